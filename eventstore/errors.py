@@ -1,0 +1,21 @@
+"""Failures that the person at the keyboard can act on. Any other exception is our own mistake."""
+
+
+class ReplayError(Exception):
+    """The base of every error that ykreplay raises on purpose."""
+
+
+class UsageError(ReplayError):
+    """A name, position, path or option does not fit the incident."""
+
+
+class NoEvidence(UsageError):
+    """Nothing in the input was recognised."""
+
+
+class LimitExceeded(ReplayError):
+    """The input is past one of the stated limits."""
+
+
+class StoreError(ReplayError):
+    """The database cannot be opened, read or written."""

@@ -1,0 +1,104 @@
+"""Recognise a JSON or YAML document by its content, and hand it to its reader."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from eventstore import events as e
+from eventstore.errors import LimitExceeded
+from eventstore.ingest import dumps, kubernetes, limits
+from eventstore.ingest.health import read_health
+from eventstore.ingest.records import is_record, read_records
+from eventstore.pieces import SourceKind, Tally
+
+Found = tuple[SourceKind, list[e.Event]]
+
+_RECORD_START = re.compile(r'"timestampNano"')
+_MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError, RecursionError)
+
+
+def parse_json(text: str, name: str) -> Any:
+    """None if it is not JSON."""
+    try:
+        return msgspec.json.decode(text)
+    except RecursionError:
+        raise _too_deep(name) from None
+    except ValueError:
+        return None
+
+
+def _too_deep(name: str) -> LimitExceeded:
+    return LimitExceeded(f"{name} nests more than {limits.DOCUMENT_DEPTH} deep")
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    """kubectl's YAML as one list. It never has aliases, and a few of them can stand for gigabytes."""
+    import yaml
+
+    if len(text) > limits.YAML_BYTES:
+        raise LimitExceeded(f"{name} is YAML of more than {limits.YAML_BYTES // limits.MEGABYTE} MB; use -o json")
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        depth = 0
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > limits.DOCUMENT_DEPTH:
+                raise _too_deep(name)
+            if isinstance(event, yaml.AliasEvent):
+                raise LimitExceeded(f"{name} uses YAML aliases, which kubectl never writes; use -o json")
+        documents = [document for document in yaml.load_all(text, loader) if isinstance(document, dict)]
+    except (yaml.YAMLError, ValueError):
+        return None
+    return documents[0] if len(documents) == 1 else {"kind": "List", "items": documents}
+
+
+def recognise(document: Any, text: str, tally: Tally, line: int = 1, partial: bool = False) -> Found | None:
+    try:
+        found = _recognise(document, text, tally, line, partial)
+    except _MISREAD as error:
+        tally.note(f"line {line}: looks like YuniKorn or Kubernetes data, but has a missing or odd field ({error})")
+        return None
+    for event in found[1] if found and found[0] != "records" else []:
+        event.line = line
+    return found
+
+
+def _recognise(document: Any, text: str, tally: Tally, line: int, partial: bool) -> Found | None:
+    if isinstance(document, list) and document and is_record(document[0]):
+        document = {"EventRecords": document}
+    if isinstance(document, dict):
+        if "EventRecords" in document:
+            records = document["EventRecords"] or []
+            lines = [line] * len(records) if partial else _record_lines(text, len(records))
+            return "records", read_records(zip(lines, records, strict=True), tally)
+        if "HealthChecks" in document:
+            return "health", [e.HealthChecked(origin="snapshot", failures=read_health(document))]
+        if dumps.is_dump(document) and not partial:
+            return "dump", [dumps.read_dump(document)]
+        if "apiVersion" in document or "items" in document:
+            return _objects(document, partial)
+    fragment = dumps.read_fragments(document, line)
+    return ("dump", [fragment]) if fragment else None
+
+
+def _record_lines(text: str, count: int) -> list[int]:
+    lines, line, counted = [], 1, 0
+    for match in _RECORD_START.finditer(text):
+        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        lines.append(line)
+    return lines if len(lines) == count else [1] * count
+
+
+def _objects(document: dict[str, Any], partial: bool) -> Found | None:
+    kind = str(document.get("kind", "List"))
+    items = document.get("items") or [] if kind.endswith("List") else [document]
+    items = [item for item in items if "uid" in item.get("metadata", {})]
+    pods = [item for item in items if item.get("kind", kind.removesuffix("List")) == "Pod"]
+    nodes = [item for item in items if item.get("kind", kind.removesuffix("List")) == "Node"]
+    events: list[e.Event] = [kubernetes.read_nodes(nodes)] if nodes else []
+    if pods or (document.get("items") == [] and "apiVersion" in document):
+        events.append(kubernetes.read_pods(pods))
+        # One pod, a page or a cut list says nothing about the pods that are not in it.
+        events[-1].partial = partial or kind == "Pod" or bool((document.get("metadata") or {}).get("continue"))
+    return ("nodes" if nodes and not pods else "pods", events) if events else None

@@ -1,0 +1,180 @@
+"""Open: from paths, folders, archives and compressed files to named streams of UTF-8 bytes."""
+
+import codecs
+from blake3 import blake3
+import io
+import lzma
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+from xopen import xopen
+
+from eventstore.errors import LimitExceeded, UsageError
+from eventstore.ingest import limits
+from eventstore.pieces import zstd
+
+_READ_BYTES = 256 * 1024
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError, zipfile.BadZipFile)
+_LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/)")
+
+
+@dataclass
+class Budget:
+    """What one file on disk may expand to."""
+
+    name: str
+    bytes_left: int
+    members_left: int = limits.ARCHIVE_MEMBERS
+
+    def spend(self, size: int = 0, members: int = 0) -> None:
+        self.bytes_left -= size
+        self.members_left -= members
+        if self.bytes_left < 0:
+            raise LimitExceeded(f"{self.name} expands more than {limits.EXPANSION_RATIO} times; unpack it yourself")
+        if self.members_left < 0:
+            raise LimitExceeded(f"{self.name} has more than {limits.ARCHIVE_MEMBERS:,} members")
+
+
+class _Salvaged(io.RawIOBase):
+    """A stream that ends where its damage begins, and remembers why."""
+
+    def __init__(self, stream: IO[bytes], budget: Budget, problems: list[str]) -> None:
+        self._read = getattr(stream, "read1", stream.read)
+        self._budget, self._problems, self._damaged = budget, problems, False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = b"" if self._damaged else self._read(min(len(buffer), _READ_BYTES))
+        except Exception as error:  # each decompressor, and each accelerated copy of one, has errors of its own
+            if isinstance(error, LimitExceeded):
+                raise
+            self._problems.append(f"cut or corrupt, read as far as possible ({error})")
+            self._damaged, data = True, b""
+        self._budget.spend(len(data))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@dataclass
+class Evidence:
+    """One file, to be read before the next is asked for."""
+
+    name: str
+    stream: IO[bytes]
+    head: bytes = b""
+    problems: list[str] = field(default_factory=list)
+    position: Callable[[], int] = int  # how much of the file on disk has been read
+    checksum: Any = field(default_factory=blake3)  # of the content read so far, after decompression
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """UTF-8, with no byte-order mark."""
+        wide = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        decoder = codecs.getincrementaldecoder("utf-16")("replace")
+        block, mark = self.head + self.stream.read(max(0, size - len(self.head))), codecs.BOM_UTF8
+        while block:
+            self.checksum.update(block)
+            yield decoder.decode(block).encode() if wide else block.removeprefix(mark)
+            block, mark = self.stream.read(size), b""
+
+
+def expand(paths: Sequence[Path]) -> list[tuple[str, Path]]:
+    """The files under the paths, each with the shortest name that tells it from the others."""
+    files: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            found = [file for file in path.rglob("*") if file.is_file()]
+            files += sorted((file for file in found if not _LITTER.search(str(file.relative_to(path)))), key=_oldest)
+        elif path.exists():
+            files.append(path)
+        else:
+            raise UsageError(f"{path}: no such file or folder")
+    files = list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))
+    root = Path(os.path.commonpath([file.parent for file in files])) if files else Path()
+    return [(_printable(file.relative_to(root).as_posix()), file) for file in files]
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
+def _oldest(path: Path) -> list[Any]:
+    """Natural order, but `x.log.2` before `x.log.1` before `x.log`. The timeline does not depend on it."""
+    stem, rotation = re.fullmatch(r"(.*?)(?:(?<=\.log)\.(\d+))?(?:\.(?:gz|zst|xz|bz2))?", str(path), re.S).groups()  # type: ignore[union-attr]
+    return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", stem)], -int(rotation or 0)]
+
+
+def open_file(name: str, path: Path) -> Iterator[Evidence]:
+    try:
+        with path.open("rb") as stream:
+            allowance = limits.EXPANSION_ALLOWANCE_BYTES + limits.EXPANSION_RATIO * path.stat().st_size
+            for evidence in _open(name, stream, Budget(name, allowance), 0):
+                evidence.position = lambda: 0 if stream.closed else stream.tell()
+                yield evidence
+    except PermissionError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+
+
+def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[Evidence]:
+    if depth > limits.ARCHIVE_NESTING:
+        raise LimitExceeded(f"{budget.name} has archives nested more than {limits.ARCHIVE_NESTING} deep")
+    problems: list[str] = []
+    plain = xopen(cast(Any, _Nameless(stream)), "rb", threads=0)
+    content = io.BufferedReader(_Salvaged(plain, budget, problems), _READ_BYTES)
+    head = content.read(512)
+    is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
+    if not is_zip and not is_tar:
+        yield Evidence(name, content, head, problems)
+        return
+    # Members are read in place. The copy has no name, and only makes the archive seekable.
+    with tempfile.TemporaryFile() as spool:
+        spool.write(head)
+        shutil.copyfileobj(content, spool)
+        spool.seek(0)
+        try:
+            for member, member_stream in (_zip_members if is_zip else _tar_members)(spool, budget):
+                if not _LITTER.search(member):
+                    inner = PurePosixPath(_printable(member).lstrip("/"))
+                    yield from _open(f"{name}/{inner}", member_stream, budget, depth + 1)
+        except (*_DAMAGE, RuntimeError, ValueError) as error:  # zipfile refuses encryption with RuntimeError
+            problems.append(f"archive is cut, corrupt or encrypted, read as far as possible ({error})")
+    if problems:
+        yield Evidence(name, io.BytesIO(), b"", problems)
+
+
+class _Nameless(io.BufferedReader):
+    """Makes xopen go by content: a suffix is often wrong on a file that a browser has unpacked."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(cast(io.RawIOBase, stream))
+
+    @property
+    def name(self) -> str:
+        return ""
+
+
+def _zip_members(spool: IO[bytes], budget: Budget) -> Iterator[tuple[str, IO[bytes]]]:
+    with zipfile.ZipFile(spool) as archive:
+        budget.spend(members=len(archive.infolist()))
+        for info in archive.infolist():
+            if not info.is_dir():
+                yield info.filename, archive.open(info)
+
+
+def _tar_members(spool: IO[bytes], budget: Budget) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(fileobj=spool, mode="r:") as archive:
+        for info in archive:
+            budget.spend(members=1)
+            if info.isfile() and (stream := archive.extractfile(info)):
+                yield info.name, stream

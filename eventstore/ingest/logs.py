@@ -1,0 +1,352 @@
+"""Name: from the records of a scheduler log to events.
+
+A chunk is first read as the scheduler wrote it, which is the hot path. At the first sign that
+something has been done to it, `unwrap` and `reflow` restore the records and the same loop reads those.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from eventstore import events as e
+from eventstore import releases
+from eventstore.ingest import messages, stacks
+from eventstore.ingest.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
+from eventstore.ingest.unwrap import unwrap
+from eventstore.ordering import JUMP_BACK
+from eventstore.pieces import Tally
+from eventstore.times import MILLISECOND, MINUTE, SECOND, parse_time
+
+_JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
+_BANNER_REACH_LINES = 200
+_QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
+_KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
+_KLOG_LEVELS = {"W": "WARN", "E": "ERROR", "F": "FATAL"}
+_NO_LOGGER = re.compile(r"\t(?:INFO|WARN|DEBUG)\t\S+\.go:\d")
+_MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError)
+
+_decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a chunk stands in its file."""
+
+    first_line: int = 1
+    opens: bool = True
+    closes: bool = True
+    head: str = ""  # the file's first line, which names the columns of a CSV export
+    release: str | None = None  # given by the user
+
+
+class _NotAsWritten(Exception):
+    pass
+
+
+def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
+    """The chunk's tracks: stretches that are each in order, but may be in any order among themselves."""
+    try:
+        reader = _Reader(place, strict=True)
+        reader.read(enumerate(text.split("\n"), place.first_line))
+        if not reader.records:
+            raise _NotAsWritten
+    except _NotAsWritten:
+        reader = _Reader(place, strict=False)
+        restored: list[str] = []
+        for index, stream in enumerate(unwrap(text, place.first_line, place.head, reader.tally)):
+            if index:
+                reader.open_track()
+            lines = reflow(stream)
+            reader.read(lines)
+            restored += [line for _, line in lines]
+        text = "\n".join(restored)
+    return reader.finish(text), reader.tally
+
+
+class _Reader:
+    def __init__(self, place: Place, strict: bool) -> None:
+        self.place, self.strict = place, strict
+        self.tally = Tally()
+        self.tracks: list[list[e.Event]] = [[]]
+        self.ignored: Counter[str] = Counter()
+        self.floods: dict[tuple[Any, ...], e.Flood] = {}
+        self.records = False
+        self.time = 0  # of the last record
+        self.line = 0
+        self.gap: bool | None = False if place.opens else None  # a Gap is due; True if it is certain
+        self.prose = False
+        self.start_line: int | None = None if place.opens else place.first_line
+        self.crash: tuple[int, str, list[str]] | None = None
+        self.fatal = False
+
+    def read(self, lines: Iterable[tuple[int, str]]) -> None:
+        readers, floods, ignored = messages.READERS, messages.FLOODS, {}
+        plain = {message: reader for message, reader in readers.items() if message not in floods}
+        append = self.tracks[-1].append
+        stamp, second, zone, base, time, last = "", "", "", 0, self.time, self.line
+        unusual = True  # something is waiting for the next record
+        for number, text in lines:
+            parts = text.split("\t")
+            count = len(parts)
+            if count < 4 or parts[1] not in LEVELS:
+                if text:
+                    self.time, self.line, unusual = time, last, True
+                    self._stray(number, text)
+                continue
+            if parts[0] != stamp:
+                before = time
+                if parts[0][:20] == second and parts[0][23:] == zone and (digits := parts[0][20:23]).isdecimal():
+                    time = base + int(digits) * MILLISECOND
+                else:
+                    time = self._parse_stamp(parts[0], time)
+                    if parts[0][19:20] == "." and parts[0][23:24] in ("Z", "+", "-"):
+                        second, zone, base = parts[0][:20], parts[0][23:], time - time % SECOND
+                    else:
+                        second = "none"
+                stamp = parts[0]
+                if unusual or time < before - JUMP_BACK:
+                    self.time, self.line, unusual = before, last, True
+            elif unusual:
+                self.time, self.line = time, last
+            last = number
+            if count == 6:
+                message, fields = parts[4], parts[5]
+            else:
+                message, fields = _message_and_fields(parts)
+            if unusual:
+                self._resume(time)
+                append = self.tracks[-1].append
+                unusual = self.gap is not None
+            reader = plain.get(message)
+            if reader is not None and not unusual and stamp:
+                try:
+                    event = reader(time, number, _decode_fields(fields))
+                except (*_MISREAD, RecursionError):
+                    event = None
+                if event is not None:
+                    append(event)
+                    continue
+            elif reader is None and parts[1] in _QUIET_LEVELS and message in ignored:
+                ignored[message] += 1
+                self.time, self.line = time, number
+                continue
+            if not self._name(time, number, parts, message, fields) and len(ignored) < 2000:
+                ignored.setdefault(message, 0)
+            self.time, self.line = time, number
+            unusual = self.gap is not None or self.fatal
+        self.time, self.line = time, last
+        self._end_crash()
+        for message, repeats in ignored.items():
+            self._ignore(message, repeats)
+
+    def _parse_stamp(self, stamp: str, previous: int) -> int:
+        try:
+            return parse_time(stamp)
+        except ValueError:
+            if self.strict:
+                raise _NotAsWritten from None
+            return previous
+
+    def _resume(self, time: int) -> None:
+        """Decides how the record at `time` joins on to what came before it."""
+        self.records = True
+        crashed = self._end_crash() or self.fatal
+        if time < self.time - (_JUMP_BACK_AFTER_PROSE if self.prose or crashed else JUMP_BACK):
+            self.open_track()
+        elif (crashed or self.prose) and self.gap is None:
+            self.gap = False if crashed or time > self.time + JUMP_BACK else None
+        self.prose = self.fatal = False
+
+    def open_track(self) -> None:
+        self._heartbeat()
+        self.tracks.append([])
+        self.floods.clear()
+        self.gap, self.time, self.start_line = False, 0, None
+
+    def _heartbeat(self) -> None:
+        track = self.tracks[-1]
+        if track and self.time > max(event.time for event in track[-50:]):
+            track.append(e.Heartbeat(self.time, self.line))
+
+    def _emit(self, event: e.Event) -> None:
+        if isinstance(event, e.ProcessStarted):
+            if self.gap is None:
+                self._heartbeat()
+            self.floods.clear()
+        elif self.gap is not None:
+            self.tracks[-1].append(e.Gap(event.time, event.line, certain=self.gap))
+        self.gap = None
+        self.tally.partial += event.partial
+        self.tracks[-1].append(event)
+
+    def _ignore(self, message: str, count: int = 1) -> None:
+        if count:
+            self.ignored[re.sub(r"\d+|[:{(].*", "", message[:80]).strip()] += count
+
+    def _name(self, time: int, number: int, parts: list[str], message: str, text: str) -> bool:
+        """The careful way to read one record. False if no record with this message matters."""
+        level, reader = parts[1], messages.READERS.get(message)
+        if flood := messages.FLOODS.get(message):
+            key: tuple[Any, ...] = (message, flood(text))
+        else:
+            key = (message, text)
+        if self._repeats(key, time):
+            return True
+        starts = message.startswith(messages.BANNER) or message in messages.START_MESSAGES
+        if parts[2].startswith("admission") or (reader is None and level in _QUIET_LEVELS and not starts):
+            self._ignore(message)
+            return starts or reader is not None
+        fields, partial = self._fields(text)
+        partial |= not parts[0]
+        if starts:
+            self._start(time, number, message, fields)
+            return True
+        event: e.Event | None = None
+        if reader is not None:
+            try:
+                if (event := reader(time, number, fields)) is None:
+                    self._ignore(message)
+                    return True
+            except _MISREAD:
+                partial = True
+        if level == "FATAL":
+            event, self.fatal = e.ProcessCrashed(time, number, message=f"{message} {text}".strip()[:500]), True
+        event = event or messages.notice(time, number, level, message, text, fields)
+        event.partial = partial
+        if isinstance(event, e.Notice):
+            # Lines about one subject are one flood, even if a time or a counter in them differs.
+            subject = (message, event.pod, event.application, event.node)
+            if any(subject[1:]) and self._repeats(subject, time):
+                self.floods[key] = self.floods[subject]
+                return True
+            self.floods[key] = self.floods[subject] = event
+        elif flood and isinstance(event, e.Flood):
+            self.floods[key] = event
+        self._emit(event)
+        return True
+
+    def _repeats(self, key: tuple[Any, ...], time: int) -> bool:
+        first = self.floods.get(key)
+        if first is None or time - first.time >= MINUTE:
+            return False
+        first.count += 1
+        first.until = time
+        self.tally.collapsed += 1
+        return True
+
+    def _fields(self, text: str) -> tuple[dict[str, Any], bool]:
+        if not text:
+            return {}, False
+        try:
+            return _decode_fields(text), False
+        except (ValueError, RecursionError):
+            if self.strict:
+                raise _NotAsWritten from None
+            return salvage_fields(text.removesuffix(DAMAGED)), True
+
+    def _start(self, time: int, number: int, message: str, fields: dict[str, Any]) -> None:
+        banner = message.startswith(messages.BANNER)
+        if not banner and self.start_line is not None and abs(number - self.start_line) < _BANNER_REACH_LINES:
+            self._ignore(message)
+            return
+        self.start_line = number
+        version = messages.banner_version(message, fields) if banner else ""
+        given = self.place.release
+        release = given or (version if releases.version(version) else None)
+        self._emit(e.ProcessStarted(time, number, release=release, given=bool(given)))
+
+    def _stray(self, number: int, text: str) -> None:
+        """A line that is not a record: part of a trace, another library's output, or someone's prose."""
+        if self.strict and (HEADER.search(text) or text.startswith(("\\{", '{"', "> ", '"'))):
+            raise _NotAsWritten
+        if self.crash is None and (panic := stacks.PANIC.match(text)):
+            self.crash = (number, panic[1], [])
+        elif klog := _KLOG.match(text):
+            self._library_line(number, klog[1], klog[2])
+        elif stacks.TRACE_LINE.match(text[:400]):
+            if self.crash is None:
+                self._ignore("stack trace")
+            elif len(self.crash[2]) < 400:
+                self.crash[2].append(text)
+        elif ELISION.fullmatch(text):
+            self.gap = self.prose = True
+        elif text.strip():
+            if self.crash is not None and len(self.crash[2]) > 2:
+                self._end_crash()
+            self.prose = True
+            self.tally.unreadable += 1
+            self.tally.note(f"line {number}: {text.strip()[:80]}")
+
+    def _library_line(self, number: int, letter: str, text: str) -> None:
+        message = re.sub(r"""['"&{].*""", "", text).strip()[:200] or text[:200]
+        if letter == "I":
+            self._ignore("Kubernetes library")
+        elif not self._repeats((message,), self.time):
+            notice = e.Notice(self.time, number, level=_KLOG_LEVELS[letter], message=message)
+            self.floods[(message,)] = notice
+            self._emit(notice)
+
+    def _end_crash(self) -> bool:
+        if self.crash is None:
+            return False
+        crash, self.crash = stacks.read_crash(self.time, *self.crash), None
+        # "panic:" in someone's sentence has no stack after it, and no record before it.
+        if not crash.frames and not self.records:
+            return False
+        self._emit(crash)
+        self.fatal = True
+        return True
+
+    def finish(self, text: str) -> list[list[e.Event]]:
+        if self.place.closes and self.records:
+            if any(self.tracks):
+                self._heartbeat()
+            else:
+                self._emit(e.Heartbeat(self.time, self.line))
+        for index, track in enumerate(self.tracks):
+            if track and not track[0].time and (dated := next((event.time for event in track if event.time), 0)):
+                for event in track:
+                    event.time = event.time or dated
+            if index or self.place.opens or any(type(event) is e.ProcessStarted for event in track):
+                self._identify_release(track, text)
+        self.tally.ignored = dict(self.ignored)
+        return self.tracks
+
+    def _identify_release(self, track: list[e.Event], text: str) -> None:
+        """Says what the release is, wherever a run or an excerpt begins without saying so itself."""
+        for index in reversed(range(len(track))):
+            event = track[index]
+            unnamed = type(event) is e.ProcessStarted and not event.release
+            if not unnamed and not (index == 0 and type(event) is e.Gap):
+                continue
+            given = self.place.release
+            if span := (given, given) if given else infer_releases(text):
+                found = e.ReleaseIdentified(event.time, event.line, since=span[0], until=span[1], given=bool(given))
+                track.insert(index + 1, found)
+
+
+def _message_and_fields(parts: list[str]) -> tuple[str, str]:
+    """1.3 has no logger column, and a record may have no fields."""
+    rest = parts[3:] if ".go:" in parts[2] else parts[4:]
+    if len(rest) > 1 and rest[-1].startswith(("{", "\\{")):
+        return "\t".join(rest[:-1]), rest[-1]
+    return "\t".join(rest), ""
+
+
+def infer_releases(text: str) -> tuple[str, str] | None:
+    """The range of releases that could have written this. None if nothing tells, or the signs disagree."""
+    spans = [(since, until) for marker, since, until in messages.RELEASE_MARKERS if marker in text]
+    if _NO_LOGGER.search(text):
+        older = '\tobject transition\t{"object": {}' in text or "\tBuild info\t" in text
+        return ("1.0.0", "1.2.0") if older else ("1.3.0", "1.3.0")
+    if not spans:
+        return None
+    since = max((since for since, _ in spans), key=releases.number)
+    until = min((until for _, until in spans), key=releases.number)
+    return (since, until) if releases.between(since, until) else None
+
+

@@ -1,0 +1,118 @@
+"""Resources in YuniKorn's units (`vcore` in millicores, `memory` in bytes), and their spellings."""
+
+import math
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+# Events and pods share these, so only a ledger is ever changed in place.
+Resource = dict[str, int]
+
+_MAP_ENTRY = re.compile(r"([\w./-]+):(-?\d{1,19})(?=[ \]])")
+_PROTOBUF_ENTRY = re.compile(r'key:\s*"([^"]+)"\s*value:\s*[{<]\s*(?:value:\s*(-?\d{1,19}))?')
+_QUANTITY = re.compile(r"(-?\d{1,24}(?:\.\d{1,24})?(?:[eE]-?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
+_SCALES: dict[str | None, Decimal] = {
+    None: Decimal(1),
+    **{suffix: Decimal(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
+    **{f"{suffix}i": Decimal(1024) ** power for power, suffix in enumerate("KMGTPE", 1)},
+}
+
+
+@lru_cache(maxsize=4096)
+def parse_resource(text: str | None) -> Resource | None:
+    """`map[memory:1 vcore:2]` or protobuf text. None if it is absent or cut short."""
+    if text is None or "..." in text or "…" in text:
+        return None
+    if text == "nil resource":
+        return {}
+    if text.startswith("map["):
+        entries = _MAP_ENTRY.findall(text) if text.endswith("]") else None
+    else:
+        entries = _PROTOBUF_ENTRY.findall(text) or None
+    return None if entries is None else {name: int(value) for name, value in entries if value and int(value)}
+
+
+def from_protobuf_json(resource: Any) -> Resource | None:
+    """`{"resources": {"vcore": {"value": 500}}}`, where zero is `{}`."""
+    if not resource or "resources" not in resource:
+        return None
+    return {name: int(amount["value"]) for name, amount in resource["resources"].items() if amount.get("value")}
+
+
+def from_quantities(quantities: dict[str, Any] | None) -> Resource:
+    """Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`. The queue configuration spells `cpu` as `vcore`."""
+    resource = {}
+    for name, text in (quantities or {}).items():
+        match = _QUANTITY.fullmatch(str(text).strip())
+        if not match:
+            raise ValueError(f"{text!r} is not a quantity")
+        amount = Decimal(match[1]) * _SCALES[match[2]]
+        if name in ("cpu", "vcore"):
+            name, amount = "vcore", amount * 1000
+        resource[name] = math.ceil(amount)
+    return resource
+
+
+def without_zeros(resource: Resource | None) -> Resource:
+    return {name: amount for name, amount in (resource or {}).items() if amount}
+
+
+def add_to(ledger: Resource, resource: Resource, sign: int = 1) -> None:
+    for name, amount in resource.items():
+        if amount := ledger.get(name, 0) + sign * amount:
+            ledger[name] = amount
+        else:
+            ledger.pop(name, None)
+
+
+def total(*resources: Resource | None) -> Resource:
+    ledger: Resource = {}
+    for resource in resources:
+        add_to(ledger, resource or {})
+    return ledger
+
+
+def minus(left: Resource, right: Resource) -> Resource:
+    ledger = without_zeros(left)
+    add_to(ledger, right, -1)
+    return ledger
+
+
+def fits(resource: Resource, room: Resource) -> bool:
+    """On a node, a missing name means none of it."""
+    return all(amount <= room.get(name, 0) for name, amount in resource.items() if amount > 0)
+
+
+def exceeded(resource: Resource, used: Resource, limit: Resource) -> list[str]:
+    """The names that a limit refuses. Under a limit, a missing name means no limit."""
+    return [name for name, amount in resource.items() if name in limit and 0 < amount > limit[name] - used.get(name, 0)]
+
+
+def format_amount(name: str, amount: int) -> str:
+    if name == "vcore":
+        return f"{amount // 1000}" if amount % 1000 == 0 else f"{amount}m"
+    if name in ("memory", "ephemeral-storage") or name.startswith("hugepages-"):
+        decimal = amount % 10**6 == 0 and amount % 2**20 != 0
+        base, suffix = (1000, "") if decimal else (1024, "i")
+        for power in range(5, 0, -1):
+            if abs(amount) >= base**power:
+                return f"{round(amount / base**power, 2):g} {'KMGTP'[power - 1]}{suffix}"
+    return str(amount)
+
+
+def unit_of(name: str) -> str:
+    return "CPU" if name == "vcore" else name
+
+
+def format_resource(resource: Resource | None) -> str:
+    """`500m CPU, 1.5 Gi`. The one pod slot that every pod takes goes without saying."""
+    if resource is None:
+        return "unknown"
+    parts = []
+    for name in sorted(resource, key=lambda name: (name != "vcore", name != "memory", name)):
+        if name == "pods" and resource[name] == 1 and len(resource) > 1:
+            continue
+        amount = format_amount(name, resource[name])
+        parts.append(amount if name == "memory" and " " in amount else f"{amount} {unit_of(name)}")
+    return ", ".join(parts) or "nothing"

@@ -1,0 +1,102 @@
+"""Events as rows of small integers, which is how they travel between processes and rest in the database.
+
+A row is a time, a line and seven references: the kind, the five names, and the JSON of all other
+fields. Those other fields repeat (one edge, one size), so a few thousand texts serve millions of rows.
+"""
+
+from blake3 import blake3
+from collections.abc import Sequence
+from operator import attrgetter
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from eventstore import codec
+from eventstore.events import Event, Notice
+
+NAME_FIELDS = ("pod", "application", "node", "alias", "peer")
+MAX_NAME_LENGTH = 600  # Kubernetes allows 253 for a name and 63 for a namespace
+
+
+class Rows(Struct, array_like=True, gc=False):
+    """Columns, with texts numbered in order of first use. Name 0 is "none"."""
+
+    times: list[int]
+    lines: list[int]
+    name_columns: list[list[int]]
+    detail_column: list[int]
+    names: list[str | None]
+    details: list[str]
+
+    def digest(self) -> bytes:
+        return blake3(codec.encode(self)).digest()
+
+
+def pack(events: Sequence[Event]) -> Rows:
+    """Every event that is stored passes here, so this is where its types are checked."""
+    try:
+        return _pack_checked(events)
+    except (TypeError, ValueError, OverflowError):
+        return _pack_checked([_or_notice(event) for event in events])
+
+
+def _pack_checked(events: Sequence[Event]) -> Rows:
+    encode = codec.encode
+    details = [
+        encode(replace(e, time=0, line=0, pod=None, application=None, node=None, alias=None, peer=None)) for e in events
+    ]
+    columns = [list(map(attrgetter(field), events)) for field in NAME_FIELDS]
+    rows = number([e.time for e in events], [e.line for e in events], columns, details)
+    for name in rows.names[1:]:
+        if type(name) is not str or len(name) > MAX_NAME_LENGTH or "\0" in name:
+            raise ValueError("not a name")
+    for detail in rows.details:
+        codec.decode(detail)
+    if rows.times and not 0 <= min(rows.times) <= max(rows.times) < 2**63:
+        raise ValueError("not a time")
+    return rows
+
+
+def _or_notice(event: Event) -> Event:
+    try:
+        _pack_checked([event])
+    except (TypeError, ValueError, OverflowError) as error:
+        time = event.time if 0 <= event.time < 2**63 else 0
+        message = f"unreadable {event.kind}: {error}"
+        return Notice(time, event.line, origin=event.origin, partial=True, message=message)
+    return event
+
+
+def number(times: list[int], lines: list[int], columns: list[list[str | None]], details: list[bytes]) -> Rows:
+    seen: dict[str | None, None] = {None: None}
+    for column in columns:
+        seen.update(dict.fromkeys(column))
+    names = {name: index for index, name in enumerate(seen)}
+    distinct = {detail: index for index, detail in enumerate(dict.fromkeys(details))}
+    return Rows(
+        times,
+        lines,
+        [list(map(names.__getitem__, column)) for column in columns],
+        list(map(distinct.__getitem__, details)),
+        list(names),
+        [detail.decode() for detail in distinct],
+    )
+
+
+def templates(rows: Rows, source: int = 0) -> list[Event]:
+    try:
+        return [replace(codec.decode(detail), source=source) for detail in rows.details]
+    except msgspec.DecodeError as error:
+        raise ValueError(f"a stored event is unreadable: {error}") from error
+
+
+def unpack(rows: Rows, source: int = 0) -> list[Event]:
+    kinds = map(templates(rows, source).__getitem__, rows.detail_column)
+    names = [map(rows.names.__getitem__, column) for column in rows.name_columns]
+    return [
+        replace(kind, time=time, line=line, pod=pod, application=application, node=node, alias=alias, peer=peer)
+        for kind, time, line, pod, application, node, alias, peer in zip(
+            kinds, rows.times, rows.lines, *names, strict=True
+        )
+    ]

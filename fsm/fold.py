@@ -1,0 +1,167 @@
+"""Events in, state out. The fold mirrors the scheduler: it never throws on a mistake, and never repairs one."""
+
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from eventstore import events as e
+from eventstore.times import SECOND
+from fsm import cluster, core, runs, shim, snapshots
+from fsm.books import Books
+from fsm.handlers import HANDLERS
+from fsm.state import Mark, Pod, State
+
+HANDLER_MODULES = (cluster, core, runs, shim, snapshots)  # importing them fills the registry
+
+# A finished pod stays for longer than the rules' grace, since late lines still name it.
+_KEEP_FINISHED = 15 * SECOND
+# A pod or application that ended oddly may be named again at any time, so these are limited by number.
+_MAX_LINGERING_PODS = 10_000
+_MAX_FAILED_APPLICATIONS = 2_000
+
+# Event records that report a change, and so show that nothing else changed before them.
+_DRIVING = (e.ApplicationPlaced, e.ApplicationMoved, e.AskAdded, e.AskRemoved, e.Allocated, e.AllocationReleased)
+# These may follow a silence in which anything could have happened.
+_AFTER_SILENCE = (e.Gap, e.ProcessStarted)
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(State).decode
+
+
+def to_bytes(state: State) -> bytes:
+    return _encode(state)
+
+
+def from_bytes(data: bytes) -> State:
+    return _decode(data)
+
+
+class Fold(Books):
+    def __init__(self, state: State | None = None, on_tick: Callable[[], None] | None = None) -> None:
+        """`on_tick` runs once for each second of evidence, with the clock moved on and the state not yet changed."""
+        super().__init__(state or State())
+        self._on_tick = on_tick
+
+    def apply_all(self, events: Iterable[e.Event]) -> State:
+        for event in events:
+            self.apply(event)
+        return self.state
+
+    def apply(self, event: e.Event) -> None:
+        state, time = self.state, event.time
+        if event.origin == "log" and state.run and type(event) not in _AFTER_SILENCE:
+            if time > state.log_time:
+                state.log_time = time
+                self._advance(time)
+            self.now = Mark(event.seq, time)
+        else:
+            self._approach(event)
+        self.state.seq = event.seq
+        if handler := HANDLERS.get(type(event)):
+            handler(self, event)
+
+    def _approach(self, event: e.Event) -> None:
+        state, time = self.state, event.time
+        state.time = max(state.time, time)
+        self.now = Mark(event.seq, time or state.time)
+        if event.origin == "log":
+            state.log_time = max(state.log_time, time)
+        if not state.run and event.origin != "snapshot" and type(event) not in _AFTER_SILENCE:
+            runs.begin_run(self, seen_from_start=False)
+        elif event.origin == "record" and type(event) in _DRIVING and time > state.log_time + SECOND:
+            if state.shim_visible:
+                runs.lose_sight_of_shim(state)
+            self._advance(time)
+
+    def _advance(self, time: int) -> None:
+        state = self.state
+        if time > state.clock:
+            state.clock = time
+            if time > state.time:
+                state.time = time
+            if time >= state.next_tick:
+                self.tick()
+
+    def tick(self) -> None:
+        state = self.state
+        state.next_tick = state.clock + SECOND
+        if self._on_tick:
+            self._on_tick()
+        self._bury()
+
+    def _bury(self) -> None:
+        state, now = self.state, self.state.clock
+        pods, finished, lingering = state.pods, state.finished, state.lingering
+        for uid in state.touched_pods:
+            pod = pods.get(uid)
+            if pod is not None and pod.phase is None:
+                finished.pop(uid, None)
+                if _is_over(pod):
+                    finished[uid] = now
+                    lingering.pop(uid, None)
+                elif _is_idle(pod):
+                    lingering[uid] = None
+        for uid in _expired(finished, now - _KEEP_FINISHED):
+            self._forget(uid)
+        while len(lingering) > _MAX_LINGERING_PODS:
+            del lingering[uid := next(iter(lingering))]
+            self._forget(uid)
+        self._bury_applications()
+        state.touched_pods, state.touched_applications = {}, {}
+
+    def _forget(self, uid: str) -> None:
+        state = self.state
+        if (pod := state.pods.get(uid)) and _is_idle(pod):
+            del state.pods[uid]
+            if pod.allocation_id:
+                state.allocation_ids.pop(pod.allocation_id, None)
+            if state.remembered:
+                state.remembered.pop(uid, None)
+            if application := state.applications.get(pod.application or ""):
+                application.pods.pop(uid, None)
+                if not application.pods:
+                    state.touched_applications[application.id] = None
+
+    def _bury_applications(self) -> None:
+        state = self.state
+        finished = state.finished_applications
+        for name in state.touched_applications:
+            if (application := state.applications.get(name)) and not application.alive and not application.pods:
+                finished.setdefault(name, state.clock)
+        for name in _expired(finished, state.clock - _KEEP_FINISHED):
+            application = state.applications.get(name)
+            if application is None or application.alive or application.pods:
+                continue
+            # Up to 1.4 the shim keeps a failed application, and new pods join it.
+            if application.shim_state == "Failed":
+                state.failed_applications[name] = None
+            else:
+                del state.applications[name]
+        while len(state.failed_applications) > _MAX_FAILED_APPLICATIONS:
+            del state.failed_applications[name := next(iter(state.failed_applications))]
+            if (application := state.applications.get(name)) and not application.alive and not application.pods:
+                del state.applications[name]
+
+
+def _is_idle(pod: Pod) -> bool:
+    """No ledger has it, and the shim does not count it as alive."""
+    if pod.phase is not None or pod.on_node is not None or pod.in_queue is not None or pod.reserved is not None:
+        return False
+    return pod.ended_at is not None or pod.dropped or pod.task in (None, "Failed")
+
+
+def _is_over(pod: Pod) -> bool:
+    """Idle, and both halves have had their say."""
+    return _is_idle(pod) and pod.phase_at is not None and (pod.ended_at is not None or pod.task is None)
+
+
+def _expired(since: dict[str, int], before: int) -> list[str]:
+    """Takes them out. The dict is in order of time."""
+    names = []
+    for name, time in since.items():
+        if time >= before:
+            break
+        names.append(name)
+    for name in names:
+        del since[name]
+    return names

@@ -1,0 +1,99 @@
+"""Runs, gaps and releases: what is forgotten, and what stops being certain."""
+
+from eventstore import events as e
+from eventstore import releases
+from eventstore.times import SECOND
+from fsm.books import Books
+from fsm.handlers import applies
+from fsm.state import Remembered, State
+
+# Two files, or two records around someone's prose, that are closer than this follow on from each other.
+_SEAMLESS = 2 * SECOND
+_MAX_REMEMBERED = 200_000
+
+
+def begin_run(books: Books, seen_from_start: bool) -> None:
+    old = books.state
+    new = State(seq=old.seq, time=old.time, clock=books.now.time, log_time=old.log_time, run=old.run + 1)
+    new.whole, new.known_since = seen_from_start, books.now
+    if seen_from_start:
+        new.started_at, new.capacity = books.now, {}
+    # A crash loop can end a run before it has recovered anything.
+    new.remembered = old.remembered if len(old.remembered) < _MAX_REMEMBERED else {}
+    for pod in old.pods.values():
+        if pod.ended_at:
+            new.remembered.pop(pod.uid, None)
+        elif pod.phase == "allocated":
+            new.remembered[pod.uid] = Remembered(pod.name, pod.resource, pod.node, pod.group, pod.phase_at)
+    if old.release_basis == "given":
+        new.release, new.releases, new.release_basis = old.release, old.releases, "given"
+    books.state = new
+
+
+def name_release(state: State, release: str | None, given: bool = False) -> None:
+    if release and (given or state.release_basis != "given"):
+        state.release, state.releases = release, releases.nearest(release)
+        state.release_basis = "given" if given else "logged"
+
+
+def breaks_continuity(state: State, gap: e.Gap) -> bool:
+    return gap.certain or state.down_at is not None or not state.run or abs(gap.time - state.clock) > _SEAMLESS
+
+
+@applies(e.ProcessStarted)
+def process_started(books: Books, event: e.ProcessStarted) -> None:
+    begin_run(books, seen_from_start=True)
+    books.state.shim_visible = event.origin == "log"
+    name_release(books.state, event.release, event.given)
+
+
+@applies(e.ProcessStopped, e.ProcessCrashed)
+def process_ended(books: Books, event: e.ProcessStopped | e.ProcessCrashed) -> None:
+    books.state.down_at = books.now
+    if isinstance(event, e.ProcessCrashed) and books.state.release_basis in ("", "inferred"):
+        name_release(books.state, event.release)
+
+
+@applies(e.ReleaseIdentified)
+def release_identified(books: Books, event: e.ReleaseIdentified) -> None:
+    state = books.state
+    if event.given:
+        name_release(state, event.since, given=True)
+    elif state.release_basis in ("", "inferred"):
+        state.release = event.since if event.since == event.until else f"{event.since} to {event.until}"
+        state.releases = releases.between(event.since, event.until) or releases.nearest(event.since)
+        state.release_basis = "inferred"
+
+
+@applies(e.RecoveryStarted, e.RecoveryFinished)
+def recovery(books: Books, event: e.RecoveryStarted | e.RecoveryFinished) -> None:
+    books.state.recovering = type(event) is e.RecoveryStarted
+
+
+@applies(e.Gap)
+def gap(books: Books, event: e.Gap) -> None:
+    state = books.state
+    if not state.run or state.down_at:
+        begin_run(books, seen_from_start=False)
+    elif breaks_continuity(state, event):
+        lose_track(books)
+
+
+def lose_track(books: Books) -> None:
+    state = books.state
+    state.whole, state.known_since, state.recovering, state.resizes = False, books.now, False, []
+    state.clock = max(state.clock, books.now.time)
+    for application in state.applications.values():
+        application.whole = False
+    for node in state.nodes.values():
+        node.whole = node.occupied_known = False
+        node.uncounted.clear()
+
+
+def lose_sight_of_shim(state: State) -> None:
+    """The log has ended and other evidence goes on, so what the log said about tasks goes stale."""
+    state.shim_visible = False
+    for pod in state.pods.values():
+        pod.task = pod.task_at = pod.added_at = None
+    for application in state.applications.values():
+        application.shim_state = application.shim_at = application.submitted_at = None

@@ -1,0 +1,258 @@
+"""What the scheduler believed, and the evidence for each belief. None means unknown.
+
+The state holds the living. A pod is one record, shared by the shim's task, the core's ask or
+allocation, and what Kubernetes said; the rules mostly compare those three.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from eventstore.observations import NodeInfo, PodInfo, QueueSettings
+from eventstore.releases import RELEASES, number
+from eventstore.resources import Resource, total
+
+# A ledger counts its members of unknown size under this name, and is unknown while it has any.
+UNSIZED = "?"
+
+ENDED_APPLICATION = frozenset({"Completed", "Failed", "Rejected", "Expired"})
+FAILED_TASK = frozenset({"Failed", "Rejected", "Killed"})
+
+Phase = Literal["pending", "replacing", "allocated"]
+
+
+class Mark(Struct, frozen=True, array_like=True, gc=False):
+    """The event that is the evidence, and when the thing happened. For a dump these two differ."""
+
+    seq: int
+    time: int
+
+
+NEVER = Mark(0, 0)
+
+
+class Pod(Struct, omit_defaults=True, gc=False):
+    uid: str
+    changed: Mark = NEVER
+    application: str | None = None
+    name: str | None = None
+    resource: Resource | None = None
+    placeholder: bool | None = None
+    group: str | None = None
+    # The shim
+    task: str | None = None
+    task_at: Mark | None = None
+    added_at: Mark | None = None
+    ended_at: Mark | None = None  # the pod is gone or finished
+    failed_at: Mark | None = None
+    failure: str = ""
+    dropped: bool = False
+    # The core
+    phase: Phase | None = None
+    phase_at: Mark | None = None  # for a pod with no phase, when it lost its last one
+    asked_at: Mark | None = None
+    node: str | None = None
+    allocation_id: str | None = None
+    recovered: bool = False
+    on_node: str | None = None  # the node whose ledger has it
+    on_node_at: Mark | None = None
+    in_queue: str | None = None  # the queue whose allocated ledger has it
+    partner: str | None = None  # the other pod of a replacement
+    replacing_at: Mark | None = None
+    confirmed_at: Mark | None = None
+    termination: str | None = None
+    release_asked_at: Mark | None = None
+    released: bool = False  # the core has proved that the allocation is over
+    preemptor: str | None = None
+    preempted_at: Mark | None = None
+    reserved: str | None = None
+    reserved_at: Mark | None = None
+    required_node: str | None = None
+    refusal: str = ""  # why the core last could not place it
+    refusal_cause: str = ""
+    refused_at: Mark | None = None
+    # Kubernetes
+    info: PodInfo | None = None
+    seen_at: Mark | None = None
+    missing_at: Mark | None = None  # a list that should have had it did not
+
+    @property
+    def label(self) -> str:
+        return self.name or self.uid[:8]
+
+    @property
+    def short(self) -> str:
+        return self.label.rpartition("/")[2]
+
+
+class Application(Struct, omit_defaults=True, gc=False):
+    id: str
+    changed: Mark = NEVER
+    pods: dict[str, None] = {}
+    whole: bool = False  # all that it holds is known
+    queue: str | None = None
+    user: str | None = None
+    user_groups: list[str] = []
+    # The core
+    state: str | None = None
+    state_at: Mark | None = None
+    in_core: bool = False
+    placed_at: Mark | None = None
+    rejection: str = ""
+    held_by: dict[str, Mark] = {}
+    timed_out_at: Mark | None = None
+    too_small_at: Mark | None = None
+    vacated: str | None = None  # the node of the placeholder that an event record has just replaced
+    # The shim
+    shim_state: str | None = None
+    shim_at: Mark | None = None
+    shim_inferred: bool = False
+    failure: str = ""
+    submitted_at: Mark | None = None
+    recovering: bool = False  # its pods were there before the scheduler started
+    placeholder_groups: dict[str, str | None] = {}  # by pod name, until the name is tied to a UID
+
+    @property
+    def alive(self) -> bool:
+        return self.in_core and self.state not in ENDED_APPLICATION
+
+
+class ForeignPod(Struct, array_like=True, gc=False):
+    resource: Resource | None
+    at: Mark
+
+
+class Node(Struct, omit_defaults=True, gc=False):
+    name: str
+    changed: Mark = NEVER
+    in_core: bool = False
+    whole: bool = False
+    capacity: Resource | None = None
+    allocated: Resource = {}
+    occupied: Resource = {}
+    occupied_known: bool = False
+    occupied_at: Mark | None = None
+    schedulable: bool | None = None
+    foreign: dict[str, ForeignPod] = {}  # by UID or name, where the log gives one
+    uncounted: dict[str, list[Mark]] = {}  # foreign pods that were seen before the node
+    reservations: dict[str, None] = {}
+    roomier: int = 0  # when it last gained room
+    info: NodeInfo | None = None
+
+    @property
+    def available(self) -> Resource | None:
+        if self.capacity is None or not self.whole or not self.occupied_known:
+            return None
+        used = total(self.allocated, self.occupied)
+        if UNSIZED in used:
+            return None
+        return {name: self.capacity.get(name, 0) - used.get(name, 0) for name in self.capacity.keys() | used.keys()}
+
+
+class Queue(Struct, omit_defaults=True, gc=False):
+    """Its ledgers leave out its children's, which `State.queue_total` adds."""
+
+    path: str
+    allocated: Resource = {}
+    pending: Resource = {}
+    settings: QueueSettings | None = None
+    settings_at: Mark | None = None
+    maximum: Resource | None = None
+    status: str = "Active"
+    changed: int = 0
+    roomier: int = 0
+
+
+class Remembered(Struct, array_like=True, gc=False):
+    """What an earlier run said about a running pod. Recovery logs too little to do without it."""
+
+    name: str | None
+    resource: Resource | None
+    node: str | None
+    group: str | None
+    at: Mark | None
+
+
+class Resize(Struct, array_like=True, gc=False):
+    """A change of one node that the next change of the cluster's total belongs to."""
+
+    node: str
+    kind: Literal["add", "resize", "done"]
+    time: int
+
+
+class State(Struct, gc=False):
+    seq: int = 0
+    time: int = 0  # the latest of any evidence
+    clock: int = 0  # up to when the evidence would have shown a change
+    log_time: int = 0
+    next_tick: int = 0
+    run: int = 0
+    started_at: Mark | None = None
+    down_at: Mark | None = None
+    known_since: Mark = NEVER  # something may have been missed before this
+    whole: bool = False  # nothing was missed, or a dump has made up for it
+    release: str | None = None
+    release_basis: Literal["", "logged", "inferred", "given"] = ""
+    releases: list[str] = []  # the known releases that it may behave as; empty for any
+    recovering: bool = False
+    shim_visible: bool = False
+    shim_moves_logged: bool = False
+    pods: dict[str, Pod] = {}
+    applications: dict[str, Application] = {}
+    nodes: dict[str, Node] = {}
+    queues: dict[str, Queue] = {}
+    allocation_ids: dict[str, str] = {}
+    capacity: Resource | None = None
+    capacity_doubted: bool = False  # some node was resized, and the log does not say which
+    resizes: list[Resize] = []
+    last_charged: str | None = None
+    configured_at: Mark | None = None
+    remembered: dict[str, Remembered] = {}
+    dump_at: Mark | None = None
+    snapshot_seq: int = -1  # the last event of the latest dump and its companions
+    # Housekeeping, which is state so that a snapshot resumes exactly.
+    touched_pods: dict[str, None] = {}
+    touched_applications: dict[str, None] = {}
+    finished: dict[str, int] = {}
+    lingering: dict[str, None] = {}
+    finished_applications: dict[str, int] = {}
+    failed_applications: dict[str, None] = {}
+
+    def may_be(self, since: str = RELEASES[0], until: str = RELEASES[-1]) -> bool:
+        return any(number(since) <= number(release) <= number(until) for release in self.releases or RELEASES)
+
+    def must_be(self, since: str = RELEASES[0], until: str = RELEASES[-1]) -> bool:
+        return all(number(since) <= number(release) <= number(until) for release in self.releases or RELEASES)
+
+    def application_of(self, pod: Pod) -> Application | None:
+        return self.applications.get(pod.application or "")
+
+    def queue_of(self, pod: Pod) -> str | None:
+        application = self.application_of(pod)
+        return pod.in_queue or (application.queue if application else None)
+
+    def pods_of(self, application: Application) -> Iterator[Pod]:
+        return map(self.pods.__getitem__, application.pods)
+
+    def subtree(self, path: str) -> list[Queue]:
+        return [queue for queue in self.queues.values() if within(queue.path, path)]
+
+    def queue_total(self, path: str, ledger: Literal["allocated", "pending"] = "allocated") -> Resource | None:
+        found = total(*(getattr(queue, ledger) for queue in self.subtree(path)))
+        return found if self.whole and UNSIZED not in found else None
+
+    def limit_of(self, path: str) -> Resource | None:
+        queue = self.queues.get(path)
+        return self.capacity if path == "root" else queue.maximum if queue else None
+
+
+def within(path: str | None, ancestor: str) -> bool:
+    return path is not None and (path == ancestor or path.startswith(ancestor + "."))
+
+
+def lineage(path: str) -> list[str]:
+    """The queue, then its ancestors up to root."""
+    parts = path.split(".")
+    return [".".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
