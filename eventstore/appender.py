@@ -1,11 +1,11 @@
 """Appending to the log. Each piece is one transaction, so a killed writer leaves whole pieces only."""
 
-from blake3 import blake3
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from blake3 import blake3
 from sqlalchemy import Connection, Table, func, insert, select, update
 
 from eventstore import schema
@@ -66,7 +66,9 @@ class Appender:
         self, connection: Connection, name: str, piece: Piece, source_id: int | None, cursor: str | None
     ) -> tuple[int, list[int] | None]:
         incident = schema.incidents.c.id == self.incident_id
-        head = connection.scalar(select(schema.incidents.c.head).where(incident, schema.incidents.c.created_ns == self._created))
+        head = connection.scalar(
+            select(schema.incidents.c.head).where(incident, schema.incidents.c.created_ns == self._created)
+        )
         if head is None:
             raise StoreError(f"{self.database.label}: the incident was removed while it was being written")
         if cursor is None and (holder := self._holder(connection, name, piece)):
@@ -119,7 +121,12 @@ class Appender:
                 connection.execute(update(table).where(table.c.id == source_id).values(values))
                 return source_id, stored.name
         source_id = _next_id(connection, table)
-        values = {"name": name, "kind": piece.kind, "tally": msgspec.json.encode(piece.tally).decode(), "cursor": cursor}
+        values = {
+            "name": name,
+            "kind": piece.kind,
+            "tally": msgspec.json.encode(piece.tally).decode(),
+            "cursor": cursor,
+        }
         connection.execute(insert(table).values(id=source_id, incident_id=self.incident_id, **values))
         return source_id, name
 
@@ -188,7 +195,9 @@ class Appender:
             self._details.update((detail, ids[detail]) for detail in new if len(detail) < 500)
         return list(map(ids.__getitem__, rows.details))
 
-    def _insert_columns(self, connection: Connection, table: str, names: list[str], columns: list[Sequence[Any]]) -> None:
+    def _insert_columns(
+        self, connection: Connection, table: str, names: list[str], columns: list[Sequence[Any]]
+    ) -> None:
         """Each database's fastest way in: many rows to a statement, or COPY."""
         cursor: Any = connection.connection.cursor()
         target = f"{table} ({', '.join(names)})"

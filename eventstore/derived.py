@@ -28,7 +28,11 @@ class DerivedStore:
     def load(self) -> tuple[Timeline, bytes] | None:
         """The timeline and conclusions, if this code made them from the log as it is now."""
         table = schema.timelines
-        current = (table.c.incident_id == self._log.id, table.c.version == self.version, table.c.head == self._log.head())
+        current = (
+            table.c.incident_id == self._log.id,
+            table.c.version == self.version,
+            table.c.head == self._log.head(),
+        )
         with self._database.reading() as connection:
             row = connection.execute(select(table).where(*current)).first()
         try:
@@ -48,7 +52,9 @@ class DerivedStore:
                 for key in stale:
                     connection.execute(delete(snapshots).filter_by(incident_id=incident, key=key))
                 values = {"head": head, "ranges": timeline.to_bytes(), "conclusions": compress(conclusions)}
-                connection.execute(insert(schema.timelines).values(incident_id=incident, version=self.version, **values))
+                connection.execute(
+                    insert(schema.timelines).values(incident_id=incident, version=self.version, **values)
+                )
                 if findings:
                     connection.execute(insert(schema.finding_rows).values(incident_id=incident), findings)
         except StoreError as error:
@@ -76,7 +82,9 @@ class DerivedStore:
         """None if it is damaged, or another process has dropped it since."""
         s = schema.snapshots.c
         with self._database.reading() as connection:
-            row = connection.execute(select(s.state, s.checks).filter_by(incident_id=self._log.id, key=info.key)).first()
+            row = connection.execute(
+                select(s.state, s.checks).filter_by(incident_id=self._log.id, key=info.key)
+            ).first()
         found: Any = row or self._unsaved.get(info.key)
         try:
             return (decompress(found[-2]), decompress(found[-1])) if found else None

@@ -12,6 +12,10 @@ class UsageError(ReplayError):
 class NoEvidence(UsageError):
     """Nothing in the input was recognised."""
 
+    def __init__(self, message: str, wordy: bool = False) -> None:
+        super().__init__(message)
+        self.wordy = wordy  # the input reads like a report of an incident, whose writer needs to know what to collect
+
 
 class LimitExceeded(ReplayError):
     """The input is past one of the stated limits."""

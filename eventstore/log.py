@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from eventstore import schema
 from eventstore.database import Database
@@ -118,9 +118,21 @@ class EventLog:
         bare = list({name.rpartition("/")[2] for name in names})
         query = select(m.batch_id).distinct().join(schema.names, n.id == m.name_id).where(n.incident_id == self.id)
         with self.database.reading() as connection:
-            return {
-                batch for some in _slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))
-            }
+            return {batch for some in _slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
+
+    def last_line(self, source: int) -> int:
+        b = schema.blocks.c
+        with self.database.reading() as connection:
+            return connection.scalar(select(func.max(b.first_line + b.lines - 1)).where(b.source_id == source)) or 0
+
+    def batches_near(self, source: int, line: int) -> set[int]:
+        """Those of the block that has the line, and of the block with events before it."""
+        b, batches = schema.blocks.c, schema.batches.c
+        query = select(batches.id, b.id).join(schema.blocks, b.id == batches.block_id)
+        with self.database.reading() as connection:
+            rows = connection.execute(query.where(b.source_id == source, b.first_line <= line)).all()
+        nearest = sorted({block for _, block in rows})[-2:]
+        return {batch for batch, block in rows if block in nearest}
 
     def lines(self, source: int, first: int, last: int) -> dict[int, str]:
         """The original text, by line number."""

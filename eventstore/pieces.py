@@ -1,11 +1,11 @@
 """What a reader hands to the log: a piece of a file with the events found in it."""
 
-from blake3 import blake3
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from blake3 import blake3
 from msgspec import Struct
 
 from eventstore.events import Event

@@ -4,11 +4,11 @@ A row is a time, a line and seven references: the kind, the five names, and the 
 fields. Those other fields repeat (one edge, one size), so a few thousand texts serve millions of rows.
 """
 
-from blake3 import blake3
 from collections.abc import Sequence
 from operator import attrgetter
 
 import msgspec
+from blake3 import blake3
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -91,12 +91,14 @@ def templates(rows: Rows, source: int = 0) -> list[Event]:
         raise ValueError(f"a stored event is unreadable: {error}") from error
 
 
-def unpack(rows: Rows, source: int = 0) -> list[Event]:
+def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> list[Event]:
     kinds = map(templates(rows, source).__getitem__, rows.detail_column)
     names = [map(rows.names.__getitem__, column) for column in rows.name_columns]
     return [
-        replace(kind, time=time, line=line, pod=pod, application=application, node=node, alias=alias, peer=peer)
-        for kind, time, line, pod, application, node, alias, peer in zip(
-            kinds, rows.times, rows.lines, *names, strict=True
+        replace(
+            kind, time=time, line=line, pod=pod, application=application, node=node, alias=alias, peer=peer, seq=seq
+        )
+        for kind, time, line, seq, pod, application, node, alias, peer in zip(
+            kinds, rows.times, rows.lines, range(first_seq, first_seq + len(rows.times)), *names, strict=True
         )
     ]

@@ -1,10 +1,10 @@
 """The order of an incident's events, as ranges of row ids. `seq` counts positions in it from 1."""
 
-from blake3 import blake3
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 import msgspec
+from blake3 import blake3
 
 from eventstore.pieces import compress, decompress
 

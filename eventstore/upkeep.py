@@ -1,11 +1,11 @@
 """Looking after a database: checking its hash chains, removing incidents, and read-only SQL."""
 
-from blake3 import blake3
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from blake3 import blake3
 from sqlalchemy import delete, func, select, update
 
 from eventstore import schema
@@ -52,7 +52,9 @@ def _check_incident(log: EventLog) -> Iterator[str]:
     head, batches, previous = log.head(), log.batches(), b""
     b, blocks = schema.batches.c, schema.blocks.c
     with log.database.reading() as connection:
-        block_of = {row.id: row.block_id for row in connection.execute(select(b.id, b.block_id).filter_by(incident_id=log.id))}
+        block_of = {
+            row.id: row.block_id for row in connection.execute(select(b.id, b.block_id).filter_by(incident_id=log.id))
+        }
         digests = {}
         for block in connection.scalars(select(blocks.id).filter_by(incident_id=log.id)).all():
             row = connection.execute(select(blocks.digest, blocks.text, blocks.first_line).filter_by(id=block)).one()

@@ -83,7 +83,9 @@ def node_removed(books: Books, event: e.NodeRemoved) -> None:
     if not event.node:
         return
     state, node = books.state, books.node(event.node)
-    for pod in [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)] if _in_use(node) else []:
+    for pod in (
+        [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)] if _in_use(node) else []
+    ):
         books.credit_node(books.pod(pod.uid))
         books.unreserve(pod)
     del state.nodes[node.name]

@@ -184,7 +184,9 @@ def _unnamed_pod(books: Books, application: Application, event: e.Allocated) -> 
         charged = books.state.pods.get(books.state.last_charged or "")
         return charged.uid if charged and charged.application in (None, application.id) else None
     # The core replaces placeholders in the order of the asks, so take the oldest of this size.
-    asks = [pod for pod in books.state.pods_of(application) if pod.phase == "pending" and pod.resource == event.resource]
+    asks = [
+        pod for pod in books.state.pods_of(application) if pod.phase == "pending" and pod.resource == event.resource
+    ]
     return min(asks, key=lambda pod: pod.asked_at.seq if pod.asked_at else 0).uid if asks else None
 
 
@@ -205,7 +207,7 @@ def allocation_recovered(books: Books, event: e.AllocationRecovered) -> None:
     if earlier := state.remembered.pop(pod.uid, None):
         pod.node, pod.group, pod.name = pod.node or earlier.node, pod.group or earlier.group, pod.name or earlier.name
         books.set_size(pod, earlier.resource if pod.resource is None else None)
-    pod.placeholder, pod.recovered = event.placeholder, True
+    pod.placeholder, pod.recovered_at = event.placeholder, books.now
     if pod.task == "Scheduling":
         pod.task, pod.task_at = "Bound", books.now
     refused = pod.on_node is None and _node_refuses(books, pod)

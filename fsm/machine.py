@@ -36,7 +36,9 @@ class Lifecycle:
 
     def machine(self, release: str) -> Machine:
         edges = self.edges_in(release)
-        states = dict.fromkeys([self.initial, *(s for edge in edges for s in (*edge.sources.split(), edge.destination))])
+        states = dict.fromkeys(
+            [self.initial, *(s for edge in edges for s in (*edge.sources.split(), edge.destination))]
+        )
         return Machine(
             states=list(states),
             initial=self.initial,

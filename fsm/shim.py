@@ -71,7 +71,7 @@ def task_moved(books: Books, event: e.TaskMoved) -> None:
         return
     pod, reached = books.pod(event.pod, event.application), event.to_state
     # The core can recover a pod, which silently makes it Bound, before the shim logs that it asked.
-    pod.task, pod.task_at = "Bound" if pod.recovered and reached == "Scheduling" else reached, books.now
+    pod.task, pod.task_at = "Bound" if pod.recovered_at and reached == "Scheduling" else reached, books.now
     if pod.name is None:
         pod.name = event.alias
     if reached == "Pending":

@@ -58,6 +58,7 @@ class _Absorption:
         state = self.state
         # Taken first, because absorbing marks everything as changed.
         self.changes = {uid: pod.changed for uid, pod in state.pods.items()}
+        self.application_changes = {name: application.changed for name, application in state.applications.items()}
         self.node_changes = {name: (node.changed, node.roomier) for name, node in state.nodes.items()}
         self.queue_changes = {path: (queue.changed, queue.roomier) for path, queue in state.queues.items()}
         self.was_whole = watched and state.whole
@@ -93,6 +94,9 @@ class _Absorption:
         state = self.state
         for uid, pod in state.pods.items():
             pod.changed = self.changes.get(uid) or Mark(self.dump.seq, pod.phase_at.time if pod.phase_at else 0)
+        for name, application in state.applications.items():
+            entered = application.state_at.time if application.state_at else 0
+            application.changed = self.application_changes.get(name) or Mark(self.dump.seq, entered)
         for name, node in state.nodes.items():
             node.changed, node.roomier = self.node_changes.get(name, (Mark(self.dump.seq, 0), 0))
         for path, queue in state.queues.items():
@@ -111,7 +115,9 @@ class _Absorption:
             pod = self._claim(claim, dumped.id, "pending", None)
             self._refusal(pod, claim)
         for claim in dumped.allocations:
-            self._claim(claim, dumped.id, "allocated", claim.node if self.dump.nodes is None else on_nodes.get(claim.uid))
+            self._claim(
+                claim, dumped.id, "allocated", claim.node if self.dump.nodes is None else on_nodes.get(claim.uid)
+            )
 
     def _claim(self, claim: Claim, application: str | None, phase: Phase, on_node: str | None) -> Pod:
         books = self.books
@@ -255,7 +261,11 @@ def see_pods(books: Books, infos: list[PodInfo], at: Mark, complete: bool, cache
         if known is None and not (info.ours and info.live and complete):
             continue
         changed = known.changed if known else Mark(at.seq, info.changed)
+        application = state.applications.get(info.application or "")
+        unmoved = application.changed if application else None
         pod = books.pod(info.uid, info.application)
+        if application and unmoved:
+            application.changed = unmoved
         pod.changed, pod.name, pod.info = changed, info.name, info
         pod.group = pod.group or info.group
         pod.placeholder = pod.placeholder or info.placeholder
@@ -282,7 +292,11 @@ def moved_since(change: Mark, observation: Mark) -> bool:
 
 def follows_dump(state: State, event: e.Event) -> bool:
     """The timeline puts undated evidence directly after the dump that it was collected with."""
-    return state.snapshot_seq in (event.seq - 1, event.seq) and state.dump_at is not None and event.time <= state.clock + 30 * SECOND
+    return (
+        state.snapshot_seq in (event.seq - 1, event.seq)
+        and state.dump_at is not None
+        and event.time <= state.clock + 30 * SECOND
+    )
 
 
 @applies(e.PodsListed, e.NodesListed, e.HealthChecked, e.StacksDumped)

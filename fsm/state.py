@@ -54,7 +54,7 @@ class Pod(Struct, omit_defaults=True, gc=False):
     asked_at: Mark | None = None
     node: str | None = None
     allocation_id: str | None = None
-    recovered: bool = False
+    recovered_at: Mark | None = None
     on_node: str | None = None  # the node whose ledger has it
     on_node_at: Mark | None = None
     in_queue: str | None = None  # the queue whose allocated ledger has it
@@ -76,6 +76,10 @@ class Pod(Struct, omit_defaults=True, gc=False):
     info: PodInfo | None = None
     seen_at: Mark | None = None
     missing_at: Mark | None = None  # a list that should have had it did not
+
+    @property
+    def recovered(self) -> bool:
+        return self.recovered_at is not None
 
     @property
     def label(self) -> str:

@@ -1,7 +1,6 @@
 """Open: from paths, folders, archives and compressed files to named streams of UTF-8 bytes."""
 
 import codecs
-from blake3 import blake3
 import io
 import lzma
 import os
@@ -16,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
+from blake3 import blake3
 from xopen import xopen
 
 from eventstore.errors import LimitExceeded, UsageError

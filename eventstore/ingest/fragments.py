@@ -11,7 +11,9 @@ from eventstore.ingest.reflow import unmark
 # The key with which YuniKorn starts each object that is worth having.
 _START = re.compile(r'"(?:[Tt]imestamp|nodeID|applicationID|queuename|Healthy|InstanceUUID|apiVersion)"\s*:')
 _WORTH = re.compile(r'"(?:capacity|occupied|applicationState|usedResource|queuename|HealthChecks|EventRecords|items)"')
-_TOKEN = re.compile(r'\s*(?:("(?:[^"\\]|\\.)*+")|([{\[])|([}\]])|([:,])|(-?\d[\d.eE+-]{0,30}|true|false|null)|(\.{3,}|…))', re.S)
+_TOKEN = re.compile(
+    r'\s*(?:("(?:[^"\\]|\\.)*+")|([{\[])|([}\]])|([:,])|(-?\d[\d.eE+-]{0,30}|true|false|null)|(\.{3,}|…))', re.S
+)
 _QUOTING = re.compile(r"^(?: ?>)+ ?", re.M)
 
 

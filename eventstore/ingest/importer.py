@@ -1,6 +1,5 @@
 """Reading many files, in worker processes when there is enough to share out."""
 
-from blake3 import blake3
 import multiprocessing
 import os
 import re
@@ -15,6 +14,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from blake3 import blake3
 
 from eventstore.ingest import files
 from eventstore.ingest.reading import Job, jobs

@@ -15,7 +15,9 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def read_pods(items: list[Object]) -> PodsListed:
-    pods = [read_pod({**item.get("spec", {}), **item["metadata"], "status": item.get("status")}, True) for item in items]
+    pods = [
+        read_pod({**item.get("spec", {}), **item["metadata"], "status": item.get("status")}, True) for item in items
+    ]
     return PodsListed(max((pod.changed for pod in pods), default=0), 1, origin="snapshot", pods=pods)
 
 
@@ -88,7 +90,10 @@ def _requirements(term: Object) -> list[Requirement]:
 
 def _taint(taint: Object, operator: str = "") -> Taint:
     return Taint(
-        taint.get("key") or "", str(taint.get("value") or ""), taint.get("effect") or "", taint.get("operator", operator)
+        taint.get("key") or "",
+        str(taint.get("value") or ""),
+        taint.get("effect") or "",
+        taint.get("operator", operator),
     )
 
 

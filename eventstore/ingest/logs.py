@@ -348,5 +348,3 @@ def infer_releases(text: str) -> tuple[str, str] | None:
     since = max((since for since, _ in spans), key=releases.number)
     until = min((until for _, until in spans), key=releases.number)
     return (since, until) if releases.between(since, until) else None
-
-

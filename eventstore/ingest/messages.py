@@ -68,7 +68,13 @@ def _moved(kind: type[e.Transition], subject: str) -> Reader:
 
 def _shim_did(trigger: str) -> Reader:
     return lambda time, line, f: e.ShimApplicationMoved(
-        time, line, None, _first(f, "appID", "applicationID"), trigger=trigger, inferred=True, reason=f.get("errMsg", "")
+        time,
+        line,
+        None,
+        _first(f, "appID", "applicationID"),
+        trigger=trigger,
+        inferred=True,
+        reason=f.get("errMsg", ""),
     )
 
 
@@ -111,7 +117,9 @@ def _any_size(resource: Any) -> Resource | None:
 
 def _foreign_resized(time: int, line: int, f: Fields) -> e.Event | None:
     delta = size(f.get("deltaResource"))
-    return None if delta == {} else e.ForeignPodResized(time, line, f["allocationKey"], None, f["targetNode"], delta=delta)
+    return (
+        None if delta == {} else e.ForeignPodResized(time, line, f["allocationKey"], None, f["targetNode"], delta=delta)
+    )
 
 
 def _node_request(f: Fields) -> tuple[str, Resource | None, Resource | None]:

@@ -57,11 +57,11 @@ def _line_reader(head: str) -> Callable[[bytes, Place], Piece] | None:
         return None if whole else read_log_chunk
     first = _json_line(lines[0])
     if first is None and len(lines) == 1 and re.match(r'\{"time": ?\S+,\s*"kind"', head):
-        return _read_events_chunk
+        return read_events_chunk
     if not isinstance(first, dict) or ("kind" not in first and _BATCH_OR_SNAPSHOT.search(lines[0]) and len(lines) == 1):
         return None
     if "kind" in first and "apiVersion" not in first and (first["kind"] in list(e.KINDS) or "time" in first):
-        return read_log_chunk if HEADER.search(head) and first["kind"] not in list(e.KINDS) else _read_events_chunk
+        return read_log_chunk if HEADER.search(head) and first["kind"] not in list(e.KINDS) else read_events_chunk
     if "timestampNano" in first or first.keys() == {"InstanceUUID"}:
         return read_stream_chunk
     return read_log_chunk if len(lines) > 1 and "EventRecords" not in first else None
@@ -148,7 +148,7 @@ def read_stream_chunk(data: bytes, place: Place) -> Piece:
     return make_piece("records", data, place.first_line, [events], tally)
 
 
-def _read_events_chunk(data: bytes, place: Place) -> Piece:
+def read_events_chunk(data: bytes, place: Place) -> Piece:
     tally, events = Tally(), []
     for number, document in _numbered_json(data, place, tally):
         try:

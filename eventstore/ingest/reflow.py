@@ -16,11 +16,15 @@ HEADER = re.compile(
     rf"(?:(?P<time>{STAMP})\s{{1,40}}|(?<![A-Za-z]))(?P<level>DEBUG|INFO|WARN|ERROR|DPANIC|PANIC|FATAL)\s{{1,40}}"
     r"(?:(?P<logger>[a-z][\w.-]{0,80})\s{1,40})?(?P<caller>[\w./@-]{1,120}\.go:\d{1,6})(?:\s{1,40}|$)"
 )
-ELISION = re.compile(r"\s*(?:[\[(<]?(?:\.{3,}|…)[\])>]?|[\[(<]-* ?(?:snip|cut|truncated|\d+ lines)\w*.{0,30}[\])>]|--)\s*")
+ELISION = re.compile(
+    r"\s*(?:[\[(<]?(?:\.{3,}|…)[\])>]?|[\[(<]-* ?(?:snip|cut|truncated|\d+ lines)\w*.{0,30}[\])>]|--)\s*"
+)
 # Ends the fields of a record that had something cut out of it, so that they never pass as whole.
 DAMAGED = " …"
 
-_MARKUP = re.compile(r"\{(?:code|noformat|quote|panel|color)(?::[^}\n]{0,80})?\}|^ *(?:```|~~~)\w*|\{\{(?=\d{4}-|\}\})", re.M)
+_MARKUP = re.compile(
+    r"\{(?:code|noformat|quote|panel|color)(?::[^}\n]{0,80})?\}|^ *(?:```|~~~)\w*|\{\{(?=\d{4}-|\}\})", re.M
+)
 _ESCAPED = re.compile(r"(?<!\\)\\([{}\[\]_*|])")
 _LINK = re.compile(r"\[([\w./:-]{1,200})\]\(https?://[^)\s]{0,300}\)|\[([\w./:-]{1,200})\|https?://[^\]\s]{0,300}\]")
 _STRING = r'"(?:[^"\\]|\\.)*+"'

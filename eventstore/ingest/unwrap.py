@@ -83,7 +83,9 @@ def _strip_learnt_prefix(lines: Lines) -> list[Entry]:
 def _shape(prefix: str) -> str:
     """A pattern for the prefix with any word in the place of each word."""
     tokens = re.findall(r"\w+|\s+|.", prefix)
-    return "".join(r"\w++" if re.match(r"\w", token) else r"\s+" if token.isspace() else re.escape(token) for token in tokens)
+    return "".join(
+        r"\w++" if re.match(r"\w", token) else r"\s+" if token.isspace() else re.escape(token) for token in tokens
+    )
 
 
 def _oldest_first(entries: list[Entry]) -> list[Entry]:

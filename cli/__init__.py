@@ -1,0 +1,1 @@
+"""The `ykreplay` command: thin click commands, and rendering with rich."""

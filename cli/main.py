@@ -1,0 +1,84 @@
+"""The entry point. Commands import what they need when they run, which keeps `--help` quick."""
+
+import gc
+import os
+import sys
+
+import click
+
+from cli import handing_on, keeping, looking, recording
+from eventstore.errors import NoEvidence, ReplayError, UsageError
+
+WRONG_USAGE, FAILURE, INTERRUPTED = 2, 3, 130
+
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="ykreplay", message="ykreplay %(version)s")
+def ykreplay() -> None:
+    """Replay an Apache YuniKorn incident, forwards and backwards, to the first wrong step.
+
+    Start with `ykreplay diagnose PATH`, where PATH is a scheduler log, a state dump, or a folder or archive of both.
+    """
+
+
+for module in (looking, handing_on, recording, keeping):
+    for command in module.COMMANDS:
+        ykreplay.add_command(command)
+
+
+@ykreplay.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the completion script for a shell.
+
+    Example: eval "$(ykreplay completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    if completer := get_completion_class(shell):
+        click.echo(completer(ykreplay, {}, "ykreplay", "_YKREPLAY_COMPLETE").source())
+
+
+def run(arguments: list[str] | None = None) -> int:
+    try:
+        status = ykreplay.main(arguments, "ykreplay", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return WRONG_USAGE
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    except BrokenPipeError:
+        return _reader_left()
+    except SystemExit as exit:  # click's answer to a closed pipe, and the end of shell completion
+        return _reader_left() if isinstance(exit.__context__, BrokenPipeError) else int(exit.code or 0)
+    except (ReplayError, OSError) as error:
+        from cli import collecting, terminal
+
+        terminal.notice(f"ykreplay: {error}")
+        if isinstance(error, NoEvidence) and error.wordy:
+            terminal.notice_lines(collecting.everything())
+        return WRONG_USAGE if isinstance(error, UsageError) else FAILURE
+    return status or 0
+
+
+def _reader_left() -> int:
+    """`| head` is no failure."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def main() -> None:
+    # Events are made by the million and form no cycles, so frequent collections would only cost time.
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        status = run()
+    except Exception:  # our own mistake; Python's status for it would read as "a fault was found"
+        sys.excepthook(*sys.exc_info())
+        status = FAILURE + 1
+    sys.exit(status)

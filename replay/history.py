@@ -1,0 +1,63 @@
+"""An incident's events by position, with the file and line of each."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+
+from eventstore.events import Event
+from eventstore.log import EventLog
+from eventstore.ordering import BatchInfo
+from eventstore.timeline import Timeline
+
+
+class History:
+    def __init__(self, log: EventLog, timeline: Timeline, batches: list[BatchInfo]) -> None:
+        self.log, self.timeline, self.batches = log, timeline, batches
+        self.sources = log.sources()
+        self._first_ids = [batch.first_id for batch in batches]
+
+    def __len__(self) -> int:
+        return len(self.timeline)
+
+    def stretches(self, first: int, last: int) -> Iterator[list[Event]]:
+        """The events from `first` to `last`, a batch at a time."""
+        for seq, row_id, count in self.timeline.ranges(max(first, 1), last):
+            while count:
+                batch = self.batches[bisect_right(self._first_ids, row_id) - 1]
+                offset = row_id - batch.first_id
+                events = self.log.read(batch)[offset : offset + count]
+                for position, event in enumerate(events, seq):
+                    event.seq = position
+                yield events
+                seq, row_id, count = seq + len(events), row_id + len(events), count - len(events)
+
+    def between(self, first: int, last: int) -> Iterator[Event]:
+        return (event for events in self.stretches(first, last) for event in events)
+
+    def event(self, seq: int) -> Event:
+        return next(self.between(seq, seq))
+
+    def placed(self, batch: BatchInfo, rows: Iterable[int]) -> Iterator[Event]:
+        """Those rows of a batch that are on the timeline."""
+        events = self.log.read(batch)
+        for row in rows:
+            if (seq := self.timeline.seq_of(batch.first_id + row)) is not None:
+                events[row].seq = seq
+                yield events[row]
+
+    def of_kind(self, *kinds: type[Event]) -> list[Event]:
+        found: list[Event] = []
+        for batch in self.batches:
+            if any(map(batch.has, kinds)):
+                found += self.placed(
+                    batch, [row for row, event in enumerate(self.log.read(batch)) if type(event) in kinds]
+                )
+        return sorted(found, key=lambda event: event.seq)
+
+    def kinds(self) -> set[str]:
+        return {kind for kinds in {batch.kinds for batch in self.batches} for kind in kinds.split()}
+
+    def source_of(self, event: Event) -> str:
+        return f"{self.sources[event.source].name}:{event.line}"
+
+    def line_of(self, event: Event) -> str:
+        return self.log.lines(event.source, event.line, event.line).get(event.line, "")

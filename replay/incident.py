@@ -1,0 +1,126 @@
+"""One incident, open for questions. This is the object of the Python API."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from eventstore import releases
+from eventstore.derived import DerivedStore, SnapshotInfo
+from eventstore.errors import UsageError
+from eventstore.events import Event
+from eventstore.log import EventLog
+from fsm.view import view
+from replay import positions
+from replay.cursor import Cursor
+from replay.derive import Derivation, code_version, derive, valid_snapshots
+from replay.findings import Finding
+from replay.focus import Focus, find_focus
+from replay.naming import Naming
+from replay.steps import Step, step_at
+
+if TYPE_CHECKING:
+    from eventstore.ingest.importer import FileReport
+    from replay.verify import Comparison
+    from replay.why import Answer
+
+Position = int | str
+
+
+class Incident:
+    def __init__(self, log: EventLog, begun: Derivation | None = None, store: DerivedStore | None = None) -> None:
+        self.name = log.name
+        self.files: list[FileReport] = []  # what the import that opened it read
+        self._store = store or (begun.store if begun else DerivedStore(log, code_version()))
+        self.history, self.conclusions = derive(log, self._store, begun)
+        self.naming = Naming(self.history)
+
+    def close(self) -> None:
+        self.history.log.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return len(self.history)
+
+    @cached_property
+    def snapshots(self) -> list[SnapshotInfo]:
+        return valid_snapshots(self._store, self.history.timeline)
+
+    def cursor(self) -> Cursor:
+        return Cursor(self.history, self._store, self.snapshots)
+
+    def position(self, at: Position) -> int:
+        """The event number that a position stands for. 0 is before the first event."""
+        text = str(at).strip()
+        if text in ("start", "end"):
+            return 0 if text == "start" else len(self)
+        if text.isdecimal() and len(text) < 19:
+            if int(text) > len(self):
+                raise UsageError(f"there is no event {text}; the last is {len(self)}")
+            return int(text)
+        if (time := positions.read_time(text, self.conclusions.start)) is not None:
+            return positions.at_time(self.history, self.snapshots, time)
+        if (seq := positions.at_source(self.history, text)) is not None:
+            return seq
+        example = next(iter(self.history.sources.values())).name if self.history.sources else "FILE"
+        raise UsageError(
+            f"{text!r} is no position; give an event number, an ISO 8601 time, {example}:LINE, start or end"
+        )
+
+    def span(self, start: Position, end: Position) -> range:
+        """From a time, the span begins with the first event at or after it."""
+        time = None if str(start).isdecimal() else positions.read_time(str(start), self.conclusions.start)
+        first = self.position(start) if time is None else positions.at_time(self.history, self.snapshots, time - 1) + 1
+        return range(max(first, 1), self.position(end) + 1)
+
+    def focus(self, identifier: str) -> Focus:
+        return find_focus(self.history, self.conclusions.queues, identifier)
+
+    def state(self, at: Position = "end") -> dict[str, Any]:
+        """What the scheduler believed there, as `ykreplay state --json` gives it."""
+        return view(self.cursor().seek(self.position(at)))
+
+    def events(self, about: str | None = None, start: Position = "start", end: Position = "end") -> Iterator[Event]:
+        span = self.span(start, end)
+        if about is None:
+            return self.history.between(span.start, span.stop - 1)
+        return (event for event in self.focus(about).story() if event.seq in span)
+
+    def replay(self, about: str | None = None, start: Position = "start", end: Position = "end") -> Iterator[Step]:
+        cursor = self.cursor()
+        return (step_at(cursor, event) for event in self.events(about, start, end))
+
+    def source(self, event: Event) -> str:
+        return self.history.source_of(event)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.conclusions.findings
+
+    def finding(self, number: int) -> Finding:
+        if not 1 <= number <= len(self.findings):
+            raise UsageError(f"there is no finding {number}; the incident has {len(self.findings)}")
+        return self.findings[number - 1]
+
+    def why(self, identifier: str, at: Position = "end") -> "Answer":
+        from replay.why import explain
+
+        return explain(self, identifier, self.position(at))
+
+    def verify(self) -> "list[Comparison]":
+        from replay.verify import compare_dumps
+
+        return compare_dumps(self)
+
+    def notices(self) -> list[str]:
+        """What limits every answer about this incident."""
+        untested = {r.release for r in self.conclusions.runs if r.release and not releases.is_supported(r.release)}
+        span = f"{releases.OLDEST} to {releases.NEWEST}"
+        return [
+            f"release {release} is outside {span}; it is read as far as its wording is known"
+            for release in sorted(untested)
+        ]

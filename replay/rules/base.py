@@ -1,0 +1,124 @@
+"""What a rule is, and what it may ask of the checker. Rules read the state and never change it."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from eventstore import events as e
+from eventstore.times import MINUTE, SECOND
+from fsm.state import Application, Mark, Node, Pod, State
+from replay.findings import Link, Severity, Violation
+
+if TYPE_CHECKING:
+    from replay.checker import Checker
+
+GRACE = 10 * SECOND  # for the shim and the core to agree
+PATIENCE = MINUTE  # before a lack of progress counts
+
+SHIM_LOG = "the scheduler's log"
+DUMP = "a state dump"
+POD_LIST = "a pod list taken with a state dump"
+
+
+def latest(*marks: Mark | None) -> Mark:
+    return max(filter(None, marks), key=lambda mark: (mark.time, mark.seq), default=Mark(0, 0))
+
+
+def names(*candidates: str | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, candidates)))
+
+
+def enumerate_some(labels: Iterable[str], most: int = 4) -> str:
+    listed = list(dict.fromkeys(labels))
+    if len(listed) > most:
+        listed[most - 1 :] = [f"{len(listed) - most + 1:,} more"]
+    return " and ".join([", ".join(listed[:-1]), listed[-1]] if len(listed) > 1 else listed)
+
+
+class Rule:
+    """Override the hooks that the rule needs. The three texts are published in docs/rules.md."""
+
+    name: ClassVar[str]
+    invariant: ClassVar[str]
+    evidence: ClassVar[str]
+    advice: ClassVar[str]
+    before_kinds: ClassVar[tuple[type[e.Event], ...]] = ()
+    after_kinds: ClassVar[tuple[type[e.Event], ...]] = ()
+
+    def __init__(self, checker: "Checker") -> None:
+        self.checker = checker
+
+    @property
+    def state(self) -> State:
+        return self.checker.fold.state
+
+    def before(self, event: Any) -> None:
+        """The state is as it was just before an event of `before_kinds`."""
+
+    def after(self, event: Any) -> None:
+        """An event of `after_kinds` has been applied."""
+
+    def check_pod(self, pod: Pod) -> None:
+        """Runs a grace period after a pod was left unsettled, at each dump, and when the evidence breaks off."""
+
+    def check_application(self, application: Application) -> None:
+        """As `check_pod`."""
+
+    def check_node(self, node: Node) -> None:
+        """Runs only for nodes that a rule passed to `checker.recheck`."""
+
+    def check_dump(self, dump: e.DumpTaken) -> None:
+        """The dump has been applied."""
+
+    def missing(self, kinds: set[str]) -> str | None:
+        """The evidence that would let this rule check more, given the kinds of event that there are."""
+        return None
+
+    def summarise(self, violations: list[Violation]) -> str:
+        more = len(violations) - 1
+        return violations[0].summary + (f", and {more:,} more like it" if more else "")
+
+    def overdue(self, mark: Mark | None, limit: int = GRACE) -> bool:
+        """Whether the evidence has watched for that long since. If not, the check runs again when it has."""
+        return mark is not None and self.checker.has_watched_since(mark, limit)
+
+    def report(self, violation: Violation) -> None:
+        violation.rule = self.name
+        self.checker.record(violation)
+
+    def report_pod(
+        self,
+        pod: Pod,
+        pattern: str,
+        summary: str,
+        first: Mark,
+        chain: list[Link],
+        severity: Severity = "fault",
+        **more: Any,
+    ) -> None:
+        subjects = names(pod.uid, pod.application, *more.pop("also", ()))
+        self.report(Violation(pattern, pod.uid, pod.short, summary, first, chain, subjects, severity, **more))
+
+    def report_on(
+        self,
+        name: str,
+        pattern: str,
+        summary: str,
+        first: Mark,
+        chain: list[Link],
+        severity: Severity = "fault",
+        **more: Any,
+    ) -> None:
+        """About an application, a node or a queue."""
+        subjects = names(name, *more.pop("also", ()))
+        self.report(Violation(pattern, name, name, summary, first, chain, subjects, severity, **more))
+
+    def as_dump_shows(self) -> dict[str, Any]:
+        """How far one dump is believed. It is not one instant, so only a still cluster makes it proof."""
+        if self.checker.dump_is_proof:
+            return {"severity": "fault"}
+        doubt = "The cluster was changing while the dump was written; a second dump would settle it."
+        return {"severity": "warning", "confirmable": True, "tentative": True, "doubt": doubt}
+
+
+def has_shim_log(kinds: set[str]) -> bool:
+    return bool(kinds & {"TaskMoved", "PodAdded", "RecoveryStarted"})

@@ -1,0 +1,187 @@
+from eventstore import events as e
+from eventstore.observations import HealthFailure
+from eventstore.resources import format_resource
+from fsm.snapshots import moved_during
+from fsm.state import Mark, Node, Pod
+from replay.dump_audit import Discrepancy, audit
+from replay.findings import Violation, cite
+from replay.rules.base import DUMP, GRACE, Rule, latest, names
+
+
+class LedgerMismatch(Rule):
+    name = "ledger-mismatch"
+    invariant = "Application, node and queue agree on each allocation, and each total or counter equals what it sums."
+    evidence = (
+        "The log shows an allocation that enters or leaves only some ledgers. Totals and counters need a state dump."
+    )
+    advice = "A restart of the scheduler rebuilds every ledger."
+    after_kinds = (e.Notice, e.HealthChecked, e.NodeResized, e.AllocationRecovered)
+
+    def check_pod(self, pod: Pod) -> None:
+        if pod.phase == "allocated":
+            if pod.on_node is None and pod.recovered and pod.node and self.overdue(pod.phase_at):
+                self._recovered_off_node(pod)
+        elif pod.phase == "pending":
+            since = pod.on_node_at if pod.on_node else pod.task_at if pod.task in ("Allocated", "Bound") else None
+            if since and self.overdue(latest(since, pod.phase_at)):
+                told = f"{pod.on_node} is charged for it" if pod.on_node else f"its task becomes {pod.task}"
+                chain = cite(pod.phase_at, f"{pod.short} is pending") + cite(
+                    since, f"{told}, yet the core never allocates it"
+                )
+                summary = f"{pod.label} is placed and pending at once"
+                self.report_pod(pod, "placed-and-pending", summary, since, chain, needs="Allocated")
+        elif pod.phase is None and (pod.on_node or pod.in_queue):
+            self._left_behind(pod)
+
+    def _recovered_off_node(self, pod: Pod) -> None:
+        recovered = pod.recovered_at or pod.changed
+        chain = cite(recovered, f"{pod.short} is recovered, and charged to {pod.in_queue}")
+        chain += cite(recovered, f"{pod.node or 'its node'} has no room, and silently refuses it", inferred=True)
+        chain += cite(
+            pod.phase_at if pod.phase is None else None,
+            "it is released from its application; the queue is not credited",
+        )
+        summary = f"{pod.in_queue} is charged for {pod.label}, which is on no node"
+        self.report_pod(
+            pod, "recovered-off-node", summary, recovered, chain, scope=pod.in_queue or "", held=pod.resource or {},
+            also=[pod.in_queue, pod.node],
+        )  # fmt: skip
+
+    def _left_behind(self, pod: Pod) -> None:
+        since = latest(pod.phase_at, pod.on_node_at if pod.on_node else None)
+        if not self.overdue(since) or self._is_from_dump(since):
+            return
+        if pod.recovered and pod.on_node is None:
+            self._recovered_off_node(pod)
+            return
+        holders = " and ".join(names(pod.on_node, pod.in_queue))
+        chain = cite(pod.on_node_at, f"{pod.short} is charged to {holders}")
+        chain += cite(pod.phase_at, f"its application lets it go; {holders} keeps the charge")
+        self.report_pod(
+            pod, "charge-outlives-allocation", f"{pod.label} has no allocation, but is still charged to {holders}",
+            since, chain, scope=pod.in_queue or "", held=pod.resource or {}, also=[pod.on_node, pod.in_queue],
+            needs="AllocationReleased" if pod.in_queue else "",
+        )  # fmt: skip
+
+    def _is_from_dump(self, mark: Mark) -> bool:
+        return self.state.dump_at is not None and mark.seq == self.state.dump_at.seq
+
+    def check_dump(self, dump: e.DumpTaken) -> None:
+        now = Mark(dump.seq, dump.time)
+        explained = [violation for violation in self.checker.ongoing(self.name) if violation.owner.startswith("pod:")]
+        for found in audit(dump):
+            if self._moved(dump, found) and not found.impossible:
+                continue
+            if causes := [violation for violation in explained if found.key in violation.subjects]:
+                causes[0].chain = [link for link in causes[0].chain if link.seq != now.seq] + cite(now, found.text)
+                continue
+            strength = {"severity": "fault"} if found.impossible else self.as_dump_shows()
+            subjects, chain = names(found.key, *found.also), cite(now, f"in the dump, {found.text}")
+            self.report(
+                Violation(
+                    found.pattern,
+                    f"{found.key} {found.pattern}",
+                    found.key,
+                    found.text,
+                    now,
+                    chain,
+                    subjects,
+                    held=found.excess,
+                    scope=found.key if found.excess else "",
+                    **strength,
+                )
+            )  # type: ignore[arg-type]
+        for node in dump.nodes or []:
+            if node.name in self.state.nodes:
+                self.check_node(self.state.nodes[node.name])
+
+    def _moved(self, dump: e.DumpTaken, found: Discrepancy) -> bool:
+        """Any change near the subject while the dump was written excuses it."""
+        state, times = self.state, [0]
+        for name in (found.key, *found.also):
+            things = (state.pods.get(name), state.applications.get(name), state.nodes.get(name))
+            times += [thing.changed.time for thing in things if thing and thing.changed.seq != dump.seq]
+            if name in state.queues:
+                times += [queue.changed for queue in state.subtree(name)]
+                inside = (a for a in state.applications.values() if a.queue and f"{a.queue}.".startswith(f"{name}."))
+                times += [application.changed.time for application in inside if application.changed.seq != dump.seq]
+        if found.key == "root":
+            times += [node.changed.time for node in state.nodes.values()]
+        return bool(dump.time) and moved_during(dump, max(times))
+
+    def check_node(self, node: Node) -> None:
+        over = {name: -amount for name, amount in (node.available or {}).items() if amount < 0}
+        if over and not self.state.capacity_doubted:
+            chain = cite(node.changed, f"{node.name} holds {format_resource(over)} more than it has")
+            summary = f"{node.name} is over-committed by {format_resource(over)}"
+            doubt = "A node that shrinks, or takes a foreign pod, keeps its pods by design."
+            self.report(
+                Violation(
+                    "over-committed",
+                    f"{node.name} full",
+                    node.name,
+                    summary,
+                    node.changed,
+                    chain,
+                    [node.name],
+                    "warning",
+                    doubt=doubt,
+                )
+            )
+
+    def after(self, event: e.Event) -> None:
+        now = Mark(event.seq, event.time or self.state.time)
+        if isinstance(event, e.HealthChecked):
+            for failure in event.failures:
+                self._health(failure, now, event.until)
+        elif isinstance(event, e.Notice):
+            if event.meaning == "negative-total":
+                self._went_negative(event, now)
+        elif isinstance(event, e.NodeResized):
+            self.checker.recheck(f"node:{event.node}", event.time + GRACE)
+        elif (pod := self.state.pods.get(event.pod or "")) and pod.on_node:
+            self.check_node(self.state.nodes[pod.on_node])
+
+    def _went_negative(self, notice: e.Notice, now: Mark) -> None:
+        last = self.state.pods.get(notice.pod or next(reversed(self.state.touched_pods), ""))
+        application = notice.application or (last.application if last else None)
+        subjects = names(notice.pod, application, notice.node, self.state.queue_of(last) if last else None)
+        summary = f"the core takes more from a total than it holds: {notice.message}"
+        self.report(
+            Violation(
+                "negative", notice.message, application or "a queue", summary, now, cite(now, notice.message), subjects
+            )
+        )
+
+    def _health(self, failure: HealthFailure, now: Mark, until: int) -> None:
+        """The check is no more atomic than a dump, so only an orphan that it finds twice is proven."""
+        if failure.about == "orphan":
+            for uid in failure.names:
+                pod = self.state.pods.get(uid) or Pod(uid)
+                first = self.checker.memory.notes.setdefault(f"orphan {uid}", now)
+                known = self.checker.identify(self.name, uid) in self.checker.memory.violations
+                if pod.phase != "replacing" and not known and max(now.time, until) - first.time > GRACE:
+                    chain = cite(first, f"the health check calls {pod.short} an orphan") + cite(
+                        now, "and does so again"
+                    )
+                    self.report_pod(pod, "orphan", f"node and application disagree on {pod.label}", first, chain)
+        elif failure.about != "other" and not any(v.severity == "fault" for v in self.checker.ongoing()):
+            summary = f"YuniKorn's health check fails: {failure.description}"
+            doubt = "The check is not atomic, and also fails for a node that has merely shrunk."
+            chain = cite(now, failure.message[:200] or failure.description)
+            self.report(
+                Violation(
+                    "unhealthy",
+                    failure.description,
+                    "health check",
+                    summary,
+                    now,
+                    chain,
+                    failure.names,
+                    "warning",
+                    doubt=doubt,
+                )
+            )
+
+    def missing(self, kinds: set[str]) -> str | None:
+        return None if "DumpTaken" in kinds else DUMP

@@ -1,0 +1,36 @@
+"""The sentences about a finding that the terminal, a ticket and the report share."""
+
+from eventstore.times import format_duration
+from replay.findings import Finding, Upstream
+from replay.rules.base import enumerate_some
+
+
+def harm(finding: Finding) -> str:
+    if proven := [harm for harm in finding.harms if harm.proven]:
+        waited = format_duration(max(harm.until - harm.since for harm in proven))
+        verb = "waited" if not finding.ongoing else "has waited" if len(proven) == 1 else "have waited"
+        return f"{enumerate_some(harm.name for harm in proven)} {verb} {'up to ' * (len(proven) > 1)}{waited} for that quota."
+    if finding.harms:
+        return f"{enumerate_some(harm.name for harm in finding.harms)} may be waiting for it; the queue's maximum is unknown."
+    if finding.rule == "crash":
+        return "Nothing is scheduled until the process has restarted and recovered."
+    lasted = finding.until - finding.first.time if finding.first.time else 0
+    if finding.ongoing:
+        return (
+            f"It has lasted {format_duration(lasted)}, and the evidence shows no end."
+            if lasted >= 10**9
+            else "The evidence shows no end of it."
+        )
+    return f"It lasted {format_duration(lasted)}." if lasted > 0 else "It ended."
+
+
+def repeats(finding: Finding) -> str:
+    others = finding.labels[1:]
+    if not others or finding.rule == "gang-deadlock":
+        return ""
+    return f"The same happened {'in' if finding.rule == 'crash' else 'to'} {enumerate_some(others)}."
+
+
+def upstream(issue: Upstream) -> str:
+    name = ", ".join(issue.tickets) or "A known fault with no ticket"
+    return f"{name} ({issue.basis}): {issue.mechanism}. {f'Fixed in {issue.fixed_in}.' if issue.fixed_in else 'Not fixed.'}"
