@@ -1,1 +1,118 @@
-COMMANDS = ()
+"""The commands that write an incident out for other people."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cli.options import Command, Evidence, reads_evidence
+
+if TYPE_CHECKING:
+    from replay.incident import Incident
+
+
+def _writes_file(command: Command) -> Command:
+    for option in (
+        click.option(
+            "--mapping", type=click.Path(dir_okay=False), help="With --redact, write each name's pseudonym here."
+        ),
+        click.option(
+            "--redact", is_flag=True, help="Replace names with pseudonyms, and leave out what may not be safe."
+        ),
+        click.option(
+            "-o",
+            "--output",
+            required=True,
+            type=click.Path(dir_okay=False, allow_dash=True),
+            help="The file to write, or -.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def _for_others(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> Iterator["Incident"]:
+    import json
+
+    from cli import terminal
+    from replay.handoff import redacting
+
+    if mapping and not redact:
+        raise click.UsageError("--mapping needs --redact")
+    inputs = {Path(path).resolve() for path in evidence.paths or [evidence.db]}
+    written = [Path(path).resolve() for path in (output, mapping) if path]
+    if inputs.intersection(written) or len(set(written)) < len(written):
+        raise click.UsageError("that would overwrite the evidence, or one output with the other")
+    with evidence.opened() as incident:
+        if not redact:
+            yield incident
+            return
+        masked, names = redacting.redacted(incident)
+        if not redacting.same_findings(incident, masked):
+            terminal.notice("the findings differ under pseudonyms; read the output before you pass it on")
+        yield masked
+        if mapping:
+            with open(mapping, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                json.dump(names, file, indent=1)
+
+
+def _write(output: str, parts: Iterable[str]) -> None:
+    from cli import terminal
+
+    lines = 0
+    with click.open_file(output, "w", encoding="utf-8") as file:
+        for part in parts:
+            file.write("\n".join(map(terminal.visible, part.split("\n"))) if file.isatty() else part)
+            lines += part.count("\n")
+    if output != "-":
+        terminal.notice(f"wrote {output} ({terminal.count(lines, 'line')})")
+
+
+@click.command()
+@reads_evidence
+@click.option("--finding", type=int, metavar="N", help="Write the fewest lines that still give this finding.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["log", "markdown", "jira"]),
+    help="An excerpt, or a ticket to paste.  [default: log]",
+)
+@_writes_file
+def export(evidence: Evidence, finding: int | None, form: Any, output: str, redact: bool, mapping: str | None) -> None:
+    """Write a finding's least evidence or a ticket; with no finding, all events as JSON Lines.
+
+    Example: ykreplay export incident/ --finding 1 --format jira --redact -o ticket.txt
+    """
+    from eventstore import codec
+    from replay.handoff.excerpt import least_evidence
+    from replay.handoff.ticket import ticket
+
+    if form and finding is None:
+        raise click.UsageError("--format needs --finding")
+    with _for_others(evidence, output, redact, mapping) as incident:
+        if finding is None:
+            _write(output, (codec.encode(codec.to_document(event)).decode() + "\n" for event in incident.events()))
+            return
+        excerpt = least_evidence(incident, incident.finding(finding))
+        _write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
+
+
+@click.command()
+@reads_evidence
+@_writes_file
+def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> None:
+    """Write one HTML page that works offline: verdict, findings, timeline, usage.
+
+    Example: ykreplay report incident/ --redact -o incident.html
+    """
+    from cli.report import render
+
+    with _for_others(evidence, output, redact, mapping) as incident:
+        _write(output, [render(incident)])
+
+
+COMMANDS = (export, report)

@@ -1,14 +1,16 @@
 """Events and steps, for people and as JSON."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from cli.terminal import Line, clock
 from eventstore import codec
-from eventstore.events import Event, ProcessCrashed
+from eventstore.events import Event, ProcessCrashed, ProcessStarted
 from eventstore.resources import format_resource
 from eventstore.times import format_time
+from fsm.state import lineage
 from replay.describe import describe
 from replay.incident import Incident
 from replay.steps import Change, Move, Step
@@ -43,14 +45,26 @@ def step_lines(incident: Incident, step: Step) -> Iterator[Line]:
     event = step.event
     yield event_line(incident, event)
     yield from (_move_line(move) for move in step.moves)
-    # An edge already says that a state changed.
-    changes = [change for change in step.changes if not (step.moves and change.path[2:] == ("state",))]
-    yield from change_lines(incident, changes, _MAX_CHANGES, _INDENT)
+    if isinstance(event, ProcessStarted):
+        lost = Counter(change.path[0] for change in step.changes if change.after is None)
+        yield from (
+            [f"{_INDENT}- forgets {', '.join(f'{n:,} {section}' for section, n in lost.items())}"] if lost else []
+        )
+    else:
+        yield from change_lines(incident, _worth_showing(step), _MAX_CHANGES, _INDENT)
     if isinstance(event, ProcessCrashed):
         yield from (f"{_INDENT}at {frame}" for frame in event.frames[:6])
     if event.origin != "snapshot":
         text = _RECORD_HEAD.sub("", incident.history.line_of(event))
         yield [(f"{_INDENT}| {text[:_MAX_SOURCE_LINE]}{'...' * (len(text) > _MAX_SOURCE_LINE)}", "dim")]
+
+
+def _worth_showing(step: Step) -> list[Change]:
+    """Without what an edge already says, a name that was merely learnt, or the echo in a queue's ancestors."""
+    said = {("pod",), ("inferred",), *([("state",)] if step.moves else [])}
+    ledgers = [change.path for change in step.changes if change.path[0] == "queues"]
+    echoes = {("queues", above, *path[2:]) for path in ledgers if path[2:] for above in lineage(path[1])[1:]}
+    return [change for change in step.changes if change.path[2:] not in said and change.path not in echoes]
 
 
 def _move_line(move: Move) -> Line:

@@ -92,6 +92,26 @@ class DerivedStore:
             return None
 
 
+class TransientStore(DerivedStore):
+    """Leaves the database alone, for a view of the log that is not the log itself."""
+
+    def load(self) -> tuple[Timeline, bytes] | None:
+        return None
+
+    def save(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def snapshots(self) -> list[SnapshotInfo]:
+        return sorted(held[0] for held in self._unsaved.values())
+
+    def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes) -> None:
+        self._unsaved[info.key] = (info, compress(state), compress(checks))
+
+    def read_snapshot(self, info: SnapshotInfo) -> tuple[bytes, bytes] | None:
+        _, state, checks = self._unsaved[info.key]
+        return decompress(state), decompress(checks)
+
+
 def _ignore_read_only(error: StoreError) -> None:
     if not any(sign in str(error) for sign in ("readonly", "read-only", "permission denied")):
         raise error

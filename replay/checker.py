@@ -37,6 +37,7 @@ class Memory(Struct):
     runs: list[Run] = []
     queues: dict[str, None] = {}
     gaps: int = 0
+    whole_dumps: int = 0
     start: int = 0
     dump_is_proof: bool = False
     notes: dict[str, Mark] = {}  # for the rules' own use
@@ -94,6 +95,8 @@ class Checker:
         copy = Checker(self.fold.state, msgspec.msgpack.decode(msgspec.msgpack.encode(self.memory), type=Memory))
         copy._note_run()
         copy._sweep()
+        for violation in copy.ongoing():
+            violation.until = max(violation.until, copy.now.time if not violation.owner else 0)
         return copy
 
     # What rules use
@@ -123,7 +126,7 @@ class Checker:
     def recheck(self, owner: str, when: int) -> None:
         """`owner` is `pod:UID`, `application:ID` or `node:NAME`."""
         due = self.memory.due
-        if owner and not self.fold.state.clock < due.get(owner, 0) <= when:
+        if ":" in owner and not self.fold.state.clock < due.get(owner, 0) <= when:
             due[owner] = when
             kind, _, key = owner.partition(":")
             heapq.heappush(self.memory.deadlines, (when, kind, [key]))
@@ -134,7 +137,7 @@ class Checker:
     def record(self, violation: Violation) -> None:
         state, memory = self.fold.state, self.memory
         identity = self.identify(violation.rule, violation.key)
-        self._reported.append(identity)
+        self._reported += [identity] if self._owner else []
         earlier = memory.violations.get(identity)
         if earlier is None:
             pattern = f"{violation.rule} {violation.pattern} {violation.severity}"
@@ -176,18 +179,17 @@ class Checker:
             _, kind, keys = heapq.heappop(memory.deadlines)
             due.update(((kind, key), None) for key in keys)
         for kind, key in due if state.down_at is None else ():
-            self._check(kind, key)
+            self.check(kind, key)
 
-    def _check(self, kind: str, key: str) -> None:
+    def check(self, kind: str, key: str) -> None:
         state, memory, owner = self.fold.state, self.memory, f"{kind}:{key}"
         subject: Any = (state.pods if kind == _POD else state.nodes if kind == _NODE else state.applications).get(key)
         if memory.due.get(owner, state.clock + 1) <= state.clock:
             del memory.due[owner]
-        self._owner, self._reported = owner, []
+        outer, self._owner, self._reported = (self._owner, self._reported), owner, []
         if subject is not None and not (kind == _POD and is_settled(subject)):
             for check in self._checks[kind]:
                 check(subject)
-        self._owner = ""
         for identity in memory.open.pop(owner, ()):
             if identity not in self._reported and (healed := memory.violations.get(identity)) and healed.owner == owner:
                 healed.ongoing = False
@@ -196,7 +198,7 @@ class Checker:
                     del memory.violations[identity]
         if self._reported:
             memory.open[owner] = self._reported
-        self._reported = []
+        self._owner, self._reported = outer
 
     def _sweep(self) -> None:
         state, self._survey = self.fold.state, None
@@ -207,7 +209,7 @@ class Checker:
         owners += [(_APPLICATION, name) for name in state.applications]
         owners += [(kind, key) for kind, _, key in (owner.partition(":") for owner in self.memory.open)]
         for kind, key in dict.fromkeys(owners):
-            self._check(kind, key)
+            self.check(kind, key)
         harm.attribute(self.survey, self.ongoing())
 
     def _before_break(self, event: e.Event) -> None:
@@ -233,6 +235,7 @@ class Checker:
         self._survey = None
         self.memory.dump_is_proof = self.watched or _is_quiet(dump)
         earlier = [violation for violation in self.ongoing() if violation.owner == "dump" and not dump.partial]
+        self._sweep()
         self._owner = "dump"
         for rule in self.rules:
             rule.check_dump(dump)
@@ -243,7 +246,8 @@ class Checker:
                 if violation.confirmable:
                     del self.memory.violations[identity]
         self._reported = []
-        self._sweep()
+        self.memory.whole_dumps += not dump.partial
+        harm.attribute(self.survey, self.ongoing())
 
     def _note_run(self) -> None:
         state, known = self.fold.state, self.memory.runs
@@ -280,7 +284,7 @@ def _merged(earlier: Violation, later: Violation, now: Mark) -> Violation:
         later.first = earlier.first
         if all(link.seq != later.first.seq for link in later.chain):
             later.chain = [link for link in earlier.chain if link.seq == later.first.seq] + later.chain
-    later.harms = earlier.harms
+    later.harms, later.corroboration = earlier.harms, earlier.corroboration
     return later
 
 

@@ -17,7 +17,10 @@ def conclude(running: Checker, kinds: set[str], source_of: Callable[[int], str])
     checker = running.concluded()
     memory, rules = checker.memory, {rule.name: rule for rule in checker.rules}
     groups: dict[tuple[str, str, str, str], list[Violation]] = {}
+    explained = {v.run for v in memory.violations.values() if v.rule.endswith("-mismatch") and not v.echo}
     for violation in sorted(memory.violations.values(), key=lambda violation: violation.first.seq):
+        if violation.echo and violation.run in explained:
+            continue
         if violation.needs and violation.needs not in kinds:
             violation.severity, violation.doubt = "warning", _FILTERED
         groups.setdefault((violation.rule, violation.pattern, violation.severity, violation.scope), []).append(
@@ -34,6 +37,7 @@ def conclude(running: Checker, kinds: set[str], source_of: Callable[[int], str])
         finding.number = number
         if memory.repeats.get(f"{finding.rule} {finding.pattern} {finding.severity}", 0) > MAX_REPEATS:
             finding.doubt = f"{finding.doubt} Only the first {MAX_REPEATS:,} of this pattern are listed.".strip()
+    kinds = kinds if memory.whole_dumps else kinds - {"DumpTaken"}
     unchecked = [Unchecked(name, needs) for name, rule in rules.items() if (needs := rule.missing(kinds))]
     end = checker.fold.state.time
     return Conclusions(findings, unchecked, memory.runs, sorted(memory.queues), memory.gaps, memory.start, end)
@@ -41,7 +45,9 @@ def conclude(running: Checker, kinds: set[str], source_of: Callable[[int], str])
 
 def _finding(rule: Rule, violations: list[Violation]) -> Finding:
     lead = violations[0]
-    chains = [sorted(violation.chain, key=lambda link: link.seq) for violation in violations]
+    chains = [sorted(v.chain + v.corroboration, key=lambda link: link.seq) for v in violations]
+    if rule.tells_as_one:
+        chains = [sorted((link for links in chains for link in links), key=lambda link: link.seq)]
     chain = list({(link.seq, link.text): link for links in chains for link in links}.values())
     first = next((link for link in chains[0] if link.seq == lead.first.seq), Link(lead.first.seq, lead.first.time, ""))
     harms = list({harm.uid: harm for violation in violations for harm in violation.harms.values()}.values())
@@ -64,7 +70,7 @@ def _finding(rule: Rule, violations: list[Violation]) -> Finding:
         ongoing=any(violation.ongoing for violation in violations),
         harms=harms,
         doubt=lead.doubt,
-        advice=upstream[0].workaround if upstream else rule.advice,
+        advice=upstream[0].workaround if upstream else lead.advice or rule.advice,
         release=lead.release,
         frames=lead.frames,
         upstream=upstream,

@@ -1,9 +1,10 @@
 """The state at any position: fold on from where we are, from a checkpoint, or from a stored snapshot."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from eventstore.derived import DerivedStore, SnapshotInfo
+from eventstore.events import Event
 from fsm import fold
 from fsm.fold import Fold
 from fsm.state import State
@@ -30,12 +31,18 @@ class Cursor:
         """The state is the cursor's own, and changes when the cursor moves."""
         if seq != self.state.seq:
             self._start_before(seq)
-            try:
-                self._fold_to(seq)
-            except BaseException:  # Ctrl-C can leave an event half applied
-                self.fold = Fold()
-                raise
+            self._fold_to(seq)
         return self.state
+
+    def each(self, last: int) -> Iterator[Event]:
+        """Applies each event up to `last`, and then yields it."""
+        for event in self.history.between(self.state.seq + 1, last):
+            self.fold.apply(event)
+            yield event
+
+    def reset(self) -> None:
+        """For after an interruption, which can leave an event half applied."""
+        self.fold = Fold()
 
     def _start_before(self, seq: int) -> None:
         here = self.state.seq if self.state.seq <= seq else -1

@@ -12,6 +12,7 @@ from replay.history import History
 
 _MIN_PREFIX = 4
 _FRAME = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed)
+_SWAP = (e.ReplacementConfirmed, e.PlaceholderReplaced, e.ReplacementReversed)
 _SNAPSHOTS = (e.DumpTaken, e.PodsListed)
 
 
@@ -38,6 +39,9 @@ class Focus:
                 v.pod in pods or v.alias in pods or v.peer in pods or v.application in applications or v.node in nodes
             ),
         )
+        # The line that completes a replacement names only the placeholder.
+        if partners := {v.peer for v in found if type(v) is e.ReplacementStarted and v.peer and v.peer not in pods}:
+            found += naming(self.history, partners, lambda v: v.pod in partners and isinstance(v, _SWAP))
         if nodes:
             found += filter(None, map(self._resize_after, found[:]))
         return sorted({event.seq: event for event in found + self.snapshots}.values(), key=lambda event: event.seq)

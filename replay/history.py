@@ -1,8 +1,9 @@
 """An incident's events by position, with the file and line of each."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from eventstore.errors import StoreError
 from eventstore.events import Event
 from eventstore.log import EventLog
 from eventstore.ordering import BatchInfo
@@ -18,17 +19,29 @@ class History:
     def __len__(self) -> int:
         return len(self.timeline)
 
-    def stretches(self, first: int, last: int) -> Iterator[list[Event]]:
-        """The events from `first` to `last`, a batch at a time."""
-        for seq, row_id, count in self.timeline.ranges(max(first, 1), last):
-            while count:
+    def _pieces(self, first: int, last: int) -> Iterator[tuple[BatchInfo, int, int, int]]:
+        """Each stretch's batch, its offset in that batch, its position and its length."""
+        for seq, row_id, left in self.timeline.ranges(max(first, 1), last):
+            while left:
                 batch = self.batches[bisect_right(self._first_ids, row_id) - 1]
                 offset = row_id - batch.first_id
-                events = self.log.read(batch)[offset : offset + count]
-                for position, event in enumerate(events, seq):
-                    event.seq = position
-                yield events
-                seq, row_id, count = seq + len(events), row_id + len(events), count - len(events)
+                count = min(left, batch.count - offset)
+                if count <= 0:
+                    raise StoreError(f"{self.log.database.label} lacks a batch of events; run `ykreplay db check`")
+                yield batch, offset, seq, count
+                seq, row_id, left = seq + count, row_id + count, left - count
+
+    def stretches(self, first: int, last: int) -> Iterator[list[Event]]:
+        """The events from `first` to `last`, a batch at a time."""
+        for batch, offset, seq, count in self._pieces(first, last):
+            events = self.log.read(batch)[offset : offset + count]
+            for position, event in enumerate(events, seq):
+                event.seq = position
+            yield events
+
+    def spans(self, first: int, last: int, wanted: Callable[[BatchInfo], bool]) -> list[tuple[int, int]]:
+        """The first and last position of each stretch that lies in a wanted batch. Reads no events."""
+        return [(seq, seq + count - 1) for batch, _, seq, count in self._pieces(first, last) if wanted(batch)]
 
     def between(self, first: int, last: int) -> Iterator[Event]:
         return (event for events in self.stretches(first, last) for event in events)

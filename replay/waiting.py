@@ -40,7 +40,7 @@ def usage(names: list[str], used: Resource, limit: Resource) -> str:
     def amount(name: str) -> str:
         return f"{format_amount(name, used.get(name, 0))} of {format_amount(name, limit[name])} {unit_of(name)}"
 
-    return ", ".join(map(amount, names))
+    return ", ".join(map(amount, sorted(names, key=lambda name: name != "vcore")))
 
 
 def is_gone(pod: Pod) -> bool:
@@ -66,7 +66,7 @@ class Survey:
             return self._refusal(pod) or Obstacle("unknown", "its size or queue is unknown", unknowns=[NEEDS_DUMP])
         paths = lineage(application.queue)
         for path in paths:
-            if found := self._in_queue(pod, pod.resource, application, path):
+            if found := self._in_queue(pod.resource, application, path):
                 return found
         if application.held_by:
             by, mark = next(iter(application.held_by.items()))
@@ -74,6 +74,9 @@ class Survey:
         on_nodes = self._on_nodes(pod, pod.resource)
         if on_nodes.kind not in ("nothing", "unknown"):
             return on_nodes
+        # Root's maximum is the nodes' sum, so it refuses a pod that a node has room for only if its total is wrong.
+        if on_nodes.kind == "nothing" and (found := self._over_maximum(pod.resource, "root")):
+            return found
         if refusal := self._refusal(pod):
             return refusal
         unknowns = list(on_nodes.unknowns)
@@ -112,18 +115,25 @@ class Survey:
 
     # Queues
 
-    def _in_queue(self, pod: Pod, size: Resource, application: Application, path: str) -> Obstacle | None:
-        queue, used = self.state.queues.get(path), self.used(path)
+    def _over_maximum(self, size: Resource, path: str) -> Obstacle | None:
+        maximum, used = self.state.limit_of(path), self.used(path)
+        if not maximum or used is None or not (names := exceeded(size, used, maximum)):
+            return None
+        evidence = queue.settings_at if (queue := self.state.queues.get(path)) else None
+        if exceeded(size, {}, maximum):
+            text = f"it asks for {format_resource(size)}, more than the maximum of {path}"
+            return Obstacle("too-large", text, path, evidence=evidence)
+        return Obstacle(
+            "queue", f"{path} is full ({usage(names, used, maximum)})", path, [], names,
+            lambda other: within(other.in_queue, path) and _uses(other, names), evidence,
+        )  # fmt: skip
+
+    def _in_queue(self, size: Resource, application: Application, path: str) -> Obstacle | None:
+        queue = self.state.queues.get(path)
         if queue is None:
             return None
-        if path != "root" and queue.maximum and used is not None and (names := exceeded(size, used, queue.maximum)):
-            if exceeded(size, {}, queue.maximum):
-                text = f"it asks for {format_resource(size)}, more than the maximum of {path}"
-                return Obstacle("too-large", text, path, evidence=queue.settings_at)
-            return Obstacle(
-                "queue", f"{path} is full ({usage(names, used, queue.maximum)})", path, [], names,
-                lambda other: within(other.in_queue, path) and _uses(other, names), queue.settings_at,
-            )  # fmt: skip
+        if path != "root" and (found := self._over_maximum(size, path)):
+            return found
         if (settings := queue.settings) is None:
             return None
         if settings.stopped:

@@ -198,7 +198,7 @@ def _who_holds(state: State, name: str) -> Answer:
     )
     held, chain = _holding(holders)
     amount = (
-        usage([n for n in limit if n in used] or list(limit), used, limit)
+        usage([n for n in limit if n in used] or [n for n in limit if n == "vcore"] or list(limit), used, limit)
         if limit and used is not None
         else format_resource(used)
     )

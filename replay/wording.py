@@ -26,7 +26,7 @@ def harm(finding: Finding) -> str:
 
 def repeats(finding: Finding) -> str:
     others = finding.labels[1:]
-    if not others or finding.rule == "gang-deadlock":
+    if not others or finding.lead == len(finding.chain) > finding.count:
         return ""
     return f"The same happened {'in' if finding.rule == 'crash' else 'to'} {enumerate_some(others)}."
 

@@ -12,14 +12,18 @@ from typing import Any
 
 import msgspec
 
+from eventstore import codec, releases
 from eventstore import events as e
-from eventstore import releases
 from eventstore.ingest import messages, stacks
 from eventstore.ingest.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
 from eventstore.ingest.unwrap import unwrap
 from eventstore.ordering import JUMP_BACK
 from eventstore.pieces import Tally
 from eventstore.times import MILLISECOND, MINUTE, SECOND, parse_time
+
+# How an exported excerpt writes a remark, and an event that has no log line.
+COMMENT = "# ykreplay: "
+INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
@@ -261,6 +265,11 @@ class _Reader:
 
     def _stray(self, number: int, text: str) -> None:
         """A line that is not a record: part of a trace, another library's output, or someone's prose."""
+        if text.startswith(INLINE_EVENT) and self._inline(number, text):
+            return
+        if text.startswith(COMMENT):
+            self._ignore("comment")
+            return
         if self.strict and (HEADER.search(text) or text.startswith(("\\{", '{"', "> ", '"'))):
             raise _NotAsWritten
         if self.crash is None and (panic := stacks.PANIC.match(text)):
@@ -280,6 +289,20 @@ class _Reader:
             self.prose = True
             self.tally.unreadable += 1
             self.tally.note(f"line {number}: {text.strip()[:80]}")
+
+    def _inline(self, number: int, text: str) -> bool:
+        try:
+            event = codec.from_document(_decode_fields(text))
+        except (ValueError, RecursionError):
+            return False
+        self._end_crash()
+        event.line, self.records = number, True
+        # A snapshot is no sign that the log is missing before it.
+        if event.origin == "log" and not isinstance(event, e.Gap):
+            self._emit(event)
+        else:
+            self.tracks[-1].append(event)
+        return True
 
     def _library_line(self, number: int, letter: str, text: str) -> None:
         message = re.sub(r"""['"&{].*""", "", text).strip()[:200] or text[:200]
@@ -327,6 +350,13 @@ class _Reader:
             if span := (given, given) if given else infer_releases(text):
                 found = e.ReleaseIdentified(event.time, event.line, since=span[0], until=span[1], given=bool(given))
                 track.insert(index + 1, found)
+
+
+def as_written(lines: list[str]) -> list[str]:
+    """Stored lines without what a collector put around them, as far as they tell by themselves."""
+    if all("\t" in line and HEADER.match(line) for line in lines[:1]):
+        return lines
+    return [text for stream in unwrap("\n".join(lines), 1, "", Tally()) for _, text in reflow(stream)]
 
 
 def _message_and_fields(parts: list[str]) -> tuple[str, str]:

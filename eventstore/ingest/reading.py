@@ -15,7 +15,7 @@ from eventstore.errors import LimitExceeded
 from eventstore.ingest import documents, fragments, limits, stacks
 from eventstore.ingest.files import Evidence
 from eventstore.ingest.logs import Place, read_log
-from eventstore.ingest.records import read_records
+from eventstore.ingest.records import LOST_RECORDS, read_records
 from eventstore.ingest.reflow import HEADER
 from eventstore.ingest.unwrap import lines_in_document
 from eventstore.pieces import Piece, SourceKind, Tally, make_piece
@@ -41,7 +41,7 @@ def jobs(evidence: Evidence, release: str | None = None) -> Iterator[Job]:
     blocks = chain([first], blocks)
     reader = _line_reader(head)
     if reader is None:
-        yield partial(_read_document, evidence.name, _whole(evidence.name, blocks), release)
+        yield partial(read_document, evidence.name, _whole(evidence.name, blocks), release)
         return
     place = Place(head=head.partition("\n")[0][:2000], release=release)
     for chunk, closes in _chunks(evidence.name, blocks):
@@ -62,7 +62,7 @@ def _line_reader(head: str) -> Callable[[bytes, Place], Piece] | None:
         return None
     if "kind" in first and "apiVersion" not in first and (first["kind"] in list(e.KINDS) or "time" in first):
         return read_log_chunk if HEADER.search(head) and first["kind"] not in list(e.KINDS) else read_events_chunk
-    if "timestampNano" in first or first.keys() == {"InstanceUUID"}:
+    if "timestampNano" in first or first.keys() in ({"InstanceUUID"}, {LOST_RECORDS}):
         return read_stream_chunk
     return read_log_chunk if len(lines) > 1 and "EventRecords" not in first else None
 
@@ -160,7 +160,7 @@ def read_events_chunk(data: bytes, place: Place) -> Piece:
     return make_piece("events", data, place.first_line, [events], tally)
 
 
-def _read_document(name: str, data: bytes, release: str | None) -> Piece:
+def read_document(name: str, data: bytes, release: str | None) -> Piece:
     text, tally = _text(data), Tally()
     is_json = _DOCUMENT_START.match(text) is not None
     if not is_json and not _YAML.search(text, 0, _SNIFF_BYTES):

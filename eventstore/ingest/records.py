@@ -13,6 +13,8 @@ Record = dict[str, Any]
 
 # `type`: 1 request, 2 application, 3 node, 4 queue, 5 user. `eventChangeType`: 1 set, 2 add, 3 remove.
 ADD = 2
+# The key of the line that the recorder writes where the ring had already dropped records.
+LOST_RECORDS = "LostRecords"
 
 _STATES = dict(
     zip(
@@ -40,11 +42,12 @@ def is_record(document: Any) -> bool:
 def read_records(numbered: Iterable[tuple[int, Record]], tally: Tally, opens: bool = True) -> list[e.Event]:
     """`opens` says that nothing is known of what came before the first record."""
     events: list[e.Event] = []
-    instance, restarted = None, False
+    instance, restarted, lost = None, False, False
     for line, record in numbered:
         if not is_record(record):
             if isinstance(record, dict) and "InstanceUUID" in record:
                 restarted, instance = instance not in (None, record["InstanceUUID"]), record["InstanceUUID"]
+            lost |= isinstance(record, dict) and LOST_RECORDS in record
             _ignore(tally, "stream header or error")
             continue
         try:
@@ -57,8 +60,10 @@ def read_records(numbered: Iterable[tuple[int, Record]], tally: Tally, opens: bo
             # Every run's first record adds the root queue.
             first = isinstance(event, e.QueueAdded) and event.queue == "root"
             events += [e.ProcessStarted(time, line, origin="record")] if first or restarted else []
-            events += [] if first else [e.Gap(time, line, origin="record", certain=restarted)]
-            opens = restarted = False
+            events += [] if first else [e.Gap(time, line, origin="record", certain=restarted or lost)]
+        elif lost:
+            events.append(e.Gap(time, line, origin="record", certain=True))
+        opens = restarted = lost = False
         if event is None:
             _ignore(tally, "record that repeats another")
         else:

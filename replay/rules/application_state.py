@@ -1,7 +1,7 @@
 from typing import Any
 
 from eventstore import events as e
-from eventstore.times import MINUTE, SECOND, format_duration
+from eventstore.times import MINUTE, SECOND
 from fsm.state import Application, Mark, Pod
 from replay.findings import Link, cite
 from replay.rules.base import DUMP, GRACE, PATIENCE, SHIM_LOG, Rule, latest
@@ -89,13 +89,12 @@ class ApplicationState(Rule):
         return latest(application.state_at).seq >= self.state.known_since.seq and self.overdue(since, limit)
 
     def _lingers(self, application: Application, first: Mark, chain: list[Link], why: str) -> None:
-        waited = format_duration(self.state.clock - first.time)
         if first != application.state_at:
             chain += cite(first, "the last thing happens to it, and it does not move on")
         strength: dict[str, Any] = {}
         if application.state in ("New", "Accepted"):
             strength = {"severity": "warning", "doubt": "The core waits for an ask without a time limit, by design."}
-        summary = f"{application.id} has stayed {application.state} for {waited}, although {why}"
+        summary = f"{application.id} stays {application.state}, although {why}"
         self._report(application, f"lingers-{application.state}".lower(), summary, first, chain, [], **strength)
 
     def _real(self, application: Application, *phases: str) -> list[Pod]:

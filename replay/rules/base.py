@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 GRACE = 10 * SECOND  # for the shim and the core to agree
 PATIENCE = MINUTE  # before a lack of progress counts
 
-SHIM_LOG = "the scheduler's log"
+SHIM_LOG = "the scheduler's full log"
 DUMP = "a state dump"
 POD_LIST = "a pod list taken with a state dump"
 
@@ -41,6 +41,7 @@ class Rule:
     invariant: ClassVar[str]
     evidence: ClassVar[str]
     advice: ClassVar[str]
+    tells_as_one: ClassVar[bool] = False  # its violations are parts of one story, not repeats
     before_kinds: ClassVar[tuple[type[e.Event], ...]] = ()
     after_kinds: ClassVar[tuple[type[e.Event], ...]] = ()
 
@@ -75,7 +76,7 @@ class Rule:
 
     def summarise(self, violations: list[Violation]) -> str:
         more = len(violations) - 1
-        return violations[0].summary + (f", and {more:,} more like it" if more else "")
+        return violations[0].summary + (f" (and {more:,} more)" if more else "")
 
     def overdue(self, mark: Mark | None, limit: int = GRACE) -> bool:
         """Whether the evidence has watched for that long since. If not, the check runs again when it has."""

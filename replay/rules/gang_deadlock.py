@@ -20,6 +20,7 @@ class GangDeadlock(Rule):
     invariant = "Of the partly placed gangs that compete for something, one can still finish."
     evidence = "The log or a state dump. Where the gangs compete for a queue, only the dump has its maximum."
     advice = "Delete one of the gangs."
+    tells_as_one = True
 
     def check_application(self, application: Application) -> None:
         gang = self._partly_placed(application)

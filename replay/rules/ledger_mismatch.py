@@ -19,7 +19,7 @@ class LedgerMismatch(Rule):
 
     def check_pod(self, pod: Pod) -> None:
         if pod.phase == "allocated":
-            if pod.on_node is None and pod.recovered and pod.node and self.overdue(pod.phase_at):
+            if pod.on_node is None and pod.recovered and pod.node and self._is_plain(pod):
                 self._recovered_off_node(pod)
         elif pod.phase == "pending":
             since = pod.on_node_at if pod.on_node else pod.task_at if pod.task in ("Allocated", "Bound") else None
@@ -32,6 +32,9 @@ class LedgerMismatch(Rule):
                 self.report_pod(pod, "placed-and-pending", summary, since, chain, needs="Allocated")
         elif pod.phase is None and (pod.on_node or pod.in_queue):
             self._left_behind(pod)
+
+    def _is_plain(self, pod: Pod) -> bool:
+        return self.overdue(pod.phase_at) or latest(self.state.dump_at).seq > latest(pod.phase_at).seq
 
     def _recovered_off_node(self, pod: Pod) -> None:
         recovered = pod.recovered_at or pod.changed
@@ -73,7 +76,7 @@ class LedgerMismatch(Rule):
             if self._moved(dump, found) and not found.impossible:
                 continue
             if causes := [violation for violation in explained if found.key in violation.subjects]:
-                causes[0].chain = [link for link in causes[0].chain if link.seq != now.seq] + cite(now, found.text)
+                causes[0].corroboration = cite(now, f"in the dump, {found.text}")
                 continue
             strength = {"severity": "fault"} if found.impossible else self.as_dump_shows()
             subjects, chain = names(found.key, *found.also), cite(now, f"in the dump, {found.text}")
@@ -92,8 +95,8 @@ class LedgerMismatch(Rule):
                 )
             )  # type: ignore[arg-type]
         for node in dump.nodes or []:
-            if node.name in self.state.nodes:
-                self.check_node(self.state.nodes[node.name])
+            if any(amount < 0 for amount in (node.available or {}).values()):
+                self.checker.check("node", node.name)
 
     def _moved(self, dump: e.DumpTaken, found: Discrepancy) -> bool:
         """Any change near the subject while the dump was written excuses it."""
@@ -126,6 +129,7 @@ class LedgerMismatch(Rule):
                     [node.name],
                     "warning",
                     doubt=doubt,
+                    advice="It clears when pods end or the capacity returns.",
                 )
             )
 
@@ -140,7 +144,7 @@ class LedgerMismatch(Rule):
         elif isinstance(event, e.NodeResized):
             self.checker.recheck(f"node:{event.node}", event.time + GRACE)
         elif (pod := self.state.pods.get(event.pod or "")) and pod.on_node:
-            self.check_node(self.state.nodes[pod.on_node])
+            self.checker.check("node", pod.on_node)
 
     def _went_negative(self, notice: e.Notice, now: Mark) -> None:
         last = self.state.pods.get(notice.pod or next(reversed(self.state.touched_pods), ""))
@@ -165,7 +169,7 @@ class LedgerMismatch(Rule):
                         now, "and does so again"
                     )
                     self.report_pod(pod, "orphan", f"node and application disagree on {pod.label}", first, chain)
-        elif failure.about != "other" and not any(v.severity == "fault" for v in self.checker.ongoing()):
+        elif failure.about != "other":
             summary = f"YuniKorn's health check fails: {failure.description}"
             doubt = "The check is not atomic, and also fails for a node that has merely shrunk."
             chain = cite(now, failure.message[:200] or failure.description)
@@ -180,6 +184,8 @@ class LedgerMismatch(Rule):
                     failure.names,
                     "warning",
                     doubt=doubt,
+                    echo=True,
+                    advice="Take a state dump while it fails.",
                 )
             )
 

@@ -1,5 +1,4 @@
 from eventstore import events as e
-from eventstore.times import format_duration
 from fsm.state import Application, Mark, Pod
 from replay.findings import Violation, cite
 from replay.rules.base import PATIENCE, SHIM_LOG, Rule, has_shim_log, latest
@@ -21,11 +20,10 @@ class RequestBacklog(Rule):
         ):
             return
         waiting = [pod.uid for pod in self.state.pods_of(application) if not pod.ended_at]
-        waited = format_duration(self.state.clock - submitted.time)
         chain = cite(submitted, f"the shim submits {application.id}, and hears nothing")
         if latest(application.placed_at).seq > submitted.seq:
             chain += cite(application.placed_at, "the core decides; its answer does not reach the shim")
-        summary = f"{application.id} has had no answer from the core for {waited}"
+        summary = f"the core does not answer the submission of {application.id}"
         self.report_on(
             application.id,
             "application-unanswered",

@@ -1,10 +1,10 @@
 from typing import Any
 
 from eventstore.resources import format_resource
-from eventstore.times import SECOND, format_duration
+from eventstore.times import SECOND
 from fsm.state import UNSIZED, Application, Mark, Pod, lineage
 from replay.findings import Link, cite
-from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some
+from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest
 from replay.waiting import Obstacle, is_gone
 
 # With this many asks pending, a scheduler that is still placing pods may simply not have reached this one.
@@ -38,7 +38,13 @@ class StarvedAsk(Rule):
             if obstacle.kind == "too-large":
                 chain = cite(asked, f"{pod.short} asks for {format_resource(pod.resource)}")
                 self.report_pod(
-                    pod, "too-large", f"{pod.label} cannot be placed: {obstacle.text}", asked, chain, "warning"
+                    pod,
+                    "too-large",
+                    f"{pod.label} cannot be placed: {obstacle.text}",
+                    asked,
+                    chain,
+                    "warning",
+                    advice="Make the pod smaller, or the limit larger.",
                 )
 
     def _has_waited(self, asked: Mark) -> bool:
@@ -50,15 +56,23 @@ class StarvedAsk(Rule):
             pod.refused_at, "no pod there can be preempted"
         )
         summary = f"{pod.label} needs {pod.required_node}, which is full and has no victims"
+        doubt, advice = "This works as designed.", "Make room on that node."
         self.report_pod(
-            pod, "no-victims", summary, pod.refused_at or asked, chain, "warning", doubt="This works as designed."
+            pod,
+            "no-victims",
+            summary,
+            pod.reserved_at or pod.refused_at or asked,
+            chain,
+            "warning",
+            doubt=doubt,
+            advice=advice,
         )
 
     def _starved(self, pod: Pod, asked: Mark, application: Application, obstacle: Obstacle) -> None:
         state = self.state
         pattern, causes = self._cause(pod, application)
         chain = cite(asked, f"{pod.short} asks for {format_resource(pod.resource)}") + causes
-        summary = f"{pod.label} has waited {format_duration(state.clock - asked.time)}, although {obstacle.text}"
+        summary = f"{pod.label} is not placed, although {obstacle.text}"
         unknowns = obstacle.unknowns + self._other_doubts(application)
         strength: dict[str, Any] = {}
         if unknowns:
@@ -68,7 +82,10 @@ class StarvedAsk(Rule):
             strength = {"severity": "warning", "tentative": True, "confirmable": True, "doubt": doubt}
         if not unknowns:
             chain += cite(state.dump_at, f"it fits {application.queue} and {obstacle.nodes[0]}, and is still pending")
-        first = max([asked, *(Mark(link.seq, link.time) for link in causes[:1])], key=lambda mark: mark.seq)
+        first = max(
+            [asked, *(Mark(link.seq, link.time) for link in causes[:1] if link.seq != latest(state.dump_at).seq)],
+            key=lambda mark: mark.seq,
+        )
         self.report_pod(pod, pattern, summary, first, chain, **strength)
 
     def _other_doubts(self, application: Application) -> list[str]:

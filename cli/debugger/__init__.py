@@ -1,0 +1,1 @@
+"""The debugger's commands and prompt."""

@@ -1,0 +1,94 @@
+"""Every debugger command. Help, completion and docs/debugger.md all come from here."""
+
+from cli.debugger import inspecting, moving
+from cli.debugger.reply import Command, Reply
+from cli.terminal import Line, table
+from eventstore.errors import UsageError
+from replay.debugger.paths import nearest
+from replay.debugger.session import Session
+
+
+def _help(session: Session, argument: str) -> Reply:
+    if argument:
+        command = find(argument)
+        return Reply(
+            [[(command.usage, "bold"), f"  (also {command.aliases})" if command.aliases else ""], f"  {command.help}"]
+        )
+    lines: list[Line] = []
+    for group, commands in GROUPS.items():
+        lines += [
+            [(group, "bold")],
+            *table([[c.usage, c.help.partition(". ")[0].rstrip(".")] for c in commands], "  ", heading=False),
+        ]
+    return Reply([*lines, "An empty line repeats the last move. `help COMMAND` says more."])
+
+
+GROUPS = {
+    "Moving": [
+        Command("step [N]", "s", "Go one event forwards, or N.", moving.step, repeats=True),
+        Command("next [N]", "n", "Go to the next event about the focus. With no focus it is `step`.", moving.next_, repeats=True),
+        Command("continue", "c", "Go forwards to a breakpoint or watch, else to the end.", moving.continue_, repeats=True),
+        Command("rev MOVE", "reverse", "Do `step`, `next` or `continue` backwards.", moving.rev, repeats=True),
+        Command("rewind", "rw rc", "Go back to a breakpoint or watch, else to the start.", moving.rewind, repeats=True),
+        Command(
+            "goto PLACE", "g",
+            "Jump. PLACE is an event number, a time, an offset (`-30s`, `+5`), `finding N`, `run N`, `FILE:LINE`, "
+            "a mark, `start` or `end`.",
+            moving.goto, repeats=True,
+        ),
+        Command("back", "", "Return to the place before the last move.", moving.back, repeats=True),
+        Command("mark [NAME]", "marks", "Name this place, or list the marks.", moving.mark),
+        Command("when", "where", "Say where you are.", moving.when),
+        Command("focus [ID]", "f", "Follow one pod, application, node or queue. `focus off` ends it.", moving.focus),
+    ],
+    "Stopping": [
+        Command(
+            "break WHAT", "b",
+            "Stop at a kind of event, a name, an edge, a finding or a condition. Examples: `break Preempted`, "
+            "`break Allocated web-0`, `break n1`, `break Running->Completing`, `break task ->Failed`, "
+            "`break finding 2`, `break nodes/n2/occupied/vcore < 0`. A condition stops where it becomes true. It "
+            "compares a path with a number, a quantity (`500m`, `2Gi`), a word or `null`; join several with `and`, `or`.",
+            moving.break_,
+        ),
+        Command("watch PATH", "w", "Stop at each event that changes the value. Then `rewind` finds who changed it last.", moving.watch),
+        Command("breakpoints", "bp watches", "List the breakpoints and watches.", moving.breakpoints),
+        Command("disable [N]", "", "Switch one off, or all.", moving.switch(False)),
+        Command("enable [N]", "", "Switch one on again, or all.", moving.switch(True)),
+        Command("clear [N]", "delete", "Remove one, or all.", moving.clear),
+    ],
+    "Looking": [
+        Command(
+            "print PATH", "p",
+            "Show part of the state. A path is SECTION/NAME/FIELD/RESOURCE, cut anywhere: `queues/root.a/allocated`, "
+            "`tasks/web-0/state`. The sections are those of `ykreplay state --json`.",
+            inspecting.print_,
+        ),
+        Command("display [PATH]", "", "Print a path at every stop. `display off` ends it.", inspecting.display),
+        Command("list [N]", "l", "Show the source lines around this event.", inspecting.list_),
+        Command("diff A [B]", "d", "Show what changed between two places. B is here unless given.", inspecting.diff),
+        Command("history [ID]", "", "List the events about a pod, application, node or queue.", inspecting.history),
+        Command("findings [N]", "finding", "List the findings, or tell one in full.", inspecting.findings),
+        Command("why [ID]", "", "Say why a pod waits or ended, or who holds a queue or node.", inspecting.why),
+        Command("state", "", "Show the whole state.", inspecting.state),
+        Command("queues", "tree", "Show the queue tree with its usage.", inspecting.queues),
+        Command(
+            "show [ID]", "pod node app",
+            "Show a node's or application's contents, or a pod as the shim, the core and Kubernetes see it.",
+            inspecting.show,
+        ),
+        Command("machine [ID]", "m", "Show a pod's or application's machine, its state and the path taken.", inspecting.machine),
+    ],
+    "Other": [
+        Command("help [COMMAND]", "h ?", "List the commands, or explain one.", _help),
+        Command("quit", "q exit", "Leave.", lambda session, argument: Reply()),
+    ],
+}  # fmt: skip
+
+COMMANDS = {name: c for commands in GROUPS.values() for c in commands for name in (c.name, *c.aliases.split())}
+
+
+def find(word: str) -> Command:
+    if word not in COMMANDS:
+        hint = nearest(word, [name for name in COMMANDS if len(name) > 2])
+        raise UsageError(f"there is no command {word!r}; {hint if hint.endswith('?') else 'try help'}")
+    return COMMANDS[word]

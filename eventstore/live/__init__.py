@@ -1,0 +1,1 @@
+"""Evidence from a running scheduler: its REST API and its growing log."""

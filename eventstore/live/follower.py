@@ -1,0 +1,125 @@
+"""Each event record exactly once, in order.
+
+Batches give records their ids, so they decide what is new. The stream has no ids, but is matched to
+the batches by whole records; it then delivers what a batch never could: the last moments before a crash.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from eventstore.errors import ReplayError
+from eventstore.ingest.records import LOST_RECORDS
+from eventstore.live.client import Client, Page
+
+_REMEMBERED = 20_000
+_MAX_STREAMED = 200_000
+_PAGES_PER_ROUND = 20
+_MAX_RECONNECT_SECONDS = 30
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Progress(Struct):
+    """Saved with each piece, so that a recorder resumes exactly."""
+
+    instance: str = ""
+    next_id: int = 0
+
+
+class Follower:
+    def __init__(self, client: Client, progress: Progress, stop: threading.Event) -> None:
+        self.progress, self.available, self.behind = progress, True, False
+        self.restarts = self.lost = 0
+        self._client, self._stop = client, stop
+        self._heard: deque[bytes | None] = deque()  # from the stream's thread; None ends a connection
+        self._streamed: deque[bytes] = deque()
+        self._stream_id: int | None = None  # of the first record in `_streamed`
+        self._ids: dict[bytes, int] = {}
+        self._remarks: list[bytes] = []  # lines that go before the next record
+
+    def start(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        delay = 0.2
+        while not self._stop.is_set():
+            try:
+                for record in self._client.stream():
+                    if len(self._heard) > _MAX_STREAMED:
+                        break
+                    self._heard.append(_encode(record))
+                    delay = 0.2
+            except (ReplayError, RuntimeError):  # the batches report the trouble; RuntimeError is a closed client
+                pass
+            self._heard.append(None)
+            self._stop.wait(delay)
+            delay = min(2 * delay, _MAX_RECONNECT_SECONDS)
+
+    def from_stream(self) -> list[bytes]:
+        """The lines to store, of what the stream has brought."""
+        lines = []
+        for _ in range(len(self._heard)):
+            if (heard := self._heard.popleft()) is not None:
+                self._streamed.append(heard)
+                continue
+            lines += self._drain()
+            self._streamed, self._stream_id = deque(), None
+        return lines + self._drain()
+
+    def _drain(self) -> list[bytes]:
+        if self._stream_id is None:
+            matches = (self._ids[line] - index for index, line in enumerate(self._streamed) if line in self._ids)
+            self._stream_id = next(matches, None)
+        if self._stream_id is None or self._stream_id > self.progress.next_id:
+            while self._stream_id is None and len(self._streamed) > _MAX_STREAMED:
+                self._streamed.popleft()
+            return []
+        fresh = list(self._streamed)[self.progress.next_id - self._stream_id :]
+        self._stream_id += len(self._streamed)
+        self._streamed.clear()
+        return self._accept(fresh)
+
+    def _accept(self, records: list[bytes]) -> list[bytes]:
+        if not records:
+            return []
+        if len(self._ids) > 2 * _REMEMBERED:
+            self._ids = dict(list(self._ids.items())[-_REMEMBERED:])
+        self._ids.update(zip(records, range(self.progress.next_id, self.progress.next_id + len(records)), strict=True))
+        self.progress.next_id += len(records)
+        lines, self._remarks = self._remarks + records, []
+        return lines
+
+    def from_batches(self) -> Iterator[list[bytes]]:
+        """`progress` is that of the lines just yielded. Raises Unavailable."""
+        self.behind = True
+        for _ in range(_PAGES_PER_ROUND):
+            asked = self.progress.next_id
+            page = self._client.page(asked)
+            self.available = page is not None
+            if page is not None and (page.instance != self.progress.instance or asked < page.lowest):
+                yield self.from_stream()
+                self._reposition(page)
+                if self.progress.next_id != asked:
+                    continue
+            if page is not None and page.records:
+                yield self._accept(list(map(_encode, page.records)))
+            if page is None or not page.records or self.progress.next_id > page.highest:
+                self.behind = False
+                return
+
+    def _reposition(self, page: Page) -> None:
+        progress = self.progress
+        if page.instance != progress.instance:
+            self.restarts += bool(progress.instance)
+            self._remarks = [_encode({"InstanceUUID": name}) for name in (progress.instance, page.instance) if name]
+            self._ids, self._stream_id = {}, None
+            first_contact, progress.instance, progress.next_id = not progress.instance, page.instance, 0
+            if first_contact:
+                progress.next_id = page.lowest
+        if progress.next_id < page.lowest:
+            self._remarks.append(_encode({LOST_RECORDS: page.lowest - progress.next_id}))
+            self.lost, progress.next_id = self.lost + page.lowest - progress.next_id, page.lowest

@@ -1,0 +1,72 @@
+"""Events with pseudonyms. Every text field needs an entry here; one without is treated as free text."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from eventstore import events as e
+from eventstore.observations import DumpedNode, NodeInfo
+from eventstore.redaction.pseudonyms import Pseudonyms
+from eventstore.releases import version
+
+# Constants of YuniKorn, of Kubernetes or of ours.
+_KEPT = frozenset(
+    {"origin", "level", "meaning", "cause", "by", "about", "role", "operator", "effect", "phase", "style"}
+    | {"state", "from_state", "to_state", "trigger", "termination"}
+)
+_ROLES = {
+    "application": "app", "id": "app", "admitted": "app", "node": "node", "required_node": "node", "user": "user",
+    "users": "user", "user_groups": "group", "groups": "group", "group": "taskgroup",
+}  # fmt: skip
+_PODS = frozenset({"pod", "peer", "alias", "uid", "allocation_id", "name", "reservations"})
+_LABELS = frozenset({"key", "value", "values", "labels", "selector"})
+_OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resources.", "ugm.", "events.", "dispatcher.",
+                "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
+
+
+class EventRedactor:
+    """With `naming_only`, free text is left for later, when all the names that it may hold are known."""
+
+    def __init__(self, names: Pseudonyms, naming_only: bool = False) -> None:
+        self._names, self._naming_only = names, naming_only
+
+    def __call__(self, event: e.Event) -> e.Event:
+        redacted: e.Event = self._struct(event)
+        return redacted
+
+    def _struct(self, value: Struct) -> Any:
+        changes = {}
+        for field in value.__struct_fields__:
+            old = getattr(value, field)
+            if old and field not in _KEPT and not isinstance(old, int):
+                changes[field] = self._value(old, self._treatment(value, field))
+        return replace(value, **changes)
+
+    def _value(self, value: Any, treat: Callable[[str], str]) -> Any:
+        if isinstance(value, str):
+            return treat(value)
+        if isinstance(value, list):
+            return [self._value(item, treat) for item in value]
+        if isinstance(value, dict):
+            if all(isinstance(amount, int) for amount in value.values()):
+                return {self._names.resource(name): amount for name, amount in value.items()}
+            return {treat(key): treat(text) for key, text in value.items()}
+        return self._struct(value)
+
+    def _treatment(self, owner: Struct, field: str) -> Callable[[str], str]:
+        names = self._names
+        if role := "node" if field == "name" and isinstance(owner, DumpedNode | NodeInfo) else _ROLES.get(field):
+            return lambda name: names.of(name, role)
+        if field in _PODS:
+            return names.pod
+        if field in _LABELS:
+            return names.label
+        if field in ("queue", "path"):
+            return names.queue
+        if field in ("release", "since", "until"):
+            return lambda release: ".".join(map(str, version(release) or ()))
+        if field in ("frames", "function"):
+            return lambda frame: frame if frame.startswith(_OPEN_SOURCE) else "_"
+        return str if self._naming_only else names.text

@@ -1,0 +1,72 @@
+"""Log lines with pseudonyms, which still read as the same events."""
+
+import json
+import re
+from typing import Any
+
+from eventstore import releases
+from eventstore.ingest import messages, stacks
+from eventstore.ingest.logs import as_written
+from eventstore.ingest.reflow import HEADER
+from eventstore.redaction.pseudonyms import Pseudonyms
+from eventstore.redaction.vocabulary import CONSTANT_FIELDS
+
+LEFT_OUT = "(left out)"
+
+_PUBLIC_FRAME = re.compile(
+    r"(?:created by )?(?:github\.com/(?:apache|looplab)/|k8s\.io/|runtime\.|sync\.)[\w./()*\[\]-]+?(?=\((?!\*)| |$)"
+)
+_FRAME_FILE = re.compile(
+    r"\s*\S*?(?:(yunikorn-(?:core|k8shim)@v\d+\.\d+\.\d+)\S*?)?/(\w+\.(?:go|s):\d+)(?: \+0x[0-9a-f]+)?"
+)
+_CONSTANT = re.compile(r"[A-Za-z_]+|[\dhmsµn.]+")
+_FIELD_NAME = re.compile(r"[A-Za-z ]+")
+# Nested objects hold labels and annotations too, whose keys are the user's.
+_STRUCTURE = frozenset({"nodes", "nodeID", "resources", "value", "occupiedResource", "schedulableResource", "allocationKey", "resourcePerAlloc",
+    "Healthy", "HealthChecks", "Name", "Succeeded", "Description", "DiagnosisMessage"})  # fmt: skip
+
+
+def redact_line(line: str, names: Pseudonyms) -> str:
+    if not line.strip():
+        return ""
+    if panic := stacks.PANIC.match(line):
+        return names.text(panic[1])
+    if stacks.GOROUTINE.match(line):
+        return "goroutine 1 [running]:"
+    if frame := _PUBLIC_FRAME.match(line):
+        return f"{frame[0]}(...)"
+    if file := _FRAME_FILE.fullmatch(line):
+        return f"\t{file[1] or '_'}/{file[2]}"
+    record = next(iter(as_written([line])), "") if len(line) < 100_000 else ""
+    if not (header := HEADER.match(record)):
+        return LEFT_OUT
+    message, _, fields = record[header.end() :].partition("\t")
+    return "\t".join(filter(None, [header[0].rstrip(), _message(message, names), _fields(fields, names)]))
+
+
+def _message(message: str, names: Pseudonyms) -> str:
+    if message.startswith(messages.BANNER):
+        return f"{messages.BANNER}: version={'.'.join(map(str, releases.version(messages.banner_version(message, {})) or ()))}"
+    return message if message in messages.READERS or message in messages.START_MESSAGES else names.text(message)
+
+
+def _fields(text: str, names: Pseudonyms) -> str:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        return ""
+    if not isinstance(fields, dict):
+        return ""
+    return json.dumps({key: _field(key, value, names) for key, value in fields.items() if _FIELD_NAME.fullmatch(key)})
+
+
+def _field(key: str, value: Any, names: Pseudonyms) -> Any:
+    if isinstance(value, str):
+        return value if key in CONSTANT_FIELDS and _CONSTANT.fullmatch(value) else names.text(value)
+    if isinstance(value, list):
+        return [_field(key, item, names) for item in value]
+    if isinstance(value, dict):
+        if key == "resources":
+            return {names.resource(name): _field("", amount, names) for name, amount in value.items()}
+        return {name: _field("", item, names) for name, item in value.items() if name in _STRUCTURE}
+    return value

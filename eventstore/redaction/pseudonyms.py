@@ -1,0 +1,73 @@
+"""One pseudonym for each name, wherever it stands. In free text, a word that is not known to be safe becomes `_`."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+from eventstore.redaction.vocabulary import OWN_NAMES, SAFE_WORDS, STANDARD_KEY, STANDARD_RESOURCE
+
+_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-\d{1,6})?")
+_TOKEN = re.compile(r"[\w@](?:[\w.@/-]*[\w@])?")
+_AMOUNT = re.compile(r"\d{1,19}")
+_BEFORE_AMOUNT = re.compile(r"([\w./-]+):\s*-?$")
+_PLACEHOLDER_PREFIX = "tg-"  # the fold knows a placeholder by it
+
+
+class Pseudonyms:
+    def __init__(self) -> None:
+        self.mapping: dict[str, str] = {}
+        self._made: Counter[str] = Counter()
+        self._taken: set[str] = set()
+        self.text = lru_cache(maxsize=4096)(self._text)
+
+    def avoid(self, names: set[str]) -> None:
+        """No pseudonym will be one of these, which are the cluster's real names."""
+        self._taken |= names
+
+    def of(self, name: str, role: str) -> str:
+        if name in OWN_NAMES or _UID.fullmatch(name):
+            return name
+        while name not in self.mapping:
+            self._made[role] += 1
+            pseudonym = f"{_PLACEHOLDER_PREFIX * name.startswith(_PLACEHOLDER_PREFIX)}{role}{self._made[role]}"
+            if pseudonym not in self._taken:
+                self.mapping[name] = pseudonym
+        return self.mapping[name]
+
+    def pod(self, name: str) -> str:
+        namespace, slash, bare = name.rpartition("/")
+        return self.of(namespace, "ns") + slash + self.of(bare, "pod")
+
+    def queue(self, path: str) -> str:
+        return ".".join(self.of(part, "queue") for part in path.split("."))
+
+    def resource(self, name: str) -> str:
+        return name if STANDARD_RESOURCE.fullmatch(name) else self.of(name, "resource")
+
+    def label(self, text: str) -> str:
+        return text if STANDARD_KEY.fullmatch(text) else self.of(text, "label")
+
+    def _text(self, text: str) -> str:
+        scrubbed = _TOKEN.sub(lambda match: self._token(match[0], text, match.start(), match.end()), text)
+        return re.sub(r"(?<!\w)_(?: _)+(?!\w)", "_", scrubbed)
+
+    def _token(self, token: str, text: str, start: int, end: int) -> str:
+        safe = token.lower() in SAFE_WORDS
+        is_key = safe and text[end : end + 1] in (":", "=", "[")
+        if is_key or token in OWN_NAMES or STANDARD_RESOURCE.fullmatch(token) or _UID.fullmatch(token):
+            return token
+        # A bare number may be part of an address or an account; after a resource's name it is an amount.
+        if _AMOUNT.fullmatch(token) and (key := _BEFORE_AMOUNT.search(text, max(0, start - 100), start)):
+            if (
+                key[1] == "value"
+                or STANDARD_RESOURCE.fullmatch(key[1])
+                or self.mapping.get(key[1], "").startswith("resource")
+            ):
+                return token
+        if token in self.mapping:
+            return self.mapping[token]
+        for separator in "/.":
+            parts = token.split(separator)
+            if len(parts) > 1 and all(part in self.mapping or part in OWN_NAMES for part in parts):
+                return separator.join(self.mapping.get(part, part) for part in parts)
+        return token if safe else "_"

@@ -1,0 +1,38 @@
+"""The words that are known to be safe in free text: YuniKorn's, Kubernetes' and Go's own."""
+
+import re
+
+from eventstore.ingest import messages
+
+# Never replaced, even if something in the cluster has the same name.
+OWN_NAMES = frozenset({"root", "default", "@recovery@", "*", "", "true", "false", "metadata.name"})
+STANDARD_RESOURCE = re.compile(
+    r"vcore|cpu|memory|pods|ephemeral-storage|hugepages-\w+|attachable-volumes-[a-z-]+|(?:nvidia|amd)\.com/gpu|\?"
+)
+# Kubernetes' own taints, which decide where a pod may run.
+STANDARD_KEY = re.compile(r"node\.kubernetes\.io/(?:unschedulable|not-ready|unreachable|[a-z]+-pressure)")
+
+_WORDS = """
+    a an and are as at be been but by can cannot could did do does for from has have in is it its may must no not of on
+    or than that the this to was were when while will with without already any more only same some such too
+    access account address admission affinity allocation allocations anti application applications ask asks available
+    bind binding bound cache call canceled capacity check claim closed concurrent configuration connection consistency
+    context count create data deadline deadlock delete deleted denied dereference divide duplicate error etcdserver
+    exceeded exist exists failed fatal fit forbidden found free gang group guaranteed had health index insufficient
+    interface invalid iteration key length limit lock map match matched max maximum memory message negative nil node
+    nodes orphan out panic partition partitions pending persistent placeholder placement plugin pod pointer ports
+    predicate predicates preemption queue quota range read reason recovery refused rejected request required
+    reservation resource resources rule rules run running runtime schedulable scheduler scheduling selector signal
+    slice spread state taint task terminated time timed timeout tolerate topology total unable unexpectedly unknown
+    unschedulable untolerated update user value victim victims volume volumes write writes zero didn't node(s) s t
+    appid applicationid taskgroup podname nodeid allocationkey allocationid uuid resourceperalloc schedulableresource
+    occupiedresource action version healthy healthchecks name succeeded description diagnosismessage
+    stopped_by_rm placeholder_replaced preempted_by_scheduler unknown_termination_type resourcereservationtimeout
+    hard soft nodeaffinity nodename nodeports tainttoleration interpodaffinity podtopologyspread volumebinding
+"""
+_MESSAGES = " ".join([*messages.READERS, *messages.START_MESSAGES, *messages.NOTICE_MEANINGS])
+
+SAFE_WORDS = frozenset(_WORDS.split()) | frozenset(re.findall(r"[a-z]+", _MESSAGES.lower()))
+
+# Log fields whose values are constants in YuniKorn's source.
+CONSTANT_FIELDS = frozenset({"source", "destination", "event", "taskState", "podStatus", "terminationType", "askAge"})

@@ -1,0 +1,1 @@
+"""The debugger without its prompt: a position, and the things that stop it."""

@@ -1,0 +1,126 @@
+"""Paths into the state, such as `queues/root.a/allocated/vcore`, and conditions on them."""
+
+import difflib
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from eventstore.errors import UsageError
+from eventstore.resources import from_quantities
+from fsm import view
+from fsm.state import State
+from replay.focus import Focus
+from replay.incident import Incident
+
+FIELDS = {
+    "applications": ("state", "queue"),
+    "shim_applications": ("state", "inferred"),
+    "tasks": ("application", "pod", "state"),
+    "asks": ("application", "resource", "placeholder"),
+    "replacements": ("application", "resource", "replaces"),
+    "allocations": ("application", "resource", "placeholder", "node"),
+    "reservations": ("application", "node"),
+    "nodes": ("capacity", "allocated", "occupied", "schedulable"),
+    "queues": ("allocated", "pending", "maximum"),
+}
+_RESOURCE_FIELDS = frozenset({"resource", "capacity", "allocated", "occupied", "pending", "maximum"})
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+    "<": operator.lt, ">": operator.gt, "=": operator.eq,
+}  # fmt: skip
+COMPARISON = re.compile(r"(\S+?)\s*(<=|>=|==|!=|<|>|=)\s*(\S+)")
+_WORDS = {"null": None, "none": None, "true": True, "false": False}
+
+
+def nearest(word: str, known: Any) -> str:
+    close = difflib.get_close_matches(word, list(known), 1, 0.5)
+    return f"did you mean {close[0]}?" if close else f"there are {', '.join(list(known)[:12])}"
+
+
+@dataclass(frozen=True)
+class Path:
+    text: str
+    section: str
+    keys: tuple[str, ...] = ()  # a pod's name can stand for several UIDs, newest last
+    field: str | None = None
+    name: str | None = None  # of one resource
+    focus: Focus | None = None
+
+    def read(self, state: State) -> Any:
+        if not self.keys:
+            return view.section(state, self.section)
+        value: Any = next(filter(None, (view.entry(state, self.section, key) for key in reversed(self.keys))), None)
+        if value is not None and self.field:
+            value = value.get(self.field)
+        if value is not None and self.name:
+            return value.get(self.name, None if self.field == "maximum" else 0)
+        return value
+
+
+def parse_path(incident: Incident, text: str) -> Path:
+    section, *rest = text.strip("/").split("/")
+    if section not in FIELDS:
+        raise UsageError(f"the state has no {section!r}; {nearest(section, FIELDS)}")
+    if not rest:
+        return Path(text, section)
+    of_pod = view.SECTIONS[section][0] == "pods"
+    key, rest = rest[0], rest[1:]
+    if of_pod and rest and rest[0] not in FIELDS[section] and incident.history.log.names_like(f"{key}/{rest[0]}", 1):
+        key, rest = f"{key}/{rest[0]}", rest[1:]
+    focus = incident.focus(key)
+    found = (
+        focus.uids
+        if of_pod
+        else {"nodes": focus.nodes, "queues": [focus.queue] if focus.queue else []}.get(section, focus.applications)
+    )
+    if not found:
+        raise UsageError(f"{key} is not among the {section}")
+    field, name = rest[0] if rest else None, "/".join(rest[1:]) or None
+    if field is not None and field not in FIELDS[section]:
+        raise UsageError(f"{section} have no {field!r}; {nearest(field, FIELDS[section])}")
+    if name is not None and field not in _RESOURCE_FIELDS:
+        raise UsageError(f"{field} has no parts")
+    return Path(text, section, tuple(found), field, "vcore" if name == "cpu" else name, None if focus.queue else focus)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Comparisons joined by `and` and `or`; `and` binds more tightly."""
+
+    alternatives: list[list[tuple[Path, Callable[[Any, Any], bool], Any]]]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for terms in self.alternatives for path, _, _ in terms]
+
+    def holds(self, state: State) -> bool:
+        return any(
+            all(_compare(path.read(state), test, value) for path, test, value in terms) for terms in self.alternatives
+        )
+
+
+def _compare(found: Any, test: Callable[[Any, Any], bool], value: Any) -> bool:
+    """A whole resource compares by any of its amounts, and what is unknown is neither less nor more."""
+    if isinstance(found, dict) and type(value) is int:
+        amounts = [amount for amount in found.values() if type(amount) is int] or [0]
+        return (all if test is operator.eq else any)(test(amount, value) for amount in amounts)
+    return test(found, value) if test in (operator.eq, operator.ne) or type(found) is type(value) is int else False
+
+
+def parse_condition(incident: Incident, text: str) -> Condition:
+    def comparison(part: str) -> tuple[Path, Callable[[Any, Any], bool], Any]:
+        if not (match := COMPARISON.fullmatch(part.strip())):
+            raise UsageError(f"{part.strip()!r} is no comparison; write one like nodes/n1/occupied/vcore < 0")
+        return parse_path(incident, match[1]), _COMPARISONS[match[2]], _value(match[3])
+
+    return Condition([list(map(comparison, re.split(r"\s+and\s+", terms))) for terms in re.split(r"\s+or\s+", text)])
+
+
+def _value(text: str) -> Any:
+    """Numbers are in YuniKorn's units, and may be written as quantities: 500m, 2Gi."""
+    try:
+        return from_quantities({"vcore" if text.endswith("m") else "amount": text}).popitem()[1]
+    except ValueError:
+        return _WORDS.get(text.lower(), text.strip("\"'"))

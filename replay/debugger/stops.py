@@ -1,0 +1,159 @@
+"""Breakpoints and watches. Each finds its nearest hit in a stretch of the timeline, from either end."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from eventstore import events as e
+from eventstore.errors import UsageError
+from fsm.machines import MACHINES
+from fsm.state import State
+from replay.cursor import Cursor
+from replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
+from replay.incident import Incident
+from replay.steps import is_forgetting
+
+_EDGE = re.compile(r"(?:([\w-]+)[: ]\s*)?(\w+|\*)?\s*->\s*(\w+|\*)")
+_NEIGHBOURS = 500  # events about one thing that are closer than this are scanned as one stretch
+_STRETCH = 12_000
+
+
+@dataclass
+class Stop:
+    text: str
+    number: int = 0
+    enabled: bool = True
+
+    def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class AtEvents(Stop):
+    seqs: list[int]
+
+    def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
+        return (max if backwards else min)((seq for seq in self.seqs if first <= seq <= last), default=None)
+
+
+@dataclass(kw_only=True)
+class AtKind(Stop):
+    kinds: tuple[type[e.Event], ...]
+    matches: Callable[[Any], bool] = lambda _: True
+
+    def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
+        history = cursor.history
+        spans = history.spans(first, last, lambda batch: any(map(batch.has, self.kinds)))
+        for start, end in reversed(spans) if backwards else spans:
+            if hits := [v.seq for v in history.between(start, end) if type(v) in self.kinds and self.matches(v)]:
+                return hits[-1 if backwards else 0]
+        return None
+
+
+@dataclass(kw_only=True)
+class OnState(Stop):
+    """Stops where `read` gives something new that `counts`."""
+
+    paths: list[Path]
+    read: Callable[[State], Any]
+    counts: Callable[[Any, Any], bool]
+
+    def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
+        stretches = list(self._stretches(cursor, first, last))
+        for start, end, busy in reversed(stretches) if backwards else stretches:
+            if hits := self._scan(cursor, start, end, backwards) if busy else self._bisect(cursor, start, end):
+                return hits[-1 if backwards else 0]
+        return None
+
+    def _stretches(self, cursor: Cursor, first: int, last: int) -> Iterator[tuple[int, int, bool]]:
+        """Where the log names the thing, every event is tried. Between, only a restart or a dump can change it."""
+        # Queues and nodes change with their pods, whose events do not always name them.
+        if any(path.focus is None or path.section == "nodes" for path in self.paths):
+            cuts = sorted({first - 1, last, *(s.seq for s in cursor.snapshots if first <= s.seq < last)})
+            yield from ((before + 1, end, True) for before, end in pairwise(cuts))
+            return
+        named = {event.seq for path in self.paths if path.focus for event in path.focus.events}
+        named |= {event.seq for event in cursor.history.of_kind(e.ProcessStarted)}
+        busy: list[list[int]] = []
+        for seq in sorted(seq for seq in named if first <= seq <= last):
+            if busy and seq - busy[-1][1] < _NEIGHBOURS and seq - busy[-1][0] < _STRETCH:
+                busy[-1][1] = seq
+            else:
+                busy.append([seq, seq])
+        for start, end in [*busy, [last + 1, last]]:
+            yield from [(first, start - 1, False)] if first < start else []
+            yield from [(start, end, True)] if start <= end else []
+            first = end + 1
+
+    def _scan(self, cursor: Cursor, start: int, end: int, to_the_end: bool) -> list[int]:
+        hits, before = [], self.read(cursor.seek(start - 1))
+        for event in cursor.each(end):
+            after = self.read(cursor.state)
+            if after != before and self.counts(before, after):
+                hits.append(event.seq)
+                if not to_the_end:
+                    break
+            before = after
+        return hits
+
+    def _bisect(self, cursor: Cursor, start: int, end: int) -> list[int]:
+        before, after = self.read(cursor.seek(start - 1)), self.read(cursor.seek(end))
+        if before == after or not self.counts(before, after):
+            return []
+        while end - start > _STRETCH:
+            middle = (start + end) // 2
+            start, end = (middle + 1, end) if self.read(cursor.seek(middle)) == before else (start, middle)
+        return self._scan(cursor, start, end, True)
+
+
+def watch(incident: Incident, text: str) -> Stop:
+    path = parse_path(incident, text)
+    return OnState(f"watch {text}", paths=[path], read=path.read, counts=lambda old, new: not is_forgetting(old, new))
+
+
+def breakpoint_on(incident: Incident, text: str) -> Stop:
+    label, kinds = f"break {text}", {name.lower(): kind for name, kind in e.KINDS.items()}
+    word, _, rest = text.partition(" ")
+    if word in ("finding", "findings"):
+        if rest and not rest.strip().isdecimal():
+            raise UsageError("write `break finding` or `break finding N`")
+        findings = [incident.finding(int(rest))] if rest else incident.findings
+        return AtEvents(label, seqs=[finding.first.seq for finding in findings])
+    if edge := _EDGE.fullmatch(text):
+        return _on_edge(label, *edge.groups())
+    if COMPARISON.search(text):
+        condition = parse_condition(incident, text)
+        return OnState(label, paths=condition.paths, read=condition.holds, counts=lambda _, holds: bool(holds))
+    if kind := kinds.get(word.lower()):
+        if rest:
+            return AtEvents(label, seqs=[event.seq for event in incident.focus(rest).events if type(event) is kind])
+        return AtKind(label, kinds=(kind,))
+    try:
+        return AtEvents(label, seqs=[event.seq for event in incident.focus(text).events])
+    except UsageError:
+        if text[:1].isupper():
+            raise UsageError(f"there is no kind of event {word!r}; {nearest(word, e.KINDS)}") from None
+        raise
+
+
+def _on_edge(label: str, machine: str | None, source: str | None, destination: str) -> Stop:
+    chosen = {kind: found for kind, found in MACHINES.items() if (machine or "") in found.name}
+    if not chosen:
+        raise UsageError(
+            f"there is no machine {machine!r}; {nearest(machine or '', [m.name for m in MACHINES.values()])}"
+        )
+    states = {
+        state
+        for found in chosen.values()
+        for edge in found.edges
+        for state in (*edge.sources.split(), edge.destination)
+    }
+    for state in {source, destination} - {None, "*", *states}:
+        raise UsageError(f"there is no state {state!r}; {nearest(str(state), sorted(states))}")
+
+    def matches(event: e.Transition) -> bool:
+        return source in (None, "*", event.from_state) and destination in ("*", event.to_state)
+
+    return AtKind(label, kinds=tuple(chosen), matches=matches)
