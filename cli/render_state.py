@@ -66,8 +66,8 @@ def _pods(pods: list[Pod], most: int | None, indent: str = "") -> Iterator[Line]
             pod.task,
             _core_view(pod),
             format_resource(pod.resource) if pod.resource is not None else None,
+            ", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * is_gone(pod)),
         ]
-        + [", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * is_gone(pod))]
         for pod in sorted(pods, key=lambda pod: (not is_gone(pod), pod.phase == "allocated"))
     ]
     yield from _limited(["pod", "UID", "application", "task", "core", "size", ""], rows, most, indent)
@@ -143,7 +143,7 @@ def pod_lines(pod: Pod) -> Iterator[Line]:
     yield [(f"{kind} {pod.label}", "bold"), f" ({pod.uid}) of {pod.application}, {format_resource(pod.resource)}"]
     info, gone = pod.info, pod.ended_at or pod.missing_at
     kubernetes = "gone" if gone else (info.phase + (f" on {info.node}" if info.node else "")) if info else "unknown"
-    rows = [
+    rows: list[list[str | None]] = [
         ["", "shim", "core", "Kubernetes"],
         ["state", "forgotten" if pod.dropped else pod.task, _core_view(pod), kubernetes],
         ["since", _since(pod.task_at), _since(pod.phase_at), _since(gone or pod.seen_at)],

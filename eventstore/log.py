@@ -103,10 +103,8 @@ class EventLog:
         query = select(n.prefix, n.name).where(n.incident_id == self.id)
         query = query.where(n.prefix == prefix + "/") if prefix else query
         # SQLite's LIKE ignores case and the index; PostgreSQL's ranges follow the locale.
-        if self.database.is_sqlite:
-            starts = n.name.between(bare, bare + "\U0010ffff")
-        else:
-            starts = n.name.startswith(bare, autoescape=True)
+        in_range = n.name.between(bare, bare + "\U0010ffff")
+        starts = in_range if self.database.is_sqlite else n.name.startswith(bare, autoescape=True)
         with self.database.reading() as connection:
             exact = connection.execute(query.where(n.name == bare)).all()
             longer = connection.execute(query.where(starts).limit(limit)).all()

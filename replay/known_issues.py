@@ -21,7 +21,8 @@ KNOWN_ISSUES = (
     KnownIssue(
         "crash/died placeholder-count/uncounted", (2562,),
         "Recovery leaves a placeholder out of its group's counters, and replacing it follows a nil pointer",
-        OLDEST, "1.5.0", "1.5.1", "Delete the pods of the half-placed gang before the next start, or it may crash again.",
+        OLDEST, "1.5.0", "1.5.1",
+        "Delete the pods of the half-placed gang before the next start, or it may crash again.",
         frame="ReplaceAllocation",
     ),
     KnownIssue(

@@ -86,7 +86,7 @@ def _touched(state: State, event: e.Event) -> dict[str, list[str]]:
     if isinstance(event, e.ClusterResized):
         nodes += list(state.nodes) if len(state.nodes) == 1 else []
         paths.append("root")
-    found = {
+    found: dict[str, list[Any]] = {
         "pods": [*uids, *(pod.uid for pod in pods)],
         "applications": names,
         "nodes": nodes,

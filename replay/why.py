@@ -1,6 +1,7 @@
 """Why a pod is as it is at some position, and who holds a queue or a node."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from eventstore import events as e
@@ -123,7 +124,7 @@ def _choose(state: State, focus: Focus) -> Pod | None:
 
 
 def _use_hindsight(incident: "Incident", state: State) -> None:
-    """Limits, selectors and taints from the next dump held here too, unless the configuration or the run changed first."""
+    """The next dump's limits, selectors and taints held here too, unless the configuration or run changed."""
     later = (
         incident.history.of_kind(e.DumpTaken) if any(queue.settings is None for queue in state.queues.values()) else []
     )
@@ -239,7 +240,8 @@ class _Explanation:
             return self._start_up("runs" if pod.task in ("Bound", None) else "is placed, but not yet bound,")
         if pod.phase == "replacing":
             placeholder = self.state.pods.get(pod.partner or "")
-            text = f"has waited{self._for(pod.replacing_at)} for its placeholder {placeholder.short if placeholder else ''} to be deleted"
+            whose = f"its placeholder {placeholder.short}" if placeholder else "its placeholder"
+            text = f"has waited{self._for(pod.replacing_at)} for {whose} to be deleted"
             return self._say(
                 "replacing",
                 text,
@@ -322,7 +324,7 @@ class _Explanation:
         ]
         seen = [(mark, text, spent) for mark, text, spent in stages if mark]
         chain = [link for mark, text, _ in seen for link in cite(mark, text)] or cite(pod.phase_at, "it is allocated")
-        parts = [f"{format_duration(b[0].time - a[0].time)} {b[2]}" for a, b in zip(seen, seen[1:], strict=False)]
+        parts = [f"{format_duration(b[0].time - a[0].time)} {b[2]}" for a, b in pairwise(seen)]
         took = (
             f"; start-up took {format_duration(seen[-1][0].time - seen[0][0].time)}: {', '.join(parts)}"
             if parts

@@ -9,9 +9,11 @@ def harm(finding: Finding) -> str:
     if proven := [harm for harm in finding.harms if harm.proven]:
         waited = format_duration(max(harm.until - harm.since for harm in proven))
         verb = "waited" if not finding.ongoing else "has waited" if len(proven) == 1 else "have waited"
-        return f"{enumerate_some(harm.name for harm in proven)} {verb} {'up to ' * (len(proven) > 1)}{waited} for that quota."
+        who = enumerate_some(harm.name for harm in proven)
+        return f"{who} {verb} {'up to ' * (len(proven) > 1)}{waited} for that quota."
     if finding.harms:
-        return f"{enumerate_some(harm.name for harm in finding.harms)} may be waiting for it; the queue's maximum is unknown."
+        who = enumerate_some(harm.name for harm in finding.harms)
+        return f"{who} may be waiting for it; the queue's maximum is unknown."
     if finding.rule == "crash":
         return "Nothing is scheduled until the process has restarted and recovered."
     lasted = finding.until - finding.first.time if finding.first.time else 0
@@ -33,4 +35,5 @@ def repeats(finding: Finding) -> str:
 
 def upstream(issue: Upstream) -> str:
     name = ", ".join(issue.tickets) or "A known fault with no ticket"
-    return f"{name} ({issue.basis}): {issue.mechanism}. {f'Fixed in {issue.fixed_in}.' if issue.fixed_in else 'Not fixed.'}"
+    fix = f"Fixed in {issue.fixed_in}." if issue.fixed_in else "Not fixed."
+    return f"{name} ({issue.basis}): {issue.mechanism}. {fix}"

@@ -80,7 +80,8 @@ def when(session: Session, argument: str) -> Reply:
     run = next((run for run in conclusions.runs if run.number == state.run), None)
     text = f"Event {session.seq:,} of {len(session.incident):,}"
     if run:
-        text += f", {format_time(state.time)}, {format_duration(state.time - run.time)} into run {run.number} of {len(conclusions.runs)}"
+        text += f", {format_time(state.time)}, {format_duration(state.time - run.time)} into run {run.number}"
+        text += f" of {len(conclusions.runs)}"
     return Reply([text], {"run": state.run or None})
 
 

@@ -26,15 +26,25 @@ def _help(session: Session, argument: str) -> Reply:
 GROUPS = {
     "Moving": [
         Command("step [N]", "s", "Go one event forwards, or N.", moving.step, repeats=True),
-        Command("next [N]", "n", "Go to the next event about the focus. With no focus it is `step`.", moving.next_, repeats=True),
-        Command("continue", "c", "Go forwards to a breakpoint or watch, else to the end.", moving.continue_, repeats=True),
+        Command(
+            "next [N]",
+            "n",
+            "Go to the next event about the focus. With no focus it is `step`.",
+            moving.next_,
+            repeats=True,
+        ),
+        Command(
+            "continue", "c", "Go forwards to a breakpoint or watch, else to the end.", moving.continue_, repeats=True
+        ),
         Command("rev MOVE", "reverse", "Do `step`, `next` or `continue` backwards.", moving.rev, repeats=True),
         Command("rewind", "rw rc", "Go back to a breakpoint or watch, else to the start.", moving.rewind, repeats=True),
         Command(
-            "goto PLACE", "g",
-            "Jump. PLACE is an event number, a time, an offset (`-30s`, `+5`), `finding N`, `run N`, `FILE:LINE`, "
-            "a mark, `start` or `end`.",
-            moving.goto, repeats=True,
+            "goto PLACE",
+            "g",
+            "Jump to an event, time, offset, finding, run, line or mark. Examples: `goto 97`, `goto 16:37:20`, "
+            "`goto -30s`, `goto +5`, `goto finding 1`, `goto run 2`, `goto scheduler.log:111`, `goto end`.",
+            moving.goto,
+            repeats=True,
         ),
         Command("back", "", "Return to the place before the last move.", moving.back, repeats=True),
         Command("mark [NAME]", "marks", "Name this place, or list the marks.", moving.mark),
@@ -43,14 +53,20 @@ GROUPS = {
     ],
     "Stopping": [
         Command(
-            "break WHAT", "b",
+            "break WHAT",
+            "b",
             "Stop at a kind of event, a name, an edge, a finding or a condition. Examples: `break Preempted`, "
             "`break Allocated web-0`, `break n1`, `break Running->Completing`, `break task ->Failed`, "
             "`break finding 2`, `break nodes/n2/occupied/vcore < 0`. A condition stops where it becomes true. It "
-            "compares a path with a number, a quantity (`500m`, `2Gi`), a word or `null`; join several with `and`, `or`.",
+            "compares a path with a number, a quantity (`500m`, `2Gi`), a word or `null`; `and` and `or` join.",
             moving.break_,
         ),
-        Command("watch PATH", "w", "Stop at each event that changes the value. Then `rewind` finds who changed it last.", moving.watch),
+        Command(
+            "watch PATH",
+            "w",
+            "Stop at each event that changes the value. Then `rewind` finds who changed it last.",
+            moving.watch,
+        ),
         Command("breakpoints", "bp watches", "List the breakpoints and watches.", moving.breakpoints),
         Command("disable [N]", "", "Switch one off, or all.", moving.switch(False)),
         Command("enable [N]", "", "Switch one on again, or all.", moving.switch(True)),
@@ -58,7 +74,8 @@ GROUPS = {
     ],
     "Looking": [
         Command(
-            "print PATH", "p",
+            "print PATH",
+            "p",
             "Show part of the state. A path is SECTION/NAME/FIELD/RESOURCE, cut anywhere: `queues/root.a/allocated`, "
             "`tasks/web-0/state`. The sections are those of `ykreplay state --json`.",
             inspecting.print_,
@@ -72,17 +89,23 @@ GROUPS = {
         Command("state", "", "Show the whole state.", inspecting.state),
         Command("queues", "tree", "Show the queue tree with its usage.", inspecting.queues),
         Command(
-            "show [ID]", "pod node app",
+            "show [ID]",
+            "pod node app",
             "Show a node's or application's contents, or a pod as the shim, the core and Kubernetes see it.",
             inspecting.show,
         ),
-        Command("machine [ID]", "m", "Show a pod's or application's machine, its state and the path taken.", inspecting.machine),
+        Command(
+            "machine [ID]",
+            "m",
+            "Show a pod's or application's machine, its state and the path taken.",
+            inspecting.machine,
+        ),
     ],
     "Other": [
         Command("help [COMMAND]", "h ?", "List the commands, or explain one.", _help),
         Command("quit", "q exit", "Leave.", lambda session, argument: Reply()),
     ],
-}  # fmt: skip
+}
 
 COMMANDS = {name: c for commands in GROUPS.values() for c in commands for name in (c.name, *c.aliases.split())}
 

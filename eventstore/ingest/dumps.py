@@ -71,7 +71,7 @@ def read_dump(document: Object, partial: bool = False) -> DumpTaken:
 
 def read_fragments(value: Any, line: int = 1) -> DumpTaken | None:
     """Whatever nodes, applications and queues are anywhere inside `value`."""
-    nodes, applications, queues = [], [], []
+    nodes, applications, queues = [], [], list[DumpedQueue]()
     pending = [value]
     while pending:
         item = pending.pop()
@@ -120,7 +120,7 @@ def _claim(claim: Object) -> Claim:
 def _refusal(entry: Object) -> Refusal:
     """Whatever is not one of the core's own fixed texts comes from a Kubernetes predicate."""
     reason = entry["message"]
-    cause = next((cause for text, cause in _REFUSALS.items() if text in reason.lower()), "predicate")
+    cause: Any = next((cause for text, cause in _REFUSALS.items() if text in reason.lower()), "predicate")
     return Refusal(cause, reason[:400], _time(entry.get("lastOccurrence")))
 
 

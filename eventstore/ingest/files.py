@@ -20,10 +20,9 @@ from xopen import xopen
 
 from eventstore.errors import LimitExceeded, UsageError
 from eventstore.ingest import limits
-from eventstore.pieces import zstd
 
 _READ_BYTES = 256 * 1024
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/)")
 
 

@@ -49,7 +49,7 @@ def _read_object(text: str, offset: int) -> tuple[dict[str, Any], int]:
         if not (string or opening or scalar) or (scalar and offset == len(text)):
             continue
         try:
-            value = ({} if opening == "{" else []) if opening else json.loads(string or scalar, strict=False)
+            value: Any = ({} if opening == "{" else []) if opening else json.loads(string or scalar, strict=False)
         except ValueError:
             break
         if string:

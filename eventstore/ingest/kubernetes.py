@@ -37,7 +37,7 @@ def read_pod(pod: Object, complete: bool, assumed: bool = False) -> PodInfo:
     status = pod.get("status") or {}
     tags = (pod.get("labels") or {}) | (pod.get("annotations") or {})
     conditions = status.get("conditions") or []
-    scheduled = next((condition for condition in conditions if condition.get("type") == "PodScheduled"), {})
+    scheduled: Object = next((condition for condition in conditions if condition.get("type") == "PodScheduled"), {})
     affinity = pod.get("affinity") or {}
     terms = ((affinity.get("nodeAffinity") or {}).get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
     containers = pod.get("containers") or []

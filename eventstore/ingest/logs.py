@@ -88,7 +88,7 @@ class _Reader:
         self.fatal = False
 
     def read(self, lines: Iterable[tuple[int, str]]) -> None:
-        readers, floods, ignored = messages.READERS, messages.FLOODS, {}
+        readers, floods, ignored = messages.READERS, messages.FLOODS, dict[str, int]()
         plain = {message: reader for message, reader in readers.items() if message not in floods}
         append = self.tracks[-1].append
         stamp, second, zone, base, time, last = "", "", "", 0, self.time, self.line

@@ -366,7 +366,9 @@ _TABLE: list[tuple[Reader, *tuple[str, ...]]] = [
     (_replacement_started, "scheduler replace placeholder processed"),
     (lambda t, n, f: e.ReplacementConfirmed(t, n, _key(f), f.get("appID")), "replacing placeholder allocation"),
     (
-        lambda t, n, f: e.PlaceholderReplaced(t, n, _key(f), None, f.get("allocation nodeID") or f.get("replacement nodeID")),
+        lambda t, n, f: e.PlaceholderReplaced(
+            t, n, _key(f), None, f.get("allocation nodeID") or f.get("replacement nodeID")
+        ),
         "replacing placeholder allocation on node",
         "allocation removed from node and replacement confirmed",
     ),

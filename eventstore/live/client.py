@@ -52,7 +52,7 @@ class Client:
         self._http.close()
 
     @contextmanager
-    def _answer(self, path: str, timeout: httpx.Timeout = _TIMEOUT, **params: int) -> Iterator[httpx.Response]:
+    def _answer(self, path: str, timeout: httpx.Timeout, **params: int) -> Iterator[httpx.Response]:
         try:
             with self._http.stream("GET", path, params=params, timeout=timeout) as response:
                 if response.status_code in (401, 403):
@@ -63,7 +63,7 @@ class Client:
             raise failure(f"{self.label}: {error or type(error).__name__}") from error
 
     def _get(self, path: str, **params: int) -> tuple[int, bytes]:
-        with self._answer(path, **params) as response:
+        with self._answer(path, _TIMEOUT, **params) as response:
             body = bytearray()
             for part in response.iter_bytes():
                 body += part

@@ -22,8 +22,10 @@ _FRAME_FILE = re.compile(
 _CONSTANT = re.compile(r"[A-Za-z_]+|[\dhmsµn.]+")
 _FIELD_NAME = re.compile(r"[A-Za-z ]+")
 # Nested objects hold labels and annotations too, whose keys are the user's.
-_STRUCTURE = frozenset({"nodes", "nodeID", "resources", "value", "occupiedResource", "schedulableResource", "allocationKey", "resourcePerAlloc",
-    "Healthy", "HealthChecks", "Name", "Succeeded", "Description", "DiagnosisMessage"})  # fmt: skip
+_STRUCTURE = frozenset(
+    {"nodes", "nodeID", "resources", "value", "occupiedResource", "schedulableResource", "resourcePerAlloc"}
+    | {"allocationKey", "Healthy", "HealthChecks", "Name", "Succeeded", "Description", "DiagnosisMessage"}
+)
 
 
 def redact_line(line: str, names: Pseudonyms) -> str:
@@ -46,7 +48,8 @@ def redact_line(line: str, names: Pseudonyms) -> str:
 
 def _message(message: str, names: Pseudonyms) -> str:
     if message.startswith(messages.BANNER):
-        return f"{messages.BANNER}: version={'.'.join(map(str, releases.version(messages.banner_version(message, {})) or ()))}"
+        version = releases.version(messages.banner_version(message, {})) or ()
+        return f"{messages.BANNER}: version={'.'.join(map(str, version))}"
     return message if message in messages.READERS or message in messages.START_MESSAGES else names.text(message)
 
 

@@ -56,14 +56,8 @@ class Pseudonyms:
         is_key = safe and text[end : end + 1] in (":", "=", "[")
         if is_key or token in OWN_NAMES or STANDARD_RESOURCE.fullmatch(token) or _UID.fullmatch(token):
             return token
-        # A bare number may be part of an address or an account; after a resource's name it is an amount.
-        if _AMOUNT.fullmatch(token) and (key := _BEFORE_AMOUNT.search(text, max(0, start - 100), start)):
-            if (
-                key[1] == "value"
-                or STANDARD_RESOURCE.fullmatch(key[1])
-                or self.mapping.get(key[1], "").startswith("resource")
-            ):
-                return token
+        if _AMOUNT.fullmatch(token) and self._follows_resource(text, start):
+            return token
         if token in self.mapping:
             return self.mapping[token]
         for separator in "/.":
@@ -71,3 +65,9 @@ class Pseudonyms:
             if len(parts) > 1 and all(part in self.mapping or part in OWN_NAMES for part in parts):
                 return separator.join(self.mapping.get(part, part) for part in parts)
         return token if safe else "_"
+
+    def _follows_resource(self, text: str, start: int) -> bool:
+        """Any other number may be part of an address or an account."""
+        key = match[1] if (match := _BEFORE_AMOUNT.search(text, max(0, start - 100), start)) else ""
+        custom = self.mapping.get(key, "").startswith("resource")
+        return key == "value" or custom or STANDARD_RESOURCE.fullmatch(key) is not None

@@ -12,7 +12,7 @@ from eventstore.ingest import stacks
 from eventstore.ingest.logs import COMMENT, Place, as_written, read_log
 from replay.checker import Checker
 from replay.conclude import conclude
-from replay.findings import Finding
+from replay.findings import Finding, Severity
 from replay.focus import naming
 from replay.handoff.minimise import minimise
 from replay.incident import Incident
@@ -125,7 +125,7 @@ class _Test:
 
     def __init__(self, finding: Finding) -> None:
         self._finding = finding
-        self._others: dict[tuple[str, str], str] | None = None
+        self._others: dict[tuple[str, str], Severity] | None = None
 
     def __call__(self, entries: list[Entry]) -> bool:
         wanted = self._finding

@@ -40,7 +40,8 @@ def _verdict(incident: Incident, lead: Finding | None) -> str:
     survey = Survey(state)
     waiting = [survey.obstacle(pod) for pod in state.pods.values() if pod.phase == "pending" and not is_gone(pod)]
     if short := [obstacle for obstacle in waiting if obstacle.kind in _CAPACITY]:
-        return f"Capacity. No fault was found; at the end {len(short):,} of {len(waiting):,} waiting pods lack room ({short[0].text})."
+        share = f"{len(short):,} of {len(waiting):,} waiting pods"
+        return f"Capacity. No fault was found; at the end {share} lack room ({short[0].text})."
     return "No fault was found." + (
         f" There is a warning: {incident.findings[0].summary}." if incident.findings else ""
     )
@@ -51,7 +52,8 @@ def _who(lead: Finding | None, longest_wait: tuple[str, int] | None) -> str:
         named = not lead.harms and lead.rule != "crash"
         return (f"{enumerate_some(lead.labels)}. " if named else "") + wording.harm(lead)
     if longest_wait:
-        return f"Nobody by a fault. The longest wait for room was {format_duration(longest_wait[1])}, by {longest_wait[0]}."
+        pod, waited = longest_wait
+        return f"Nobody by a fault. The longest wait for room was {format_duration(waited)}, by {pod}."
     return "Nobody, as far as the evidence shows."
 
 

@@ -73,7 +73,8 @@ def _overview(finding: Finding) -> Iterator[str]:
 def _chain(finding: Finding) -> Iterator[str]:
     for link in finding.chain[: finding.lead]:
         marker = "=>" if link.seq == finding.first.seq else "  "
-        yield f"{marker} {format_time(link.time) or 'undated'}  {link.text}{' (inferred)' * link.inferred}  [{link.source}]"
+        text = link.text + " (inferred)" * link.inferred
+        yield f"{marker} {format_time(link.time) or 'undated'}  {text}  [{link.source}]"
 
 
 def _queues(incident: Incident, finding: Finding) -> tuple[str, list[str]]:

@@ -31,10 +31,13 @@ class ApplicationState(Rule):
         if application.state == "Rejected":
             self._rejected(application, now)
         elif application.state == "Completed" and event.origin == "log":
-            if running := [pod for pod in self._real(application, "allocated") if self._is_certain(pod)]:
-                chain = self._holding(running) + cite(now, f"{application.id} becomes Completed all the same")
-                summary = f"{application.id} is Completed while {running[0].label} runs"
-                self._report(application, "ended-early", summary, now, chain, running, needs="ReleaseReceived")
+            self._completed(application, now)
+
+    def _completed(self, application: Application, now: Mark) -> None:
+        if running := [pod for pod in self._real(application, "allocated") if self._is_certain(pod)]:
+            chain = self._holding(running) + cite(now, f"{application.id} becomes Completed all the same")
+            summary = f"{application.id} is Completed while {running[0].label} runs"
+            self._report(application, "ended-early", summary, now, chain, running, needs="ReleaseReceived")
 
     def _is_certain(self, pod: Pod) -> bool:
         return latest(pod.phase_at).seq >= self.state.known_since.seq

@@ -1,3 +1,5 @@
+from typing import Any
+
 from eventstore import events as e
 from eventstore.observations import HealthFailure
 from eventstore.resources import format_resource
@@ -78,7 +80,7 @@ class LedgerMismatch(Rule):
             if causes := [violation for violation in explained if found.key in violation.subjects]:
                 causes[0].corroboration = cite(now, f"in the dump, {found.text}")
                 continue
-            strength = {"severity": "fault"} if found.impossible else self.as_dump_shows()
+            strength: dict[str, Any] = {} if found.impossible else self.as_dump_shows()
             subjects, chain = names(found.key, *found.also), cite(now, f"in the dump, {found.text}")
             self.report(
                 Violation(
@@ -93,7 +95,7 @@ class LedgerMismatch(Rule):
                     scope=found.key if found.excess else "",
                     **strength,
                 )
-            )  # type: ignore[arg-type]
+            )
         for node in dump.nodes or []:
             if any(amount < 0 for amount in (node.available or {}).values()):
                 self.checker.check("node", node.name)
@@ -101,7 +103,7 @@ class LedgerMismatch(Rule):
     def _moved(self, dump: e.DumpTaken, found: Discrepancy) -> bool:
         """Any change near the subject while the dump was written excuses it."""
         state, times = self.state, [0]
-        for name in (found.key, *found.also):
+        for name in names(found.key, *found.also):
             things = (state.pods.get(name), state.applications.get(name), state.nodes.get(name))
             times += [thing.changed.time for thing in things if thing and thing.changed.seq != dump.seq]
             if name in state.queues:

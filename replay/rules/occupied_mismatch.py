@@ -53,10 +53,11 @@ class OccupiedMismatch(Rule):
 
     def check_node(self, node: Node) -> None:
         adopted = {pod: marks[1] for pod, marks in node.uncounted.items() if len(marks) > 1}
-        if adopted and self.overdue(first := min(adopted.values(), key=lambda mark: mark.seq)):
-            if not self._if_negative(node.name, node.occupied, latest(node.occupied_at), "the total"):
-                summary = f"{node.name} does not count the foreign pod {enumerate_some(adopted)}"
-                self.report_on(node.name, "adopted-uncounted", summary, first, self._missed(node))
+        if not adopted or not self.overdue(first := min(adopted.values(), key=lambda mark: mark.seq)):
+            return
+        if not self._if_negative(node.name, node.occupied, latest(node.occupied_at), "the total"):
+            summary = f"{node.name} does not count the foreign pod {enumerate_some(adopted)}"
+            self.report_on(node.name, "adopted-uncounted", summary, first, self._missed(node))
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         on_nodes: dict[str | None, list[PodInfo]] = {}
@@ -86,7 +87,8 @@ class OccupiedMismatch(Rule):
         now = Mark(dump.seq, dump.time)
         counted = {claim.uid for claim in node.foreign}
         left_out = [pod.name for pod in foreign if pod.uid not in counted] if counted or not node.occupied else []
-        summary = f"{node.name} counts {format_resource(node.occupied)} as occupied, but its foreign pods use {format_resource(expected)}"
+        stated, used = format_resource(node.occupied), format_resource(expected)
+        summary = f"{node.name} counts {stated} as occupied, but its foreign pods use {used}"
         missed = self._missed(known)
         text = (
             f"the shim has {enumerate_some(left_out)} on {node.name}; the core does not count it"

@@ -9,7 +9,10 @@ _SHIM_GAVE_UP = frozenset({"Failing", "Failed", "Rejected", "Completed", "Killin
 
 class PodWithoutAsk(Rule):
     name = "pod-without-ask"
-    invariant = "Every live pod of this scheduler has an ask or an allocation in a live application, or is waiting for its gang."
+    invariant = (
+        "Every live pod of this scheduler has an ask or an allocation in a live application, "
+        "or is waiting for its gang."
+    )
     evidence = "The log. A state dump or pod list proves that a pod which the scheduler gave up on still exists."
     advice = "Recreate the pod, or restart the scheduler."
 
@@ -35,9 +38,9 @@ class PodWithoutAsk(Rule):
             return
         chain = cite(pod.replacing_at, f"{pod.short} starts to replace its placeholder")
         summary = f"{pod.label} is stuck replacing its placeholder"
-        gone = placeholder and (placeholder.ended_at or (placeholder.phase_at if placeholder.released else None))
+        gone = (placeholder.phase_at if placeholder.released else placeholder.ended_at) if placeholder else None
         if placeholder is None or self.overdue(gone):
-            chain += cite(gone or None, "the placeholder is gone, and the swap does not follow")
+            chain += cite(gone, "the placeholder is gone, and the swap does not follow")
             self.report_pod(pod, "replacement-stalled", summary, gone or pod.replacing_at, chain)
         else:
             doubt = "The placeholder may only be slow to terminate."

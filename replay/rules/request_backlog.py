@@ -1,6 +1,6 @@
 from eventstore import events as e
 from fsm.state import Application, Mark, Pod
-from replay.findings import Violation, cite
+from replay.findings import Severity, Violation, cite
 from replay.rules.base import PATIENCE, SHIM_LOG, Rule, has_shim_log, latest
 
 
@@ -95,10 +95,10 @@ class RequestBacklog(Rule):
                 summary = f"{who} waited {group.minutes} min for a lock in {group.function}"
                 # Beside a log, the requests that go unanswered are the fault, and this is their cause.
                 alone = not self.state.shim_visible and bool(group.role)
-                severity = "fault" if alone else "warning"
+                severity: Severity = "fault" if alone else "warning"
                 self.report(
                     Violation("locked", group.function, group.function, summary, now, cite(now, summary), [], severity)
-                )  # type: ignore[arg-type]
+                )
 
     def missing(self, kinds: set[str]) -> str | None:
         return None if has_shim_log(kinds) else SHIM_LOG

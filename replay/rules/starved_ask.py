@@ -14,7 +14,7 @@ _BACKLOG = 500
 class StarvedAsk(Rule):
     name = "starved-ask"
     invariant = "An ask that fits its queue and an eligible node gets placed."
-    evidence = "The log for how long there was room, and a state dump for limits, selectors and taints. One alone gives a warning."
+    evidence = "The log, for how long there was room, and a state dump, for limits and taints. One gives a warning."
     advice = "See what `ykreplay why` says of the pod. If nothing is in its way, restart the scheduler."
 
     def check_pod(self, pod: Pod) -> None:
