@@ -1,8 +1,8 @@
-"""Appending to the log. Each piece is one transaction, so a killed writer leaves whole pieces only."""
+"""Appending to the log. A transaction holds whole pieces, so a killed writer leaves whole pieces only."""
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from blake3 import blake3
@@ -25,12 +25,17 @@ def link(previous: bytes, rows_digest: bytes, block_digest: bytes, source: str, 
     return blake3(previous + rows_digest + block_digest + bytes([opens_track]) + source.encode()).digest()
 
 
+class Appended(NamedTuple):
+    source_id: int
+    first_ids: list[int] | None  # of each batch's events; None if the piece was there already
+
+
 class Appender:
     def __init__(self, database: Database, incident: str) -> None:
         if not incident.strip() or not incident.isprintable() or len(incident) > 200:
             raise UsageError("an incident's name must be printable text of up to 200 characters")
         self.database = database
-        self._names: dict[str | None, int | None] = {None: None}
+        self._names: dict[str | None, int] = {None: 0}
         self._details: dict[str, int] = {}
         database.share_with_readers()
         with database.writing() as connection:
@@ -45,22 +50,26 @@ class Appender:
                 connection.execute(insert(table).values(id=self.incident_id, **values))
             self._created = connection.scalar(select(table.c.created_ns).where(table.c.id == self.incident_id))
 
-    def append(
-        self, name: str, piece: Piece, source_id: int | None, cursor: str | None = None
-    ) -> tuple[int, list[int] | None]:
-        """The source that holds the piece, and the first event id of each batch. None if it was there already.
+    def append(self, name: str, piece: Piece, source_id: int | None, cursor: str | None = None) -> Appended:
+        """`source_id` is where the file's previous piece went. `cursor` is saved with the piece."""
+        return self.append_all(name, [piece], source_id, cursor)[0]
 
-        `source_id` is what the file's previous piece returned. `cursor` is saved with the piece.
-        """
+    def append_all(
+        self, name: str, pieces: list[Piece], source_id: int | None, cursor: str | None = None
+    ) -> list[Appended]:
+        appended = []
         try:
             with self.database.writing() as connection:
-                return self._append(connection, name, piece, source_id, cursor)
+                for piece in pieces:
+                    appended.append(Appended(*self._append(connection, name, piece, source_id, cursor)))
+                    source_id = appended[-1].source_id
         except BaseException:
             self._forget()
             raise
+        return appended
 
     def _forget(self) -> None:
-        self._names, self._details = {None: None}, {}
+        self._names, self._details = {None: 0}, {}
 
     def _append(
         self, connection: Connection, name: str, piece: Piece, source_id: int | None, cursor: str | None
@@ -171,7 +180,7 @@ class Appender:
         )
         return first_id
 
-    def _intern_names(self, connection: Connection, rows: Rows) -> list[int | None]:
+    def _intern_names(self, connection: Connection, rows: Rows) -> list[int]:
         known = self._names
         if new := [name for name in rows.names if name not in known and name is not None]:
             first = _next_id(connection, schema.names)

@@ -16,6 +16,7 @@ _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(_ANY_EVENT)
 _ANNOTATIONS = frozenset({"seq", "source", "summary", "line"})
 
 encode = msgspec.json.Encoder().encode
+encode_lines = msgspec.json.Encoder().encode_lines
 decode = _decoder.decode
 
 

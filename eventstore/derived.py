@@ -67,7 +67,7 @@ class DerivedStore:
             return sorted([*(SnapshotInfo(*row) for row in rows), *(held[0] for held in self._unsaved.values())])
 
     def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes) -> None:
-        state, checks = compress(state), compress(checks)
+        """Both parts come compressed."""
         identity = {"incident_id": self._log.id, "key": info.key}
         try:
             with self._database.writing() as connection:
@@ -105,7 +105,7 @@ class TransientStore(DerivedStore):
         return sorted(held[0] for held in self._unsaved.values())
 
     def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes) -> None:
-        self._unsaved[info.key] = (info, compress(state), compress(checks))
+        self._unsaved[info.key] = (info, state, checks)
 
     def read_snapshot(self, info: SnapshotInfo) -> tuple[bytes, bytes] | None:
         _, state, checks = self._unsaved[info.key]

@@ -83,10 +83,10 @@ class EventLog:
             if len(found) != batch.count:
                 raise ValueError(f"{batch.count - len(found)} of {batch.count} rows are missing")
             times, lines, detail_ids, *name_ids = map(list, zip(*found, strict=True))
-            names = _texts(connection, "SELECT id, prefix || name FROM names", set().union(*name_ids) - {None})
+            names = _texts(connection, "SELECT id, prefix || name FROM names", set().union(*name_ids) - {0})
             details = _texts(connection, "SELECT id, json FROM details", set(detail_ids))
         order = {detail: index for index, detail in enumerate(details)}
-        names[None] = None
+        names[0] = None
         return Rows(times, lines, name_ids, list(map(order.__getitem__, detail_ids)), names, list(details.values()))
 
     def digest(self, batch: BatchInfo) -> bytes:

@@ -42,10 +42,8 @@ def pack(events: Sequence[Event]) -> Rows:
 
 
 def _pack_checked(events: Sequence[Event]) -> Rows:
-    encode = codec.encode
-    details = [
-        encode(replace(e, time=0, line=0, pod=None, application=None, node=None, alias=None, peer=None)) for e in events
-    ]
+    bare = [replace(e, time=0, line=0, pod=None, application=None, node=None, alias=None, peer=None) for e in events]
+    details = codec.encode_lines(bare).splitlines()
     columns = [list(map(attrgetter(field), events)) for field in NAME_FIELDS]
     rows = number([e.time for e in events], [e.line for e in events], columns, details)
     for name in rows.names[1:]:

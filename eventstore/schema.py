@@ -100,7 +100,8 @@ event_rows = Table(
     _number("time_ns"),
     _number("line"),
     _number("detail_id"),
-    *(_number(f"{name}_id", nullable=True) for name in ("pod", "application", "node", "alias", "peer")),
+    # 0 is "none": binding NULL costs the driver several times as much.
+    *(_number(f"{name}_id") for name in ("pod", "application", "node", "alias", "peer")),
 )
 
 names = Table(

@@ -1,6 +1,5 @@
 """Working out the timeline, snapshots and findings from the log, and reusing what still holds."""
 
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ import msgspec
 from blake3 import blake3
 
 from eventstore.derived import DerivedStore, SnapshotInfo
-from eventstore.events import Event
 from eventstore.log import EventLog
 from eventstore.ordering import order
 from eventstore.timeline import Timeline
@@ -18,8 +16,7 @@ from replay.checker import Checker
 from replay.conclude import conclude
 from replay.findings import Conclusions, Finding
 from replay.history import History
-
-SNAPSHOT_EVERY = 12_000  # events; more in a cluster so large that saving it would cost more than folding them
+from replay.stepwise import SNAPSHOT_EVERY, Snapshot, Stepwise
 
 
 @cache
@@ -40,49 +37,24 @@ def valid_snapshots(store: DerivedStore, timeline: Timeline) -> list[SnapshotInf
     return [s for s in store.snapshots() if s.seq <= len(timeline) and s.key == snapshot_key(timeline, s.seq)]
 
 
-class Derivation:
-    """A checker part of the way along a timeline, which leaves snapshots behind it."""
-
-    def __init__(self, store: DerivedStore, timeline: Timeline, checker: Checker | None = None) -> None:
-        self.store, self.timeline, self.checker = store, timeline, checker or Checker()
-        self._saved = self.seq
-
-    @property
-    def seq(self) -> int:
-        return self.checker.fold.state.seq
-
-    def feed(self, events: Sequence[Event]) -> None:
-        self.checker.apply_all(events)
-        state = self.checker.fold.state
-        if state.seq - self._saved >= max(SNAPSHOT_EVERY, len(state.pods) + len(state.nodes)):
-            self.snapshot()
-
-    def snapshot(self) -> None:
-        if self.seq > self._saved:
-            info = SnapshotInfo(self.seq, self.checker.fold.state.time, snapshot_key(self.timeline, self.seq))
-            self.store.add_snapshot(info, *self.checker.save())
-            self._saved = self.seq
+def keep_snapshot(store: DerivedStore, timeline: Timeline, snapshot: Snapshot | None) -> None:
+    if snapshot is not None:
+        info = SnapshotInfo(snapshot.seq, snapshot.time, snapshot_key(timeline, snapshot.seq))
+        store.add_snapshot(info, snapshot.state, snapshot.checks)
 
 
-def derive(log: EventLog, store: DerivedStore, begun: Derivation | None = None) -> tuple[History, Conclusions]:
-    """`begun` has folded what an import guessed the timeline to be, and is used if the guess was right."""
+def derive(log: EventLog, store: DerivedStore) -> tuple[History, Conclusions]:
     head, stored = log.head(), store.load()
     batches = log.batches()
     if stored is not None:
         return History(log, stored[0], batches), msgspec.msgpack.decode(stored[1], type=Conclusions)
     history = History(log, order(batches, log.read), batches)
     timeline = history.timeline
-    guessed = (
-        begun
-        and begun.seq <= len(timeline)
-        and begun.timeline.fingerprint(begun.seq) == timeline.fingerprint(begun.seq)
-    )
-    derivation = begun if begun and guessed else _resumed(store, timeline)
-    derivation.timeline = timeline
-    for events in history.stretches(derivation.seq + 1, len(timeline)):
-        derivation.feed(events)
-    derivation.snapshot()
-    conclusions = conclude(derivation.checker, history.kinds(), lambda seq: history.source_of(history.event(seq)))
+    stepwise = Stepwise(_resumed(store, timeline))
+    for events in history.stretches(stepwise.seq + 1, len(timeline)):
+        keep_snapshot(store, timeline, stepwise.feed(events))
+    keep_snapshot(store, timeline, stepwise.snapshot())
+    conclusions = conclude(stepwise.checker, history.kinds(), lambda seq: history.source_of(history.event(seq)))
     # Each refresh of a growing incident ends in a snapshot, so those that have come too close are dropped.
     keep, last = set(), -SNAPSHOT_EVERY
     for snapshot in valid_snapshots(store, timeline):
@@ -93,11 +65,11 @@ def derive(log: EventLog, store: DerivedStore, begun: Derivation | None = None) 
     return history, conclusions
 
 
-def _resumed(store: DerivedStore, timeline: Timeline) -> Derivation:
+def _resumed(store: DerivedStore, timeline: Timeline) -> Checker:
     for snapshot in reversed(valid_snapshots(store, timeline)):
         if saved := store.read_snapshot(snapshot):
-            return Derivation(store, timeline, Checker.restore(*saved))
-    return Derivation(store, timeline)
+            return Checker.restore(*saved)
+    return Checker()
 
 
 def _row(finding: Finding) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from eventstore.log import EventLog
 from fsm.view import view
 from replay import positions
 from replay.cursor import Cursor
-from replay.derive import Derivation, code_version, derive, valid_snapshots
+from replay.derive import code_version, derive, valid_snapshots
 from replay.findings import Finding
 from replay.focus import Focus, find_focus
 from replay.naming import Naming
@@ -27,11 +27,11 @@ Position = int | str
 
 
 class Incident:
-    def __init__(self, log: EventLog, begun: Derivation | None = None, store: DerivedStore | None = None) -> None:
+    def __init__(self, log: EventLog, store: DerivedStore | None = None) -> None:
         self.name = log.name
         self.files: list[FileReport] = []  # what the import that opened it read
-        self._store = store or (begun.store if begun else DerivedStore(log, code_version()))
-        self.history, self.conclusions = derive(log, self._store, begun)
+        self._store = store or DerivedStore(log, code_version())
+        self.history, self.conclusions = derive(log, self._store)
         self.naming = Naming(self.history)
 
     def close(self) -> None:

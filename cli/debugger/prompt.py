@@ -18,7 +18,7 @@ PROMPT = "(ykreplay) "
 
 def debug_incident(incident: Incident, commands: list[str], scripted: bool, finding: int | None, as_json: bool) -> int:
     """A script goes on after a wrong command, and then exits 2."""
-    debugger = _Debugger(Session(incident, finding), as_json)
+    debugger = Debugger(Session(incident, finding), as_json)
     if not as_json:
         terminal.show(debugger.opening())
     if scripted or not sys.stdin.isatty():
@@ -31,7 +31,7 @@ def debug_incident(incident: Incident, commands: list[str], scripted: bool, find
     return 0
 
 
-class _Debugger:
+class Debugger:
     def __init__(self, session: Session, as_json: bool) -> None:
         self.session, self.as_json = session, as_json
         self._repeat = ""

@@ -1,28 +1,29 @@
 """Reading many files, in worker processes when there is enough to share out."""
 
-import multiprocessing
 import os
 import re
 import shutil
-import signal
 import sys
 import tempfile
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from blake3 import blake3
 
 from eventstore.ingest import files
+from eventstore.ingest.limits import MEGABYTE
 from eventstore.ingest.reading import Job, jobs
+from eventstore.ingest.workers import Workers
 from eventstore.pieces import Piece, Tally
 
-_WORTH_SHARING_AFTER_JOBS = 2
-_MAX_WORKERS = 6  # more cannot keep the one process that stores and folds any busier
+_LARGE_BYTES = 8 * MEGABYTE
+_PACKING = 15
+_JOBS_AHEAD = 12
+_MAX_HELPERS = 3  # more cannot keep the one process that stores any busier
+_GIVE_UP_AFTER_JOBS = 2 * _JOBS_AHEAD  # of a file in which nothing was recognised
 
 
 @dataclass
@@ -65,23 +66,23 @@ def default_name(found: list[tuple[str, Path]]) -> str:
     return f"{re.sub(r'[^0-9A-Za-z._-]+', '-', stem)[:80] or 'incident'}-{digest}"
 
 
+def is_large(found: list[tuple[str, Path]]) -> bool:
+    """Whether more processes would repay their start. A wrong guess costs only time."""
+    packed = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip")
+    return sum(path.stat().st_size * (_PACKING if path.suffix in packed else 1) for _, path in found) > _LARGE_BYTES
+
+
 def read_files(
     found: list[tuple[str, Path]], release: str | None, workers: int, progress: Callable[[int], None]
-) -> Iterator[tuple[FileReport, Piece | None]]:
+) -> Generator[tuple[FileReport, Piece | None], None, None]:
     """The pieces of every recognised file in order. None marks a file's end, when its report is complete."""
-    waiting: deque[tuple[FileReport, Future[Piece] | Piece | None]] = deque()
-    with ExitStack() as stack:
-        pool: ProcessPoolExecutor | None = None
-        workers = min(workers, _MAX_WORKERS)
-        for report, count, job in _all_jobs(found, release, progress):
-            if job is None or count < _WORTH_SHARING_AFTER_JOBS or workers < 2:
-                waiting.append((report, job() if job else None))
-            else:
-                if pool is None:
-                    pool = ProcessPoolExecutor(workers, initializer=_serve_parent)
-                    stack.callback(pool.shutdown, cancel_futures=True)
-                waiting.append((report, pool.submit(job)))
-            while waiting and (len(waiting) > 2 * workers or not isinstance(waiting[0][1], Future)):
+    waiting: deque[tuple[FileReport, Callable[[], Piece] | None]] = deque()
+    helpers = min(workers - 1, _MAX_HELPERS)  # this process stores
+    ahead = _JOBS_AHEAD if helpers else 0
+    with closing(Workers(helpers, ahead + 1)) if helpers else nullcontext() as pool:
+        for report, job in _all_jobs(found, release, progress):
+            waiting.append((report, pool.submit(job) if pool and job else job))
+            while len(waiting) > ahead:
                 yield from _account(*waiting.popleft())
         while waiting:
             yield from _account(*waiting.popleft())
@@ -89,40 +90,28 @@ def read_files(
 
 def _all_jobs(
     found: list[tuple[str, Path]], release: str | None, progress: Callable[[int], None]
-) -> Iterator[tuple[FileReport, int, Job | None]]:
+) -> Iterator[tuple[FileReport, Job | None]]:
     done = 0
     for name, path in found:
         for evidence in files.open_file(name, path):
             report = FileReport(evidence.name)
             for count, job in enumerate(jobs(evidence, release)):
-                if count > 2 * _MAX_WORKERS + 2 and not report.recognised:
+                if count > _GIVE_UP_AFTER_JOBS and not report.recognised:
                     evidence.problems.append("not read to its end")
                     break
-                yield report, count, job
+                yield report, job
                 progress(done + evidence.position())
             report.checksum = evidence.checksum.hexdigest()
             report.tally.problems[:0] = evidence.problems
-            yield report, 0, None
+            yield report, None
         done += path.stat().st_size
 
 
-def _account(report: FileReport, result: Future[Piece] | Piece | None) -> Iterator[tuple[FileReport, Piece | None]]:
-    piece = result.result() if isinstance(result, Future) else result
+def _account(report: FileReport, result: Callable[[], Piece] | None) -> Iterator[tuple[FileReport, Piece | None]]:
+    piece = result() if result else None
     if piece is not None:
         report.tally.add(piece.tally)
         if not report.recognised:
             report.kind = piece.kind
     if piece is None or report.recognised:
         yield report, piece
-
-
-def _serve_parent() -> None:
-    """Ctrl-C is the parent's business, and a worker must not outlive a parent that was killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

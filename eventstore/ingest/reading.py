@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -20,8 +20,6 @@ from eventstore.ingest.reflow import HEADER
 from eventstore.ingest.unwrap import lines_in_document
 from eventstore.pieces import Piece, SourceKind, Tally, make_piece
 
-Job = Callable[[], Piece]
-
 CHUNK_BYTES = 2 * limits.MEGABYTE
 _SNIFF_BYTES = 64 * 1024
 _PASTE_BYTES = limits.MEGABYTE  # a file this small may be a ticket, with objects pasted between its records
@@ -31,21 +29,31 @@ _YAML = re.compile(r"^apiVersion: v1\s*$", re.M)
 _BATCH_OR_SNAPSHOT = re.compile(r'"(?:EventRecords|HealthChecks|apiVersion|[Pp]artitions|queuename|nodeID)"')
 
 
+@dataclass(frozen=True)
+class Job:
+    read: Callable[[bytes, Any], Piece]
+    data: bytes
+    context: Any
+
+    def __call__(self) -> Piece:
+        return self.read(self.data, self.context)
+
+
 def jobs(evidence: Evidence, release: str | None = None) -> Iterator[Job]:
     blocks = evidence.blocks(CHUNK_BYTES)
     first = next(blocks, b"")
     head = first[:_SNIFF_BYTES].decode(errors="replace")
-    if not first.strip() or head.count("\0") > len(head) // 100:
+    if not (head.strip() or first.strip()) or head.count("\0") > len(head) // 100:
         evidence.problems += [] if evidence.problems else ["binary data" if first.strip() else "empty"]
         return
     blocks = chain([first], blocks)
     reader = _line_reader(head)
     if reader is None:
-        yield partial(read_document, evidence.name, _whole(evidence.name, blocks), release)
+        yield Job(partial(read_document, evidence.name), _whole(evidence.name, blocks), release)
         return
     place = Place(head=head.partition("\n")[0][:2000], release=release)
     for chunk, closes in _chunks(evidence.name, blocks):
-        yield partial(reader, chunk, replace(place, closes=closes))
+        yield Job(reader, chunk, replace(place, closes=closes))
         place = replace(place, first_line=place.first_line + chunk.count(b"\n"), opens=False)
 
 
@@ -90,7 +98,7 @@ def _chunks(name: str, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
         record = _RECORD_START.search(block, 0, _SNIFF_BYTES * 4)
         cut = record.start() + 1 if record else block.find(b"\n") + 1
         line_bytes = len(held) - held.rfind(b"\n") + (block.find(b"\n") if cut else len(block))
-        own_events = held.lstrip().startswith(b'{"time"')  # a whole dump is one of these lines
+        own_events = held[:100].lstrip().startswith(b'{"time"')  # a whole dump is one of these lines
         if line_bytes > (limit := limits.DOCUMENT_BYTES if own_events else limits.LINE_BYTES):
             raise LimitExceeded(f"{name} has a line of more than {limit // limits.MEGABYTE} MB")
         if cut and cut < len(block):

@@ -73,7 +73,7 @@ def _create_log() -> None:
         "event_rows",
         _id(),
         *_columns(sa.BigInteger, "batch_id", "time_ns", "line", "detail_id"),
-        *_columns(sa.BigInteger, *(f"{name}_id" for name in NAMES), nullable=True),
+        *_columns(sa.BigInteger, *(f"{name}_id" for name in NAMES)),
     )
     op.create_table("names", _id(), *_columns(sa.BigInteger, "incident_id"), *_columns(sa.Text, "prefix", "name"))
     op.create_index("names_by_name", "names", ["name"])

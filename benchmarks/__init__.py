@@ -1,0 +1,1 @@
+"""Speed and size, measured against lnav. Run `make benchmark`."""

@@ -1,0 +1,63 @@
+"""Processes that turn chunks into pieces. A chunk goes through shared memory: a pipe costs as much as parsing."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from itertools import cycle
+from typing import Any
+
+import msgspec
+
+from eventstore.ingest.reading import CHUNK_BYTES, Job
+from eventstore.pieces import Piece
+
+_SLOT_BYTES = CHUNK_BYTES + CHUNK_BYTES // 4
+
+_decode = msgspec.msgpack.Decoder(Piece).decode
+_shared = memoryview(b"")  # in a worker, the parent's slots
+
+
+class Workers:
+    """At most `in_flight` jobs may be unclaimed at once, and they are claimed in order."""
+
+    def __init__(self, count: int, in_flight: int) -> None:
+        memory = multiprocessing.RawArray("B", in_flight * _SLOT_BYTES)
+        self._memory, self._slots = memoryview(memory).cast("B"), cycle(range(0, len(memory), _SLOT_BYTES))
+        self._pool = ProcessPoolExecutor(count, initializer=_attach, initargs=(memory,))
+
+    def submit(self, job: Job) -> Callable[[], Piece]:
+        if len(job.data) > _SLOT_BYTES:
+            return job
+        start = next(self._slots)
+        self._memory[start : start + len(job.data)] = job.data
+        future = self._pool.submit(_work, replace(job, data=b""), start, len(job.data))
+        return lambda: _decode(future.result())
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+def _work(job: Job, start: int, length: int) -> bytes:
+    return msgspec.msgpack.encode(replace(job, data=bytes(_shared[start : start + length]))())
+
+
+def _attach(memory: Any) -> None:
+    global _shared
+    _shared = memoryview(memory).cast("B")
+    serve_parent()
+
+
+def serve_parent() -> None:
+    """Ctrl-C is the parent's business, and a worker must not outlive a parent that was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
