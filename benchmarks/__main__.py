@@ -53,9 +53,7 @@ def memory_of(pid: int) -> int:
     """Of a process and its children, with shared pages counted once."""
     try:
         own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
-        children = [
-            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-        ]
+        children = " ".join(listed.read_text() for listed in Path(f"/proc/{pid}/task").glob("*/children")).split()
     except (OSError, IndexError):
         return 0
     return own + sum(memory_of(int(child)) for child in children)

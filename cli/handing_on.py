@@ -43,11 +43,8 @@ def _for_others(evidence: Evidence, output: str, redact: bool, mapping: str | No
 
     if mapping and not redact:
         raise click.UsageError("--mapping needs --redact")
-    inputs = {Path(path).resolve() for path in evidence.paths or [evidence.db]}
-    written = [Path(path).resolve() for path in (output, mapping) if path]
-    if inputs.intersection(written) or len(set(written)) < len(written):
-        raise click.UsageError("that would overwrite the evidence, or one output with the other")
     with evidence.opened() as incident:
+        _refuse_overwriting(evidence, incident, [Path(path).resolve() for path in (output, mapping) if path])
         if not redact:
             yield incident
             return
@@ -58,6 +55,14 @@ def _for_others(evidence: Evidence, output: str, redact: bool, mapping: str | No
         if mapping:
             with open(mapping, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 json.dump(names, file, indent=1)
+
+
+def _refuse_overwriting(evidence: Evidence, incident: "Incident", written: list[Path]) -> None:
+    given = {Path(path).resolve() for path in evidence.paths or [evidence.db]}
+    read = {part for report in incident.files if report.recognised for part in report.name.split("/")}
+    for path in written:
+        if path in given or written.count(path) > 1 or (path.name in read and not given.isdisjoint(path.parents)):
+            raise click.UsageError(f"writing {path} would destroy evidence, or the other output")
 
 
 def _write(output: str, parts: Iterable[str]) -> None:

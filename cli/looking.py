@@ -137,7 +137,8 @@ def state(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
         if as_json:
             terminal.show_json(incident.state(at), indent=True)
         else:
-            terminal.show(render_state.state_lines(incident.cursor().seek(incident.position(at)), everything))
+            believed = incident.cursor().seek(incident.position(at))
+            terminal.show(render_state.state_lines(believed, incident.naming, everything))
 
 
 @click.command()

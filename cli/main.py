@@ -61,7 +61,7 @@ def run(arguments: list[str] | None = None) -> int:
         from cli import collecting, terminal
 
         terminal.notice(f"ykreplay: {error}")
-        if isinstance(error, NoEvidence) and error.wordy:
+        if isinstance(error, NoEvidence) and error.described:
             terminal.notice_lines(collecting.everything())
         return WRONG_USAGE if isinstance(error, UsageError) else FAILURE
     return status or 0

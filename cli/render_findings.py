@@ -1,7 +1,7 @@
 """Findings, answers to `why`, and comparisons with dumps, for people."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cli import collecting
 from cli.render_import import overview_json, runs_in_words
@@ -13,10 +13,8 @@ from eventstore.times import format_time
 from replay import wording
 from replay.findings import Finding, Link
 from replay.incident import Incident
-
-if TYPE_CHECKING:
-    from replay.verify import Comparison
-    from replay.why import Answer
+from replay.verify import Comparison
+from replay.why.answer import Answer, is_alive
 
 _MAX_LINKS = 12
 _MAX_HOLDERS = 12
@@ -83,7 +81,7 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
 
 def _stacks(incident: Incident) -> Iterator[Line]:
     for event in incident.history.of_kind(StacksDumped)[-1:]:
-        groups = event.groups[:12] if isinstance(event, StacksDumped) else []
+        groups = event.groups[:12]
         rows: list[list[Any]] = [
             [g.count, g.state, f"{g.minutes} min" if g.minutes else "", g.function, g.role] for g in groups
         ]
@@ -115,9 +113,7 @@ def diagnosis_json(incident: Incident) -> dict[str, Any]:
     )
 
 
-def answer_lines(answer: "Answer") -> Iterator[Line]:
-    from replay.why import is_alive
-
+def answer_lines(answer: Answer) -> Iterator[Line]:
     yield [(answer.text, "bold")]
     yield from chain(answer.chain)
     if answer.holders and answer.reason != "preempted":
@@ -130,12 +126,12 @@ def answer_lines(answer: "Answer") -> Iterator[Line]:
         if len(answer.holders) > _MAX_HOLDERS:
             yield f"  and {len(answer.holders) - _MAX_HOLDERS:,} more"
     yield from map(headline, answer.findings)
-    if answer.collect:
-        yield f"Unknown: {'; '.join(answer.collect)}. A state dump and a pod list tell more:"
+    if answer.unknowns:
+        yield f"Unknown: {'; '.join(answer.unknowns)}. A state dump and a pod list tell more:"
         yield from ([(f"  $ {command}", "dim")] for command in collecting.commands_for(["dump"]))
 
 
-def comparison_lines(incident: Incident, comparison: "Comparison") -> Iterator[Line]:
+def comparison_lines(incident: Incident, comparison: Comparison) -> Iterator[Line]:
     name = (incident.source(comparison.dump).removesuffix(":1"), "cyan")
     if comparison.skipped:
         yield [name, f"  not compared: {comparison.skipped}"]
@@ -154,7 +150,7 @@ def comparison_lines(incident: Incident, comparison: "Comparison") -> Iterator[L
         yield f"  {'/'.join(path)}: the fold has {value_in_words(folded)}, the dump {value_in_words(dumped)}"
 
 
-def comparison_json(incident: Incident, comparison: "Comparison") -> dict[str, Any]:
+def comparison_json(incident: Incident, comparison: Comparison) -> dict[str, Any]:
     dump = comparison.dump
     differences = [
         {"path": "/".join(path), "fold": folded, "dump": dumped} for path, folded, dumped in comparison.differences

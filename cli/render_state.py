@@ -8,6 +8,7 @@ from eventstore.resources import Resource, format_resource
 from eventstore.times import format_time
 from fsm import view
 from fsm.state import Application, Mark, Node, Pod, State
+from replay.naming import Naming
 from replay.waiting import is_gone, usage
 
 _BAR = 10
@@ -57,10 +58,10 @@ def _core_view(pod: Pod) -> str:
     return (pod.phase or ("released" if pod.phase_at else "-")) + where
 
 
-def _pods(pods: list[Pod], most: int | None, indent: str = "") -> Iterator[Line]:
+def _pods(pods: list[Pod], naming: Naming, most: int | None, indent: str = "") -> Iterator[Line]:
     rows = [
         [
-            pod.name,
+            pod.name or (naming.name(pod.uid) if most is None or index < most else None),
             pod.uid[:8],
             pod.application,
             pod.task,
@@ -68,7 +69,7 @@ def _pods(pods: list[Pod], most: int | None, indent: str = "") -> Iterator[Line]
             format_resource(pod.resource) if pod.resource is not None else None,
             ", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * is_gone(pod)),
         ]
-        for pod in sorted(pods, key=lambda pod: (not is_gone(pod), pod.phase == "allocated"))
+        for index, pod in enumerate(sorted(pods, key=lambda pod: (not is_gone(pod), pod.phase == "allocated")))
     ]
     yield from _limited(["pod", "UID", "application", "task", "core", "size", ""], rows, most, indent)
 
@@ -77,7 +78,7 @@ def _matters(pod: Pod) -> bool:
     return pod.phase is not None or (pod.task is not None and not pod.ended_at and not pod.dropped)
 
 
-def state_lines(state: State, everything: bool = False) -> Iterator[Line]:
+def state_lines(state: State, naming: Naming, everything: bool = False) -> Iterator[Line]:
     most = None if everything else _MAX_ROWS
     where = f"After event {state.seq}, {format_time(state.time) or 'time unknown'}"
     yield [
@@ -102,7 +103,7 @@ def state_lines(state: State, everything: bool = False) -> Iterator[Line]:
         queue_tree(state, most),
         _limited(["node", "capacity", "allocated", "occupied"], nodes, most),
         _limited(["application", "core", "shim", "queue"], applications, most),
-        _pods(list(filter(_matters, state.pods.values())), most),
+        _pods(list(filter(_matters, state.pods.values())), naming, most),
     ):
         if block := list(lines):
             yield from ["", *block]
@@ -112,35 +113,41 @@ def _shim_view(application: Application) -> str | None:
     return application.shim_state and application.shim_state + " (inferred)" * application.shim_inferred
 
 
-def node_lines(state: State, node: Node) -> Iterator[Line]:
+def node_lines(state: State, node: Node, naming: Naming) -> Iterator[Line]:
     entry = view.entry(state, "nodes", node.name) or {}
     yield [(f"node {node.name}", "bold"), " (closed to new pods)" if node.schedulable is False else ""]
     rows = [[ledger, format_resource(entry.get(ledger))] for ledger in ("capacity", "allocated", "occupied")]
     yield from table([*rows, ["available", format_resource(node.available)]], "  ", heading=False)
-    yield from _pods([pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)], _MAX_ROWS, "  ")
+    yield from _pods(
+        [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)], naming, _MAX_ROWS, "  "
+    )
     foreign = [[name, format_resource(pod.resource)] for name, pod in node.foreign.items()]
     yield from _limited(
         ["foreign pod", "size"], foreign + [[name, "never counted"] for name in node.uncounted], _MAX_ROWS, "  "
     )
 
 
-def application_lines(state: State, application: Application) -> Iterator[Line]:
+def application_lines(state: State, application: Application, naming: Naming) -> Iterator[Line]:
     yield [(f"application {application.id}", "bold"), f" in {application.queue or 'an unknown queue'}"]
     rows = [
         ["core", application.state, _since(application.state_at)],
         ["shim", _shim_view(application), _since(application.shim_at)],
     ]
     yield from table(rows, "  ", heading=False)
-    yield from _pods(list(state.pods_of(application)), _MAX_ROWS, "  ")
+    yield from _pods(list(state.pods_of(application)), naming, _MAX_ROWS, "  ")
 
 
 def _since(mark: Mark | None) -> str:
     return f"{clock(mark.time)}, event {mark.seq}" if mark else ""
 
 
-def pod_lines(pod: Pod) -> Iterator[Line]:
+def pod_lines(pod: Pod, naming: Naming) -> Iterator[Line]:
+    size = "" if pod.resource is None else f", {format_resource(pod.resource)}"
     kind = "placeholder" if pod.placeholder else "pod"
-    yield [(f"{kind} {pod.label}", "bold"), f" ({pod.uid}) of {pod.application}, {format_resource(pod.resource)}"]
+    yield [
+        (f"{kind} {pod.name or naming.name(pod.uid) or pod.label}", "bold"),
+        f" ({pod.uid}) of {pod.application}{size}",
+    ]
     info, gone = pod.info, pod.ended_at or pod.missing_at
     kubernetes = "gone" if gone else (info.phase + (f" on {info.node}" if info.node else "")) if info else "unknown"
     rows: list[list[str | None]] = [

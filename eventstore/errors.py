@@ -12,9 +12,9 @@ class UsageError(ReplayError):
 class NoEvidence(UsageError):
     """Nothing in the input was recognised."""
 
-    def __init__(self, message: str, wordy: bool = False) -> None:
+    def __init__(self, message: str, described: bool = False) -> None:
         super().__init__(message)
-        self.wordy = wordy  # the input reads like a report of an incident, whose writer needs to know what to collect
+        self.described = described  # the input tells of an incident, so its writer needs to know what to collect
 
 
 class LimitExceeded(ReplayError):

@@ -347,7 +347,7 @@ class AskRejected(Event):
 class AskWaiting(Event):
     """The core tried an ask and could not place it."""
 
-    cause: Literal["other", "queue", "predicate", "no-victims", "pod-unknown", "age"] = "other"
+    cause: Literal["unclassified", "queue", "predicate", "no-victims", "pod-unknown", "age"] = "unclassified"
     reason: str = ""
     asked: int = 0
     count: int = 1

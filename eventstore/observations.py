@@ -67,7 +67,7 @@ class NodeInfo(Observation):
 class Refusal(Observation):
     """A reason that the scheduler gave for not placing an ask, and when it last gave it."""
 
-    cause: Literal["pod-unknown", "predicate", "queue", "other"]
+    cause: Literal["pod-unknown", "predicate", "queue", "unclassified"]
     reason: str = ""
     time: int = 0
 
@@ -158,7 +158,7 @@ class DumpedQueue(Observation):
 class HealthFailure(Observation):
     description: str
     message: str = ""
-    about: str = ""  # negative, orphan, consistency or other
+    about: str = ""  # negative, orphan, consistency or unclassified
     names: list[str] = []  # the pods or nodes in the message
 
 

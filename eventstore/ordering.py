@@ -179,11 +179,14 @@ def _leave_off_echoes(records: list[_Track], logs: list[_Track], read: Read) -> 
 
 def _place_dumps(dumps: list[_Track], logs: list[_Track], read: Read) -> None:
     """A dump takes a while. It goes where the log says it was done, so the fold has all that moved meanwhile."""
-    finished = sorted(event.time for event in _events_of(e.DumpRequested, logs, read)) if dumps else []
-    for dump in dumps:
-        index = bisect_left(finished, dump.start - MILLISECOND)
-        if dump.start and index < len(finished) and finished[index] < dump.start + MINUTE:
-            dump.floor = finished[index]
+    for log in logs:
+        if not (covered := [dump for dump in dumps if dump.start and log.start <= dump.start <= log.end + MILLISECOND]):
+            continue
+        finished = sorted(event.time for event in _events_of(e.DumpRequested, [log], read))
+        for dump in covered:
+            index = bisect_left(finished, dump.start - MILLISECOND)
+            if index < len(finished) and finished[index] < dump.start + MINUTE:
+                dump.floor = finished[index]
 
 
 def _pair_undated(tracks: list[_Track]) -> list[_Track]:

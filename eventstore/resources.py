@@ -81,7 +81,10 @@ def minus(left: Resource, right: Resource) -> Resource:
 
 def fits(resource: Resource, room: Resource) -> bool:
     """On a node, a missing name means none of it."""
-    return all(amount <= room.get(name, 0) for name, amount in resource.items() if amount > 0)
+    for name, amount in resource.items():  # noqa: SIM110  # a generator triples the time of a pass over the nodes
+        if amount > 0 and amount > room.get(name, 0):
+            return False
+    return True
 
 
 def exceeded(resource: Resource, used: Resource, limit: Resource) -> list[str]:

@@ -55,7 +55,9 @@ class Books:
 
     def name_allocation(self, pod: Pod, allocation_id: str | None) -> None:
         if allocation_id is not None and allocation_id != pod.uid:
-            self.state.allocation_ids.pop(pod.allocation_id or "", None)
+            # A dump can correct a guess, and give the old id to another pod first.
+            if self.state.allocation_ids.get(pod.allocation_id or "") == pod.uid:
+                del self.state.allocation_ids[pod.allocation_id or ""]
             self.state.allocation_ids[allocation_id] = pod.uid
             pod.allocation_id = allocation_id
 

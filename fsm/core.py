@@ -236,6 +236,8 @@ def preempted(books: Books, event: e.Preempted) -> None:
     if event.pod:
         pod = books.pod(event.pod, event.application)
         pod.preemptor, pod.preempted_at = event.peer, books.now
+        if pod.in_queue:
+            books.queue(pod.in_queue)  # its total of resources being preempted has moved
 
 
 @applies(e.ReleaseReceived)

@@ -64,13 +64,14 @@ class Fold(Books):
         state, time = self.state, event.time
         state.time = max(state.time, time)
         self.now = Mark(event.seq, time or state.time)
-        if event.origin == "log":
+        if event.origin == "log" and type(event) is not e.Gap:
             state.log_time = max(state.log_time, time)
         if not state.run and event.origin != "snapshot" and type(event) not in _AFTER_SILENCE:
             runs.begin_run(self, seen_from_start=False)
         elif event.origin == "record" and type(event) in _DRIVING and time > state.log_time + SECOND:
             if state.shim_visible:
                 runs.lose_sight_of_shim(state)
+                state.known_since = self.now  # the log may have ended in the middle of a step
             self._advance(time)
 
     def _advance(self, time: int) -> None:

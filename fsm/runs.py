@@ -37,7 +37,9 @@ def name_release(state: State, release: str | None, given: bool = False) -> None
 
 
 def breaks_continuity(state: State, gap: e.Gap) -> bool:
-    return gap.certain or state.down_at is not None or not state.run or abs(gap.time - state.clock) > _SEAMLESS
+    """A log follows on only from a log: other evidence does not see all that it does."""
+    reached = state.log_time if gap.origin == "log" else state.clock
+    return gap.certain or state.down_at is not None or not state.run or abs(gap.time - reached) > _SEAMLESS
 
 
 @applies(e.ProcessStarted)

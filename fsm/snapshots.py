@@ -15,12 +15,12 @@ from fsm.state import UNSIZED, ForeignPod, Mark, Phase, Pod, State
 
 # A line is written a little after the change that it reports.
 _LOG_LAG = 50 * MILLISECOND
-_TELLING = ("pod-unknown", "predicate", "queue", "other")
+_TELLING = ("pod-unknown", "predicate", "queue", "unclassified")
 
 
 def is_watched(state: State, dump: e.DumpTaken) -> bool:
     """A log that covers a dump has at least the line which says that it was requested."""
-    return bool(state.run and dump.time and state.log_time >= dump.time - SECOND)
+    return bool(state.run and dump.time and state.log_time >= dump.time - 2 * MILLISECOND)
 
 
 def is_of_another_run(state: State, dump: e.DumpTaken) -> bool:
@@ -198,6 +198,8 @@ class _Absorption:
             if pod.uid not in self.listed and not self._trusts_log(pod.phase_at):
                 books.release(books.pod(pod.uid))
                 pod.phase_at = None
+            elif pod.uid not in self.listed and pod.phase is None and not self._trusts_log(pod.on_node_at):
+                books.credit_node(pod)
             if pod.task_at and not self._trusts_log(pod.task_at):
                 pod.task = pod.task_at = None
         names = {application.id for application in live}

@@ -32,7 +32,7 @@ class Mark(Struct, frozen=True, array_like=True, gc=False):
 NEVER = Mark(0, 0)
 
 
-class Pod(Struct, omit_defaults=True, gc=False):
+class Pod(Struct, array_like=True, gc=False):
     uid: str
     changed: Mark = NEVER
     application: str | None = None

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from eventstore import events as e
-from eventstore.times import SECOND
+from eventstore.times import MILLISECOND, SECOND
 from fsm import fold, runs, snapshots
 from fsm.fold import Fold
 from fsm.state import Mark, Pod, State
@@ -19,6 +19,7 @@ from replay.rules.base import GRACE, Rule
 from replay.waiting import Survey
 
 MAX_REPEATS = 5000  # of one pattern; further ones are only counted
+_SCAN_SPACING_PER_NODE = 20 * MILLISECOND
 _POD, _APPLICATION, _NODE = "pod", "application", "node"
 _ENDING = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed, e.Gap, e.DumpTaken)
 
@@ -48,10 +49,11 @@ class Checker:
         self.fold = Fold(state, self._tick)
         self.memory = memory or Memory()
         self.rules: list[Rule] = [rule(self) for rule in RULES]
-        self.watched = False  # a log covers the dump that is being checked
+        self._watched = False  # a log covers the dump that is being checked
         self._owner = ""
         self._reported: list[str] = []
         self._survey: Survey | None = None
+        self._scanning = True
         self._checks = {
             kind: [getattr(rule, name) for rule in self.rules if getattr(type(rule), name) is not getattr(Rule, name)]
             for kind, name in ((_POD, "check_pod"), (_APPLICATION, "check_application"), (_NODE, "check_node"))
@@ -123,6 +125,15 @@ class Checker:
         self.recheck(self._owner, mark.time + limit)
         return False
 
+    def may_scan_nodes(self) -> bool:
+        """In a large cluster, the checks that look at every node wait for each other and share one pass."""
+        state = self.fold.state
+        interval = 1 + len(state.nodes) * _SCAN_SPACING_PER_NODE
+        if self._scanning:
+            return True
+        self.recheck(self._owner, (state.clock // interval + 1) * interval)
+        return False
+
     def recheck(self, owner: str, when: int) -> None:
         """`owner` is `pod:UID`, `application:ID` or `node:NAME`."""
         due = self.memory.due
@@ -166,6 +177,8 @@ class Checker:
     def _tick(self) -> None:
         state, memory = self.fold.state, self.memory
         pods, when = state.pods, (memory.last_tick or state.clock - SECOND) + SECOND + GRACE
+        interval = 1 + len(state.nodes) * _SCAN_SPACING_PER_NODE
+        self._scanning = state.clock // interval != memory.last_tick // interval
         memory.last_tick = state.clock
         unsettled = [uid for uid in state.touched_pods if (pod := pods.get(uid)) and not is_settled(pod)]
         if memory.open:
@@ -187,7 +200,7 @@ class Checker:
         if memory.due.get(owner, state.clock + 1) <= state.clock:
             del memory.due[owner]
         outer, self._owner, self._reported = (self._owner, self._reported), owner, []
-        if subject is not None and not (kind == _POD and is_settled(subject)):
+        if subject is not None and not (kind == _POD and (is_settled(subject) or _is_stale(subject, state))):
             for check in self._checks[kind]:
                 check(subject)
         for identity in memory.open.pop(owner, ()):
@@ -201,7 +214,7 @@ class Checker:
         self._owner, self._reported = outer
 
     def _sweep(self) -> None:
-        state, self._survey = self.fold.state, None
+        state, self._survey, self._scanning = self.fold.state, None, True
         self.memory.queues.update(dict.fromkeys(state.queues))
         if state.down_at is not None:
             return
@@ -215,7 +228,7 @@ class Checker:
     def _before_break(self, event: e.Event) -> None:
         state, memory = self.fold.state, self.memory
         if isinstance(event, e.DumpTaken):
-            self.watched = snapshots.is_watched(state, event) and not snapshots.is_of_another_run(state, event)
+            self._watched = snapshots.is_watched(state, event) and not snapshots.is_of_another_run(state, event)
             if event.partial or not snapshots.is_of_another_run(state, event):
                 return
         elif isinstance(event, e.Gap):
@@ -233,7 +246,7 @@ class Checker:
     def _after_dump(self, dump: e.DumpTaken) -> None:
         self._note_run()
         self._survey = None
-        self.memory.dump_is_proof = self.watched or _is_quiet(dump)
+        self.memory.dump_is_proof = self._watched or _is_quiet(dump)
         earlier = [violation for violation in self.ongoing() if violation.owner == "dump" and not dump.partial]
         self._sweep()
         self._owner = "dump"
@@ -251,7 +264,7 @@ class Checker:
 
     def _note_run(self) -> None:
         state, known = self.fold.state, self.memory.runs
-        self.memory.start = self.memory.start or state.time
+        self.memory.start = self.memory.start or (state.time if state.run else 0)
         if state.run and (not known or known[-1].number != state.run):
             known.append(Run(state.run, state.known_since.seq, state.known_since.time))
             known[-1].from_start = state.started_at == state.known_since
@@ -267,6 +280,12 @@ def is_settled(pod: Pod) -> bool:
     if pod.phase is not None or pod.on_node is not None or pod.in_queue is not None:
         return False
     return pod.ended_at is not None or (pod.task is None and pod.info is None)
+
+
+def _is_stale(pod: Pod, state: State) -> bool:
+    """Part of what is believed of it dates from before a gap, and no dump has renewed it."""
+    marks = (pod.phase_at, pod.task_at, pod.on_node_at if pod.on_node else None)
+    return not state.whole and any(mark and mark.seq < state.known_since.seq for mark in marks)
 
 
 def _merged(earlier: Violation, later: Violation, now: Mark) -> Violation:

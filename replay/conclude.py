@@ -44,7 +44,7 @@ def conclude(running: Checker, kinds: set[str], source_of: Callable[[int], str])
 
 
 def _finding(rule: Rule, violations: list[Violation]) -> Finding:
-    lead = violations[0]
+    lead = violations[-1 if rule.tells_as_one else 0]
     chains = [sorted(v.chain + v.corroboration, key=lambda link: link.seq) for v in violations]
     if rule.tells_as_one:
         chains = [sorted((link for links in chains for link in links), key=lambda link: link.seq)]

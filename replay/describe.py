@@ -80,7 +80,7 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.Unreserved: ("{pod} gives up its reservation", " of {node}"),
     e.Preempted: ("{pod} is preempted", " for {peer}"),
     e.DumpRequested: ("a state dump is requested",),
-    e.DumpTaken: ("part of {partial}", "a state dump", ", {applications} applications", ", {nodes} nodes"),
+    e.DumpTaken: ("part of {partial}", "a state dump", " (applications: {applications})"),
     e.PodsListed: ("a list of pods", " ({pods})"),
     e.NodesListed: ("a list of nodes", " ({nodes})"),
     e.HealthChecked: ("the health check {health}",),

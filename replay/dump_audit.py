@@ -112,8 +112,8 @@ def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) ->
         pending = total(*(child.pending for child in below), *(claim.resource for a in own for claim in a.asks))
         yield from _sum("queue-total", queue.path, "allocated", queue.allocated, allocated, parts)
         yield from _sum("queue-pending", queue.path, "pending", queue.pending, pending, parts)
-        if queue.preempting and not queue.allocated:
-            yield from _sum("queue-preempting", queue.path, "being preempted", queue.preempting, {}, parts)
+        victims = total(*(child.preempting for child in below), *(c.resource for c in allocations if c.preempted))
+        yield from _sum("queue-preempting", queue.path, "being preempted", queue.preempting, victims, parts)
         if not below:
             yield from _running(queue, own)
         elif (queue.running or 0) > sum(child.running or 0 for child in below):

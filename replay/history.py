@@ -2,12 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from eventstore.errors import StoreError
 from eventstore.events import Event
 from eventstore.log import EventLog
 from eventstore.ordering import BatchInfo
 from eventstore.timeline import Timeline
+
+Kind = TypeVar("Kind", bound=Event)
 
 
 class History:
@@ -57,14 +60,18 @@ class History:
                 events[row].seq = seq
                 yield events[row]
 
-    def of_kind(self, *kinds: type[Event]) -> list[Event]:
-        found: list[Event] = []
+    def of_kind(self, *kinds: type[Kind]) -> list[Kind]:
+        found: list[Any] = []
         for batch in self.batches:
             if any(map(batch.has, kinds)):
                 found += self.placed(
                     batch, [row for row, event in enumerate(self.log.read(batch)) if type(event) in kinds]
                 )
         return sorted(found, key=lambda event: event.seq)
+
+    def next_of_kind(self, seq: int, *kinds: type[Event]) -> Event | None:
+        spans = self.spans(seq + 1, len(self), lambda batch: any(map(batch.has, kinds)))
+        return next((event for span in spans for event in self.between(*span) if type(event) in kinds), None)
 
     def kinds(self) -> set[str]:
         return {kind for kinds in {batch.kinds for batch in self.batches} for kind in kinds.split()}

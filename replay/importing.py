@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from eventstore import releases
 from eventstore.errors import NoEvidence, UsageError
 from eventstore.ingest.importer import FileReport, default_name, is_large, located, read_files
+from eventstore.ingest.reading import REPORT
 
 if TYPE_CHECKING:
     from replay.incident import Incident
@@ -45,7 +46,8 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
             if writer is not None:
                 writer.write(report, piece)
         if writer is None:
-            raise NoEvidence(_nothing_in(reports, paths), wordy=any(report.tally.lines > 5 for report in reports))
+            described = any(problem.startswith(REPORT) for report in reports for problem in report.tally.problems)
+            raise NoEvidence(_nothing_in(reports, paths), described)
         incident = writer.finish()
         on_failure.pop_all()
     incident.files = reports

@@ -17,11 +17,11 @@ from replay.findings import Finding
 from replay.focus import Focus, find_focus
 from replay.naming import Naming
 from replay.steps import Step, step_at
+from replay.verify import Comparison, compare_dumps
+from replay.why import Answer, explain
 
 if TYPE_CHECKING:
     from eventstore.ingest.importer import FileReport
-    from replay.verify import Comparison
-    from replay.why import Answer
 
 Position = int | str
 
@@ -106,15 +106,11 @@ class Incident:
             raise UsageError(f"there is no finding {number}; the incident has {len(self.findings)}")
         return self.findings[number - 1]
 
-    def why(self, identifier: str, at: Position = "end") -> "Answer":
-        from replay.why import explain
-
+    def why(self, identifier: str, at: Position = "end") -> Answer:
         return explain(self, identifier, self.position(at))
 
-    def verify(self) -> "list[Comparison]":
-        from replay.verify import compare_dumps
-
-        return compare_dumps(self)
+    def verify(self) -> list[Comparison]:
+        return compare_dumps(self.cursor())
 
     def notices(self) -> list[str]:
         """What limits every answer about this incident."""

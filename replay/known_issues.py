@@ -27,7 +27,7 @@ KNOWN_ISSUES = (
     ),
     KnownIssue(
         "allocation-without-pod/ended-while-replacing", (2562,),
-        "The shim drops a task in mid-replacement, so nobody returns the allocation (the ticket has this symptom)",
+        "The shim drops a task in mid-replacement, so the allocation is never returned (the ticket has this symptom)",
         "1.5.0", NEWEST, "", "A restart frees the quota.",
     ),
     KnownIssue(
@@ -90,6 +90,14 @@ KNOWN_ISSUES = (
         "starved-ask/over-in-other-resource", (2790,),
         "A queue that is over its maximum in one resource takes no ask for any other",
         OLDEST, "1.5.2", "1.6.0", "Raise the queue's maximum above its usage.",
+    ),
+    KnownIssue(
+        "application-state/lingers-new", (3089,), "An application whose pods go before it has an ask is never removed",
+        OLDEST, "1.8.0", "1.9.0", "It holds no capacity; a restart clears it.",
+    ),
+    KnownIssue(
+        "ledger-mismatch/running-count", (1919,), "An application that ends while Starting stays counted as running",
+        OLDEST, OLDEST, "1.4.0", "Restart the scheduler before the count reaches the queue's maxapplications.",
     ),
     KnownIssue(
         "occupied-mismatch/negative", (), "A foreign pod that is created on its node is subtracted but never added",

@@ -1,21 +1,24 @@
 """Following a live scheduler into a database, one round after another."""
 
+import re
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 
 from eventstore.database import Database
 from eventstore.live.client import Client, Unavailable
 from eventstore.live.follower import Follower, Progress
 from eventstore.live.journal import RECORDS, Journal, Stored
 from eventstore.live.tail import Bookmark, Tail
+from eventstore.upkeep import incident_ages
 from replay.findings import Finding
 from replay.incident import Incident
 from replay.watching import Watcher
 
-_MAX_BACK_OFF_SECONDS = 30
+_MAX_BACK_OFF_ROUNDS = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Plan:
     log: str | None = None
     dump_seconds: float = 300
     round_seconds: float = 1
+
+
+def _is_day_of(series: str, name: str) -> bool:
+    return re.fullmatch(rf"{re.escape(series)}-\d{{4}}-\d\d-\d\d", name) is not None
 
 
 class Recorder:
@@ -40,9 +47,13 @@ class Recorder:
         self.stop = threading.Event()
         self._client, self._database, self._plan = client, database, plan
         self._tell, self._notify, self._now = tell, notify, now
+        days = sorted(name for name in incident_ages(database) if plan.daily and _is_day_of(plan.name, name))
         self.journal = Journal(database, self._incident_name())
-        self._follower = Follower(client, self.journal.saved(RECORDS, Progress), self.stop)
-        self._tail = Tail(plan.log, self.journal.saved("log", Bookmark)) if plan.log else None
+        # Today's incident may have nothing yet, and then yesterday's says where to go on from.
+        earlier = (Journal(database, name) for name in reversed(days))
+        latest = next(filter(lambda journal: journal.can_resume, chain([self.journal], earlier)), self.journal)
+        self._follower = Follower(client, latest.saved(RECORDS, Progress), self.stop)
+        self._tail = Tail(plan.log, latest.saved("log", Bookmark)) if plan.log else None
         self._watcher = Watcher()
         self._snapshots: list[Stored] = []  # wait for the evidence that leads up to them
         self._dump_due = self._retry_at = self._back_off = 0.0
@@ -91,7 +102,8 @@ class Recorder:
         except Unavailable as error:
             if not self._back_off:
                 self._notify(f"{error}; trying again")
-            self._back_off = min(2 * self._back_off or self._plan.round_seconds, _MAX_BACK_OFF_SECONDS)
+            pause = self._plan.round_seconds
+            self._back_off = min(2 * self._back_off or pause, _MAX_BACK_OFF_ROUNDS * pause)
             self._retry_at, self._dump_due = time.monotonic() + self._back_off, 0
             return
         if self._back_off:

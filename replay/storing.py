@@ -50,6 +50,7 @@ class Writer:
 
     def finish(self) -> Incident:
         self._ahead.finish()
+        self.close()
         return Incident(self._log, self._store)
 
     def close(self) -> None:

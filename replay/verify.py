@@ -1,14 +1,12 @@
 """The fold against each state dump, which checks both."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from eventstore.events import DumpTaken
 from fsm import snapshots
 from fsm.state import ENDED_APPLICATION, State
+from replay.cursor import Cursor
 from replay.steps import Change, Sections, sections
-
-if TYPE_CHECKING:
-    from replay.incident import Incident
 
 
 class Comparison(NamedTuple):
@@ -20,18 +18,17 @@ class Comparison(NamedTuple):
     skipped: str = ""
 
 
-def compare_dumps(incident: "Incident") -> list[Comparison]:
-    cursor, found = incident.cursor(), []
-    for dump in incident.history.of_kind(DumpTaken):
-        assert isinstance(dump, DumpTaken)
+def compare_dumps(cursor: Cursor) -> list[Comparison]:
+    found = []
+    for dump in cursor.history.of_kind(DumpTaken):
         state = cursor.seek(dump.seq - 1)
-        from_dump = (
-            state.dump_at is not None and state.seq <= state.snapshot_seq and not snapshots.is_watched(state, dump)
-        )
+        nothing_since_a_dump = state.seq == state.snapshot_seq and not snapshots.is_watched(state, dump)
         if dump.partial:
             found.append(Comparison(dump, skipped="it is only part of a dump"))
-        elif snapshots.is_of_another_run(state, dump) or (from_dump and state.known_since.seq >= state.dump_at.seq):  # type: ignore[union-attr]
+        elif nothing_since_a_dump or snapshots.is_of_another_run(state, dump):
             found.append(Comparison(dump, skipped="no log or event record leads up to it"))
+        elif state.shim_visible and not snapshots.is_watched(state, dump):
+            found.append(Comparison(dump, skipped="the log ends before it"))
         else:
             found.append(_compare(state, dump))
     return found

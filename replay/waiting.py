@@ -1,9 +1,9 @@
 """What stands between a pending ask and a node, as far as the evidence tells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -17,6 +17,8 @@ Kind = Literal[
     "queue", "user-limit", "applications", "policy", "nodes", "too-large", "ineligible", "reservation", "predicate",
     "nothing", "unknown",
 ]  # fmt: skip
+
+Answer = TypeVar("Answer")
 
 NEEDS_DUMP = "a state dump"
 _RUNNING = ("Starting", "Running")
@@ -57,13 +59,21 @@ class Survey:
     def __init__(self, state: State) -> None:
         self.state = state
         self.used = cache(state.queue_total)
-        self._node_verdicts: dict[Any, Obstacle] = {}
+        self._known: dict[Hashable, Any] = {}
         self._usage_under = cache(self._usage_under_limit)
+
+    def once(self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
+        if key not in self._known:
+            self._known[key] = work_out()
+        answer: Answer = self._known[key]
+        return answer
 
     def obstacle(self, pod: Pod) -> Obstacle:
         state, application = self.state, self.state.application_of(pod)
         if application is None or application.queue is None or pod.resource is None:
             return self._refusal(pod) or Obstacle("unknown", "its size or queue is unknown", unknowns=[NEEDS_DUMP])
+        if ready := self._ready_placeholder(pod, pod.resource, application):
+            return self._refusal(pod) or ready
         paths = lineage(application.queue)
         for path in paths:
             if found := self._in_queue(pod.resource, application, path):
@@ -89,6 +99,19 @@ class Survey:
             on_nodes.kind, on_nodes.text, application.queue, on_nodes.nodes, unknowns=unknowns, room_since=since
         )
 
+    def _ready_placeholder(self, pod: Pod, size: Resource, application: Application) -> Obstacle | None:
+        """A replacement takes nothing more from the queue, so a full queue does not explain its wait."""
+        if pod.placeholder or pod.group is None or pod.info is None or pod.info.pod_rules:
+            return None
+        for other in self.state.pods_of(application):
+            free = other.phase == "allocated" and not (other.partner or other.release_asked_at or is_gone(other))
+            node = self.state.nodes.get(other.node or "")
+            same = other.placeholder and other.group == pod.group and fits(size, other.resource or {})
+            if free and same and node and node.info and _is_open_to(node, pod) and other.phase_at:
+                text = f"its placeholder {other.short} is ready"
+                return Obstacle("nothing", text, application.queue, [node.name], room_since=other.phase_at.time)
+        return None
+
     def holders(self, obstacle: Obstacle) -> list[Pod]:
         return [pod for pod in self.state.pods.values() if obstacle.holds(pod)]
 
@@ -105,13 +128,15 @@ class Survey:
         if pod.refusal_cause == "predicate":
             return Obstacle("predicate", f"Kubernetes refuses it: {pod.refusal}", evidence=pod.refused_at)
         path = self.state.queue_of(pod)
-        if pod.refusal_cause == "queue" and path and (self._is_uncharted(path) or self._has_user_limits(path)):
+        if pod.refusal_cause == "queue" and path and (self._is_uncharted(path) or self._has_group_limits(path)):
             text = f"the scheduler says: {pod.refusal}"
             return Obstacle("queue", text, path, holds=lambda p: within(p.in_queue, path), evidence=pod.refused_at)
         return None
 
-    def _has_user_limits(self, path: str) -> bool:
-        return any((settings := self._settings(above)) and settings.limits for above in lineage(path))
+    def _has_group_limits(self, path: str) -> bool:
+        """Which of a user's groups is charged, no evidence says."""
+        settings = filter(None, map(self._settings, lineage(path)))
+        return any(limit.groups for found in settings for limit in found.limits)
 
     # Queues
 
@@ -197,7 +222,7 @@ class Survey:
         named = any(app.user in other.users for other in self._settings(path).limits)
         if app.user in limit.users or ("*" in limit.users and not named):
             who, (sharing, used) = f"user {app.user}", self._usage_under(path, index, app.user)
-        elif not named and ("*" in limit.groups or set(limit.groups).intersection(app.user_groups)):
+        elif "*" in limit.groups or set(limit.groups).intersection(app.user_groups):
             who, (sharing, used) = f"the group of {app.user}", self._usage_under(path, index, None)
         else:
             return None
@@ -218,23 +243,35 @@ class Survey:
         info = pod.info
         rules = info and msgspec.json.encode((info.selector, info.node_terms, info.tolerations, info.pod_rules))
         shape = (tuple(size.items()), pod.required_node, pod.reserved and pod.uid, rules)
-        if shape not in self._node_verdicts:
-            self._node_verdicts[shape] = self._scan_nodes(pod, size)
-        return self._node_verdicts[shape]
+        return self.once(shape, lambda: self._scan_nodes(pod, size))
+
+    @cached_property
+    def _rooms(self) -> dict[str, Resource | None]:
+        return {name: node.available for name, node in self.state.nodes.items()}
+
+    def _is_held(self, node: Node) -> bool:
+        """By a pod that waits for room there. A reservation of any other pod explains nothing."""
+        reservers = (self.state.pods[uid] for uid in node.reservations)
+        return any(pod.phase == "pending" and not is_gone(pod) and not self._is_over_quota(pod) for pod in reservers)
+
+    def _is_over_quota(self, pod: Pod) -> bool:
+        paths = lineage(self.state.queue_of(pod) or "root")[:-1]
+        return any(self._over_maximum(pod.resource or {}, path) for path in paths)
 
     def _scan_nodes(self, pod: Pod, size: Resource) -> Obstacle:
         state, required = self.state, pod.required_node
         known = [state.nodes[required]] if required in state.nodes else [] if required else state.nodes.values()
         nodes = [node for node in known if node.in_core and _is_open_to(node, pod)]
-        rooms = [(node, node.available) for node in nodes]
+        rooms = [(node, self._rooms[node.name]) for node in nodes]
         fitting = [node for node, room in rooms if room is not None and fits(size, room)]
-        if free := [node for node in fitting if not node.reservations or pod.uid in node.reservations]:
+        if free := [node for node in fitting if pod.uid in node.reservations or not self._is_held(node)]:
             best = min(free, key=lambda node: (node.info is None, node.roomier))
             unknowns = ["the pod's selector and the nodes' taints"] if pod.info is None or best.info is None else []
             unknowns += ["its pod affinity, spread or host ports"] if pod.info and pod.info.pod_rules else []
             unknowns += ["its volumes"] if pod.info and pod.info.claims else []
+            idle = " (a pod that cannot use it has reserved it)" * bool(best.reservations.keys() - {pod.uid})
             return Obstacle(
-                "nothing", f"{best.name} has room", None, [best.name], unknowns=unknowns, room_since=best.roomier
+                "nothing", f"{best.name} has room{idle}", None, [best.name], unknowns=unknowns, room_since=best.roomier
             )
         if fitting:
             names = [node.name for node in fitting]

@@ -111,7 +111,9 @@ def findings(session: Session, argument: str) -> Reply:
 
 
 def state(session: Session, argument: str) -> Reply:
-    return Reply(list(render_state.state_lines(session.state)), {"state": view.view(session.state)})
+    return Reply(
+        list(render_state.state_lines(session.state, session.incident.naming)), {"state": view.view(session.state)}
+    )
 
 
 def queues(session: Session, argument: str) -> Reply:
@@ -127,11 +129,11 @@ def show(session: Session, argument: str) -> Reply:
         return why(session, focus.queue)
     lines: list[Line] = []
     for uid in (uid for uid in focus.uids if uid in state.pods):
-        lines += render_state.pod_lines(state.pods[uid])
+        lines += render_state.pod_lines(state.pods[uid], session.incident.naming)
     for name in focus.applications & state.applications.keys():
-        lines += render_state.application_lines(state, state.applications[name])
+        lines += render_state.application_lines(state, state.applications[name], session.incident.naming)
     for name in focus.nodes & state.nodes.keys():
-        lines += render_state.node_lines(state, state.nodes[name])
+        lines += render_state.node_lines(state, state.nodes[name], session.incident.naming)
     keys = {"pods": focus.uids, "applications": list(focus.applications), "nodes": list(focus.nodes), "queues": []}
     value = {section: entries for section, entries in sections(state, keys).items() if entries}
     return Reply(lines or [f"The scheduler has no {focus.label} here; try `history {focus.label}`."], {"value": value})

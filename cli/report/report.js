@@ -1,6 +1,6 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
+const data = JSON.parse(byId("drawn").textContent);
 const STATES = {
   shim: "in the shim", pending: "waiting for room", replacing: "replacing a placeholder",
   placeholder: "placeholder", running: "running", failed: "failed", leaked: "leaked: held with no pod",

@@ -20,7 +20,12 @@ from eventstore.observations import (
 from eventstore.resources import from_quantities, without_zeros
 from eventstore.times import is_time
 
-_REFUSALS: dict[str, Any] = {POD_UNKNOWN: "pod-unknown", "quota": "queue", "preempt": "other", "victim": "other"}
+_REFUSALS: dict[str, Any] = {
+    POD_UNKNOWN: "pod-unknown",
+    "quota": "queue",
+    "preempt": "unclassified",
+    "victim": "unclassified",
+}
 
 
 def _lower(value: Any) -> Object:

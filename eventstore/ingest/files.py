@@ -21,7 +21,7 @@ from xopen import xopen
 from eventstore.errors import LimitExceeded, UsageError
 from eventstore.ingest import limits
 
-_READ_BYTES = 256 * 1024
+_READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/)")
 
@@ -89,19 +89,26 @@ class Evidence:
 
 
 def expand(paths: Sequence[Path]) -> list[tuple[str, Path]]:
-    """The files under the paths, each with the shortest name that tells it from the others."""
-    files: list[Path] = []
-    for path in paths:
+    """The files under the paths, each with a short name that tells it from the others."""
+    names: dict[Path, Path] = {}
+    folders = sum(path.is_dir() for path in paths)
+    for given in paths:
+        path = Path(os.path.abspath(given))
         if path.is_dir():
-            found = [file for file in path.rglob("*") if file.is_file()]
-            files += sorted((file for file in found if not _LITTER.search(str(file.relative_to(path)))), key=_oldest)
+            found = [
+                file for file in path.rglob("*") if file.is_file() and not _LITTER.search(str(file.relative_to(path)))
+            ]
+            names |= {
+                file: file.relative_to(path.parent if folders > 1 else path) for file in sorted(found, key=_oldest)
+            }
         elif path.exists():
-            files.append(path)
+            names.setdefault(path, Path(path.name))
         else:
-            raise UsageError(f"{path}: no such file or folder")
-    files = list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))
-    root = Path(os.path.commonpath([file.parent for file in files])) if files else Path()
-    return [(_printable(file.relative_to(root).as_posix()), file) for file in files]
+            raise UsageError(f"{given}: no such file or folder")
+    if len(set(names.values())) < len(names):
+        root = os.path.commonpath(list(names))
+        names = {file: file.relative_to(root) for file in names}
+    return [(_printable(name.as_posix()), file) for file, name in names.items()]
 
 
 def _printable(name: str) -> str:

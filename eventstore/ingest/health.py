@@ -26,7 +26,7 @@ def failed_check(description: str, message: str) -> HealthFailure:
     if "negative" in text:
         about = "negative"
     elif "node capacity >=" in text or "metrics" in text:
-        about = "other"
+        about = "unclassified"
     else:
         about = "consistency"
     return HealthFailure(description, message[:2000], about, _QUOTED.findall(message))

@@ -77,7 +77,7 @@ def read_files(
 ) -> Generator[tuple[FileReport, Piece | None], None, None]:
     """The pieces of every recognised file in order. None marks a file's end, when its report is complete."""
     waiting: deque[tuple[FileReport, Callable[[], Piece] | None]] = deque()
-    helpers = min(workers - 1, _MAX_HELPERS)  # this process stores
+    helpers = min(workers, _MAX_HELPERS) if workers > 1 else 0
     ahead = _JOBS_AHEAD if helpers else 0
     with closing(Workers(helpers, ahead + 1)) if helpers else nullcontext() as pool:
         for report, job in _all_jobs(found, release, progress):

@@ -27,6 +27,7 @@ INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
+_MARKUP_IN_RECORDS = ("](http", "|http")
 _QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
 _KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
 _KLOG_LEVELS = {"W": "WARN", "E": "ERROR", "F": "FATAL"}
@@ -54,6 +55,8 @@ class _NotAsWritten(Exception):
 def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
     """The chunk's tracks: stretches that are each in order, but may be in any order among themselves."""
     try:
+        if place.opens and any(markup in text for markup in _MARKUP_IN_RECORDS):
+            raise _NotAsWritten
         reader = _Reader(place, strict=True)
         reader.read(enumerate(text.split("\n"), place.first_line))
         if not reader.records:
@@ -134,6 +137,8 @@ class _Reader:
                 if event is not None:
                     append(event)
                     continue
+            elif message in floods and self._repeats((message, floods[message](fields)), time):
+                continue
             elif reader is None and parts[1] in _QUIET_LEVELS and message in ignored:
                 ignored[message] += 1
                 self.time, self.line = time, number
@@ -270,7 +275,7 @@ class _Reader:
         if text.startswith(COMMENT):
             self._ignore("comment")
             return
-        if self.strict and (HEADER.search(text) or text.startswith(("\\{", '{"', "> ", '"'))):
+        if self.strict and (HEADER.search(text) or "\x1b[" in text or text.startswith(("\\{", '{"', "> ", '"'))):
             raise _NotAsWritten
         if self.crash is None and (panic := stacks.PANIC.match(text)):
             self.crash = (number, panic[1], [])

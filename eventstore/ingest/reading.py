@@ -20,6 +20,7 @@ from eventstore.ingest.reflow import HEADER
 from eventstore.ingest.unwrap import lines_in_document
 from eventstore.pieces import Piece, SourceKind, Tally, make_piece
 
+REPORT = "prose"
 CHUNK_BYTES = 2 * limits.MEGABYTE
 _SNIFF_BYTES = 64 * 1024
 _PASTE_BYTES = limits.MEGABYTE  # a file this small may be a ticket, with objects pasted between its records
@@ -216,5 +217,6 @@ def what_it_is(text: str) -> str:
         "a list of attachments that are not in the file": r"^\W*Attachments:",
     }
     seen = [what for what, sign in signs.items() if re.search(sign, text[:_SNIFF_BYTES].replace("\n\n", "\n"), re.M)]
-    form = "JSON of another kind" if _DOCUMENT_START.match(text) else "text"
+    talk = re.search(r"(?i)yunikorn|scheduler|\bpods?\b", text[:_SNIFF_BYTES])
+    form = "JSON of another kind" if _DOCUMENT_START.match(text) else REPORT if talk else "text"
     return f"{form} with {', '.join(seen)}" if seen else f"{form} with no scheduler output"

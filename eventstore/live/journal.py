@@ -31,6 +31,10 @@ class Journal:
             (name for name, source in reversed(self._growing.items()) if source.kind != "records"), None
         )
 
+    @property
+    def can_resume(self) -> bool:
+        return bool(self._growing)
+
     def saved(self, what: str, kind: Any) -> Any:
         """The cursor of `RECORDS` or of the followed log, as this journal found it."""
         source = self._growing.get(RECORDS if what == RECORDS else self._log_name or "")

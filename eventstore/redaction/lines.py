@@ -11,7 +11,7 @@ from eventstore.ingest.reflow import HEADER
 from eventstore.redaction.pseudonyms import Pseudonyms
 from eventstore.redaction.vocabulary import CONSTANT_FIELDS
 
-LEFT_OUT = "(left out)"
+LEFT_OUT = "(withheld)"
 
 _PUBLIC_FRAME = re.compile(
     r"(?:created by )?(?:github\.com/(?:apache|looplab)/|k8s\.io/|runtime\.|sync\.)[\w./()*\[\]-]+?(?=\((?!\*)| |$)"
@@ -43,7 +43,12 @@ def redact_line(line: str, names: Pseudonyms) -> str:
     if not (header := HEADER.match(record)):
         return LEFT_OUT
     message, _, fields = record[header.end() :].partition("\t")
-    return "\t".join(filter(None, [header[0].rstrip(), _message(message, names), _fields(fields, names)]))
+    return "\t".join(
+        filter(
+            None,
+            [re.sub(r"\S+/(?=\w+\.go:)", "", header[0]).rstrip(), _message(message, names), _fields(fields, names)],
+        )
+    )
 
 
 def _message(message: str, names: Pseudonyms) -> str:

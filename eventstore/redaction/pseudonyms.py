@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from eventstore.redaction.vocabulary import OWN_NAMES, SAFE_WORDS, STANDARD_KEY, STANDARD_RESOURCE
+from eventstore.redaction.vocabulary import KEYS_IN_TEXT, OWN_NAMES, SAFE_WORDS, STANDARD_KEY, STANDARD_RESOURCE
 
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-\d{1,6})?")
 _TOKEN = re.compile(r"[\w@](?:[\w.@/-]*[\w@])?")
@@ -53,7 +53,7 @@ class Pseudonyms:
 
     def _token(self, token: str, text: str, start: int, end: int) -> str:
         safe = token.lower() in SAFE_WORDS
-        is_key = safe and text[end : end + 1] in (":", "=", "[")
+        is_key = token in KEYS_IN_TEXT and text[end : end + 1] in (":", "=", "[")
         if is_key or token in OWN_NAMES or STANDARD_RESOURCE.fullmatch(token) or _UID.fullmatch(token):
             return token
         if _AMOUNT.fullmatch(token) and self._follows_resource(text, start):

@@ -12,6 +12,9 @@ STANDARD_RESOURCE = re.compile(
 # Kubernetes' own taints, which decide where a pod may run.
 STANDARD_KEY = re.compile(r"node\.kubernetes\.io/(?:unschedulable|not-ready|unreachable|[a-z]+-pressure)")
 
+# Before a colon or a bracket these are syntax that the readers need, whatever else has the same name.
+KEYS_IN_TEXT = frozenset({"map", "queue", "key", "value", "resources", "nodes", "panic", "error"})
+
 _WORDS = """
     a an and are as at be been but by can cannot could did do does for from has have in is it its may must no not of on
     or than that the this to was were when while will with without already any more only same some such too

@@ -174,11 +174,12 @@ def _create_views(sqlite: bool) -> None:
     # Up to 1.4 a release names only the allocation id, which the allocation has as its alias.
     op.execute(f"""
         CREATE VIEW allocations AS
-        SELECT a.incident, a.pod AS uid, a.application, a.node, a.vcore, a.memory,
+        SELECT a.incident, a.pod AS uid, a.application, coalesce(a.node, swap.node) AS node, a.vcore, a.memory,
                {time("a.placed_ns")} AS placed, {time("r.released_ns")} AS released
         FROM (SELECT incident, pod, max(application) AS application,
                      {first("'Allocated', 'NodeCharged', 'RunningPodFound', 'BindStarted'", "node")} AS node,
-                     {first(placed, "alias")} AS allocation_id, {amount("vcore")} AS vcore,
+                     {first(placed, "alias")} AS allocation_id, max(peer) AS placeholder,
+                     {amount("vcore")} AS vcore,
                      {amount("memory")} AS memory, {first(placed)} AS placed_ns
               FROM events
               WHERE kind IN ({placed}, 'AskAdded', 'NodeCharged', 'RunningPodFound', 'BindStarted')
@@ -186,6 +187,9 @@ def _create_views(sqlite: bool) -> None:
         LEFT JOIN (SELECT incident, pod, min(time_ns) AS released_ns FROM events
                    WHERE kind IN ('AllocationReleased', 'PlaceholderReplaced') GROUP BY incident, pod) r
                ON r.incident = a.incident AND r.pod = coalesce(a.allocation_id, a.pod)
+        LEFT JOIN (SELECT incident, pod, max(node) AS node FROM events
+                   WHERE kind = 'PlaceholderReplaced' GROUP BY incident, pod) swap
+               ON swap.incident = a.incident AND swap.pod = a.placeholder
         WHERE a.placed_ns IS NOT NULL""")
     op.execute("""
         CREATE VIEW findings AS

@@ -13,6 +13,7 @@ from replay.focus import Focus
 from replay.incident import Incident
 from replay.steps import Step, step_at
 
+_STEPS_BEHIND = 50
 _PLACE = re.compile(r"(finding|run) ?(\d{1,9})")
 _OFFSET = re.compile(r"([+-])(\S+)")
 
@@ -30,13 +31,19 @@ class Session:
         self._story: list[int] = []
         self._visited: list[int] = []
         self._stops_made = 0
+        self._steps: dict[int, Step] = {}
 
     @property
     def state(self) -> State:
         return self.cursor.seek(self.seq)
 
     def last_step(self) -> Step | None:
-        return step_at(self.cursor, self.incident.history.event(self.seq)) if self.seq else None
+        """Going back means loading a state, so one load works out the steps before this one too."""
+        if self.seq and self.seq not in self._steps:
+            stepping_back = self.seq + 1 in self._steps
+            events = self.incident.history.between(self.seq - _STEPS_BEHIND * stepping_back, self.seq)
+            self._steps = {event.seq: step_at(self.cursor, event) for event in events}
+        return self._steps.get(self.seq)
 
     def go(self, seq: int) -> None:
         seq = max(0, min(seq, len(self.incident)))

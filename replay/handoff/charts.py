@@ -46,7 +46,11 @@ class Charts:
 def lane_state(pod: Pod | None, leaks: set[str]) -> str:
     if pod is None:
         return ""
-    if pod.uid in leaks and (pod.phase or pod.in_queue or pod.on_node) and (is_gone(pod) or pod.phase is None):
+    if (
+        pod.uid in leaks
+        and (pod.phase == "pending" or pod.in_queue or pod.on_node)
+        and (is_gone(pod) or pod.phase is None)
+    ):
         return "leaked"
     if pod.phase == "allocated":
         return "placeholder" if pod.placeholder else "running"

@@ -41,6 +41,9 @@ class Excerpt(NamedTuple):
     def body(self) -> str:
         return "".join(entry.text + "\n" for entry in self.entries)
 
+    def _has_snapshot(self) -> bool:
+        return any(type(entry.event) in _PARTS for entry in self.entries)
+
     def text(self, incident: Incident) -> str:
         finding, places = self.finding, dict[str, list[str]]()
         for entry in self.entries:
@@ -48,8 +51,9 @@ class Excerpt(NamedTuple):
             places.setdefault(file, []).append(line)
         remarks = [
             f"the least evidence for {finding.rule}: {finding.summary}",
-            "it is not a reproducer, and most of the incident is left out; `ykreplay diagnose` reads it",
+            "it is not a reproducer, and most of the incident is omitted; `ykreplay diagnose` reads it",
             *([f"it shows {MAX_REPEATS} of {finding.count:,} repeats"] if finding.count > MAX_REPEATS else []),
+            *(["dumps and lists are cut down to what the finding needs"] if self._has_snapshot() else []),
             "original lines: "
             + "; ".join(f"{file} {' '.join(dict.fromkeys(lines))}" for file, lines in places.items()),
         ]

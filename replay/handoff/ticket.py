@@ -78,7 +78,7 @@ def _chain(finding: Finding) -> Iterator[str]:
 
 
 def _queues(incident: Incident, finding: Finding) -> tuple[str, list[str]]:
-    dumps = [dump for dump in incident.history.of_kind(DumpTaken) if isinstance(dump, DumpTaken) and dump.queues]
+    dumps = [dump for dump in incident.history.of_kind(DumpTaken) if dump.queues]
     if not dumps:
         return "Unknown: the evidence has no state dump, and the log does not give queue limits.", []
     dump = next((dump for dump in dumps if dump.seq >= finding.first.seq), dumps[-1])

@@ -76,17 +76,25 @@ class ApplicationState(Rule):
             if all(map(self._is_certain, busy)) and self._stood(application, since, GRACE):
                 summary = f"{application.id} is {state}, although it holds {busy[0].label}"
                 self._report(application, "holds-pods", summary, since, became + self._holding(busy), busy)
-        elif state in _TIMERS and not any(pod.placeholder for pod in held) and (held or state == "Completing"):
+        elif state in _TIMERS and not any(map(self._may_be_going, held)) and (held or state == "Completing"):
             if self._stood(
                 application,
                 latest(entered, application.changed if state == "Completing" else None),
                 _TIMERS[state] + PATIENCE,
             ):
                 self._lingers(application, entered, became, "its timer has run out")
-        elif (
-            not held and application.whole and self._stood(application, latest(entered, application.changed), PATIENCE)
-        ):
-            self._lingers(application, latest(entered, application.changed), became, "it holds nothing")
+        elif not held and application.whole and not self._expects_ask(application):
+            since = latest(entered, application.changed)
+            if self._stood(application, since, PATIENCE):
+                self._lingers(application, since, became, "it holds nothing")
+
+    def _may_be_going(self, pod: Pod) -> bool:
+        """A placeholder that is being deleted holds its application up for as long as that takes."""
+        return bool(pod.placeholder and (pod.release_asked_at or not self.state.shim_visible))
+
+    def _expects_ask(self, application: Application) -> bool:
+        live = any(not is_gone(pod) and (pod.task or pod.info) for pod in self.state.pods_of(application))
+        return live and application.state in ("New", "Accepted")
 
     def _stood(self, application: Application, since: Mark, limit: int) -> bool:
         return latest(application.state_at).seq >= self.state.known_since.seq and self.overdue(since, limit)
@@ -95,10 +103,14 @@ class ApplicationState(Rule):
         if first != application.state_at:
             chain += cite(first, "the last thing happens to it, and it does not move on")
         strength: dict[str, Any] = {}
-        if application.state in ("New", "Accepted"):
-            strength = {"severity": "warning", "doubt": "The core waits for an ask without a time limit, by design."}
+        if application.state in ("New", "Accepted") and not self._would_know_its_pods(application):
+            doubt = "It may be waiting for a pod that this evidence does not show."
+            strength = {"severity": "warning", "tentative": True, "doubt": doubt}
         summary = f"{application.id} stays {application.state}, although {why}"
         self._report(application, f"lingers-{application.state}".lower(), summary, first, chain, [], **strength)
+
+    def _would_know_its_pods(self, application: Application) -> bool:
+        return self.state.shim_visible and (application.shim_at is not None or self.state.dump_at is not None)
 
     def _real(self, application: Application, *phases: str) -> list[Pod]:
         return [

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any, NamedTuple
 
 from eventstore.resources import Resource, exceeded, format_resource, minus, total
@@ -24,15 +25,16 @@ class GangDeadlock(Rule):
 
     def check_application(self, application: Application) -> None:
         gang = self._partly_placed(application)
-        if gang is None or not self._has_stood(gang):
+        if gang is None or not self._has_stood(gang) or not self.checker.may_scan_nodes():
             return
         self.checker.recheck(f"application:{application.id}", 2 * self.state.clock - gang.moved.time)
-        gangs = [found for other in self.state.applications.values() if (found := self._partly_placed(other))]
+        applications = self.state.applications.values()
+        gangs = self.checker.survey.once(_Gang, lambda: list(filter(None, map(self._partly_placed, applications))))
         for path in lineage(application.queue or "root"):
             rivals = [other for other in gangs if within(other.application.queue, path)]
             if len(rivals) < 2 or not all(map(self._has_stood, rivals)):
                 continue
-            limit = self._limit(path)
+            limit = self.checker.survey.once((_Gang, path), partial(self._limit, path))
             if limit is None:
                 doubt = f"The maximum of {path} is unknown; {DUMP} has it."
                 self._report(gang, rivals, path, None, severity="warning", tentative=True, doubt=doubt)

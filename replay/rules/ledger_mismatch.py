@@ -171,7 +171,7 @@ class LedgerMismatch(Rule):
                         now, "and does so again"
                     )
                     self.report_pod(pod, "orphan", f"node and application disagree on {pod.label}", first, chain)
-        elif failure.about != "other":
+        elif failure.about != "unclassified":
             summary = f"YuniKorn's health check fails: {failure.description}"
             doubt = "The check is not atomic, and also fails for a node that has merely shrunk."
             chain = cite(now, failure.message[:200] or failure.description)

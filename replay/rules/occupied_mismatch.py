@@ -57,7 +57,7 @@ class OccupiedMismatch(Rule):
             return
         if not self._if_negative(node.name, node.occupied, latest(node.occupied_at), "the total"):
             summary = f"{node.name} does not count the foreign pod {enumerate_some(adopted)}"
-            self.report_on(node.name, "adopted-uncounted", summary, first, self._missed(node))
+            self.report_on(node.name, "adopted-uncounted", summary, first, self._missed(node), needs="NodeAdded")
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         on_nodes: dict[str | None, list[PodInfo]] = {}

@@ -49,7 +49,7 @@ class PodWithoutAsk(Rule):
     def _given_up(self, pod: Pod, failed: Mark) -> None:
         pattern = "bind-failed" if pod.failure.startswith("bind") else "task-failed"
         chain = cite(failed, f"the task of {pod.short} fails" + (f": {pod.failure[:200]}" if pod.failure else ""))
-        chain += cite(pod.phase_at, "the core releases it, and nobody asks again")
+        chain += cite(pod.phase_at, "the core releases it, and the shim never asks again")
         summary = f"the scheduler has given up on {pod.label}"
         if pod.seen_at and pod.seen_at.time >= failed.time + GRACE and not (pod.info and pod.info.node):
             chain += cite(pod.seen_at, "Kubernetes still has the pod, with no node")

@@ -25,7 +25,7 @@ class StarvedAsk(Rule):
             return
         if pod.refusal_cause == "no-victims" and self.overdue(asked):
             self._no_victims(pod, asked)
-        if application is None or not self._has_waited(asked):
+        if application is None or not self._has_waited(asked) or not self.checker.may_scan_nodes():
             return
         # Doubling keeps the cost of a long wait in a full queue low.
         self.checker.recheck(f"pod:{pod.uid}", 2 * self.state.clock - asked.time)
@@ -70,10 +70,13 @@ class StarvedAsk(Rule):
 
     def _starved(self, pod: Pod, asked: Mark, application: Application, obstacle: Obstacle) -> None:
         state = self.state
-        pattern, causes = self._cause(pod, application)
+        pinned = pod.required_node is not None
+        pattern, causes = self.checker.survey.once((application.id, pinned), lambda: self._cause(application, pinned))
         chain = cite(asked, f"{pod.short} asks for {format_resource(pod.resource)}") + causes
         summary = f"{pod.label} is not placed, although {obstacle.text}"
-        unknowns = obstacle.unknowns + self._other_doubts(application)
+        unknowns = obstacle.unknowns + self.checker.survey.once(
+            application.queue, lambda: self._other_doubts(application)
+        )
         strength: dict[str, Any] = {}
         if unknowns:
             strength = {"severity": "warning", "tentative": True, "doubt": f"Not checked: {enumerate_some(unknowns)}."}
@@ -99,12 +102,12 @@ class StarvedAsk(Rule):
             doubts.append("whether the scheduler has reached it in its backlog")
         return doubts
 
-    def _cause(self, pod: Pod, application: Application) -> tuple[str, list[Link]]:
+    def _cause(self, application: Application, pinned: bool) -> tuple[str, list[Link]]:
         """What else is odd about its application or queue. These name the pattern; the fault stands without them."""
         state = self.state
         if application.too_small_at:
             return "placeholder-too-small", cite(application.too_small_at, "its placeholder is dropped as too small")
-        for sibling in state.pods_of(application) if pod.required_node else ():
+        for sibling in state.pods_of(application) if pinned else ():
             node = state.nodes.get(sibling.required_node or "") if sibling.phase == "pending" else None
             for holder in (state.pods[uid] for uid in (node.reservations if node else ()) if uid != sibling.uid):
                 links = cite(holder.reserved_at, f"{holder.short} reserves {holder.reserved}")
