@@ -18,7 +18,7 @@ from eventstore.rows import Rows
 _ROWS_PER_STATEMENT = 250
 # Texts are stored again once they drop out of memory, so a name may have several ids.
 _REMEMBERED_TEXTS = 100_000
-_EVENT_COLUMNS = [column.name for column in schema.event_rows.columns]
+_EVENT_COLUMNS = [column.name for column in schema.event_rows.columns if column.name != "batch_id"]
 
 
 def link(previous: bytes, rows_digest: bytes, block_digest: bytes, source: str, opens_track: bool) -> bytes:
@@ -153,15 +153,14 @@ class Appender:
         name_ids, detail_ids = self._intern_names(connection, rows), self._intern_details(connection, rows)
         columns: list[Sequence[Any]] = [
             range(first_id, first_id + count),
-            [batch_id] * count,
             rows.times,
             rows.lines,
             list(map(detail_ids.__getitem__, rows.detail_column)),
             *(list(map(name_ids.__getitem__, column)) for column in rows.name_columns),
         ]
-        self._insert_columns(connection, "event_rows", _EVENT_COLUMNS, columns)
+        self._insert_columns(connection, "event_rows", _EVENT_COLUMNS, columns, batch_id=batch_id)
         mentioned = sorted(filter(None, name_ids))
-        self._insert_columns(connection, "mentions", ["name_id", "batch_id"], [mentioned, [batch_id] * len(mentioned)])
+        self._insert_columns(connection, "mentions", ["name_id"], [mentioned], batch_id=batch_id)
         connection.execute(
             insert(schema.batches),
             {
@@ -188,8 +187,8 @@ class Appender:
             cuts = [name.rfind("/") + 1 for name in new]
             prefixes = [name[:cut] for name, cut in zip(new, cuts, strict=True)]
             bare = [name[cut:] for name, cut in zip(new, cuts, strict=True)]
-            columns: list[Sequence[Any]] = [ids, [self.incident_id] * len(new), prefixes, bare]
-            self._insert_columns(connection, "names", ["id", "incident_id", "prefix", "name"], columns)
+            columns: list[Sequence[Any]] = [ids, prefixes, bare]
+            self._insert_columns(connection, "names", ["id", "prefix", "name"], columns, incident_id=self.incident_id)
             known.update(zip(new, ids, strict=True))
         return list(map(known.__getitem__, rows.names))
 
@@ -198,34 +197,34 @@ class Appender:
         if new := [detail for detail in rows.details if detail not in ids]:
             first = _next_id(connection, schema.details)
             new_ids = range(first, first + len(new))
-            columns: list[Sequence[Any]] = [new_ids, [self.incident_id] * len(new), list(map(_kind, new)), new]
-            self._insert_columns(connection, "details", ["id", "incident_id", "kind", "json"], columns)
+            columns: list[Sequence[Any]] = [new_ids, list(map(_kind, new)), new]
+            self._insert_columns(connection, "details", ["id", "kind", "json"], columns, incident_id=self.incident_id)
             ids.update(zip(new, new_ids, strict=True))
             self._details.update((detail, ids[detail]) for detail in new if len(detail) < 500)
         return list(map(ids.__getitem__, rows.details))
 
     def _insert_columns(
-        self, connection: Connection, table: str, names: list[str], columns: list[Sequence[Any]]
+        self, connection: Connection, table: str, names: list[str], columns: list[Sequence[Any]], **same: int
     ) -> None:
-        """Each database's fastest way in: many rows to a statement, or COPY."""
+        """Each database's fastest way in: many rows to a statement, or COPY. Every row has the `same` values."""
         cursor: Any = connection.connection.cursor()
-        target = f"{table} ({', '.join(names)})"
+        target, shared = f"{table} ({', '.join([*same, *names])})", list(same.values())
         if not self.database.is_sqlite:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in zip(*columns, strict=True):
-                    copy.write_row(row)
+                    copy.write_row((*shared, *row))
             return
         width = len(columns)
         flat: list[Any] = [None] * (width * len(columns[0]))
         for index, column in enumerate(columns):
             flat[index::width] = column
-        marks = f"({','.join('?' * width)})"
+        marks = f"({','.join([*(f'?{index + 1}' for index in range(len(shared))), *'?' * width])})"
         done = 0
         for rows in (_ROWS_PER_STATEMENT, 1):
             step = rows * width
             starts = range(done, len(flat) - step + 1, step)
             statement = f"INSERT INTO {target} VALUES {','.join([marks] * rows)}"
-            cursor.executemany(statement, [flat[start : start + step] for start in starts])
+            cursor.executemany(statement, [shared + flat[start : start + step] for start in starts])
             done += len(starts) * step
 
 

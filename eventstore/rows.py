@@ -4,7 +4,9 @@ A row is a time, a line and seven references: the kind, the five names, and the 
 fields. Those other fields repeat (one edge, one size), so a few thousand texts serve millions of rows.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import count
 from operator import attrgetter
 
 import msgspec
@@ -44,7 +46,7 @@ def pack(events: Sequence[Event]) -> Rows:
 def _pack_checked(events: Sequence[Event]) -> Rows:
     bare = [replace(e, time=0, line=0, pod=None, application=None, node=None, alias=None, peer=None) for e in events]
     details = codec.encode_lines(bare).splitlines()
-    columns = [list(map(attrgetter(field), events)) for field in NAME_FIELDS]
+    columns = [map(attrgetter(field), events) for field in NAME_FIELDS]
     rows = number([e.time for e in events], [e.line for e in events], columns, details)
     for name in rows.names[1:]:
         if type(name) is not str or len(name) > MAX_NAME_LENGTH or "\0" in name:
@@ -66,20 +68,12 @@ def _or_notice(event: Event) -> Event:
     return event
 
 
-def number(times: list[int], lines: list[int], columns: list[list[str | None]], details: list[bytes]) -> Rows:
-    seen: dict[str | None, None] = {None: None}
-    for column in columns:
-        seen.update(dict.fromkeys(column))
-    names = {name: index for index, name in enumerate(seen)}
-    distinct = {detail: index for index, detail in enumerate(dict.fromkeys(details))}
-    return Rows(
-        times,
-        lines,
-        [list(map(names.__getitem__, column)) for column in columns],
-        list(map(distinct.__getitem__, details)),
-        list(names),
-        [detail.decode() for detail in distinct],
-    )
+def number(times: list[int], lines: list[int], columns: Iterable[Iterable[str | None]], details: list[bytes]) -> Rows:
+    names: dict[str | None, int] = defaultdict(count(1).__next__, {None: 0})
+    distinct: dict[bytes, int] = defaultdict(count().__next__)
+    name_columns = [list(map(names.__getitem__, column)) for column in columns]
+    detail_column = list(map(distinct.__getitem__, details))
+    return Rows(times, lines, name_columns, detail_column, list(names), [detail.decode() for detail in distinct])
 
 
 def templates(rows: Rows, source: int = 0) -> list[Event]:

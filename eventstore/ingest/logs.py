@@ -339,7 +339,7 @@ class _Reader:
             if track and not track[0].time and (dated := next((event.time for event in track if event.time), 0)):
                 for event in track:
                     event.time = event.time or dated
-            if index or self.place.opens or any(type(event) is e.ProcessStarted for event in track):
+            if index or self.place.opens or e.ProcessStarted in map(type, track):
                 self._identify_release(track, text)
         self.tally.ignored = dict(self.ignored)
         return self.tracks
