@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from concurrent.futures import BrokenExecutor
+from typing import Any
 
 import click
 
@@ -12,12 +14,22 @@ from eventstore.errors import NoEvidence, ReplayError, UsageError
 WRONG_USAGE, FAILURE, INTERRUPTED = 2, 3, 130
 
 
-class _InOrderOfUse(click.Group):
+class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """In order of use."""
         return list(self.commands)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:  # `| head` is no failure, and click's status for it would read as a fault
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        return status
 
-@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="ykreplay", message="ykreplay %(version)s")
 def ykreplay() -> None:
     """Replay an Apache YuniKorn incident, forwards and backwards, to the first wrong step.
@@ -47,17 +59,12 @@ def completion(shell: str) -> None:
 def run(arguments: list[str] | None = None) -> int:
     try:
         status = ykreplay.main(arguments, "ykreplay", standalone_mode=False)
-        sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         return WRONG_USAGE
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
-    except BrokenPipeError:
-        return _reader_left()
-    except SystemExit as exit:  # click's answer to a closed pipe, and the end of shell completion
-        return _reader_left() if isinstance(exit.__context__, BrokenPipeError) else int(exit.code or 0)
-    except (ReplayError, OSError) as error:
+    except (ReplayError, OSError, BrokenExecutor) as error:
         from cli import collecting, terminal
 
         terminal.notice(f"ykreplay: {error}")
@@ -65,12 +72,6 @@ def run(arguments: list[str] | None = None) -> int:
             terminal.notice_lines(collecting.everything())
         return WRONG_USAGE if isinstance(error, UsageError) else FAILURE
     return status or 0
-
-
-def _reader_left() -> int:
-    """`| head` is no failure."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
 
 
 def main() -> None:

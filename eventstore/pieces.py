@@ -8,7 +8,7 @@ from typing import Literal
 from blake3 import blake3
 from msgspec import Struct
 
-from eventstore.events import Event
+from eventstore.events import Event, Notice
 from eventstore.rows import Rows, pack
 
 if sys.version_info >= (3, 14):
@@ -80,11 +80,16 @@ def make_piece(
     kind: SourceKind, text: bytes, first_line: int, tracks: Iterable[Sequence[Event]], tally: Tally
 ) -> Piece:
     """`tracks` are stretches of events that each keep their order; all but the first start afresh."""
-    batches = []
+    batches, mistyped = [], list[Notice]()
     for index, events in enumerate(tracks):
         if events:
-            rows = pack(events)
+            rows = pack(events, mistyped.append)
             batches.append(Batch(rows, rows.digest(), index > 0))
             tally.events += len(events)
+    tally.unreadable += len(mistyped)
+    for notice in mistyped:
+        tally.note(f"data with a field of the wrong type (line {notice.line}, {notice.message[:200]})")
+    if mistyped and len(mistyped) == tally.events:
+        kind, batches, tally.events = "unknown", [], 0
     tally.lines = text.count(b"\n") + (not text.endswith(b"\n") and bool(text))
     return Piece(kind, first_line, compress(text), blake3(text).digest(), batches, tally)

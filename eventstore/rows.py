@@ -5,7 +5,7 @@ fields. Those other fields repeat (one edge, one size), so a few thousand texts 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from operator import attrgetter
 
@@ -35,12 +35,16 @@ class Rows(Struct, array_like=True, gc=False):
         return blake3(codec.encode(self)).digest()
 
 
-def pack(events: Sequence[Event]) -> Rows:
+def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
     """Every event that is stored passes here, so this is where its types are checked."""
     try:
         return _pack_checked(events)
     except (TypeError, ValueError, OverflowError):
-        return _pack_checked([_or_notice(event) for event in events])
+        checked = list(map(_or_notice, events))
+    for event, kept in zip(events, checked, strict=True):
+        if kept is not event and isinstance(kept, Notice):
+            complain(kept)
+    return _pack_checked(checked)
 
 
 def _pack_checked(events: Sequence[Event]) -> Rows:

@@ -24,8 +24,9 @@ _DRIVING = (e.ApplicationPlaced, e.ApplicationMoved, e.AskAdded, e.AskRemoved, e
 # These may follow a silence in which anything could have happened.
 _AFTER_SILENCE = (e.Gap, e.ProcessStarted)
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(State).decode
+# JSON, because a wrong total can outgrow 64 bits.
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(State).decode
 
 
 def to_bytes(state: State) -> bytes:

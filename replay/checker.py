@@ -73,11 +73,11 @@ class Checker:
 
     def save(self) -> tuple[bytes, bytes]:
         self.memory.queues.update(dict.fromkeys(self.fold.state.queues))
-        return fold.to_bytes(self.fold.state), msgspec.msgpack.encode(self.memory)
+        return fold.to_bytes(self.fold.state), msgspec.json.encode(self.memory)
 
     @classmethod
     def restore(cls, state: bytes, memory: bytes) -> "Checker":
-        return cls(fold.from_bytes(state), msgspec.msgpack.decode(memory, type=Memory))
+        return cls(fold.from_bytes(state), msgspec.json.decode(memory, type=Memory))
 
     def apply_all(self, events: Iterable[e.Event]) -> None:
         apply, hooks_of = self.fold.apply, self._hooks.get
@@ -94,7 +94,7 @@ class Checker:
 
     def concluded(self) -> "Checker":
         """A copy that has looked at everything once more, as if the evidence ended here."""
-        copy = Checker(self.fold.state, msgspec.msgpack.decode(msgspec.msgpack.encode(self.memory), type=Memory))
+        copy = Checker(self.fold.state, msgspec.json.decode(msgspec.json.encode(self.memory), type=Memory))
         copy._note_run()
         copy._sweep()
         for violation in copy.ongoing():

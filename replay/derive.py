@@ -47,7 +47,7 @@ def derive(log: EventLog, store: DerivedStore) -> tuple[History, Conclusions]:
     head, stored = log.head(), store.load()
     batches = log.batches()
     if stored is not None:
-        return History(log, stored[0], batches), msgspec.msgpack.decode(stored[1], type=Conclusions)
+        return History(log, stored[0], batches), msgspec.json.decode(stored[1], type=Conclusions)
     history = History(log, order(batches, log.read), batches)
     timeline = history.timeline
     stepwise = Stepwise(_resumed(store, timeline))
@@ -61,7 +61,7 @@ def derive(log: EventLog, store: DerivedStore) -> tuple[History, Conclusions]:
         if snapshot.seq - last >= SNAPSHOT_EVERY // 2 or snapshot.seq == len(timeline):
             keep.add(snapshot.key)
             last = snapshot.seq
-    store.save(head, timeline, msgspec.msgpack.encode(conclusions), list(map(_row, conclusions.findings)), keep)
+    store.save(head, timeline, msgspec.json.encode(conclusions), list(map(_row, conclusions.findings)), keep)
     return history, conclusions
 
 

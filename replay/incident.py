@@ -71,9 +71,12 @@ class Incident:
             f"{text!r} is no position; give an event number, an ISO 8601 time, {example}:LINE, start or end"
         )
 
+    def _time(self, at: Position) -> int | None:
+        return None if str(at).isdecimal() else positions.read_time(str(at), self.conclusions.start)
+
     def span(self, start: Position, end: Position) -> range:
         """From a time, the span begins with the first event at or after it."""
-        time = None if str(start).isdecimal() else positions.read_time(str(start), self.conclusions.start)
+        time = self._time(start)
         first = self.position(start) if time is None else positions.at_time(self.history, self.snapshots, time - 1) + 1
         return range(max(first, 1), self.position(end) + 1)
 
@@ -107,7 +110,7 @@ class Incident:
         return self.findings[number - 1]
 
     def why(self, identifier: str, at: Position = "end") -> Answer:
-        return explain(self, identifier, self.position(at))
+        return explain(self, identifier, self.position(at), self._time(at) or 0)
 
     def verify(self) -> list[Comparison]:
         return compare_dumps(self.cursor())

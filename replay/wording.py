@@ -16,6 +16,8 @@ def harm(finding: Finding) -> str:
         return f"{who} may be waiting for it; the queue's maximum is unknown."
     if finding.rule == "crash":
         return "Nothing is scheduled until the process has restarted and recovered."
+    if finding.rule == "illegal-transition":
+        return "The step is replayed as it was logged."
     lasted = finding.until - finding.first.time if finding.first.time else 0
     if finding.ongoing:
         return (

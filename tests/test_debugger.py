@@ -186,6 +186,7 @@ def test_why_names_live_holders_and_no_finding(cli, recordings):
             ("default/sim-1", True),
         ]
         assert (answer["reason"], answer["findings"]) == ("queue", [])
+    assert "has waited 22 s" in answer["answer"]
     unknown = cli("why", "sim-2", *logs_of(folder), "--at", "16:52:00", "--json").json
     assert (unknown["reason"], unknown["unknown"][0]) == ("unknown", "the limits of root.a")
     assert "2.5 s in the shim, 130 s for room, 5 ms to bind" in cli("why", "sim-2", folder).out

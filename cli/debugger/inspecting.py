@@ -56,6 +56,8 @@ def display(session: Session, argument: str) -> Reply:
 
 
 def list_(session: Session, argument: str) -> Reply:
+    if not len(session.incident):
+        raise UsageError("the incident has no events")
     event, reach = session.incident.history.event(max(session.seq, 1)), min(number(argument, 5), _MAX_LINES)
     found = session.incident.history.log.lines(event.source, event.line - reach, event.line + reach)
     lines: list[Line] = [

@@ -15,17 +15,21 @@ from eventstore.pieces import SourceKind, Tally
 Found = tuple[SourceKind, list[e.Event]]
 
 _RECORD_START = re.compile(r'"timestampNano"')
+_AFTER_DOCUMENT = re.compile(r'(\})(?:[^"{}]|\{\w+\})+$')
 _MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError, RecursionError)
 
 
 def parse_json(text: str, name: str) -> Any:
-    """None if it is not JSON."""
-    try:
-        return msgspec.json.decode(text)
-    except RecursionError:
-        raise _too_deep(name) from None
-    except ValueError:
-        return None
+    """None if it is not JSON. A closing fence or a shell prompt may follow it."""
+    tail = _AFTER_DOCUMENT.search(text, max(0, len(text) - 500))
+    for candidate in (text, text[: tail.end(1)]) if tail else (text,):
+        try:
+            return msgspec.json.decode(candidate)
+        except RecursionError:
+            raise _too_deep(name) from None
+        except ValueError:
+            continue
+    return None
 
 
 def _too_deep(name: str) -> LimitExceeded:
@@ -57,7 +61,7 @@ def recognise(document: Any, text: str, tally: Tally, line: int = 1, partial: bo
     try:
         found = _recognise(document, text, tally, line, partial)
     except _MISREAD as error:
-        tally.note(f"line {line}: looks like YuniKorn or Kubernetes data, but has a missing or odd field ({error})")
+        tally.note(f"YuniKorn or Kubernetes data with a missing or odd field (from line {line}: {error})")
         return None
     for event in found[1] if found and found[0] != "records" else []:
         event.line = line

@@ -34,12 +34,15 @@ def _lower(value: Any) -> Object:
 
 
 def _time(value: Any) -> int:
-    return value if isinstance(value, int) and is_time(value) else 0
+    """Older versions of jq turn large integers into floats."""
+    return int(value) if isinstance(value, int | float) and 0 < value < 2**63 and is_time(int(value)) else 0
 
 
 def is_dump(document: Object) -> bool:
     sections = _lower(document)
-    return isinstance(sections.get("timestamp"), int) and bool(sections.keys() & {"partitions", "queues", "nodes"})
+    return isinstance(sections.get("timestamp"), int | float) and bool(
+        sections.keys() & {"partitions", "queues", "nodes"}
+    )
 
 
 def read_dump(document: Object, partial: bool = False) -> DumpTaken:

@@ -27,7 +27,7 @@ INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
-_MARKUP_IN_RECORDS = ("](http", "|http")
+_MARKUP_IN_RECORDS = ("](http", "|http", "\xa0")
 _QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
 _KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
 _KLOG_LEVELS = {"W": "WARN", "E": "ERROR", "F": "FATAL"}
@@ -369,7 +369,7 @@ def _message_and_fields(parts: list[str]) -> tuple[str, str]:
     rest = parts[3:] if ".go:" in parts[2] else parts[4:]
     if len(rest) > 1 and rest[-1].startswith(("{", "\\{")):
         return "\t".join(rest[:-1]), rest[-1]
-    return "\t".join(rest), ""
+    return "\t".join(rest).rstrip(), ""
 
 
 def infer_releases(text: str) -> tuple[str, str] | None:

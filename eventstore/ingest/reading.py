@@ -26,6 +26,11 @@ _SNIFF_BYTES = 64 * 1024
 _PASTE_BYTES = limits.MEGABYTE  # a file this small may be a ticket, with objects pasted between its records
 _RECORD_START = re.compile(rb"\n[^\n]{0,600}?\d\d:\d\d:\d\d\.\d{3}[^\n]{1,12}?(?:INFO|DEBUG|WARN|ERROR)")
 _DOCUMENT_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])')
+# A few lines that are no log records, such as a shell prompt or a fence, before JSON that is ours.
+_PREAMBLE = re.compile(
+    rb'(?:(?![ \t]*(?:\{\s*"|\[|# ykreplay))(?![^\n]*\.go:\d)[^\n]{0,400}\n){1,8}?'
+    rb'(?=\{\s*"(?:[Tt]imestamp|InstanceUUID|apiVersion|Healthy|type|time)"\s*:)'
+)
 _YAML = re.compile(r"^apiVersion: v1\s*$", re.M)
 _BATCH_OR_SNAPSHOT = re.compile(r'"(?:EventRecords|HealthChecks|apiVersion|[Pp]artitions|queuename|nodeID)"')
 
@@ -47,7 +52,11 @@ def jobs(evidence: Evidence, release: str | None = None) -> Iterator[Job]:
     if not (head.strip() or first.strip()) or head.count("\0") > len(head) // 100:
         evidence.problems += [] if evidence.problems else ["binary data" if first.strip() else "empty"]
         return
-    blocks = chain([first], blocks)
+    if "\n" not in head:
+        first, blocks = first.replace(b"\r", b"\n"), (block.replace(b"\r", b"\n") for block in blocks)
+    if preamble := _PREAMBLE.match(first):
+        first = b"\n" * preamble[0].count(b"\n") + first[preamble.end() :]
+    head, blocks = first[:_SNIFF_BYTES].decode(errors="replace"), chain([first], blocks)
     reader = _line_reader(head)
     if reader is None:
         yield Job(partial(read_document, evidence.name), _whole(evidence.name, blocks), release)
@@ -64,6 +73,8 @@ def _line_reader(head: str) -> Callable[[bytes, Place], Piece] | None:
     if not _DOCUMENT_START.match(head):
         whole = not HEADER.search(head) and (_YAML.search(head) or stacks.GOROUTINE.search(head))
         return None if whole else read_log_chunk
+    if any('"timestampNano"' in line and isinstance(_json_line(line), dict) for line in lines[1:4]):
+        return read_stream_chunk
     first = _json_line(lines[0])
     if first is None and len(lines) == 1 and re.match(r'\{"time": ?\S+,\s*"kind"', head):
         return read_events_chunk

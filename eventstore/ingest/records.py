@@ -77,10 +77,12 @@ def _ignore(tally: Tally, what: str) -> None:
 
 
 def _name(record: Record) -> e.Event | None:
-    subject, reference, message = record["objectID"], record.get("referenceID"), record.get("message", "")
+    subject, reference, message = record["objectID"], record.get("referenceID"), record.get("message") or ""
     change, detail = record.get("eventChangeType", 0), record.get("eventChangeDetail", 0)
     resource = from_protobuf_json(record.get("resource"))
     key = pod_key(reference) if reference else None
+    if not all(isinstance(number, int) for number in (record["type"], change, detail)):
+        raise TypeError("an enum is not a number")
     match record["type"], change, detail:
         case 1, _, _:
             return _about_ask(subject, reference, message)

@@ -79,7 +79,7 @@ def _required(finding: Finding, events: list[e.Event]) -> set[int]:
     """The chain, so that the excerpt tells the cause, and the banner of each run in it."""
     per_repeat = finding.lead * MAX_REPEATS if finding.count > MAX_REPEATS else len(finding.chain)
     cited = {link.seq for link in finding.chain[:per_repeat]}
-    starts = [event.seq for event in events if isinstance(event, e.ProcessStarted | e.ReleaseIdentified)]
+    starts = [event.seq for event in events if isinstance(event, e.ProcessStarted)]
     return cited | {start for seq in cited if (start := max((s for s in starts if s <= seq), default=0))}
 
 

@@ -23,9 +23,10 @@ __all__ = ["Answer", "explain"]
 _LEDGER_RULES = ("ledger-mismatch", "occupied-mismatch")
 
 
-def explain(incident: "Incident", identifier: str, seq: int) -> Answer:
+def explain(incident: "Incident", identifier: str, seq: int, time: int = 0) -> Answer:
+    """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`."""
     focus, state = incident.focus(identifier), incident.cursor().seek(seq)
-    now = state.time
+    now = state.time = max(state.time, min(time, incident.conclusions.end))
     if focus.queue is not None or (focus.nodes and not focus.uids):
         use_next_dump(incident.history, state)
         answer = who_holds(state, focus.queue or identifier)

@@ -29,7 +29,9 @@ def outcome(state: State, pod: Pod, past: list[e.Event]) -> Answer | None:
         answer.chain += cite(pod.ended_at or pod.missing_at, "its pod is gone")
         return answer
     if pod.phase == "allocated":
-        return _start_up(pod, past, "running", "runs" if pod.task in ("Bound", None) else "is not yet bound")
+        return _start_up(
+            pod, past, "running", "runs" if pod.task in ("Bound", None) else "is placed, but not yet bound,"
+        )
     return None
 
 
