@@ -82,4 +82,5 @@ def main() -> None:
     except Exception:  # our own mistake; Python's status for it would read as "a fault was found"
         sys.excepthook(*sys.exc_info())
         status = FAILURE + 1
+    gc.freeze()  # spares the exit a last collection of everything
     sys.exit(status)

@@ -11,7 +11,7 @@ from eventstore.events import StacksDumped
 from eventstore.resources import format_resource
 from eventstore.times import format_time
 from replay import wording
-from replay.findings import Finding, Link
+from replay.findings import Conclusions, Finding, Link
 from replay.incident import Incident
 from replay.verify import Comparison
 from replay.why.answer import Answer, is_alive
@@ -59,17 +59,12 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
 
 def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     conclusions = incident.conclusions
-    faults, warnings = len(conclusions.faults), len(conclusions.findings) - len(conclusions.faults)
-    verdict = (count(faults, "fault") if faults else "No fault found") + (
-        f", {count(warnings, 'warning')}" if warnings else ""
-    )
-    span = f", {format_time(conclusions.start)} to {clock(conclusions.end)}Z" if conclusions.start else ""
-    if conclusions.end - conclusions.start > 12 * 3600 * 10**9 and conclusions.start:
-        span = f", {format_time(conclusions.start)} to {format_time(conclusions.end)}"
-    yield [
-        (verdict, "bold red" if faults else "bold green"),
-        f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{span}",
-    ]
+    faults = len(conclusions.faults)
+    verdict = [count(faults, "fault") if faults else "No fault found"]
+    if warnings := len(conclusions.findings) - faults:
+        verdict.append(count(warnings, "warning"))
+    scope = f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{_span(conclusions)}"
+    yield [(", ".join(verdict), "bold red" if faults else "bold green"), scope]
     for finding in conclusions.findings:
         yield ""
         yield from finding_lines(finding)
@@ -77,6 +72,11 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     if not conclusions.runs:
         yield from _stacks(incident)
     yield from _not_checked(incident)
+
+
+def _span(conclusions: Conclusions) -> str:
+    start, end = format_time(conclusions.start), format_time(conclusions.end)
+    return f", {start} to {end.removeprefix(start[: len('2026-01-01T')])}" if start and end else ""
 
 
 def _stacks(incident: Incident) -> Iterator[Line]:
@@ -108,9 +108,8 @@ def diagnosis_json(incident: Incident) -> dict[str, Any]:
         {"rule": u.rule, "needs": u.needs, "commands": collecting.commands_for([u.needs])}
         for u in incident.conclusions.unchecked
     ]
-    return {"findings": [finding.to_json() for finding in incident.findings], "unchecked": unchecked} | overview_json(
-        incident
-    )
+    findings = [finding.to_json() for finding in incident.findings]
+    return {"findings": findings, "unchecked": unchecked} | overview_json(incident)
 
 
 def answer_lines(answer: Answer) -> Iterator[Line]:
@@ -155,13 +154,13 @@ def comparison_json(incident: Incident, comparison: Comparison) -> dict[str, Any
     differences = [
         {"path": "/".join(path), "fold": folded, "dump": dumped} for path, folded, dumped in comparison.differences
     ]
-    return (
-        {
-            "seq": dump.seq,
-            "time": format_time(dump.time),
-            "source": incident.source(dump),
-            "skipped": comparison.skipped or None,
-        }
-        | {name: getattr(comparison, name) for name in ("compared", "unknown", "moving")}
-        | {"differences": differences}
-    )
+    return {
+        "seq": dump.seq,
+        "time": format_time(dump.time),
+        "source": incident.source(dump),
+        "skipped": comparison.skipped or None,
+        "compared": comparison.compared,
+        "unknown": comparison.unknown,
+        "moving": comparison.moving,
+        "differences": differences,
+    }

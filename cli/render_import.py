@@ -47,6 +47,8 @@ def summary(incident: "Incident") -> Iterator[Line]:
 
 def runs_in_words(incident: "Incident") -> str:
     runs = incident.conclusions.runs
+    if not runs:
+        return "no log, record or dump"
     labels = {f"{run.release} (inferred)" if run.release_basis == "inferred" else run.release: None for run in runs}
     return f"{count(len(runs), 'run')} of {', '.join(filter(None, labels)) or 'an unknown release'}"
 

@@ -27,6 +27,7 @@ JUMP_BACK = 2 * SECOND
 _ROTATION_OVERLAP = 100 * MILLISECOND
 _END = 2**63
 _CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
+_NEWS: tuple[type[e.Event], ...] = (e.NodeResized, e.AskWaiting)  # records of what an INFO log does not say
 _KIND_WORDS = re.compile(r"full|state|dump|pods?|nodes?|health|check|stacks?|goroutines?|yunikorn|list|[^a-z0-9]")
 
 
@@ -75,6 +76,9 @@ def order(batches: list[BatchInfo], read: Read) -> Timeline:
     _leave_off_echoes([track for track in tracks if track.kind == "records"], logs, read)
     _place_dumps([track for track in tracks if track.kind == "dump"], logs, read)
     tracks = _pair_undated(tracks)
+    for track in tracks:
+        track.batches = [batch for batch in track.batches if track.left_off.get(batch.id, set()) is not None]
+    tracks = [track for track in tracks if track.batches]
     # At equal times the log speaks first, and a snapshot last.
     rank = {"log": 0, "events": 1, "records": 2, "dump": 3}
     return _merge(sorted(tracks, key=lambda track: rank.get(track.kind, 4)), read)
@@ -163,12 +167,15 @@ def _leave_off_echoes(records: list[_Track], logs: list[_Track], read: Read) -> 
     def is_news(event: e.Event) -> bool:
         if type(event) is e.NodeCharged:
             return any(abs(event.time - time) < SECOND for time in recovered.get(event.pod, ()))
-        return type(event) in (e.NodeResized, e.AskWaiting)
+        return type(event) in _NEWS
 
     for track in records:
         for batch in track.batches:
             spans = [(log.start, log.end + MILLISECOND) for log in logs]
-            if spans := [(start, end) for start, end in spans if start <= batch.latest and batch.earliest <= end]:
+            covered = any(start <= batch.earliest and batch.latest <= end for start, end in spans)
+            if covered and not any(map(batch.has, _NEWS)) and not (recovered and batch.has(e.NodeCharged)):
+                track.left_off[batch.id] = None
+            elif spans := [(start, end) for start, end in spans if start <= batch.latest and batch.earliest <= end]:
                 echoes = {
                     index
                     for index, event in _kept(track, batch, read)
@@ -210,24 +217,24 @@ def _pair_undated(tracks: list[_Track]) -> list[_Track]:
 def _merge(tracks: list[_Track], read: Read) -> Timeline:
     timeline = Timeline()
     # The key of the track's next row, its place among equals, and where in it that row is.
-    heap = [(max(track.floor, track.start), rank, 0, 0) for rank, track in enumerate(tracks)]
+    heap = [(max(track.floor, track.batches[0].earliest), rank, 0, 0) for rank, track in enumerate(tracks)]
     heapq.heapify(heap)
     keys: dict[int, list[int]] = {}
     while heap:
         key, rank, position, row = heapq.heappop(heap)
         track = tracks[rank]
         batch = track.batches[position]
-        left_off = track.left_off.get(batch.id, set())
+        left_off = track.left_off.get(batch.id)
         limit = heap[0][0] + (rank < heap[0][1]) if heap else _END + 1  # the first key that must wait
         stop = batch.count
-        if left_off is not None and max(key, batch.latest) >= limit:
+        if max(key, batch.latest) >= limit:
             if rank not in keys:
                 keys[rank] = list(accumulate((event.time for event in read(batch)), max, initial=key))[1:]
             stop = bisect_left(keys[rank], limit, row)
         if left_off:
             for kept in range(row, stop):
                 timeline.extend(batch.first_id + kept, kept not in left_off)
-        elif left_off is not None:
+        else:
             timeline.extend(batch.first_id + row, stop - row)
         if stop < batch.count:
             heapq.heappush(heap, (keys[rank][stop], rank, position, stop))

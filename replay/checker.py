@@ -237,7 +237,9 @@ class Checker:
             memory.gaps += bool(state.run and not state.down_at)
         self._note_run()
         self._sweep()
-        memory.open, memory.deadlines, memory.due, memory.notes, memory.last_tick = {}, [], {}, {}, 0
+        memory.open, memory.deadlines, memory.due, memory.last_tick = {}, [], {}, 0
+        if not isinstance(event, e.ProcessCrashed):
+            memory.notes = {}
         if not isinstance(event, e.Gap):
             for violation in self.ongoing():
                 violation.until = max(violation.until, state.clock)

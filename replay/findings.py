@@ -43,11 +43,11 @@ class Harm(Struct):
 
 class Violation(Struct, omit_defaults=True):
     pattern: str
-    key: str  # the UID, application, node or queue that it is about
-    label: str
     summary: str
     first: Mark
     chain: list[Link]
+    key: str  # the UID, application, node or queue that it is about
+    label: str
     subjects: list[str]
     severity: Severity = "fault"
     scope: str = ""  # violations are one finding only within one scope

@@ -1,7 +1,7 @@
 """One pod, application, node or queue under all of its names, and the events about it."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from replay.history import History
 _MIN_PREFIX = 4
 _FRAME = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed)
 _SWAP = (e.ReplacementConfirmed, e.PlaceholderReplaced, e.ReplacementReversed)
+_WITH_UID = (e.PodAdded, e.TaskMoved, e.AskAdded, e.AllocationRecovered, e.AskWaiting, e.Allocated)
 _SNAPSHOTS = (e.DumpTaken, e.PodsListed)
 
 
@@ -31,26 +32,21 @@ class Focus:
     def events(self) -> list[e.Event]:
         if self.queue is not None:
             return list(self._in_queue(self.queue))
-        pods, applications, nodes = self.pods, self.applications, self.nodes
-        found = naming(
-            self.history,
-            pods | applications | nodes,
-            lambda v: (
-                v.pod in pods or v.alias in pods or v.peer in pods or v.application in applications or v.node in nodes
-            ),
-        )
+        found = naming(self.history, self.pods | self.applications | self.nodes, self._is_about)
         # The line that completes a replacement names only the placeholder.
-        if partners := {v.peer for v in found if type(v) is e.ReplacementStarted and v.peer and v.peer not in pods}:
-            found += naming(self.history, partners, lambda v: v.pod in partners and isinstance(v, _SWAP))
-        if nodes:
-            found += filter(None, map(self._resize_after, found[:]))
-        return sorted({event.seq: event for event in found + self.snapshots}.values(), key=lambda event: event.seq)
+        partners = {event.peer for event in found if type(event) is e.ReplacementStarted and event.peer} - self.pods
+        found += naming(self.history, partners, lambda event: event.pod in partners and isinstance(event, _SWAP))
+        found += [resize for event in found if self.nodes and (resize := self._resize_after(event))]
+        return in_order(found, self.snapshots)
 
     def story(self) -> list[e.Event]:
         """With the starts and ends of the process, which cut across everything."""
-        return sorted(
-            {event.seq: event for event in self.events + self.history.of_kind(*_FRAME)}.values(), key=lambda v: v.seq
-        )
+        return in_order(self.events, self.history.of_kind(*_FRAME))
+
+    def _is_about(self, event: e.Event) -> bool:
+        """A name counts only where there is no UID, since a later pod can have the same name."""
+        of_pod = (event.pod or event.alias) in self.pods or event.peer in self.pods
+        return of_pod or event.application in self.applications or event.node in self.nodes
 
     def _resize_after(self, event: e.Event) -> e.Event | None:
         if not isinstance(event, e.NodeAdded | e.NodeResized) or event.capacity is not None:
@@ -73,6 +69,12 @@ class Focus:
                 pods.update(filter(None, (event.pod, event.alias)))
             if named or event.application in applications or event.pod in pods or type(event) is e.DumpTaken:
                 yield event
+
+
+def in_order(*lists: Iterable[e.Event]) -> list[e.Event]:
+    """Each event once."""
+    by_position = {event.seq: event for events in lists for event in events}
+    return [by_position[seq] for seq in sorted(by_position)]
 
 
 def naming(history: History, names: Collection[str], wanted: Callable[[e.Event], bool]) -> list[e.Event]:
@@ -139,9 +141,7 @@ def _add_names(focus: Focus, names: set[str]) -> None:
     keys = {name for name in own if "/" not in name}
     for event in naming(history, keys, lambda v: v.pod in keys or v.alias in keys) if keys else ():
         own.update(filter(None, (event.pod, event.alias)))
-        if event.pod and isinstance(
-            event, e.PodAdded | e.TaskMoved | e.AskAdded | e.AllocationRecovered | e.AskWaiting | e.Allocated
-        ):
+        if event.pod and isinstance(event, _WITH_UID):
             uids.append(event.pod)
     focus.pods |= own
     focus.uids = list(dict.fromkeys(uids)) or sorted(keys - names or keys)[:1]
@@ -170,6 +170,5 @@ def _not_found(history: History, identifier: str, known: list[str]) -> str:
     indexed = history.log.names_like(start, 2000) if start.isprintable() else []
     candidates = {*known[:20_000], *indexed, *(name.rpartition("/")[2] for name in indexed)}
     close = difflib.get_close_matches(identifier, sorted(candidates), 3)
-    return f"no pod, application, node or queue is called {identifier!r}" + (
-        f"; did you mean {', '.join(close)}?" if close else ""
-    )
+    hint = f"; did you mean {', '.join(close)}?" if close else ""
+    return f"no pod, application, node or queue is called {identifier!r}{hint}"

@@ -8,7 +8,7 @@ from replay.history import History
 
 _MAX_NAMES = 200_000
 _MAX_DUMPS = 5
-_LINKING = (e.TaskMoved, e.PodEnded, e.Allocated, e.ReplacementStarted, e.PodAdded)
+_LINKING: tuple[type[e.Event], ...] = (e.TaskMoved, e.PodEnded, e.Allocated, e.ReplacementStarted, e.PodAdded)
 
 
 class Naming:
@@ -17,11 +17,7 @@ class Naming:
         self._names: dict[str, str | None] = {}
         self._uids: dict[str, str] = {}  # by allocation id
         self._learnt: set[int] = set()
-        self._worth_reading = [
-            batch
-            for batch in history.batches
-            if batch.has(e.TaskMoved) or batch.has(e.PodEnded) or batch.has(e.PodAdded)
-        ]
+        self._worth_reading = [batch for batch in history.batches if any(map(batch.has, _LINKING))]
 
     def name(self, key: str) -> str | None:
         """`namespace/name`, if any evidence gives it."""
@@ -30,7 +26,9 @@ class Naming:
         key = self._uids.get(key, key)
         if key not in self._names:
             self._look_up(key)
-        return self._names.setdefault(key, self._in_dumps.get(key) if key not in self._names else None)
+        if key not in self._names:
+            self._names[key] = self._in_dumps.get(key)
+        return self._names[key]
 
     def label(self, key: str) -> str:
         """The name beside the short UID."""

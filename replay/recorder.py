@@ -19,6 +19,7 @@ from replay.incident import Incident
 from replay.watching import Watcher
 
 _MAX_BACK_OFF_ROUNDS = 30
+_LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Recorder:
         self._tail = Tail(plan.log, latest.saved("log", Bookmark)) if plan.log else None
         self._watcher = Watcher()
         self._snapshots: list[Stored] = []  # wait for the evidence that leads up to them
-        self._dump_due = self._retry_at = self._back_off = 0.0
+        self._dump_due = self._log_due = self._retry_at = self._back_off = 0.0
 
     def _incident_name(self) -> str:
         return f"{self._plan.name}-{self._now():%Y-%m-%d}" if self._plan.daily else self._plan.name
@@ -85,7 +86,8 @@ class Recorder:
         if time.monotonic() >= self._retry_at:
             self._ask_scheduler()
         self._read_log()
-        if self._snapshots and not (self._tail and self._tail.behind):
+        lagging = self._tail and (self._tail.behind or time.monotonic() < self._log_due)
+        if self._snapshots and not lagging:
             self._watch(Stored("", []))
         for finding in self._watcher.news():
             self._tell(finding)
@@ -131,6 +133,7 @@ class Recorder:
         if dump is None:
             raise Unavailable(f"{self._client.label} does not answer with a state dump")
         self._dump_due = time.monotonic() + self._plan.dump_seconds
+        self._log_due = self._log_due if self._snapshots else time.monotonic() + _LOG_LAG_SECONDS
         self._snapshots.append(dump)
         if (health := self._client.health()) and (stored := self.journal.add_document(f"health-{suffix}.json", health)):
             self._snapshots.append(stored)

@@ -228,3 +228,10 @@ def test_about_follows_every_name_of_a_pod_and_keeps_starts_and_crashes(recordin
         [allocated] = [event for event in incident.events("web-0") if event.kind == "Allocated"]
         names = (allocated.pod, allocated.pod[:6], allocated.alias, "web-0", "default/web-0")
         assert len({tuple(event.seq for event in incident.events(name)) for name in names}) == 1
+
+
+def test_a_uid_does_not_lead_to_a_later_pod_of_the_same_name(tmp_path):
+    moves = [replay.events.TaskMoved(10**18, pod=uid, alias="ns/db-0", to_state="Bound") for uid in ("old", "new")]
+    with replay.append(moves, tmp_path / "a.db") as incident:
+        assert [event.pod for event in incident.events("old")] == ["old"]
+        assert [event.pod for event in incident.events("db-0")] == ["old", "new"]

@@ -8,14 +8,13 @@ from cli import render_findings, render_state, render_steps
 from cli.debugger.moving import number
 from cli.debugger.reply import Reply
 from cli.terminal import Line, clock
-from eventstore import events as e
 from eventstore.errors import UsageError
 from eventstore.resources import format_amount
 from fsm import view
-from fsm.machines import CORE_APPLICATION, SHIM_APPLICATION, TASK
 from replay.debugger.paths import FIELDS, Path, parse_path
 from replay.debugger.session import Session
-from replay.steps import changes_between, sections, step_at
+from replay.debugger.walks import walks_of
+from replay.steps import changes_between, sections
 
 _MAX_LINES = 200
 _PLACES = re.compile(r"(?:finding|run) \d+|\S+")
@@ -24,18 +23,23 @@ _PLACES = re.compile(r"(?:finding|run) \d+|\S+")
 def value_lines(session: Session, path: Path) -> Iterator[Line]:
     value = path.read(session.state)
     if path.keys:
-        exact = (
-            f" ({words})"
-            if path.name and type(value) is int and (words := format_amount(path.name, value)) != str(value)
-            else ""
-        )
-        absent = value is None and Path("", path.section, path.keys).read(session.state) is None
-        yield f"{path.text} = {'not there' if absent else render_steps.value_in_words(value)}{exact}"
+        yield f"{path.text} = {_in_words(session, path, value)}"
         return
-    of_pods = view.SECTIONS[path.section][0] == "pods"
+    label = session.incident.naming.label if view.SECTIONS[path.section][0] == "pods" else str
     for key, entry in list(value.items())[:_MAX_LINES]:
-        yield f"{session.incident.naming.label(key) if of_pods else key}: {render_steps.value_in_words(entry)}"
-    yield from ["none"] if not value else [f"and {len(value) - _MAX_LINES:,} more"] if len(value) > _MAX_LINES else []
+        yield f"{label(key)}: {render_steps.value_in_words(entry)}"
+    if not value:
+        yield "none"
+    elif len(value) > _MAX_LINES:
+        yield f"and {len(value) - _MAX_LINES:,} more"
+
+
+def _in_words(session: Session, path: Path, value: Any) -> str:
+    if Path("", path.section, path.keys).read(session.state) is None:
+        return "not there"
+    if path.name and type(value) is int and (amount := format_amount(path.name, value)) != str(value):
+        return f"{value} ({amount})"
+    return render_steps.value_in_words(value)
 
 
 def print_(session: Session, argument: str) -> Reply:
@@ -74,12 +78,9 @@ def diff(session: Session, argument: str) -> Reply:
     first, second = (session.locate(place) for place in (*places, "here")[:2])
     before, run = sections(state := session.cursor.seek(first)), state.run
     changes = changes_between(before, sections(state := session.cursor.seek(second)))
-    restart = (
-        f", across a restart (run {run} to {state.run}): - was lost, ~ came back changed"
-        if 0 < run != state.run
-        else ""
-    )
-    lines: list[Line] = [f"From event {first} to {second}{restart}"]
+    lines: list[Line] = [f"From event {first} to {second}"]
+    if 0 < run != state.run:
+        lines.append(f"Across a restart, from run {run} to {state.run}: - was lost, ~ came back changed")
     lines += list(render_steps.change_lines(session.incident, changes, _MAX_LINES, "  ")) or ["  no difference"]
     return Reply(lines, {"from": first, "to": second, "differences": [change.to_json() for change in changes]})
 
@@ -98,11 +99,8 @@ def history(session: Session, argument: str) -> Reply:
     shown = events[start : start + _MAX_LINES]
     lines = [render_steps.event_line(incident, event) for event in shown]
     lines.insert(here - start, [("        -- you are here --", "bold")])
-    lines += (
-        [f"{len(shown)} of {len(events):,} events; `ykreplay events --about` lists all"]
-        if len(shown) < len(events)
-        else []
-    )
+    if len(shown) < len(events):
+        lines.append(f"{len(shown)} of {len(events):,} events; `ykreplay events --about` lists all")
     return Reply(lines, {"events": [render_steps.event_json(incident, event) for event in shown]})
 
 
@@ -143,43 +141,16 @@ def show(session: Session, argument: str) -> Reply:
 
 def machine(session: Session, argument: str) -> Reply:
     focus = session.incident.focus(_identifier(session, argument))
-    subjects = [(TASK, "tasks", uid) for uid in focus.uids[-1:]]
-    subjects += [
-        (m, section, name)
-        for name in focus.applications
-        for m, section in ((CORE_APPLICATION, "applications"), (SHIM_APPLICATION, "shim_applications"))
-    ]
-    if not subjects:
-        raise UsageError("only pods and applications have a machine")
-    since, releases = session.state.started_at, session.state.releases
-    events = [
-        v
-        for v in focus.events
-        if (since.seq if since else 0) <= v.seq <= session.seq and not isinstance(v, e.DumpTaken)
-    ]
-    moves = [(event, move) for event in events[-2000:] for move in step_at(session.cursor, event).moves]
     lines: list[Line] = []
-    data: list[dict[str, Any]] = []
-    for lifecycle, section, key in subjects:
-        taken = [(event, move) for event, move in moves if (move.machine, move.subject) == (lifecycle.name, key)]
-        now = (view.entry(session.state, section, key) or {}).get("state") or (
-            taken[-1][1].destination if taken else None
-        )
-        exits = [edge for edge in lifecycle.edges_in(releases[-1] if releases else None) if now in edge.sources.split()]
-        lines.append([(f"{lifecycle.name} of {focus.label}: ", "bold"), (now or "none here", "magenta")])
-        lines += [
-            f"  {clock(v.time)}  {m.source or '?'} -> {m.destination}{' (inferred)' * m.inferred}  event {v.seq}"
-            for v, m in taken
-        ]
-        lines += (
-            [f"  can go to {', '.join(ends)}"]
-            if (ends := dict.fromkeys(x.destination for x in exits if x.destination != now))
-            else []
-        )
-        data.append(
-            {"machine": lifecycle.name, "state": now, "path": [move._asdict() | {"seq": v.seq} for v, move in taken]}
-        )
-    return Reply(lines, {"machines": data})
+    walks = walks_of(session, focus)
+    for walk in walks:
+        lines.append([(f"{walk.machine} of {focus.label}: ", "bold"), (walk.state or "none here", "magenta")])
+        for event, move in walk.path:
+            edge = f"{move.source or '?'} -> {move.destination}{' (inferred)' * move.inferred}"
+            lines.append(f"  {clock(event.time)}  {edge}  event {event.seq}")
+        if walk.exits:
+            lines.append(f"  can go to {', '.join(walk.exits)}")
+    return Reply(lines, {"machines": [walk.to_json() for walk in walks]})
 
 
 def why(session: Session, argument: str) -> Reply:

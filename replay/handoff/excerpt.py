@@ -1,6 +1,7 @@
 """The fewest lines that still give a finding. Every candidate is read again as text, as a recipient would read it."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from eventstore.ingest.logs import COMMENT, Place, as_written, read_log
 from replay.checker import Checker
 from replay.conclude import conclude
 from replay.findings import Finding, Severity
-from replay.focus import naming
+from replay.focus import in_order, naming
 from replay.handoff.minimise import minimise
 from replay.incident import Incident
 
@@ -96,13 +97,9 @@ def _candidates(incident: Incident, finding: Finding) -> Iterator[list[e.Event]]
     # One line of the core's shows that the log was not filtered, which some rules ask before they blame it.
     frame += history.of_kind(e.NodeAdded)[:1]
 
-    def in_order(*lists: list[e.Event]) -> list[e.Event]:
-        return sorted({v.seq: v for events in lists for v in events if v.seq <= last}.values(), key=lambda v: v.seq)
-
-    yield in_order(cited, about, frame)
     context = history.of_kind(*_CONTEXT)
-    yield in_order(cited, about, frame, context)
-    yield in_order(cited, about, frame, context, list(history.between(last - _MAX_CANDIDATES, last)))
+    for more in ([], context, chain(context, history.between(last - _MAX_CANDIDATES, last))):
+        yield [event for event in in_order(cited, about, frame, more) if event.seq <= last]
 
 
 def _inline(event: e.Event) -> Entry:

@@ -4,7 +4,7 @@ from eventstore import events as e
 from eventstore.times import MINUTE, SECOND
 from fsm.state import Application, Mark, Pod
 from replay.findings import Link, cite
-from replay.rules.base import DUMP, GRACE, PATIENCE, SHIM_LOG, Rule, latest
+from replay.rules.base import DUMP, GRACE, PATIENCE, SHIM_LOG, Rule, latest, warning
 from replay.waiting import is_gone
 
 # States that the core's own timer ends.
@@ -61,7 +61,7 @@ class ApplicationState(Rule):
         else:
             doubt = "Whether its pods were running would take the log of the run before."
             summary = f"the restart rejects {application.id}"
-            self._report(application, "rejected-on-restart", summary, first, chain, [], severity="warning", doubt=doubt)
+            self._report(application, "rejected-on-restart", summary, first, chain, [], **warning(doubt))
 
     def check_application(self, application: Application) -> None:
         entered, state = application.state_at, application.state
@@ -105,7 +105,7 @@ class ApplicationState(Rule):
         strength: dict[str, Any] = {}
         if application.state in ("New", "Accepted") and not self._would_know_its_pods(application):
             doubt = "It may be waiting for a pod that this evidence does not show."
-            strength = {"severity": "warning", "tentative": True, "doubt": doubt}
+            strength = warning(doubt, tentative=True)
         summary = f"{application.id} stays {application.state}, although {why}"
         self._report(application, f"lingers-{application.state}".lower(), summary, first, chain, [], **strength)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from eventstore import events as e
 from eventstore.times import MINUTE, SECOND
 from fsm.state import Application, Mark, Node, Pod, State
-from replay.findings import Link, Severity, Violation
+from replay.findings import Link, Violation
 
 if TYPE_CHECKING:
     from replay.checker import Checker
@@ -25,6 +25,11 @@ def latest(*marks: Mark | None) -> Mark:
 
 def names(*candidates: str | None) -> list[str]:
     return list(dict.fromkeys(filter(None, candidates)))
+
+
+def warning(doubt: str = "", **more: Any) -> dict[str, Any]:
+    """The fields that make a report a warning, with why it is no more than that."""
+    return {"severity": "warning", "doubt": doubt, **more}
 
 
 def enumerate_some(labels: Iterable[str], most: int = 4) -> str:
@@ -82,43 +87,25 @@ class Rule:
         """Whether the evidence has watched for that long since. If not, the check runs again when it has."""
         return mark is not None and self.checker.has_watched_since(mark, limit)
 
-    def report(self, violation: Violation) -> None:
-        violation.rule = self.name
-        self.checker.record(violation)
+    def report(self, pattern: str, summary: str, first: Mark, chain: list[Link], **more: Any) -> None:
+        """`more` are the other fields of a Violation, of which `key`, `label` and `subjects` are required."""
+        self.checker.record(Violation(pattern, summary, first, chain, rule=self.name, **more))
 
-    def report_pod(
-        self,
-        pod: Pod,
-        pattern: str,
-        summary: str,
-        first: Mark,
-        chain: list[Link],
-        severity: Severity = "fault",
-        **more: Any,
-    ) -> None:
+    def report_pod(self, pod: Pod, pattern: str, summary: str, first: Mark, chain: list[Link], **more: Any) -> None:
         subjects = names(pod.uid, pod.application, *more.pop("also", ()))
-        self.report(Violation(pattern, pod.uid, pod.short, summary, first, chain, subjects, severity, **more))
+        self.report(pattern, summary, first, chain, key=pod.uid, label=pod.short, subjects=subjects, **more)
 
-    def report_on(
-        self,
-        name: str,
-        pattern: str,
-        summary: str,
-        first: Mark,
-        chain: list[Link],
-        severity: Severity = "fault",
-        **more: Any,
-    ) -> None:
+    def report_on(self, name: str, pattern: str, summary: str, first: Mark, chain: list[Link], **more: Any) -> None:
         """About an application, a node or a queue."""
         subjects = names(name, *more.pop("also", ()))
-        self.report(Violation(pattern, name, name, summary, first, chain, subjects, severity, **more))
+        self.report(pattern, summary, first, chain, **{"key": name, "label": name, "subjects": subjects} | more)
 
     def as_dump_shows(self) -> dict[str, Any]:
         """How far one dump is believed. It is not one instant, so only a still cluster makes it proof."""
         if self.checker.dump_is_proof:
-            return {"severity": "fault"}
+            return {}
         doubt = "The cluster was changing while the dump was written; a second dump would settle it."
-        return {"severity": "warning", "confirmable": True, "tentative": True, "doubt": doubt}
+        return warning(doubt, confirmable=True, tentative=True)
 
 
 def has_shim_log(kinds: set[str]) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 from eventstore.resources import Resource, exceeded, format_resource, minus, total
 from fsm.state import Application, Mark, Pod, lineage, within
 from replay.findings import Violation, cite
-from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest, names
+from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest, warning
 from replay.waiting import is_gone
 
 
@@ -37,7 +37,7 @@ class GangDeadlock(Rule):
             limit = self.checker.survey.once((_Gang, path), partial(self._limit, path))
             if limit is None:
                 doubt = f"The maximum of {path} is unknown; {DUMP} has it."
-                self._report(gang, rivals, path, None, severity="warning", tentative=True, doubt=doubt)
+                self._report(gang, rivals, path, None, **warning(doubt, tentative=True))
                 return
             # All other pods end by themselves, so only what the gangs hold is in the way for good.
             held = total(*(rival.held for rival in rivals))
@@ -82,19 +82,8 @@ class GangDeadlock(Rule):
         who = enumerate_some(rival.application.id for rival in rivals)
         summary = f"{who} each hold part of {where}, and none {'can finish' if limit else 'has moved for a minute'}"
         first = latest(*(pod.phase_at for pod in gang.placed))
-        self.report(
-            Violation(
-                "deadlock",
-                name,
-                name,
-                summary,
-                first,
-                chain,
-                names(name, None if path == "root" else path),
-                scope=path,
-                **strength,
-            )
-        )
+        queues = [] if path == "root" else [path]
+        self.report_on(name, "deadlock", summary, first, chain, also=queues, scope=path, **strength)
 
     def summarise(self, violations: list[Violation]) -> str:
         return violations[0].summary

@@ -4,8 +4,8 @@ from eventstore import events as e
 from eventstore import releases
 from fsm.machines import MACHINES, is_edge
 from fsm.state import Mark
-from replay.findings import Violation, cite
-from replay.rules.base import SHIM_LOG, Rule, names
+from replay.findings import cite
+from replay.rules.base import SHIM_LOG, Rule, names, warning
 
 if TYPE_CHECKING:
     from replay.checker import Checker
@@ -36,13 +36,10 @@ class IllegalTransition(Rule):
         label = event.alias or event.pod or event.application or "something"
         edge = f"{event.from_state} to {event.to_state}" + (f" on {event.trigger}" if event.trigger else "")
         summary = f"{label} goes from {edge}, which is no edge of the {machine} machine"
-        violation = Violation(
-            "no-edge", f"{label} {edge}", label, summary, now, cite(now, summary), names(event.pod, event.application)
-        )
-        violation.scope = f"{machine} {edge}"
-        if state.release is None or not releases.is_supported(state.release):
-            violation.severity, violation.doubt = "warning", "This release's machines are not known."
-        self.report(violation)
+        known = state.release is not None and releases.is_supported(state.release)
+        about = {"key": f"{label} {edge}", "label": label, "subjects": names(event.pod, event.application)}
+        strength = {} if known else warning("This release's machines are not known.")
+        self.report("no-edge", summary, now, cite(now, summary), scope=f"{machine} {edge}", **about, **strength)
 
     def missing(self, kinds: set[str]) -> str | None:
         return None if kinds & {"TaskMoved", "RecoveryStarted"} else SHIM_LOG

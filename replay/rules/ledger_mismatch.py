@@ -4,10 +4,10 @@ from eventstore import events as e
 from eventstore.observations import HealthFailure
 from eventstore.resources import format_resource
 from fsm.snapshots import moved_during
-from fsm.state import Mark, Node, Pod
+from fsm.state import Mark, Node, Pod, within
 from replay.dump_audit import Discrepancy, audit
-from replay.findings import Violation, cite
-from replay.rules.base import DUMP, GRACE, Rule, latest, names
+from replay.findings import cite
+from replay.rules.base import DUMP, GRACE, Rule, latest, names, warning
 
 
 class LedgerMismatch(Rule):
@@ -27,9 +27,8 @@ class LedgerMismatch(Rule):
             since = pod.on_node_at if pod.on_node else pod.task_at if pod.task in ("Allocated", "Bound") else None
             if since and self.overdue(latest(since, pod.phase_at)):
                 told = f"{pod.on_node} is charged for it" if pod.on_node else f"its task becomes {pod.task}"
-                chain = cite(pod.phase_at, f"{pod.short} is pending") + cite(
-                    since, f"{told}, yet the core never allocates it"
-                )
+                chain = cite(pod.phase_at, f"{pod.short} is pending")
+                chain += cite(since, f"{told}, yet the core never allocates it")
                 summary = f"{pod.label} is placed and pending at once"
                 self.report_pod(pod, "placed-and-pending", summary, since, chain, needs="Allocated")
         elif pod.phase is None and (pod.on_node or pod.in_queue):
@@ -81,21 +80,10 @@ class LedgerMismatch(Rule):
                 causes[0].corroboration = cite(now, f"in the dump, {found.text}")
                 continue
             strength: dict[str, Any] = {} if found.impossible else self.as_dump_shows()
-            subjects, chain = names(found.key, *found.also), cite(now, f"in the dump, {found.text}")
-            self.report(
-                Violation(
-                    found.pattern,
-                    f"{found.key} {found.pattern}",
-                    found.key,
-                    found.text,
-                    now,
-                    chain,
-                    subjects,
-                    held=found.excess,
-                    scope=found.key if found.excess else "",
-                    **strength,
-                )
-            )
+            chain = cite(now, f"in the dump, {found.text}")
+            leak = {"held": found.excess, "scope": found.key} if found.excess else {}
+            about = {"key": f"{found.key} {found.pattern}", "also": found.also}
+            self.report_on(found.key, found.pattern, found.text, now, chain, **about, **leak, **strength)
         for node in dump.nodes or []:
             if any(amount < 0 for amount in (node.available or {}).values()):
                 self.checker.check("node", node.name)
@@ -108,7 +96,7 @@ class LedgerMismatch(Rule):
             times += [thing.changed.time for thing in things if thing and thing.changed.seq != dump.seq]
             if name in state.queues:
                 times += [queue.changed for queue in state.subtree(name)]
-                inside = (a for a in state.applications.values() if a.queue and f"{a.queue}.".startswith(f"{name}."))
+                inside = (found for found in state.applications.values() if within(found.queue, name))
                 times += [application.changed.time for application in inside if application.changed.seq != dump.seq]
         if found.key == "root":
             times += [node.changed.time for node in state.nodes.values()]
@@ -120,19 +108,9 @@ class LedgerMismatch(Rule):
             chain = cite(node.changed, f"{node.name} holds {format_resource(over)} more than it has")
             summary = f"{node.name} is over-committed by {format_resource(over)}"
             doubt = "A node that shrinks, or takes a foreign pod, keeps its pods by design."
-            self.report(
-                Violation(
-                    "over-committed",
-                    f"{node.name} full",
-                    node.name,
-                    summary,
-                    node.changed,
-                    chain,
-                    [node.name],
-                    "warning",
-                    doubt=doubt,
-                    advice="It clears when pods end or the capacity returns.",
-                )
+            strength = warning(doubt, advice="It clears when pods end or the capacity returns.")
+            self.report_on(
+                node.name, "over-committed", summary, node.changed, chain, key=f"{node.name} full", **strength
             )
 
     def after(self, event: e.Event) -> None:
@@ -153,11 +131,8 @@ class LedgerMismatch(Rule):
         application = notice.application or (last.application if last else None)
         subjects = names(notice.pod, application, notice.node, self.state.queue_of(last) if last else None)
         summary = f"the core takes more from a total than it holds: {notice.message}"
-        self.report(
-            Violation(
-                "negative", notice.message, application or "a queue", summary, now, cite(now, notice.message), subjects
-            )
-        )
+        about = {"key": notice.message, "label": application or "a queue", "subjects": subjects}
+        self.report("negative", summary, now, cite(now, notice.message), **about)
 
     def _health(self, failure: HealthFailure, now: Mark, until: int) -> None:
         """The check is no more atomic than a dump, so only an orphan that it finds twice is proven."""
@@ -167,29 +142,16 @@ class LedgerMismatch(Rule):
                 first = self.checker.memory.notes.setdefault(f"orphan {uid}", now)
                 known = self.checker.identify(self.name, uid) in self.checker.memory.violations
                 if pod.phase != "replacing" and not known and max(now.time, until) - first.time > GRACE:
-                    chain = cite(first, f"the health check calls {pod.short} an orphan") + cite(
-                        now, "and does so again"
-                    )
+                    chain = cite(first, f"the health check calls {pod.short} an orphan")
+                    chain += cite(now, "and does so again")
                     self.report_pod(pod, "orphan", f"node and application disagree on {pod.label}", first, chain)
         elif failure.about != "unclassified":
             summary = f"YuniKorn's health check fails: {failure.description}"
             doubt = "The check is not atomic, and also fails for a node that has merely shrunk."
             chain = cite(now, failure.message[:200] or failure.description)
-            self.report(
-                Violation(
-                    "unhealthy",
-                    failure.description,
-                    "health check",
-                    summary,
-                    now,
-                    chain,
-                    failure.names,
-                    "warning",
-                    doubt=doubt,
-                    echo=True,
-                    advice="Take a state dump while it fails.",
-                )
-            )
+            about = {"key": failure.description, "label": "health check", "subjects": failure.names}
+            strength = warning(doubt, echo=True, advice="Take a state dump while it fails.")
+            self.report("unhealthy", summary, now, chain, **about, **strength)
 
     def missing(self, kinds: set[str]) -> str | None:
         return None if "DumpTaken" in kinds else DUMP

@@ -3,7 +3,7 @@ from eventstore.observations import Claim, DumpedApplication, GroupCounters
 from fsm.snapshots import moved_during
 from fsm.state import Mark
 from replay.findings import Link, cite
-from replay.rules.base import DUMP, Rule
+from replay.rules.base import DUMP, Rule, warning
 
 
 class PlaceholderCount(Rule):
@@ -40,11 +40,9 @@ class PlaceholderCount(Rule):
         # The core guards against having no counters at all, but not against one group's being absent.
         if dumped.counters:
             summary += "; a crash is coming when its placeholder is replaced"
-        self.report_on(
-            dumped.id, "uncounted", summary, Mark(chain[0].seq, chain[0].time), chain,
-            "fault" if dumped.counters else "warning", also=[claim.uid for claim in claims],
-            doubt="" if dumped.counters else "Harmless until another group of the application gets a new placeholder.",
-        )  # fmt: skip
+        harmless = warning("Harmless until another group of the application gets a new placeholder.")
+        first, uids = Mark(chain[0].seq, chain[0].time), [claim.uid for claim in claims]
+        self.report_on(dumped.id, "uncounted", summary, first, chain, also=uids, **{} if dumped.counters else harmless)
 
     def _compare(
         self, dump: e.DumpTaken, dumped: DumpedApplication, counters: GroupCounters, live: list[Claim]

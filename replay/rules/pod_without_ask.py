@@ -1,7 +1,7 @@
 from eventstore.observations import PodInfo
 from fsm.state import ENDED_APPLICATION, FAILED_TASK, Application, Mark, Pod
 from replay.findings import Link, cite
-from replay.rules.base import DUMP, GRACE, PATIENCE, POD_LIST, SHIM_LOG, Rule, has_shim_log, latest
+from replay.rules.base import DUMP, GRACE, PATIENCE, POD_LIST, SHIM_LOG, Rule, has_shim_log, latest, warning
 from replay.waiting import is_gone
 
 _SHIM_GAVE_UP = frozenset({"Failing", "Failed", "Rejected", "Completed", "Killing", "Killed"})
@@ -44,7 +44,7 @@ class PodWithoutAsk(Rule):
             self.report_pod(pod, "replacement-stalled", summary, gone or pod.replacing_at, chain)
         else:
             doubt = "The placeholder may only be slow to terminate."
-            self.report_pod(pod, "replacement-slow", summary, pod.replacing_at, chain, "warning", doubt=doubt)
+            self.report_pod(pod, "replacement-slow", summary, pod.replacing_at, chain, **warning(doubt))
 
     def _given_up(self, pod: Pod, failed: Mark) -> None:
         pattern = "bind-failed" if pod.failure.startswith("bind") else "task-failed"
@@ -56,7 +56,7 @@ class PodWithoutAsk(Rule):
             self.report_pod(pod, pattern, f"{summary}, which stays Pending", failed, chain)
         elif self.overdue(failed):
             doubt = f"Whether the pod still exists would take {POD_LIST}."
-            self.report_pod(pod, pattern, summary, failed, chain, "warning", doubt=doubt)
+            self.report_pod(pod, pattern, summary, failed, chain, **warning(doubt))
 
     def _never_submitted(self, pod: Pod, added: Mark, application: Application) -> None:
         chain = cite(added, f"{pod.short} joins {application.id}, and is never submitted")
@@ -91,7 +91,7 @@ class PodWithoutAsk(Rule):
             )
         else:
             doubt = "The shim silently holds back a pod whose volume claim is missing; a pod list would tell."
-            self.report_pod(pod, "never-submitted", summary, first, chain, "warning", doubt=doubt)
+            self.report_pod(pod, "never-submitted", summary, first, chain, **warning(doubt))
 
     def _ending(self, application: Application) -> list[Link]:
         return (
@@ -160,7 +160,7 @@ class PodWithoutAsk(Rule):
             self.report_pod(pod, "unknown-to-core", summary, seen, chain, **self.as_dump_shows())
         else:
             doubt = "It may be waiting for a volume claim; a pod list would tell."
-            self.report_pod(pod, "unknown-to-core", summary, seen, chain, "warning", doubt=doubt)
+            self.report_pod(pod, "unknown-to-core", summary, seen, chain, **warning(doubt))
 
     def missing(self, kinds: set[str]) -> str | None:
         if kinds & {"DumpTaken", "PodsListed"}:

@@ -1,7 +1,7 @@
 from eventstore import events as e
 from fsm.state import Application, Mark, Pod
-from replay.findings import Severity, Violation, cite
-from replay.rules.base import PATIENCE, SHIM_LOG, Rule, has_shim_log, latest
+from replay.findings import cite
+from replay.rules.base import PATIENCE, SHIM_LOG, Rule, has_shim_log, latest, warning
 
 
 class RequestBacklog(Rule):
@@ -62,7 +62,7 @@ class RequestBacklog(Rule):
                 "Binding volumes can take minutes.",
             )
             self.report_pod(
-                pod, "bind-slow", f"{pod.label} is not bound to its node", pod.task_at, chain, "warning", doubt=doubt
+                pod, "bind-slow", f"{pod.label} is not bound to its node", pod.task_at, chain, **warning(doubt)
             )
         elif (
             pod.preempted_at
@@ -84,21 +84,18 @@ class RequestBacklog(Rule):
         now = Mark(event.seq, event.time or self.state.time)
         if isinstance(event, e.Notice):
             if event.meaning == "deadlock":
-                summary = "YuniKorn's lock tracking reports a potential deadlock"
-                self.report(
-                    Violation("locked", "detector", "a lock", summary, now, cite(now, event.message), [], "warning")
-                )
+                self._locked("a lock", "YuniKorn's lock tracking reports a potential deadlock", now, proven=False)
             return
         for group in event.groups:
             if group.on_lock and group.minutes:
                 who = group.role or f"{group.count} goroutines"
                 summary = f"{who} waited {group.minutes} min for a lock in {group.function}"
                 # Beside a log, the requests that go unanswered are the fault, and this is their cause.
-                alone = not self.state.shim_visible and bool(group.role)
-                severity: Severity = "fault" if alone else "warning"
-                self.report(
-                    Violation("locked", group.function, group.function, summary, now, cite(now, summary), [], severity)
-                )
+                self._locked(group.function, summary, now, proven=bool(group.role) and not self.state.shim_visible)
+
+    def _locked(self, where: str, summary: str, now: Mark, proven: bool) -> None:
+        strength = {} if proven else warning()
+        self.report("locked", summary, now, cite(now, summary), key=where, label=where, subjects=[], **strength)
 
     def missing(self, kinds: set[str]) -> str | None:
         return None if has_shim_log(kinds) else SHIM_LOG

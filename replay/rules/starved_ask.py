@@ -4,7 +4,7 @@ from eventstore.resources import format_resource
 from eventstore.times import SECOND
 from fsm.state import UNSIZED, Application, Mark, Pod, lineage
 from replay.findings import Link, cite
-from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest
+from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest, warning
 from replay.waiting import Obstacle, is_gone
 
 # With this many asks pending, a scheduler that is still placing pods may simply not have reached this one.
@@ -43,8 +43,7 @@ class StarvedAsk(Rule):
                     f"{pod.label} cannot be placed: {obstacle.text}",
                     asked,
                     chain,
-                    "warning",
-                    advice="Make the pod smaller, or the limit larger.",
+                    **warning(advice="Make the pod smaller, or the limit larger."),
                 )
 
     def _has_waited(self, asked: Mark) -> bool:
@@ -63,9 +62,7 @@ class StarvedAsk(Rule):
             summary,
             pod.reserved_at or pod.refused_at or asked,
             chain,
-            "warning",
-            doubt=doubt,
-            advice=advice,
+            **warning(doubt, advice=advice),
         )
 
     def _starved(self, pod: Pod, asked: Mark, application: Application, obstacle: Obstacle) -> None:
@@ -79,10 +76,10 @@ class StarvedAsk(Rule):
         )
         strength: dict[str, Any] = {}
         if unknowns:
-            strength = {"severity": "warning", "tentative": True, "doubt": f"Not checked: {enumerate_some(unknowns)}."}
+            strength = warning(f"Not checked: {enumerate_some(unknowns)}.", tentative=True)
         elif not state.shim_visible:
             doubt = "A dump does not say since when there has been room; a second one, or the log, would."
-            strength = {"severity": "warning", "tentative": True, "confirmable": True, "doubt": doubt}
+            strength = warning(doubt, tentative=True, confirmable=True)
         if not unknowns:
             chain += cite(state.dump_at, f"it fits {application.queue} and {obstacle.nodes[0]}, and is still pending")
         first = max(
