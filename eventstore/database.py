@@ -1,5 +1,6 @@
 """One SQLite file or PostgreSQL database: opening, transactions, and its format version."""
 
+import os
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
@@ -29,7 +30,7 @@ class Database:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         try:
             waiting = {"timeout": _WAIT_FOR_WRITER_SECONDS} if self.is_sqlite else {}
-            self.engine = create_engine(self.url, connect_args=waiting)
+            self.engine = create_engine(_readable(self.url, self.path), connect_args=waiting)
         except ImportError as error:
             raise UsageError(f"{error}; PostgreSQL needs the extra: pip install '.[postgresql]'") from error
         except ArgumentError as error:
@@ -180,3 +181,10 @@ def _url(target: str) -> URL:
     if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
         raise UsageError("--db needs a file name")
     return url
+
+
+def _readable(url: URL, path: Path | None) -> URL:
+    """SQLite needs to create a file beside a database even to read it, unless told that it cannot change."""
+    if path is None or not path.exists() or os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists():
+        return url
+    return url.set(database=path.resolve().as_uri(), query={"immutable": "1", "uri": "true"})

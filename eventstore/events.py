@@ -48,6 +48,7 @@ class ProcessStarted(Event):
 
     release: str | None = None
     given: bool = False
+    inferred: bool = False  # from a line soon after the banner, which another file may have
 
 
 class ProcessStopped(Event):

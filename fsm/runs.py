@@ -44,6 +44,9 @@ def breaks_continuity(state: State, gap: e.Gap) -> bool:
 
 @applies(e.ProcessStarted)
 def process_started(books: Books, event: e.ProcessStarted) -> None:
+    state = books.state
+    if event.inferred and state.shim_visible and state.whole and not (state.nodes or state.pods or state.down_at):
+        return  # the run that has only just begun
     begin_run(books, seen_from_start=True)
     books.state.shim_visible = event.origin == "log"
     name_release(books.state, event.release, event.given)

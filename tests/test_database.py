@@ -341,3 +341,12 @@ def test_reading_paths_leaves_nothing_behind(tmp_path, recordings):
             check=False,
         )
     assert (done.returncode, b"stdin:100" in done.stdout, list(tmp_path.iterdir())) == (1, True, [])
+
+
+def test_a_database_in_a_read_only_place_still_answers_after_an_upgrade_of_the_code(cli, tmp_path, monkeypatch):
+    cli("import", EXAMPLE)
+    tamper("ykreplay.db", "UPDATE timelines SET version = 'older'")
+    before = (tmp_path / "ykreplay.db").read_bytes()
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    assert cli("diagnose").status == 1
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

@@ -30,6 +30,8 @@ _LINK = re.compile(r"\[([\w./:-]{1,200})\]\(https?://[^)\s]{0,300}\)|\[([\w./:-]
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf"{_STRING}|[{{}}]|\"", re.S)
 _PAIR = re.compile(rf"({_STRING})\s*:\s*({_STRING}|true|false|-?\d{{1,19}}(?=\s*[,}}]))")
+_ENOUGH_TO_TELL = 20  # records
+_PARAGRAPH_END = re.compile(r"\n\s*\n")
 _BREAK = re.compile(r"[ \t]*\n\s*")
 _FIELDS = re.compile(r'\s\{\s*"')
 _OTHER_OUTPUT = re.compile(r"\n\s*(?:panic: |fatal error: |goroutine \d|[IWEF]\d{4} \d\d:|github\.com/|\.{3,}\s*\n)")
@@ -58,10 +60,11 @@ def reflow(lines: Lines) -> Lines:
             start += len(text) + 1
 
     headers = list(HEADER.finditer(flow))
+    wrapped = 2 * len(headers) < sum(bool(text.strip()) for text in texts) and len(headers) > _ENOUGH_TO_TELL
     pass_through(0, headers[0].start() if headers else len(flow))
     for index, header in enumerate(headers):
         end = headers[index + 1].start() if index + 1 < len(headers) else len(flow)
-        message, fields, used = _split_body(flow[header.end() : end])
+        message, fields, used = _split_body(flow[header.end() : end], wrapped)
         columns = (header["time"] or "", header["level"], header["logger"], header["caller"], message, fields or None)
         out.append((number_at(header.start()), "\t".join(column for column in columns if column is not None)))
         pass_through(header.end() + used, end)
@@ -77,7 +80,7 @@ def unmark(text: str) -> str:
     return _MARKUP.sub("", text).replace("\xa0", " ").replace("“", '"').replace("”", '"')
 
 
-def _split_body(body: str) -> tuple[str, str, int]:
+def _split_body(body: str, wrapped: bool) -> tuple[str, str, int]:
     """The message, the fields, and how much of the text up to the next record they took."""
     if other := _OTHER_OUTPUT.search(body):
         body = body[: other.start()]
@@ -89,6 +92,8 @@ def _split_body(body: str) -> tuple[str, str, int]:
         line_end = body.find("\n") if "\n" in body else len(body)
         if body.startswith(BANNER) and (version := body.find("version=", 0, 40)) > line_end:
             line_end = version + len(body[version:].split(None, 1)[0])
+        if wrapped:  # where most records take several lines, a message runs on to the end of its paragraph
+            line_end = max(line_end, len(_PARAGRAPH_END.split(body, 1)[0]))
         used = known.end() if known else line_end
         return " ".join(body[:used].split()), "", used
     start = opening.start() + 1
