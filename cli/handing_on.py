@@ -88,7 +88,7 @@ def _write(output: str, parts: Iterable[str]) -> None:
 )
 @_writes_file
 def export(evidence: Evidence, finding: int | None, form: Any, output: str, redact: bool, mapping: str | None) -> None:
-    """Write a finding's least evidence or a ticket; with no finding, all events as JSON Lines.
+    """Write a finding's least evidence, or a ticket. With no finding, write all events as JSON Lines.
 
     Example: ykreplay export incident/ --finding 1 --format jira --redact -o ticket.txt
     """
@@ -110,7 +110,7 @@ def export(evidence: Evidence, finding: int | None, form: Any, output: str, reda
 @reads_evidence
 @_writes_file
 def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> None:
-    """Write one HTML page that works offline: verdict, findings, timeline, usage.
+    """Write the incident as one HTML page that works offline.
 
     Example: ykreplay report incident/ --redact -o incident.html
     """

@@ -20,7 +20,7 @@ from cli.options import db_option, imported, json_option, release_option
 def import_(
     paths: tuple[str, ...], db: str, name: str | None, release: str | None, jobs: int | None, as_json: bool
 ) -> None:
-    """Store evidence in a database, so that later questions are answered at once.
+    """Store evidence in a database, for quick answers later.
 
     PATH is a file, a folder, an archive, or - for standard input.
 
@@ -105,7 +105,7 @@ def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
 def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
-    """Query the views events, pods, allocations and findings, read-only.
+    """Query the database, read-only. Its views are events, pods, allocations and findings.
 
     Example: ykreplay sql 'SELECT name, wait_seconds FROM pods ORDER BY 2 DESC LIMIT 5'
     """

@@ -42,7 +42,7 @@ def diagnose(evidence: Evidence, as_json: bool) -> int:
 @at_option
 @json_option
 def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
-    """Say why a pod waits, ended or took long, or who holds a queue or node.
+    """Say why a pod waits or ended, or who holds a queue or node.
 
     Example: ykreplay why report-0 incident/
     """
@@ -87,7 +87,7 @@ def debug(
 @_selects_events
 @json_option
 def replay(evidence: Evidence, about: str | None, start: str, end: str, as_json: bool) -> None:
-    """Print each step: the event, the edge taken, what changed, the source line.
+    """Print each event with its edge, its changes and its line.
 
     Example: ykreplay replay scheduler-*.log --about spark-pi
     """
@@ -127,7 +127,7 @@ def events(evidence: Evidence, about: str | None, start: str, end: str, as_json:
 @click.option("--all", "everything", is_flag=True, help="Do not shorten long tables.")
 @json_option
 def state(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
-    """Show what the scheduler believed at a position, mistakes included.
+    """Show what the scheduler believed, mistakes included.
 
     Example: ykreplay state scheduler.log --at scheduler.log:111
     """
@@ -145,7 +145,7 @@ def state(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
 @reads_evidence
 @json_option
 def verify(evidence: Evidence, as_json: bool) -> None:
-    """Compare the replayed state with each state dump, and list the differences.
+    """Compare the replayed state with each state dump.
 
     Example: ykreplay verify scheduler.log dump.json
     """

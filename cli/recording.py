@@ -78,7 +78,7 @@ def record(
     poll: float,
     as_json: bool,
 ) -> None:
-    """Follow a running scheduler into a database, and print findings as they arise.
+    """Follow a running scheduler into a database. Findings are printed as they arise.
 
     Example: ykreplay record http://localhost:9080 --db audit.db --daily
     """
@@ -111,7 +111,7 @@ def record(
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The archive to write."
 )
 def collect(url: str, token_file: TextIO | None, ca_file: str | None, output: Path) -> None:
-    """Take one snapshot for a ticket: state dump, health, goroutines and event records.
+    """Take one snapshot of a scheduler, for a ticket. It has the dump, health, goroutines and event records.
 
     Example: ykreplay collect http://localhost:9080 -o bundle.tgz
     """

@@ -301,10 +301,11 @@ def _merged(earlier: Violation, later: Violation, now: Mark) -> Violation:
             later.chain = earlier.chain + news
     if later.severity == earlier.severity:
         later.noticed = earlier.noticed
-    if earlier.pattern == later.pattern and earlier.first.seq < later.first.seq:
-        later.first = earlier.first
-        if all(link.seq != later.first.seq for link in later.chain):
-            later.chain = [link for link in earlier.chain if link.seq == later.first.seq] + later.chain
+    if earlier.first.seq < later.first.seq:
+        # One thing has led to another, or the same is seen again. Either way it began where it first did.
+        cited = {link.seq for link in later.chain}
+        kept = [link for link in earlier.chain if earlier.pattern != later.pattern or link.seq == earlier.first.seq]
+        later.first, later.chain = earlier.first, [link for link in kept if link.seq not in cited] + later.chain
     later.harms, later.corroboration = earlier.harms, earlier.corroboration
     return later
 

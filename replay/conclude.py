@@ -21,7 +21,7 @@ def conclude(running: Checker, kinds: set[str], source_of: Callable[[int], str])
     for violation in sorted(memory.violations.values(), key=lambda violation: violation.first.seq):
         if violation.echo and violation.run in explained:
             continue
-        if violation.needs and violation.needs not in kinds:
+        if violation.needs and kinds.isdisjoint(violation.needs.split()) and not violation.corroboration:
             violation.severity, violation.doubt = "warning", _FILTERED
         groups.setdefault((violation.rule, violation.pattern, violation.severity, violation.scope), []).append(
             violation

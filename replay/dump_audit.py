@@ -29,8 +29,13 @@ def audit(dump: DumpTaken) -> Iterator[Discrepancy]:
         return
     for application in applications:
         yield from _application(application)
+    allocatable = {node.name: node.allocatable for node in dump.cached_nodes or []}
     for node in dump.nodes or []:
         yield from _node(node)
+        if node.capacity is not None and node.name in allocatable:
+            yield from _sum(
+                "node-capacity", node.name, "capacity", node.capacity, allocatable[node.name], "the shim's figures"
+            )
     yield from _placements(applications, dump.nodes or [])
     yield from _queues(dump.queues or [], applications)
     for root in (queue for queue in dump.queues or [] if queue.path == "root"):

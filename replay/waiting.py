@@ -78,7 +78,8 @@ class Survey:
         for path in paths:
             if found := self._in_queue(pod.resource, application, path):
                 return found
-        if application.held_by:
+        # Where the limits are known they have been counted above, and the scheduler's own count may be the fault.
+        if application.held_by and (any(map(self._is_uncharted, paths)) or self._has_group_limits(application.queue)):
             by, mark = next(iter(application.held_by.items()))
             return self._too_many(application, application.queue, f"its {by} runs as many applications as it may", mark)
         on_nodes = self._on_nodes(pod, pod.resource)
@@ -301,6 +302,8 @@ class Survey:
 
 
 def _is_open_to(node: Node, pod: Pod) -> bool:
-    if node.schedulable is False and pod.required_node is None:
+    """If Kubernetes has no reason to close a node, the core's keeping it closed explains nothing."""
+    closed = node.schedulable is False and (node.info is None or node.info.cordoned or not node.info.ready)
+    if closed and pod.required_node is None:
         return False
     return node.info is None or pod.info is None or admits(node.info, pod.info)

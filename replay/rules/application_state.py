@@ -30,14 +30,14 @@ class ApplicationState(Rule):
         now = Mark(event.seq, event.time)
         if application.state == "Rejected":
             self._rejected(application, now)
-        elif application.state == "Completed" and event.origin == "log":
+        elif application.state == "Completed" and self.state.shim_visible:
             self._completed(application, now)
 
     def _completed(self, application: Application, now: Mark) -> None:
         if running := [pod for pod in self._real(application, "allocated") if self._is_certain(pod)]:
             chain = self._holding(running) + cite(now, f"{application.id} becomes Completed all the same")
             summary = f"{application.id} is Completed while {running[0].label} runs"
-            self._report(application, "ended-early", summary, now, chain, running, needs="ReleaseReceived")
+            self._report(application, "ended-early", summary, now, chain, running)
 
     def _is_certain(self, pod: Pod) -> bool:
         return latest(pod.phase_at).seq >= self.state.known_since.seq
@@ -67,6 +67,8 @@ class ApplicationState(Rule):
         entered, state = application.state_at, application.state
         if entered is None or not application.alive:
             return
+        if application.timed_out_at and self._outlive_timeout(application, application.timed_out_at):
+            return
         if state == "Running" and any(pod.phase for pod in self.state.pods_of(application)):
             return
         held = [pod for pod in self.state.pods_of(application) if pod.phase]
@@ -87,6 +89,19 @@ class ApplicationState(Rule):
             since = latest(entered, application.changed)
             if self._stood(application, since, PATIENCE):
                 self._lingers(application, since, became, "it holds nothing")
+
+    def _outlive_timeout(self, application: Application, timed_out: Mark) -> bool:
+        def stays(pod: Pod) -> bool:
+            placed = pod.phase == "allocated" and latest(pod.phase_at).seq < timed_out.seq
+            return bool(placed and pod.placeholder and not (pod.partner or is_gone(pod) or self._may_be_going(pod)))
+
+        kept = list(filter(stays, self.state.pods_of(application)))
+        if not kept or not self.state.whole or not self.overdue(timed_out, PATIENCE):
+            return False
+        chain = self._holding(kept) + cite(timed_out, "the gang's timer runs out; the shim deletes no placeholder")
+        summary = f"{application.id} keeps its placeholders after they have timed out"
+        self._report(application, "placeholders-kept", summary, timed_out, chain, kept)
+        return True
 
     def _may_be_going(self, pod: Pod) -> bool:
         """A placeholder that is being deleted holds its application up for as long as that takes."""

@@ -100,6 +100,10 @@ class Rule:
         subjects = names(name, *more.pop("also", ()))
         self.report(pattern, summary, first, chain, **{"key": name, "label": name, "subjects": subjects} | more)
 
+    def unless_filtered(self, kind: type[e.Event]) -> str:
+        """For `needs`. A log from the start that has any line of the core's is taken to have them all."""
+        return "QueueAdded NodeAdded" if self.state.whole else kind.__name__
+
     def as_dump_shows(self) -> dict[str, Any]:
         """How far one dump is believed. It is not one instant, so only a still cluster makes it proof."""
         if self.checker.dump_is_proof:

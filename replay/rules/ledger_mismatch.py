@@ -30,7 +30,9 @@ class LedgerMismatch(Rule):
                 chain = cite(pod.phase_at, f"{pod.short} is pending")
                 chain += cite(since, f"{told}, yet the core never allocates it")
                 summary = f"{pod.label} is placed and pending at once"
-                self.report_pod(pod, "placed-and-pending", summary, since, chain, needs="Allocated")
+                self.report_pod(
+                    pod, "placed-and-pending", summary, since, chain, needs=self.unless_filtered(e.Allocated)
+                )
         elif pod.phase is None and (pod.on_node or pod.in_queue):
             self._left_behind(pod)
 
@@ -64,7 +66,7 @@ class LedgerMismatch(Rule):
         self.report_pod(
             pod, "charge-outlives-allocation", f"{pod.label} has no allocation, but is still charged to {holders}",
             since, chain, scope=pod.in_queue or "", held=pod.resource or {}, also=[pod.on_node, pod.in_queue],
-            needs="AllocationReleased" if pod.in_queue else "",
+            needs=self.unless_filtered(e.AllocationReleased) if pod.in_queue else "",
         )  # fmt: skip
 
     def _is_from_dump(self, mark: Mark) -> bool:

@@ -42,6 +42,9 @@ class PodWithoutAsk(Rule):
         if placeholder is None or self.overdue(gone):
             chain += cite(gone, "the placeholder is gone, and the swap does not follow")
             self.report_pod(pod, "replacement-stalled", summary, gone or pod.replacing_at, chain)
+        elif gone is None and placeholder.release_asked_at is None and self.state.shim_visible and self.state.whole:
+            chain += cite(pod.replacing_at, "the shim never deletes the placeholder", inferred=True)
+            self.report_pod(pod, "replacement-stalled", summary, pod.replacing_at, chain)
         else:
             doubt = "The placeholder may only be slow to terminate."
             self.report_pod(pod, "replacement-slow", summary, pod.replacing_at, chain, **warning(doubt))
@@ -148,7 +151,8 @@ class PodWithoutAsk(Rule):
             or latest(pod.phase_at).time > seen.time - GRACE
         ):
             return
-        if (info.node and info.node not in state.nodes) or latest(state.started_at).time > seen.time - PATIENCE:
+        recovery = GRACE if state.shim_visible and not state.recovering else PATIENCE
+        if (info.node and info.node not in state.nodes) or latest(state.started_at).time > seen.time - recovery:
             return
         heard_nothing = state.shim_visible and info.created > state.known_since.time
         others = list(state.pods_of(application)) if application else []

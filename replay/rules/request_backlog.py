@@ -31,7 +31,7 @@ class RequestBacklog(Rule):
             submitted,
             chain,
             also=waiting,
-            needs="NodeAdded" if self.state.whole else "AskAdded",
+            needs=self.unless_filtered(e.AskAdded),
         )
 
     def check_pod(self, pod: Pod) -> None:
@@ -39,7 +39,7 @@ class RequestBacklog(Rule):
             return
         if pod.task == "Scheduling" and pod.phase_at is None and self.overdue(pod.task_at):
             chain = cite(pod.task_at, f"the shim sends {pod.short} to the core, which does not take it up")
-            needs = "NodeAdded" if self.state.whole else "AskAdded"
+            needs = self.unless_filtered(e.AskAdded)
             self.report_pod(
                 pod, "ask-unanswered", f"the core has not taken up {pod.label}", pod.task_at, chain, needs=needs
             )
@@ -57,10 +57,8 @@ class RequestBacklog(Rule):
             chain = cite(pod.task_at, f"{pod.short} is ready to be sent, and stays Pending")
             self.report_pod(pod, "ask-unsent", f"the shim has not sent {pod.label} to the core", pod.task_at, chain)
         elif pod.task == "Allocated" and self.overdue(pod.task_at, PATIENCE):
-            chain, doubt = (
-                cite(pod.task_at, f"{pod.short} is placed, and not bound"),
-                "Binding volumes can take minutes.",
-            )
+            chain = cite(pod.task_at, f"{pod.short} is placed, and not bound")
+            doubt = "Binding can wait minutes for volumes or for the API server."
             self.report_pod(
                 pod, "bind-slow", f"{pod.label} is not bound to its node", pod.task_at, chain, **warning(doubt)
             )
@@ -77,7 +75,7 @@ class RequestBacklog(Rule):
                 f"{pod.label} was preempted, and still runs",
                 pod.preempted_at,
                 chain,
-                needs="ReleaseRequested",
+                needs=self.unless_filtered(e.ReleaseRequested),
             )
 
     def after(self, event: e.StacksDumped | e.Notice) -> None:

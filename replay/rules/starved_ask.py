@@ -4,7 +4,7 @@ from eventstore.resources import format_resource
 from eventstore.times import SECOND
 from fsm.state import UNSIZED, Application, Mark, Pod, lineage
 from replay.findings import Link, cite
-from replay.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest, warning
+from replay.rules.base import DUMP, GRACE, PATIENCE, Rule, enumerate_some, latest, warning
 from replay.waiting import Obstacle, is_gone
 
 # With this many asks pending, a scheduler that is still placing pods may simply not have reached this one.
@@ -74,6 +74,8 @@ class StarvedAsk(Rule):
         unknowns = obstacle.unknowns + self.checker.survey.once(
             application.queue, lambda: self._other_doubts(application)
         )
+        if not unknowns and latest(state.dump_at).time < max(asked.time, obstacle.room_since) + GRACE:
+            unknowns = ["taints and cordons since the last dump"]
         strength: dict[str, Any] = {}
         if unknowns:
             strength = warning(f"Not checked: {enumerate_some(unknowns)}.", tentative=True)
