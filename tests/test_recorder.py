@@ -3,6 +3,7 @@
 import json
 import random
 import signal
+import ssl
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import trustme
 from conftest import LEAK, MIXED, beliefs, outline
 
 import replay
@@ -68,9 +70,9 @@ def recorder_of(scheduler, db, now=lambda: datetime.now(UTC), **plan):
         recorder.stop.set()
 
 
-def recording(scheduler, db, *options):
+def recording(scheduler, db, *options, stdin=None):
     command = [sys.executable, "-m", "cli", "record", scheduler.url, "--db", db, "--poll", "10ms", *map(str, options)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def records_of(path):
@@ -282,3 +284,29 @@ def test_a_wrong_token_or_url_is_one_line(scheduler, cli, tmp_path):
     for url, status in ((scheduler.url, 3), ("no-scheme", 2)):
         result = cli("collect", url, "-o", "bundle.tgz")
         assert (result.status, result.err.count("\n"), list(tmp_path.iterdir())) == (status, 1, [])
+
+
+def test_a_certificate_is_trusted_only_through_the_ca_file(cli, tmp_path):
+    authority, context, scheduler = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), FakeScheduler()
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    scheduler.server.socket = context.wrap_socket(scheduler.server.socket, server_side=True)
+    scheduler.dump, url = EMPTY_DUMP, scheduler.url.replace("http:", "https:")
+    with scheduler:
+        refused = cli("collect", url, "-o", "bundle.tgz")
+        assert (refused.status, "CERTIFICATE_VERIFY_FAILED" in refused.err) == (3, True)
+        assert cli("collect", url, "--ca-file", "ca.pem", "-o", "bundle.tgz").status == 0
+
+
+def test_the_log_can_come_from_standard_input(scheduler, recordings, tmp_path):
+    process = recording(scheduler, str(tmp_path / "a.db"), "--json", "--log", "-", stdin=subprocess.PIPE)
+    process.stdin.write((recordings / LEAK / "scheduler-1.log").read_text())
+    process.stdin.flush()
+    finding = json.loads(process.stdout.readline())
+    process.send_signal(signal.SIGTERM)
+    process.communicate()
+    assert (process.returncode, finding["rule"], finding["first"]["source"]) == (
+        0,
+        "allocation-without-pod",
+        "stdin:100",
+    )
