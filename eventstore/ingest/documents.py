@@ -26,14 +26,10 @@ def parse_json(text: str, name: str) -> Any:
         try:
             return msgspec.json.decode(candidate)
         except RecursionError:
-            raise _too_deep(name) from None
+            raise LimitExceeded(f"{name} nests JSON deeper than Python's recursion limit") from None
         except ValueError:
             continue
     return None
-
-
-def _too_deep(name: str) -> LimitExceeded:
-    return LimitExceeded(f"{name} nests more than {limits.DOCUMENT_DEPTH} deep")
 
 
 def parse_yaml(text: str, name: str) -> Any:
@@ -48,7 +44,7 @@ def parse_yaml(text: str, name: str) -> Any:
         for event in yaml.parse(text, loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > limits.DOCUMENT_DEPTH:
-                raise _too_deep(name)
+                raise LimitExceeded(f"{name} nests YAML more than {limits.DOCUMENT_DEPTH} deep")
             if isinstance(event, yaml.AliasEvent):
                 raise LimitExceeded(f"{name} uses YAML aliases, which kubectl never writes; use -o json")
         documents = [document for document in yaml.load_all(text, loader) if isinstance(document, dict)]
