@@ -22,8 +22,8 @@ from pathlib import Path
 import replay
 from benchmarks import synthetic
 from benchmarks.fake_scheduler import FakeScheduler
-from cli.debugger.prompt import Debugger
-from replay.debugger.session import Session
+from ykreplay.cli.debugger.prompt import Debugger
+from ykreplay.replay.debugger.session import Session
 
 REPEATS = 3
 

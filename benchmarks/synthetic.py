@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from eventstore.times import MILLISECOND, SECOND, format_time, parse_time
+from ykreplay.eventstore.model.times import MILLISECOND, SECOND, format_time, parse_time
 
 _POD = "map[memory:1073741824 pods:1 vcore:1000]"
 _PODS_PER_APPLICATION = 20

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from cli import handing_on, keeping, looking, recording
-from eventstore.errors import NoEvidence, ReplayError, UsageError
+from ykreplay.cli.commands import database, exports, questions, recording
+from ykreplay.eventstore.errors import NoEvidence, ReplayError, UsageError
 
 WRONG_USAGE, FAILURE, INTERRUPTED = 2, 3, 130
 
@@ -38,7 +38,7 @@ def ykreplay() -> None:
     """
 
 
-for module in (looking, handing_on, recording, keeping):
+for module in (questions, exports, recording, database):
     for command in module.COMMANDS:
         ykreplay.add_command(command)
 
@@ -65,7 +65,7 @@ def run(arguments: list[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
     except (ReplayError, OSError, BrokenExecutor) as error:
-        from cli import collecting, terminal
+        from ykreplay.cli.render import collecting, terminal
 
         terminal.notice(f"ykreplay: {error}")
         if isinstance(error, NoEvidence) and error.described:

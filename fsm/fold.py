@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from eventstore import events as e
-from eventstore.times import SECOND
-from fsm import cluster, core, runs, shim, snapshots
-from fsm.books import Books
-from fsm.handlers import HANDLERS
-from fsm.state import Mark, Pod, State
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm.handlers import cluster, core, runs, shim, snapshots
+from ykreplay.fsm.handlers.registry import HANDLERS
+from ykreplay.fsm.ledgers import Ledgers
+from ykreplay.fsm.state import Mark, Pod, State
 
 HANDLER_MODULES = (cluster, core, runs, shim, snapshots)  # importing them fills the registry
 
@@ -37,7 +37,7 @@ def from_bytes(data: bytes) -> State:
     return _decode(data)
 
 
-class Fold(Books):
+class Fold(Ledgers):
     def __init__(self, state: State | None = None, on_tick: Callable[[], None] | None = None) -> None:
         """`on_tick` runs once for each second of evidence, with the clock moved on and the state not yet changed."""
         super().__init__(state or State())

@@ -9,9 +9,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from eventstore.observations import NodeInfo, PodInfo, QueueSettings
-from eventstore.releases import RELEASES, number
-from eventstore.resources import Resource, total
+from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
+from ykreplay.eventstore.model.releases import RELEASES, number
+from ykreplay.eventstore.model.resources import Resource, total
 
 # A ledger counts its members of unknown size under this name, and is unknown while it has any.
 UNSIZED = "?"

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from eventstore.resources import Resource
-from eventstore.times import format_time
-from fsm.state import ENDED_APPLICATION, UNSIZED, State
+from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.times import format_time
+from ykreplay.fsm.state import ENDED_APPLICATION, UNSIZED, State
 
 Entry = dict[str, Any]
 

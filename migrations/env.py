@@ -3,8 +3,8 @@
 from alembic import context
 from sqlalchemy import Connection
 
-from eventstore.database import Database
-from eventstore.schema import VERSION_TABLE, metadata
+from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.schema import VERSION_TABLE, metadata
 
 
 def migrate(connection: Connection) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eventstore import events
-from eventstore.errors import LimitExceeded, NoEvidence, ReplayError, StoreError, UsageError
+from ykreplay.eventstore.errors import LimitExceeded, NoEvidence, ReplayError, StoreError, UsageError
+from ykreplay.eventstore.model import events
 
 if TYPE_CHECKING:
-    from replay.incident import Incident
+    from ykreplay.replay.incident import Incident
 
 __all__ = [
     "LimitExceeded",
@@ -28,7 +28,7 @@ __all__ = [
 
 def load(*paths: str | Path, release: str | None = None) -> "Incident":
     """Reads evidence, and leaves nothing behind once the incident is closed."""
-    from replay.importing import Options, import_paths
+    from ykreplay.replay.load.importing import Options, import_paths
 
     return import_paths(paths, None, Options(release=release))
 
@@ -41,20 +41,20 @@ def import_files(
     workers: int = 1,
 ) -> "Incident":
     """Appends evidence to the incident of that name, which is created if need be."""
-    from replay.importing import Options, import_paths
+    from ykreplay.replay.load.importing import Options, import_paths
 
     return import_paths(paths, db, Options(name, release, workers))
 
 
 def open_incident(db: str | Path = "ykreplay.db", name: str | None = None) -> "Incident":
     """With no name, the incident that was last written to."""
-    from replay.opening import open_stored
+    from ykreplay.replay.load.opening import open_stored
 
     return open_stored(db, name)
 
 
 def append(new: Iterable[events.Event], db: str | Path = "ykreplay.db", name: str = "incident") -> "Incident":
     """Appends events that were made in Python."""
-    from replay.opening import append_events
+    from ykreplay.replay.load.opening import append_events
 
     return append_events(new, db, name)

@@ -9,10 +9,10 @@ import shlex
 from glob import glob
 
 import pytest
-from conftest import EXAMPLE, ROOT
-from reference import GENERATED
 
-from cli.debugger.prompt import PROMPT
+from support.evidence import EXAMPLE, ROOT
+from support.reference import GENERATED
+from ykreplay.cli.debugger.prompt import PROMPT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("tests/transcripts/*.md"))]
 

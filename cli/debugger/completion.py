@@ -9,11 +9,11 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, InMemoryHistory
 
-from cli.debugger.table import COMMANDS
-from eventstore.events import KINDS
-from fsm import view
-from replay.debugger.paths import FIELDS
-from replay.debugger.session import Session
+from ykreplay.cli.debugger.table import COMMANDS
+from ykreplay.eventstore.model.events import KINDS
+from ykreplay.fsm import view
+from ykreplay.replay.debugger.paths import FIELDS
+from ykreplay.replay.debugger.session import Session
 
 _MAX_COMPLETIONS = 200
 
@@ -52,7 +52,7 @@ class Words(Completer):
         if command == "rev":
             return ["step", "next", "continue"]
         if command in ("goto", "diff"):
-            sources = [f"{source.name}:" for source in self._session.incident.history.sources.values()]
+            sources = [f"{source.name}:" for source in self._session.incident.ordered.sources.values()]
             return ["start", "end", "finding", "run", *self._session.marks, *sources]
         if command in ("print", "watch", "display"):
             return self._paths(word)
@@ -60,7 +60,7 @@ class Words(Completer):
 
     def _names(self, word: str) -> list[str]:
         incident = self._session.incident
-        indexed = incident.history.log.names_like(word) if word.isprintable() else []
+        indexed = incident.ordered.log.names_like(word) if word.isprintable() else []
         live = [pod.name for pod in self._session.state.pods.values() if pod.name]
         return [
             *incident.conclusions.queues,

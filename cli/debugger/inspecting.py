@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cli import render_findings, render_state, render_steps
-from cli.debugger.moving import number
-from cli.debugger.reply import Reply
-from cli.terminal import Line, clock
-from eventstore.errors import UsageError
-from eventstore.resources import format_amount
-from fsm import view
-from replay.debugger.paths import FIELDS, Path, parse_path
-from replay.debugger.session import Session
-from replay.debugger.walks import walks_of
-from replay.steps import changes_between, sections
+from ykreplay.cli.debugger.moving import number
+from ykreplay.cli.debugger.reply import Reply
+from ykreplay.cli.render import findings as render_findings
+from ykreplay.cli.render import state as render_state
+from ykreplay.cli.render import steps as render_steps
+from ykreplay.cli.render.terminal import Line, clock
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.resources import format_amount
+from ykreplay.fsm import view
+from ykreplay.replay.debugger.paths import FIELDS, Path, parse_path
+from ykreplay.replay.debugger.session import Session
+from ykreplay.replay.debugger.walks import walks_of
+from ykreplay.replay.navigation.steps import changes_between, sections
 
 _MAX_LINES = 200
 _PLACES = re.compile(r"(?:finding|run) \d+|\S+")
@@ -62,8 +64,8 @@ def display(session: Session, argument: str) -> Reply:
 def list_(session: Session, argument: str) -> Reply:
     if not len(session.incident):
         raise UsageError("the incident has no events")
-    event, reach = session.incident.history.event(max(session.seq, 1)), min(number(argument, 5), _MAX_LINES)
-    found = session.incident.history.log.lines(event.source, event.line - reach, event.line + reach)
+    event, reach = session.incident.ordered.event(max(session.seq, 1)), min(number(argument, 5), _MAX_LINES)
+    found = session.incident.ordered.log.lines(event.source, event.line - reach, event.line + reach)
     lines: list[Line] = [
         [(f"{'>' if at == event.line else ' '}{at:>6}  {text[:400]}", "bold" if at == event.line else "")]
         for at, text in found.items()

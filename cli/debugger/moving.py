@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from cli.debugger.reply import Reply
-from cli.terminal import count, table
-from eventstore.errors import UsageError
-from eventstore.times import format_duration, format_time
-from replay.debugger import stops
-from replay.debugger.session import Session
-from replay.debugger.stops import Stop
+from ykreplay.cli.debugger.reply import Reply
+from ykreplay.cli.render.terminal import count, table
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.times import format_duration, format_time
+from ykreplay.replay.debugger import stops
+from ykreplay.replay.debugger.session import Session
+from ykreplay.replay.debugger.stops import Stop
 
 
 def number(text: str, default: int = 1) -> int:

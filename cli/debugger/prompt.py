@@ -4,14 +4,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cli import render_findings, render_steps, terminal
-from cli.debugger import table
-from cli.debugger.inspecting import value_lines
-from cli.debugger.reply import Reply
-from cli.terminal import Line
-from eventstore.errors import UsageError
-from replay.debugger.session import Session
-from replay.incident import Incident
+from ykreplay.cli.debugger import table
+from ykreplay.cli.debugger.inspecting import value_lines
+from ykreplay.cli.debugger.reply import Reply
+from ykreplay.cli.render import findings as render_findings
+from ykreplay.cli.render import steps as render_steps
+from ykreplay.cli.render import terminal
+from ykreplay.cli.render.terminal import Line
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.replay.debugger.session import Session
+from ykreplay.replay.incident import Incident
 
 PROMPT = "(ykreplay) "
 
@@ -24,7 +26,7 @@ def debug_incident(incident: Incident, commands: list[str], scripted: bool, find
     if scripted or not sys.stdin.isatty():
         lines = commands if scripted else sys.stdin.buffer.read().decode("utf-8-sig", "replace").splitlines()
         return 0 if debugger.run(lines, echo=not as_json) else 2
-    from cli.debugger.completion import typed_lines
+    from ykreplay.cli.debugger.completion import typed_lines
 
     terminal.notice("Try step, rev step, why POD, watch PATH then rewind, or help.")
     debugger.run(typed_lines(debugger.session, PROMPT), echo=False)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from cli.terminal import Line
-from replay.debugger.session import Session
+from ykreplay.cli.render.terminal import Line
+from ykreplay.replay.debugger.session import Session
 
 
 @dataclass

@@ -1,11 +1,11 @@
 """Every debugger command. Help, completion and docs/debugger.md all come from here."""
 
-from cli.debugger import inspecting, moving
-from cli.debugger.reply import Command, Reply
-from cli.terminal import Line, table
-from eventstore.errors import UsageError
-from replay.debugger.paths import nearest
-from replay.debugger.session import Session
+from ykreplay.cli.debugger import inspecting, moving
+from ykreplay.cli.debugger.reply import Command, Reply
+from ykreplay.cli.render.terminal import Line, table
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.replay.debugger.paths import nearest
+from ykreplay.replay.debugger.session import Session
 
 
 def _help(session: Session, argument: str) -> Reply:

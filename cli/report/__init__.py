@@ -7,14 +7,14 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from cli.render_import import runs_in_words
-from cli.terminal import clock, count, visible
-from eventstore.times import MILLISECOND, format_time
-from replay import wording
-from replay.findings import Finding
-from replay.handoff import charts
-from replay.handoff.overview import overview
-from replay.incident import Incident
+from ykreplay.cli.render.imports import runs_in_words
+from ykreplay.cli.render.terminal import clock, count, visible
+from ykreplay.eventstore.model.times import MILLISECOND, format_time
+from ykreplay.replay.diagnosis import wording
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.export import charts
+from ykreplay.replay.export.overview import overview
+from ykreplay.replay.incident import Incident
 
 _MAX_FINDINGS, _MAX_LINKS, _MAX_SOURCE_LINE = 100, 30, 600
 
@@ -54,8 +54,8 @@ def _shown(value: Any) -> Any:
 def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
     links = []
     for link in finding.chain[: min(finding.lead, _MAX_LINKS)]:
-        event = incident.history.event(link.seq)
-        line = "" if event.origin == "snapshot" else incident.history.line_of(event)[:_MAX_SOURCE_LINE]
+        event = incident.ordered.event(link.seq)
+        line = "" if event.origin == "snapshot" else incident.ordered.line_of(event)[:_MAX_SOURCE_LINE]
         links.append({"link": link, "clock": clock(link.time), "line": line, "first": link.seq == finding.first.seq})
     notes = [wording.repeats(finding), finding.doubt, *map(wording.upstream, finding.upstream)]
     return {"finding": finding, "harm": wording.harm(finding), "links": links, "notes": list(filter(None, notes))}

@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from eventstore import events as e
-from eventstore.errors import LimitExceeded
-from eventstore.ingest import dumps, kubernetes, limits
-from eventstore.ingest.health import read_health
-from eventstore.ingest.records import is_record, read_records
-from eventstore.pieces import SourceKind, Tally
+from ykreplay.eventstore.errors import LimitExceeded
+from ykreplay.eventstore.ingest import dumps, kubernetes, limits
+from ykreplay.eventstore.ingest.health import read_health
+from ykreplay.eventstore.ingest.records import is_record, read_records
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.store.pieces import SourceKind, Tally
 
 Found = tuple[SourceKind, list[e.Event]]
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from eventstore import releases
-from eventstore.events import DumpTaken
-from eventstore.ingest.kubernetes import Object, read_node, read_pod
-from eventstore.ingest.messages import POD_UNKNOWN, pod_key
-from eventstore.observations import (
+from ykreplay.eventstore.ingest.kubernetes import Object, read_node, read_pod
+from ykreplay.eventstore.ingest.messages import POD_UNKNOWN, pod_key
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.events import DumpTaken
+from ykreplay.eventstore.model.observations import (
     Claim,
     DumpedApplication,
     DumpedNode,
@@ -17,8 +17,8 @@ from eventstore.observations import (
     Refusal,
     UserLimit,
 )
-from eventstore.resources import from_quantities, without_zeros
-from eventstore.times import is_time
+from ykreplay.eventstore.model.resources import from_quantities, without_zeros
+from ykreplay.eventstore.model.times import is_time
 
 _REFUSALS: dict[str, Any] = {
     POD_UNKNOWN: "pod-unknown",

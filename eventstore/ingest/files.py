@@ -18,8 +18,8 @@ from typing import IO, Any, cast
 from blake3 import blake3
 from xopen import xopen
 
-from eventstore.errors import LimitExceeded, UsageError
-from eventstore.ingest import limits
+from ykreplay.eventstore.errors import LimitExceeded, UsageError
+from ykreplay.eventstore.ingest import limits
 
 _READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)

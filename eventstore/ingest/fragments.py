@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from eventstore.ingest import limits
-from eventstore.ingest.reflow import unmark
+from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.ingest.reflow import unmark
 
 # The key with which YuniKorn starts each object that is worth having.
 _START = re.compile(r'"(?:[Tt]imestamp|nodeID|applicationID|queuename|Healthy|InstanceUUID|apiVersion)"\s*:')

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from eventstore.observations import HealthFailure
+from ykreplay.eventstore.model.observations import HealthFailure
 
 _KEY = re.compile(r"allocationKey[= ]([^\s,\]]+)")
 _QUOTED = re.compile(r'"([^"\[]+)"')

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from eventstore.ingest import files
-from eventstore.ingest.limits import MEGABYTE
-from eventstore.ingest.reading import Job, jobs
-from eventstore.ingest.workers import Workers
-from eventstore.pieces import Piece, Tally
+from ykreplay.eventstore.ingest import files
+from ykreplay.eventstore.ingest.limits import MEGABYTE
+from ykreplay.eventstore.ingest.reading import Job, jobs
+from ykreplay.eventstore.ingest.workers import Workers
+from ykreplay.eventstore.store.pieces import Piece, Tally
 
 _LARGE_BYTES = 8 * MEGABYTE
 _PACKING = 15

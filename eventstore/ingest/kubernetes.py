@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from eventstore.events import NodesListed, PodsListed
-from eventstore.observations import NodeInfo, PodInfo, Requirement, Taint
-from eventstore.resources import Resource, from_quantities, total, without_zeros
-from eventstore.times import SECOND, parse_time
+from ykreplay.eventstore.model.events import NodesListed, PodsListed
+from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, Requirement, Taint
+from ykreplay.eventstore.model.resources import Resource, from_quantities, total, without_zeros
+from ykreplay.eventstore.model.times import SECOND, parse_time
 
 Object = dict[str, Any]
 

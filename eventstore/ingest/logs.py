@@ -12,14 +12,13 @@ from typing import Any
 
 import msgspec
 
-from eventstore import codec, releases
-from eventstore import events as e
-from eventstore.ingest import messages, stacks
-from eventstore.ingest.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
-from eventstore.ingest.unwrap import unwrap
-from eventstore.ordering import JUMP_BACK
-from eventstore.pieces import Tally
-from eventstore.times import MILLISECOND, MINUTE, SECOND, parse_time
+from ykreplay.eventstore.ingest import messages, stacks
+from ykreplay.eventstore.ingest.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
+from ykreplay.eventstore.ingest.unwrap import unwrap
+from ykreplay.eventstore.model import codec, releases
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND, parse_time
+from ykreplay.eventstore.store.pieces import Tally
 
 # How an exported excerpt writes a remark, and an event that has no log line.
 COMMENT = "# ykreplay: "

@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from eventstore import events as e
-from eventstore.ingest.health import failed_check, read_health
-from eventstore.resources import Resource, from_protobuf_json
-from eventstore.resources import parse_resource as size
-from eventstore.times import parse_duration
+from ykreplay.eventstore.ingest.health import failed_check, read_health
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import Resource, from_protobuf_json
+from ykreplay.eventstore.model.resources import parse_resource as size
+from ykreplay.eventstore.model.times import parse_duration
 
 Fields = dict[str, Any]
 Reader = Callable[[int, int, Fields], e.Event | None]

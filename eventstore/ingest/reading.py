@@ -9,16 +9,16 @@ from typing import Any
 
 import msgspec
 
-from eventstore import codec
-from eventstore import events as e
-from eventstore.errors import LimitExceeded
-from eventstore.ingest import documents, fragments, limits, stacks
-from eventstore.ingest.files import Evidence
-from eventstore.ingest.logs import Place, read_log
-from eventstore.ingest.records import LOST_RECORDS, read_records
-from eventstore.ingest.reflow import HEADER
-from eventstore.ingest.unwrap import lines_in_document
-from eventstore.pieces import Piece, SourceKind, Tally, make_piece
+from ykreplay.eventstore.errors import LimitExceeded
+from ykreplay.eventstore.ingest import documents, fragments, limits, stacks
+from ykreplay.eventstore.ingest.files import Evidence
+from ykreplay.eventstore.ingest.logs import Place, read_log
+from ykreplay.eventstore.ingest.records import LOST_RECORDS, read_records
+from ykreplay.eventstore.ingest.reflow import HEADER
+from ykreplay.eventstore.ingest.unwrap import lines_in_document
+from ykreplay.eventstore.model import codec
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.store.pieces import Piece, SourceKind, Tally, make_piece
 
 REPORT = "prose"
 CHUNK_BYTES = 2 * limits.MEGABYTE

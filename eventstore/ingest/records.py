@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from eventstore import events as e
-from eventstore.ingest.messages import POD_UNKNOWN, pod_key
-from eventstore.pieces import Tally
-from eventstore.resources import from_protobuf_json
+from ykreplay.eventstore.ingest.messages import POD_UNKNOWN, pod_key
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import from_protobuf_json
+from ykreplay.eventstore.store.pieces import Tally
 
 Record = dict[str, Any]
 

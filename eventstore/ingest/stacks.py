@@ -2,8 +2,8 @@
 
 import re
 
-from eventstore.events import ProcessCrashed, StacksDumped
-from eventstore.observations import StackGroup
+from ykreplay.eventstore.model.events import ProcessCrashed, StacksDumped
+from ykreplay.eventstore.model.observations import StackGroup
 
 PANIC = re.compile(r"(?:^|\s)((?:panic|fatal error): \S.*)")
 GOROUTINE = re.compile(r"^\s*goroutine \d+ (?:[^\[\n]{0,80})\[([^\]\n]*)\]:", re.M)

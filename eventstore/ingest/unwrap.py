@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from eventstore.ingest import limits
-from eventstore.ingest.reflow import HEADER, STAMP, Lines
-from eventstore.pieces import Tally
+from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.ingest.reflow import HEADER, STAMP, Lines
+from ykreplay.eventstore.store.pieces import Tally
 
 # A line's number, the container that wrote it, and its text.
 Entry = tuple[int, str, str]

@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from eventstore.ingest.reading import CHUNK_BYTES, Job
-from eventstore.pieces import Piece
+from ykreplay.eventstore.ingest.reading import CHUNK_BYTES, Job
+from ykreplay.eventstore.store.pieces import Piece
 
 _SLOT_BYTES = CHUNK_BYTES + CHUNK_BYTES // 4
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import httpx
 import msgspec
 
-from eventstore.errors import LimitExceeded, ReplayError, UsageError
-from eventstore.ingest import limits
+from ykreplay.eventstore.errors import LimitExceeded, ReplayError, UsageError
+from ykreplay.eventstore.ingest import limits
 
 PAGE = 1000  # well under the server's cap, past which the surplus of a wrapped ring could not be told apart
 _TIMEOUT = httpx.Timeout(120, connect=5)

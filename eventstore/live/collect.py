@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from eventstore.live.client import Client, Unavailable
+from ykreplay.eventstore.live.client import Client, Unavailable
 
 _MAX_PAGES = 1000
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from eventstore.errors import ReplayError
-from eventstore.ingest.records import LOST_RECORDS
-from eventstore.live.client import Client, Page
+from ykreplay.eventstore.errors import ReplayError
+from ykreplay.eventstore.ingest.records import LOST_RECORDS
+from ykreplay.eventstore.live.client import Client, Page
 
 _REMEMBERED = 20_000
 _MAX_STREAMED = 200_000

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from eventstore.appender import Appender
-from eventstore.database import Database
-from eventstore.events import Event
-from eventstore.ingest.logs import Place
-from eventstore.ingest.reading import read_document, read_log_chunk, read_stream_chunk
-from eventstore.log import EventLog
-from eventstore.pieces import Piece
-from eventstore.rows import unpack
+from ykreplay.eventstore.ingest.logs import Place
+from ykreplay.eventstore.ingest.reading import read_document, read_log_chunk, read_stream_chunk
+from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.store.appender import Appender
+from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.pieces import Piece
+from ykreplay.eventstore.store.rows import unpack
 
 RECORDS = "records.ndjson"
 

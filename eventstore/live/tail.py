@@ -10,8 +10,8 @@ from typing import IO
 from blake3 import blake3
 from msgspec import Struct
 
-from eventstore.errors import LimitExceeded
-from eventstore.ingest import limits
+from ykreplay.eventstore.errors import LimitExceeded
+from ykreplay.eventstore.ingest import limits
 
 _READ_BYTES = 2 * limits.MEGABYTE
 _HEAD_BYTES = 200

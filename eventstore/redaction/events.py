@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from eventstore import events as e
-from eventstore.observations import DumpedNode, NodeInfo
-from eventstore.redaction.pseudonyms import Pseudonyms
-from eventstore.releases import version
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import DumpedNode, NodeInfo
+from ykreplay.eventstore.model.releases import version
+from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 
 # Constants of YuniKorn, of Kubernetes or of ours.
 _KEPT = frozenset(

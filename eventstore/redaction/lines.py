@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from eventstore import releases
-from eventstore.ingest import messages, stacks
-from eventstore.ingest.logs import as_written
-from eventstore.ingest.reflow import HEADER
-from eventstore.redaction.pseudonyms import Pseudonyms
-from eventstore.redaction.vocabulary import CONSTANT_FIELDS
+from ykreplay.eventstore.ingest import messages, stacks
+from ykreplay.eventstore.ingest.logs import as_written
+from ykreplay.eventstore.ingest.reflow import HEADER
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
+from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS
 
 LEFT_OUT = "(withheld)"
 

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from eventstore.events import Event
-from eventstore.log import EventLog, Source
-from eventstore.ordering import BatchInfo
-from eventstore.redaction.events import EventRedactor
-from eventstore.redaction.lines import redact_line
-from eventstore.redaction.pseudonyms import Pseudonyms
+from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.redaction.events import EventRedactor
+from ykreplay.eventstore.redaction.lines import redact_line
+from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
+from ykreplay.eventstore.store.event_log import BatchInfo, EventLog, Source
 
 
 class RedactedLog(EventLog):

@@ -4,7 +4,13 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from eventstore.redaction.vocabulary import KEYS_IN_TEXT, OWN_NAMES, SAFE_WORDS, STANDARD_KEY, STANDARD_RESOURCE
+from ykreplay.eventstore.redaction.vocabulary import (
+    KEYS_IN_TEXT,
+    OWN_NAMES,
+    SAFE_WORDS,
+    STANDARD_KEY,
+    STANDARD_RESOURCE,
+)
 
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-\d{1,6})?")
 _TOKEN = re.compile(r"[\w@](?:[\w.@/-]*[\w@])?")

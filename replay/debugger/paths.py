@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from eventstore.errors import UsageError
-from eventstore.resources import from_quantities
-from fsm import view
-from fsm.state import State
-from replay.focus import Focus
-from replay.incident import Incident
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.resources import from_quantities
+from ykreplay.fsm import view
+from ykreplay.fsm.state import State
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.navigation.focus import Focus
 
 FIELDS = {
     "applications": ("state", "queue"),
@@ -67,7 +67,7 @@ def parse_path(incident: Incident, text: str) -> Path:
         return Path(text, section)
     of_pod = view.SECTIONS[section][0] == "pods"
     key, rest = rest[0], rest[1:]
-    if of_pod and rest and rest[0] not in FIELDS[section] and incident.history.log.names_like(f"{key}/{rest[0]}", 1):
+    if of_pod and rest and rest[0] not in FIELDS[section] and incident.ordered.log.names_like(f"{key}/{rest[0]}", 1):
         key, rest = f"{key}/{rest[0]}", rest[1:]
     focus = incident.focus(key)
     found = (

@@ -3,15 +3,15 @@
 import re
 from bisect import bisect_left, bisect_right
 
-from eventstore.errors import UsageError
-from eventstore.times import parse_duration
-from fsm.state import State
-from replay import positions
-from replay.debugger.paths import Path
-from replay.debugger.stops import Stop
-from replay.focus import Focus
-from replay.incident import Incident
-from replay.steps import Step, step_at
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.times import parse_duration
+from ykreplay.fsm.state import State
+from ykreplay.replay.debugger.paths import Path
+from ykreplay.replay.debugger.stops import Stop
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.navigation import positions
+from ykreplay.replay.navigation.focus import Focus
+from ykreplay.replay.navigation.steps import Step, step_at
 
 _STEPS_BEHIND = 50
 _PLACE = re.compile(r"(finding|run) ?(\d{1,9})")
@@ -41,7 +41,7 @@ class Session:
         """Going back means loading a state, so one load works out the steps before this one too."""
         if self.seq and self.seq not in self._steps:
             stepping_back = self.seq + 1 in self._steps
-            events = self.incident.history.between(self.seq - _STEPS_BEHIND * stepping_back, self.seq)
+            events = self.incident.ordered.between(self.seq - _STEPS_BEHIND * stepping_back, self.seq)
             self._steps = {event.seq: step_at(self.cursor, event) for event in events}
         return self._steps.get(self.seq)
 
@@ -111,5 +111,5 @@ class Session:
                 time = (self.state.time or incident.conclusions.start) + sign * parse_duration(offset[2])
             except ValueError as error:
                 raise UsageError(str(error)) from error
-            return positions.at_time(incident.history, incident.snapshots, time)
+            return positions.at_time(incident.ordered, incident.snapshots, time)
         return incident.position(text)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from eventstore import events as e
-from eventstore.errors import UsageError
-from fsm.machines import MACHINES
-from fsm.state import State
-from replay.cursor import Cursor
-from replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
-from replay.incident import Incident
-from replay.steps import is_forgetting
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model import events as e
+from ykreplay.fsm.state import State
+from ykreplay.fsm.tables import MACHINES
+from ykreplay.replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.navigation.cursor import Cursor
+from ykreplay.replay.navigation.steps import is_forgetting
 
 _EDGE = re.compile(r"(?:([\w-]+)[: ]\s*)?(\w+|\*)?\s*->\s*(\w+|\*)")
 _NEIGHBOURS = 500  # events about one thing that are closer than this are scanned as one stretch
@@ -44,10 +44,10 @@ class AtKind(Stop):
     matches: Callable[[Any], bool] = lambda _: True
 
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
-        history = cursor.history
-        spans = history.spans(first, last, lambda batch: any(map(batch.has, self.kinds)))
+        ordered = cursor.ordered
+        spans = ordered.spans(first, last, lambda batch: any(map(batch.has, self.kinds)))
         for start, end in reversed(spans) if backwards else spans:
-            if hits := [v.seq for v in history.between(start, end) if type(v) in self.kinds and self.matches(v)]:
+            if hits := [v.seq for v in ordered.between(start, end) if type(v) in self.kinds and self.matches(v)]:
                 return hits[-1 if backwards else 0]
         return None
 
@@ -75,7 +75,7 @@ class OnState(Stop):
             yield from ((before + 1, end, True) for before, end in pairwise(cuts))
             return
         named = {event.seq for path in self.paths if path.focus for event in path.focus.events}
-        named |= {event.seq for event in cursor.history.of_kind(e.ProcessStarted)}
+        named |= {event.seq for event in cursor.ordered.of_kind(e.ProcessStarted)}
         busy: list[list[int]] = []
         for seq in sorted(seq for seq in named if first <= seq <= last):
             if busy and seq - busy[-1][1] < _NEIGHBOURS and seq - busy[-1][0] < _STRETCH:

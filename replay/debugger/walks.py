@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from eventstore.errors import UsageError
-from eventstore.events import Event
-from fsm import view
-from fsm.machines import CORE_APPLICATION, SHIM_APPLICATION, TASK
-from replay.debugger.session import Session
-from replay.focus import Focus
-from replay.steps import Move, step_at
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.events import Event
+from ykreplay.fsm import view
+from ykreplay.fsm.tables import CORE_APPLICATION, SHIM_APPLICATION, TASK
+from ykreplay.replay.debugger.session import Session
+from ykreplay.replay.navigation.focus import Focus
+from ykreplay.replay.navigation.steps import Move, step_at
 
 _MAX_EVENTS = 2000
 

@@ -1,0 +1,213 @@
+"""The commands that fill and look after a database."""
+
+import time
+from typing import Any
+
+import click
+
+from ykreplay.cli.commands.options import db_option, imported, json_option, release_option
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(allow_dash=True, readable=False))
+@db_option
+@click.option("--name", help="The incident to create or join.  [default: made from the evidence]")
+@release_option
+@click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes that read.  [default: one for each core]"
+)
+@json_option
+def import_(
+    paths: tuple[str, ...], db: str, name: str | None, release: str | None, jobs: int | None, as_json: bool
+) -> None:
+    """Store evidence in a database, for quick answers later.
+
+    PATH is a file, a folder, an archive, or - for standard input.
+
+    Example: ykreplay import logs/ --name outage
+    """
+    from ykreplay.cli.render import imports as render_import
+    from ykreplay.cli.render import terminal
+
+    with imported(paths, db, name, release, jobs) as incident:
+        if as_json:
+            terminal.show_json(render_import.summary_json(incident), indent=True)
+        else:
+            terminal.show(render_import.summary(incident))
+
+
+@click.group(invoke_without_command=True)
+@db_option
+@json_option
+@click.pass_context
+def incidents(context: click.Context, db: str, as_json: bool) -> None:
+    """List the incidents in a database, or remove some.
+
+    Example: ykreplay incidents --db audit.db
+    """
+    if context.invoked_subcommand:
+        context.default_map = {"remove": {"db": db}}
+        return
+    from ykreplay.cli.render import database as render_database
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store import upkeep
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.event_log import EventLog
+    from ykreplay.replay.incident import Incident
+
+    with Database.open(db, notify=terminal.notice) as database:
+        listed = [
+            render_database.incident_json(Incident(EventLog(database, name))) for name in upkeep.incident_ages(database)
+        ]
+    if as_json:
+        terminal.show_json({"incidents": listed}, indent=True)
+    else:
+        terminal.show(render_database.incident_lines(listed))
+
+
+@incidents.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--older-than", metavar="AGE", help="Every incident last written to longer ago than this, such as 30d.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@db_option
+def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -> None:
+    """Remove whole incidents, for good.
+
+    Example: ykreplay incidents remove --older-than 30d --yes
+    """
+    import sys
+
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.model.times import parse_duration
+    from ykreplay.eventstore.store import upkeep
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.event_log import EventLog
+
+    if bool(names) == bool(older_than):
+        raise click.UsageError("give either names or --older-than")
+    try:
+        before = time.time_ns() - parse_duration(older_than) if older_than else 0
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    with Database.open(db, notify=terminal.notice) as database:
+        chosen = [EventLog(database, name).name for name in dict.fromkeys(names)]
+        chosen += [name for name, written in upkeep.incident_ages(database).items() if written < before]
+        if chosen and not yes:
+            if not sys.stdin.isatty():
+                raise click.UsageError(f"this would remove {', '.join(chosen)}; add --yes")
+            click.confirm(f"Remove {', '.join(chosen)} for good?", abort=True)
+        for name in chosen:
+            upkeep.remove_incident(database, name)
+    terminal.show([f"removed {name}" for name in chosen] or ["no incident is that old"])
+
+
+@click.command()
+@click.argument("statement")
+@db_option
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
+def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
+    """Query the database, read-only. Its views are events, pods, allocations and findings.
+
+    Example: ykreplay sql 'SELECT name, wait_seconds FROM pods ORDER BY 2 DESC LIMIT 5'
+    """
+    from ykreplay.cli.render import database as render_database
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store import upkeep
+    from ykreplay.eventstore.store.database import Database
+
+    with Database.open(db, notify=terminal.notice) as database, upkeep.query(database, statement) as (columns, found):
+        rows = (list(map(render_database.cell, row)) for row in found)
+        if as_json:
+            terminal.show_json([dict(zip(columns, row, strict=True)) for row in rows], indent=True)
+        elif as_csv:
+            render_database.write_csv(columns, rows)
+        else:
+            terminal.show(terminal.table([list[Any](columns), *rows]))
+
+
+@click.group("db")
+def database_commands() -> None:
+    """Check a database, or change its format version."""
+
+
+@database_commands.command()
+@db_option
+@json_option
+def status(db: str, as_json: bool) -> None:
+    """Show the database's format version. Changes nothing."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.schema import REVISIONS
+
+    with Database(db) as database:
+        revision = database.revision()
+    standing = {None: "empty", REVISIONS[-1]: "current"}.get(revision, "older" if revision in REVISIONS else "newer")
+    if as_json:
+        terminal.show_json(
+            {"database": database.label, "format": revision, "current": REVISIONS[-1], "status": standing}
+        )
+    else:
+        terminal.show(
+            [
+                f"{database.label}: {standing}"
+                + (f", format {revision}" if revision else "")
+                + f"; this ykreplay writes {REVISIONS[-1]}"
+            ]
+        )
+
+
+@database_commands.command()
+@db_option
+def upgrade(db: str) -> None:
+    """Create the tables, or bring them to the current format."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.schema import REVISIONS
+
+    with Database(db, terminal.notice) as database:
+        database.migrate(REVISIONS[-1])
+    terminal.show([f"{database.label} has format {REVISIONS[-1]}"])
+
+
+@database_commands.command()
+@click.argument("revision", metavar="FORMAT")
+@click.option("--yes", is_flag=True, help="Needed for `base`, which drops every table.")
+@db_option
+def downgrade(revision: str, yes: bool, db: str) -> None:
+    """Go back to an earlier format. A SQLite file is backed up first."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store.database import Database
+
+    if revision == "base" and not yes:
+        raise click.UsageError("`base` drops every table with its incidents; add --yes")
+    with Database(db, terminal.notice) as database:
+        if database.known_revision() is None:
+            raise click.UsageError(f"{database.label} is empty")
+        database.migrate(revision)
+    terminal.show([f"{database.label} has format {revision}"])
+
+
+@database_commands.command()
+@db_option
+@json_option
+def check(db: str, as_json: bool) -> int:
+    """Recompute the hash chains, to find any changed or missing row. Exits 3 on damage."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store import upkeep
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.event_log import EventLog
+
+    with Database.open(db, notify=terminal.notice) as database:
+        problems = upkeep.check(database)
+        heads = {name: EventLog(database, name).head().hex() for name in upkeep.incident_ages(database)}
+    if as_json:
+        terminal.show_json({"sound": not problems, "problems": problems, "heads": heads}, indent=True)
+    else:
+        terminal.show(
+            problems or [f"{database.label} is sound", *(f"  {name}  {head}" for name, head in heads.items())]
+        )
+    return 3 if problems else 0
+
+
+COMMANDS = (import_, incidents, sql, database_commands)

@@ -1,0 +1,106 @@
+"""The options that commands share, and opening the incident that they name."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ykreplay.replay.incident import Incident
+
+Command = Callable[..., Any]
+
+DEFAULT_DB = "ykreplay.db"
+_DB_HELP = f"A SQLite file or a PostgreSQL URL.  [default: {DEFAULT_DB}]"
+
+db_option = click.option("--db", metavar="DB", envvar="YKREPLAY_DB", default=DEFAULT_DB, help=_DB_HELP)
+json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+release_option = click.option("--release", metavar="VERSION", help="The YuniKorn release, if the log does not say.")
+at_option = click.option(
+    "--at", metavar="POSITION", default="end", help="An event number, a time, FILE:LINE, start or end.  [default: end]"
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """PATHs to read directly, or an incident in a database."""
+
+    paths: tuple[str, ...]
+    db: str
+    incident: str | None
+    release: str | None
+
+    @contextmanager
+    def opened(self) -> Iterator["Incident"]:
+        from ykreplay.cli.render import imports as render_import
+        from ykreplay.cli.render import terminal
+
+        if self.paths:
+            incident = imported(self.paths, None, None, self.release)
+            terminal.notice_lines(render_import.troubles(incident.files))
+        else:
+            from ykreplay.replay.load.opening import open_stored
+
+            incident = open_stored(self.db, self.incident, terminal.notice)
+        with incident:
+            terminal.notice_lines(incident.notices())
+            yield incident
+
+    def arguments(self, incident: "Incident") -> str:
+        """What names the same evidence in another command."""
+        if len(self.paths) > 4:
+            return "PATH..."
+        if self.paths:
+            return shlex.join([*self.paths, *(["--release", self.release] if self.release else [])])
+        db = [] if self.db == DEFAULT_DB else ["--db", incident.ordered.log.database.label]
+        return shlex.join([*db, *(["--incident", self.incident] if self.incident else [])])
+
+
+def reads_evidence(command: Command) -> Command:
+    @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(allow_dash=True, readable=False))
+    @db_option
+    @click.option("--incident", metavar="NAME", help="Which incident in the database.  [default: the latest]")
+    @release_option
+    @wraps(command)
+    def with_evidence(paths: tuple[str, ...], db: str, incident: str | None, release: str | None, **rest: Any) -> Any:
+        db_given = click.get_current_context().get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
+        if paths and (db_given or incident):
+            raise click.UsageError("give PATHs or --db and --incident, not both; `ykreplay import` stores PATHs")
+        if release and not paths:
+            raise click.UsageError("--release applies when PATHs are read")
+        return command(Evidence(paths, db, incident, release), **rest)
+
+    return with_evidence
+
+
+def imported(
+    paths: tuple[str, ...], db: str | None, name: str | None, release: str | None, jobs: int | None = None
+) -> "Incident":
+    from ykreplay.cli.render import terminal
+    from ykreplay.replay.load.importing import Options, import_paths
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with _progress() as progress:
+        return import_paths(paths, db, Options(name, release, jobs or cores, progress, terminal.notice))
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    from ykreplay.cli.render.terminal import console
+
+    # With no thread of its own, the bar is safe beside the worker processes.
+    columns = ("reading", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console(errors=True), transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("reading", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

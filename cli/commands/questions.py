@@ -1,0 +1,186 @@
+"""The commands that ask questions of an incident."""
+
+from typing import TextIO
+
+import click
+
+from ykreplay.cli.commands.options import Command, Evidence, at_option, json_option, reads_evidence
+from ykreplay.eventstore.model.releases import RELEASES
+
+
+def _selects_events(command: Command) -> Command:
+    for option in (
+        click.option("--to", "end", metavar="POSITION", default="end", help="The last event to show."),
+        click.option("--from", "start", metavar="POSITION", default="start", help="The first event to show."),
+        click.option("--about", metavar="ID", help="One pod, application, node or queue, by any of its names."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@reads_evidence
+@json_option
+def diagnose(evidence: Evidence, as_json: bool) -> int:
+    """Find what went wrong, and the first wrong step. Exits 1 on a fault.
+
+    Example: ykreplay diagnose scheduler.log dump.json
+    """
+    from ykreplay.cli.render import findings as render_findings
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        if as_json:
+            terminal.show_json(render_findings.diagnosis_json(incident), indent=True)
+        else:
+            terminal.show(render_findings.diagnosis(incident, evidence.arguments(incident)))
+        return int(bool(incident.conclusions.faults))
+
+
+@click.command()
+@click.argument("pod")
+@reads_evidence
+@at_option
+@json_option
+def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
+    """Say why a pod waits or ended, or who holds a queue or node.
+
+    Example: ykreplay why report-0 incident/
+    """
+    from ykreplay.cli.render import findings as render_findings
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        answer = incident.why(pod, at)
+        if as_json:
+            terminal.show_json(answer.to_json(), indent=True)
+        else:
+            terminal.show(render_findings.answer_lines(answer))
+
+
+@click.command()
+@reads_evidence
+@click.option(
+    "-c", "--command", "commands", multiple=True, metavar="COMMAND", help="Run this and exit; may be repeated."
+)
+@click.option(
+    "-x",
+    "--script",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    help="Run the commands in a file and exit.",
+)
+@click.option("--finding", type=int, metavar="N", help="Open at this finding.  [default: the first]")
+@json_option
+def debug(
+    evidence: Evidence, commands: tuple[str, ...], script: TextIO | None, finding: int | None, as_json: bool
+) -> int:
+    """Step through the incident, forwards and backwards.
+
+    Example: ykreplay debug incident/ -c 'watch queues/root.a/allocated' -c continue
+    """
+    from ykreplay.cli.debugger.prompt import debug_incident
+
+    with evidence.opened() as incident:
+        return debug_incident(incident, [*commands, *(script or [])], bool(commands or script), finding, as_json)
+
+
+@click.command()
+@reads_evidence
+@_selects_events
+@json_option
+def replay(evidence: Evidence, about: str | None, start: str, end: str, as_json: bool) -> None:
+    """Print each event with its edge, its changes and its line.
+
+    Example: ykreplay replay scheduler-*.log --about spark-pi
+    """
+    from ykreplay.cli.render import steps as render_steps
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        for step in incident.replay(about, start, end):
+            if as_json:
+                terminal.show_json(render_steps.step_json(incident, step))
+            else:
+                terminal.show(render_steps.step_lines(incident, step))
+
+
+@click.command()
+@reads_evidence
+@_selects_events
+@json_option
+def events(evidence: Evidence, about: str | None, start: str, end: str, as_json: bool) -> None:
+    """List events, one to a line.
+
+    Example: ykreplay events scheduler.log --about n1 --from 16:37:20
+    """
+    from ykreplay.cli.render import steps as render_steps
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        selected = incident.events(about, start, end)
+        if as_json:
+            for event in selected:
+                terminal.show_json(render_steps.event_json(incident, event))
+        else:
+            terminal.show(render_steps.event_line(incident, event) for event in selected)
+
+
+@click.command()
+@reads_evidence
+@at_option
+@click.option("--all", "everything", is_flag=True, help="Do not shorten long tables.")
+@json_option
+def state(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
+    """Show what the scheduler believed, mistakes included.
+
+    Example: ykreplay state scheduler.log --at scheduler.log:111
+    """
+    from ykreplay.cli.render import state as render_state
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        if as_json:
+            terminal.show_json(incident.state(at), indent=True)
+        else:
+            believed = incident.cursor().seek(incident.position(at))
+            terminal.show(render_state.state_lines(believed, incident.naming, everything))
+
+
+@click.command()
+@reads_evidence
+@json_option
+def verify(evidence: Evidence, as_json: bool) -> None:
+    """Compare the replayed state with each state dump.
+
+    Example: ykreplay verify scheduler.log dump.json
+    """
+    from ykreplay.cli.render import findings as render_findings
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        comparisons = incident.verify()
+        if as_json:
+            terminal.show_json(
+                {"dumps": [render_findings.comparison_json(incident, one) for one in comparisons]}, indent=True
+            )
+        elif not comparisons:
+            terminal.show(["The evidence has no state dump to compare with."])
+        else:
+            terminal.show(line for one in comparisons for line in render_findings.comparison_lines(incident, one))
+
+
+@click.command()
+@click.argument("name", required=False, type=click.Choice(["core-application", "shim-application", "shim-task"]))
+@click.option("--release", type=click.Choice(RELEASES), metavar="VERSION", help="Only the edges of this release.")
+def machines(name: str | None, release: str | None) -> None:
+    """Print the state machines as Mermaid.
+
+    Example: ykreplay machines shim-task --release 1.5.2
+    """
+    from ykreplay.fsm.tables import MACHINES
+
+    chosen = [machine for machine in MACHINES.values() if name in (None, machine.name)]
+    click.echo("\n\n".join(f"%% {machine.name}\n{machine.mermaid(release)}" for machine in chosen))
+
+
+COMMANDS = (diagnose, why, debug, replay, events, state, verify, machines)

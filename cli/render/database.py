@@ -1,0 +1,61 @@
+"""Lists of incidents, and the rows of a query."""
+
+import csv
+import sys
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from ykreplay.cli.render.imports import overview_json
+from ykreplay.cli.render.terminal import Line, count, table, visible
+from ykreplay.replay.incident import Incident
+
+
+def incident_json(incident: Incident) -> dict[str, Any]:
+    sources = [
+        {"name": source.name, "kind": source.kind, "lines": source.tally.lines, "blake3": source.checksum}
+        for source in incident.ordered.sources.values()
+    ]
+    findings = [
+        {"rule": found.rule, "severity": found.severity, "summary": found.summary} for found in incident.findings
+    ]
+    return overview_json(incident) | {"sources": sources, "findings": findings}
+
+
+def incident_lines(incidents: list[dict[str, Any]]) -> Iterator[Line]:
+    if not incidents:
+        yield "The database holds no incident."
+    for incident in incidents:
+        releases = ", ".join(dict.fromkeys(run["release"] or "unknown" for run in incident["runs"])) or "unknown"
+        span = f"{incident['start']} to {incident['end']}" if incident["start"] else "undated"
+        yield [(incident["incident"], "bold"), f"  {count(incident['events'], 'event')}, release {releases}, {span}"]
+        sources = [
+            [s["name"], s["kind"], count(s["lines"], "line"), (s["blake3"] or "unfinished")[:16]]
+            for s in incident["sources"]
+        ]
+        yield from table(sources, "  ", heading=False)
+        yield from (
+            f"  {found['severity'].upper()}  {found['rule']}  {found['summary']}" for found in incident["findings"]
+        )
+
+
+def cell(value: Any) -> Any:
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def write_csv(columns: list[str], rows: Iterable[list[Any]]) -> None:
+    def inert(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(inert, columns))
+    writer.writerows(map(inert, row) for row in rows)

@@ -1,0 +1,160 @@
+"""The state, and single queues, nodes, applications and pods, for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ykreplay.cli.render.terminal import Line, clock, table
+from ykreplay.eventstore.model.resources import Resource, format_resource
+from ykreplay.eventstore.model.times import format_time
+from ykreplay.fsm import view
+from ykreplay.fsm.state import Application, Mark, Node, Pod, State
+from ykreplay.replay.navigation.naming import Naming
+from ykreplay.replay.scheduling.obstacles import is_gone, usage
+
+_BAR = 10
+_MAX_ROWS = 40
+
+
+def _limited(heading: list[str], rows: list[list[Any]], most: int | None, indent: str = "") -> Iterator[Line]:
+    if rows:
+        yield from table([heading, *rows[:most]], indent)
+    if most and len(rows) > most:
+        yield [(f"{indent}and {len(rows) - most:,} more; `state --all` or --json lists them", "dim")]
+
+
+def _bar(used: Resource | None, limit: Resource | None) -> str:
+    """Of whichever resource is fullest."""
+    if used is None or not limit:
+        return ""
+    name = max(limit, key=lambda name: (used.get(name, 0) / max(limit[name], 1), name == "vcore"))
+    filled = min(_BAR, max(0, round(_BAR * used.get(name, 0) / max(limit[name], 1))))
+    return f"[{'#' * filled}{'.' * (_BAR - filled)}] {usage([name], used, limit)}"
+
+
+def queue_tree(state: State, most: int | None = None) -> Iterator[Line]:
+    rows = []
+    for path in sorted(state.queues, key=lambda path: path.split(".")):
+        used, limit = state.queue_total(path), state.limit_of(path)
+        fullness = _bar(used, limit) or ("maximum unknown" if limit is None else "" if limit else "no maximum")
+        rows.append(
+            [
+                "  " * path.count(".") + path,
+                format_resource(used),
+                format_resource(state.queue_total(path, "pending")),
+                fullness,
+            ]
+        )
+    yield from _limited(["queue", "allocated", "pending", "usage"], rows, most)
+
+
+def _core_view(pod: Pod) -> str:
+    where = (
+        f" on {pod.node}"
+        if pod.phase == "allocated" and pod.node
+        else f", reserves {pod.reserved}"
+        if pod.reserved
+        else ""
+    )
+    return (pod.phase or ("released" if pod.phase_at else "-")) + where
+
+
+def _pods(pods: list[Pod], naming: Naming, most: int | None, indent: str = "") -> Iterator[Line]:
+    rows = [
+        [
+            pod.name or (naming.name(pod.uid) if most is None or index < most else None),
+            pod.uid[:8],
+            pod.application,
+            pod.task,
+            _core_view(pod),
+            format_resource(pod.resource) if pod.resource is not None else None,
+            ", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * is_gone(pod)),
+        ]
+        for index, pod in enumerate(sorted(pods, key=lambda pod: (not is_gone(pod), pod.phase == "allocated")))
+    ]
+    yield from _limited(["pod", "UID", "application", "task", "core", "size", ""], rows, most, indent)
+
+
+def _matters(pod: Pod) -> bool:
+    return pod.phase is not None or (pod.task is not None and not pod.ended_at and not pod.dropped)
+
+
+def state_lines(state: State, naming: Naming, everything: bool = False) -> Iterator[Line]:
+    most = None if everything else _MAX_ROWS
+    where = f"After event {state.seq}, {format_time(state.time) or 'time unknown'}"
+    yield [
+        (
+            f"{where}, run {state.run}, release {state.release or 'unknown'}"
+            if state.seq
+            else "Before the first event",
+            "bold",
+        )
+    ]
+    if state.run and not state.whole:
+        yield "The evidence begins in mid-run or has a gap, so there may be more than this."
+    nodes = [
+        [name, *(format_resource(node[ledger]) for ledger in ("capacity", "allocated", "occupied"))]
+        for name, node in view.section(state, "nodes").items()
+    ]
+    applications = [
+        [name, found["state"], _shim_view(state.applications[name]), found["queue"]]
+        for name, found in view.section(state, "applications").items()
+    ]
+    for lines in (
+        queue_tree(state, most),
+        _limited(["node", "capacity", "allocated", "occupied"], nodes, most),
+        _limited(["application", "core", "shim", "queue"], applications, most),
+        _pods(list(filter(_matters, state.pods.values())), naming, most),
+    ):
+        if block := list(lines):
+            yield from ["", *block]
+
+
+def _shim_view(application: Application) -> str | None:
+    return application.shim_state and application.shim_state + " (inferred)" * application.shim_inferred
+
+
+def node_lines(state: State, node: Node, naming: Naming) -> Iterator[Line]:
+    entry = view.entry(state, "nodes", node.name) or {}
+    yield [(f"node {node.name}", "bold"), " (closed to new pods)" if node.schedulable is False else ""]
+    rows = [[ledger, format_resource(entry.get(ledger))] for ledger in ("capacity", "allocated", "occupied")]
+    yield from table([*rows, ["available", format_resource(node.available)]], "  ", heading=False)
+    yield from _pods(
+        [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)], naming, _MAX_ROWS, "  "
+    )
+    foreign = [[name, format_resource(pod.resource)] for name, pod in node.foreign.items()]
+    yield from _limited(
+        ["foreign pod", "size"], foreign + [[name, "never counted"] for name in node.uncounted], _MAX_ROWS, "  "
+    )
+
+
+def application_lines(state: State, application: Application, naming: Naming) -> Iterator[Line]:
+    yield [(f"application {application.id}", "bold"), f" in {application.queue or 'an unknown queue'}"]
+    rows = [
+        ["core", application.state, _since(application.state_at)],
+        ["shim", _shim_view(application), _since(application.shim_at)],
+    ]
+    yield from table(rows, "  ", heading=False)
+    yield from _pods(list(state.pods_of(application)), naming, _MAX_ROWS, "  ")
+
+
+def _since(mark: Mark | None) -> str:
+    return f"{clock(mark.time)}, event {mark.seq}" if mark else ""
+
+
+def pod_lines(pod: Pod, naming: Naming) -> Iterator[Line]:
+    size = "" if pod.resource is None else f", {format_resource(pod.resource)}"
+    kind = "placeholder" if pod.placeholder else "pod"
+    yield [
+        (f"{kind} {pod.name or naming.name(pod.uid) or pod.label}", "bold"),
+        f" ({pod.uid}) of {pod.application}{size}",
+    ]
+    info, gone = pod.info, pod.ended_at or pod.missing_at
+    kubernetes = "gone" if gone else (info.phase + (f" on {info.node}" if info.node else "")) if info else "unknown"
+    rows: list[list[str | None]] = [
+        ["", "shim", "core", "Kubernetes"],
+        ["state", "forgotten" if pod.dropped else pod.task, _core_view(pod), kubernetes],
+        ["since", _since(pod.task_at), _since(pod.phase_at), _since(gone or pod.seen_at)],
+    ]
+    yield from table(rows, "  ")
+    if pod.on_node or pod.in_queue:
+        yield f"  charged to {' and '.join(filter(None, (pod.on_node, pod.in_queue)))}"

@@ -1,0 +1,111 @@
+"""Events and steps, for people and as JSON."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ykreplay.cli.render.terminal import Line, clock
+from ykreplay.eventstore.model import codec
+from ykreplay.eventstore.model.events import Event, ProcessCrashed, ProcessStarted
+from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.eventstore.model.times import format_time
+from ykreplay.fsm.state import lineage
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.navigation.describe import describe
+from ykreplay.replay.navigation.steps import Change, Move, Step
+
+_INDENT = " " * 8
+_MAX_CHANGES = 10
+_MAX_SOURCE_LINE = 400
+_POD_SECTIONS = frozenset({"tasks", "asks", "replacements", "allocations", "reservations"})
+_RECORD_HEAD = re.compile(r"^\S+\t(?=[A-Z]+\t)")
+_STYLES = {"ProcessCrashed": "bold red", "ProcessStarted": "bold", "Notice": "yellow", "Gap": "yellow"}
+
+
+def event_json(incident: Incident, event: Event) -> dict[str, Any]:
+    head = {"seq": event.seq, "time": format_time(event.time), "kind": event.kind, "source": incident.source(event)}
+    return head | codec.to_document(event) | {"time": head["time"], "summary": describe(event, incident.naming)}
+
+
+def step_json(incident: Incident, step: Step) -> dict[str, Any]:
+    return event_json(incident, step.event) | {
+        "edges": [move._asdict() for move in step.moves],
+        "changes": [change.to_json() for change in step.changes],
+        "text": incident.ordered.line_of(step.event)[:10_000],
+    }
+
+
+def event_line(incident: Incident, event: Event) -> Line:
+    words = (describe(event, incident.naming), _STYLES.get(event.kind, ""))
+    return [(f"{event.seq:>6}  {clock(event.time)}", "dim"), "  ", words, "  ", (incident.source(event), "cyan")]
+
+
+def step_lines(incident: Incident, step: Step) -> Iterator[Line]:
+    event = step.event
+    yield event_line(incident, event)
+    yield from (_move_line(move) for move in step.moves)
+    if isinstance(event, ProcessStarted):
+        lost = Counter(change.path[0] for change in step.changes if change.after is None)
+        yield from (
+            [f"{_INDENT}- forgets {', '.join(f'{n:,} {section}' for section, n in lost.items())}"] if lost else []
+        )
+    else:
+        yield from change_lines(incident, _worth_showing(step), _MAX_CHANGES, _INDENT)
+    if isinstance(event, ProcessCrashed):
+        yield from (f"{_INDENT}at {frame}" for frame in event.frames[:6])
+    if event.origin != "snapshot":
+        text = _RECORD_HEAD.sub("", incident.ordered.line_of(event))
+        yield [(f"{_INDENT}| {text[:_MAX_SOURCE_LINE]}{'...' * (len(text) > _MAX_SOURCE_LINE)}", "dim")]
+
+
+def _worth_showing(step: Step) -> list[Change]:
+    """Without what an edge already says, a name that was merely learnt, or the echo in a queue's ancestors."""
+    said = {("pod",), ("inferred",), *([("state",)] if step.moves else [])}
+    ledgers = [change.path for change in step.changes if change.path[0] == "queues"]
+    echoes = {("queues", above, *path[2:]) for path in ledgers if path[2:] for above in lineage(path[1])[1:]}
+    return [change for change in step.changes if change.path[2:] not in said and change.path not in echoes]
+
+
+def _move_line(move: Move) -> Line:
+    edge = f"{move.source or '?'} -> {move.destination}" + (f" on {move.trigger}" if move.trigger else "")
+    remark = " (inferred)" if move.inferred else "" if move.legal else " (no such edge)"
+    return [f"{_INDENT}{move.machine}: ", (edge, "magenta"), (remark, "dim" if move.legal else "bold red")]
+
+
+def change_lines(incident: Incident, changes: list[Change], most: int, indent: str) -> Iterator[Line]:
+    for path, before, after in changes[:most]:
+        name = "/".join(
+            incident.naming.short(part) if index == 1 and path[0] in _POD_SECTIONS else part
+            for index, part in enumerate(path)
+        )
+        if len(path) == 2:
+            sign = ("+ ", "green") if before is None else ("- ", "red")
+            yield [indent, sign, name, f": {value_in_words(after)}" if before is None else ""]
+        else:
+            yield [indent, ("~ ", "yellow"), f"{name}: {value_in_words(before)} -> {value_in_words(after)}"]
+    if len(changes) > most:
+        yield [(f"{indent}and {len(changes) - most:,} more changes", "dim")]
+
+
+def is_resource(value: Any) -> bool:
+    return isinstance(value, dict) and all(type(amount) is int for amount in value.values())
+
+
+def value_in_words(value: Any) -> str:
+    if is_resource(value):
+        return format_resource(value)
+    if isinstance(value, dict):
+        facts = {name: fact for name, fact in value.items() if fact not in (None, False, {}) and name != "pod"}
+        return (
+            ", ".join(
+                name
+                if fact is True
+                else value_in_words(fact)
+                if name in ("resource", "state")
+                else f"{name} {value_in_words(fact)}"
+                for name, fact in facts.items()
+            )
+            or "empty"
+        )
+    return "unknown" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,72 @@
+"""Times are Unix nanoseconds. Zero means that the evidence gives none."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+MILLISECOND = 10**6
+SECOND = 10**9
+MINUTE = 60 * SECOND
+
+# Lines are stamped before they are written, so smaller steps back are normal.
+JUMP_BACK = 2 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FRACTION = re.compile(r"[.,](\d+)")
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ns|µs|us|ms|s|m|h|d)")
+_UNITS = {"ns": 1, "µs": 10**3, "us": 10**3, "ms": MILLISECOND, "s": SECOND, "m": MINUTE}
+_UNITS |= {"h": 60 * MINUTE, "d": 1440 * MINUTE}
+
+
+def parse_time(text: str) -> int:
+    """An ISO 8601 time; one with no zone is UTC. Raises ValueError."""
+    moment = datetime.fromisoformat(text)
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    time = (moment - _EPOCH) // timedelta(seconds=1) * SECOND
+    if fraction := _FRACTION.search(text):
+        time += int(fraction[1][:9].ljust(9, "0"))
+    if not is_time(time):
+        raise ValueError(f"{text} is out of range")
+    return time
+
+
+def is_time(time: int) -> bool:
+    """Whether it is a real time: Go writes its zero time as year 1, and a column holds 63 bits."""
+    return 0 < time < 2**63 - 2**50
+
+
+def format_time(time: int) -> str | None:
+    """Milliseconds, as the log has them."""
+    if not time:
+        return None
+    moment = _EPOCH + timedelta(milliseconds=time // MILLISECOND)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def format_exact_time(time: int) -> str | None:
+    """As many digits as it takes to read the same time back."""
+    text = format_time(time)
+    if text is None or not time % MILLISECOND:
+        return text
+    return f"{text[:-1]}{time % MILLISECOND:06d}Z"
+
+
+def parse_duration(text: str) -> int:
+    """A duration as Go writes it (`9m41.4s`), with days allowed. Raises ValueError."""
+    parts = _DURATION_PART.findall(text)
+    if not parts or len(text) > 64 or "".join(number + unit for number, unit in parts) != text:
+        raise ValueError(f"{text!r} is not a duration such as 30s, 5m, 2h or 7d")
+    return round(sum(float(number) * _UNITS[unit] for number, unit in parts))
+
+
+def format_duration(duration: int) -> str:
+    seconds = duration / SECOND
+    if seconds < 1:
+        return f"{max(duration, 0) // MILLISECOND} ms"
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    if seconds < 180:
+        return f"{seconds:.0f} s"
+    if seconds < 3 * 3600:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.0f} h"

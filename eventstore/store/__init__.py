@@ -1,0 +1,1 @@
+"""The database: its tables, appending to the log, reading it back, and keeping it sound."""

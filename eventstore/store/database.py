@@ -1,0 +1,188 @@
+"""One SQLite file or PostgreSQL database: opening, transactions, and its format version."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from ykreplay.eventstore.errors import StoreError, UsageError
+from ykreplay.eventstore.store import schema
+
+DEFAULT = "ykreplay.db"
+_WAIT_FOR_WRITER_SECONDS = 120
+_ADVISORY_LOCK = 0x796B7265706C6179  # "ykreplay"
+
+
+class Database:
+    def __init__(self, target: str | Path, notify: Callable[[str], None] = lambda _: None) -> None:
+        """Touches nothing: `open` is the usual way in."""
+        self.url = _url(str(target))
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.path = Path(self.url.database or "") if self.is_sqlite else None
+        self.label = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
+        self._notify = notify
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        try:
+            waiting = {"timeout": _WAIT_FOR_WRITER_SECONDS} if self.is_sqlite else {}
+            self.engine = create_engine(_readable(self.url, self.path), connect_args=waiting)
+        except ImportError as error:
+            raise UsageError(f"{error}; PostgreSQL needs the extra: pip install '.[postgresql]'") from error
+        except ArgumentError as error:
+            raise UsageError(f"{self.label}: {error}") from error
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", self._tune_sqlite)
+
+    @classmethod
+    def open(cls, target: str | Path, create: bool = False, notify: Callable[[str], None] = lambda _: None) -> Self:
+        database = cls(target, notify)
+        try:
+            database.make_current(create)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    @classmethod
+    def scratch(cls) -> Self:
+        """Gone when closed. It skips the migrations, whose triggers and views it has no use for."""
+        folder = tempfile.TemporaryDirectory(prefix="ykreplay-")
+        database = cls(Path(folder.name, "scratch.db"))
+        database._scratch = folder
+        with database.writing() as connection:
+            schema.metadata.create_all(connection, checkfirst=False)
+        return database
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _tune_sqlite(self, connection: Any, _: Any) -> None:
+        connection.isolation_level = None  # transactions are begun by hand, with the lock they need
+        connection.execute("PRAGMA cache_size = -32768")
+        connection.execute("PRAGMA wal_autocheckpoint = 8000")
+        connection.execute("PRAGMA secure_delete = OFF")
+        connection.execute(f"PRAGMA synchronous = {'OFF' if self._scratch else 'NORMAL'}")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = " ".join(str(getattr(error, "orig", None) or error).split("\n\n")[0].split())
+            if "not a database" in cause:
+                raise UsageError(f"{self.label} is not a ykreplay database") from error
+            raise StoreError(f"{self.label}: {cause[:300]}") from error
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction, while no other writer has one."""
+        with self._errors(), self.engine.begin() as connection:
+            lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
+            connection.exec_driver_sql(lock)
+            yield connection
+
+    def revision(self) -> str | None:
+        """None for a database with nothing in it."""
+        if self.path and not self.path.exists():
+            return None
+        with self.reading() as connection:
+            tables = set(inspect(connection).get_table_names())
+            if schema.VERSION_TABLE in tables:
+                return connection.exec_driver_sql(f"SELECT version_num FROM {schema.VERSION_TABLE}").scalar()
+        if tables:
+            raise UsageError(f"{self.label} is not a ykreplay database: it has other tables")
+        return None
+
+    def known_revision(self) -> str | None:
+        revision = self.revision()
+        if revision is not None and revision not in schema.REVISIONS:
+            raise StoreError(f"{self.label} has format {revision}, from a newer ykreplay; upgrade ykreplay to open it")
+        return revision
+
+    def make_current(self, create: bool) -> None:
+        revision = self.known_revision()
+        if revision == schema.REVISIONS[-1]:
+            return
+        if revision is None and not create:
+            raise UsageError(f"{self.label} holds no incident; give PATHs, or run `ykreplay import` first")
+        if revision is not None and not self.is_sqlite:
+            raise StoreError(f"{self.label} has the older format {revision} and is shared; run `ykreplay db upgrade`")
+        self.migrate(schema.REVISIONS[-1])
+
+    def migrate(self, target: str) -> None:
+        """To a revision, or to `base`. A SQLite file with anything in it is copied first."""
+        from alembic import command
+        from alembic.config import Config
+
+        order = ("base", *schema.REVISIONS)
+        if target not in order:
+            raise UsageError(f"no format {target}; there are {', '.join(order)}")
+        current = self.known_revision() or "base"
+        if current == target:
+            return
+        if self.path and current != "base":
+            self._notify(f"backed up {self.label} to {self._back_up(self.path, current)}")
+        config = Config()
+        config.set_main_option("script_location", "ykreplay:migrations")
+        with self.writing() as connection:
+            config.attributes["connection"] = connection
+            (command.upgrade if order.index(target) > order.index(current) else command.downgrade)(config, target)
+
+    def share_with_readers(self) -> None:
+        """Lets other commands read a SQLite file while this one appends to it."""
+        if self.is_sqlite:
+            with self.reading() as connection:
+                try:
+                    connection.exec_driver_sql(f"PRAGMA journal_mode = {'MEMORY' if self._scratch else 'WAL'}")
+                except SQLAlchemyError as error:  # this lock is not waited for; the other writer makes the same switch
+                    if "locked" not in str(error):
+                        raise
+
+    def _back_up(self, path: Path, revision: str) -> Path:
+        copies = (path.with_name(f"{path.name}.{revision}{f'-{n}' if n else ''}.bak") for n in range(10_000))
+        backup = next(copy for copy in copies if not copy.exists())
+        with self._errors(), closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(backup)) as copy:
+            source.backup(copy)
+        return backup
+
+
+def _url(target: str) -> URL:
+    if "://" not in target:
+        url = URL.create("sqlite", database=target)
+    else:
+        try:
+            url = make_url(target)
+        except (ArgumentError, ValueError) as error:
+            raise UsageError("--db is neither a path nor a database URL") from error
+    if url.drivername in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername not in ("sqlite", "sqlite+pysqlite", "postgresql+psycopg"):
+        raise UsageError(f"--db must be SQLite or PostgreSQL with psycopg, not {url.drivername}")
+    if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+        raise UsageError("--db needs a file name")
+    return url
+
+
+def _readable(url: URL, path: Path | None) -> URL:
+    """SQLite needs to create a file beside a database even to read it, unless told that it cannot change."""
+    if path is None or not path.exists() or os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists():
+        return url
+    return url.set(database=path.resolve().as_uri(), query={"immutable": "1", "uri": "true"})

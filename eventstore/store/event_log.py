@@ -1,0 +1,187 @@
+"""Reading one incident's log: its sources, batches, names and original lines."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, func, select
+
+from ykreplay.eventstore.errors import StoreError, UsageError
+from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.store import schema
+from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.pieces import Tally, decompress
+from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, number, unpack
+
+_IDS_PER_QUERY = 5000
+_ROW_COLUMNS = ", ".join(["time_ns", "line", "detail_id", *(f"{name}_id" for name in NAME_FIELDS)])
+
+
+class Source(Struct):
+    id: int
+    name: str
+    kind: str
+    checksum: str | None
+    tally: Tally
+    cursor: str | None
+
+
+class BatchInfo(Struct, frozen=True):
+    id: int
+    source: int
+    source_name: str
+    source_kind: str
+    first_id: int
+    count: int
+    earliest: int
+    latest: int
+    opens_track: bool
+    kinds: str
+    chain: bytes
+
+    def has(self, kind: type[Event]) -> bool:
+        return kind.__name__ in self.kinds.split()
+
+
+class EventLog:
+    def __init__(self, database: Database, name: str | None = None) -> None:
+        """With no name, the incident that was last imported into."""
+        self.database = database
+        table = schema.incidents
+        with database.reading() as connection:
+            known = connection.execute(select(table.c.name, table.c.id).order_by(table.c.updated_ns.desc())).all()
+        if not known:
+            raise UsageError(f"{database.label} holds no incident; give PATHs, or run `ykreplay import` first")
+        found = [row for row in known if name in (None, row.name)]
+        if not found:
+            raise UsageError(f"no incident {name!r}; there are: {', '.join(row.name for row in known[:10])}")
+        self.name: str = found[0].name
+        self.id: int = found[0].id
+        self.read = lru_cache(maxsize=12)(self._read)
+        self._block_lines = lru_cache(maxsize=4)(self._read_block)
+
+    def head(self) -> bytes:
+        with self.database.reading() as connection:
+            return connection.scalar(select(schema.incidents.c.head).where(schema.incidents.c.id == self.id)) or b""
+
+    def sources(self) -> dict[int, Source]:
+        table = schema.sources
+        with self.database.reading() as connection:
+            rows = connection.execute(select(table).where(table.c.incident_id == self.id).order_by(table.c.id))
+            return {
+                row.id: Source(
+                    row.id, row.name, row.kind, row.checksum, msgspec.json.decode(row.tally, type=Tally), row.cursor
+                )
+                for row in rows
+            }
+
+    def batches(self) -> list[BatchInfo]:
+        b, s = schema.batches.c, schema.sources.c
+        columns = (b.id, b.source_id, s.name, s.kind, b.first_event_id, b.events, b.earliest_ns, b.latest_ns)
+        query = select(*columns, b.opens_track, b.kinds, b.chain).join(schema.sources, s.id == b.source_id)
+        with self.database.reading() as connection:
+            rows = connection.execute(query.where(b.incident_id == self.id).order_by(b.id))
+            return [BatchInfo(*row) for row in rows]
+
+    def _read(self, batch: BatchInfo) -> list[Event]:
+        try:
+            return unpack(self._stored_rows(batch), batch.source)
+        except (ValueError, KeyError) as error:
+            raise StoreError(f"{self.database.label} is damaged ({error}); run `ykreplay db check`") from error
+
+    def _stored_rows(self, batch: BatchInfo) -> Rows:
+        """Numbered by the database's ids, which index a dict as well as positions index a list."""
+        span = f"id BETWEEN {batch.first_id} AND {batch.first_id + batch.count - 1} AND batch_id = {batch.id}"
+        with self.database.reading() as connection:
+            found = _fetch(connection, f"SELECT {_ROW_COLUMNS} FROM event_rows WHERE {span} ORDER BY id")
+            if len(found) != batch.count:
+                raise ValueError(f"{batch.count - len(found)} of {batch.count} rows are missing")
+            times, lines, detail_ids, *name_ids = map(list, zip(*found, strict=True))
+            names = _texts(connection, "SELECT id, prefix || name FROM names", set().union(*name_ids) - {0})
+            details = _texts(connection, "SELECT id, json FROM details", set(detail_ids))
+        order = {detail: index for index, detail in enumerate(details)}
+        names[0] = None
+        return Rows(times, lines, name_ids, list(map(order.__getitem__, detail_ids)), names, list(details.values()))
+
+    def digest(self, batch: BatchInfo) -> bytes:
+        """Of the rows as they are now. Raises ValueError or KeyError if some are gone."""
+        rows = self._stored_rows(batch)
+        columns = [[rows.names[name] for name in column] for column in rows.name_columns]
+        details = [detail.encode() for detail in rows.details]
+        return number(rows.times, rows.lines, columns, [details[index] for index in rows.detail_column]).digest()
+
+    def names_like(self, text: str, limit: int = 200) -> list[str]:
+        """Full names whose last part starts as that of `text` does, with any exact match first."""
+        prefix, _, bare = text.rpartition("/")
+        n = schema.names.c
+        query = select(n.prefix, n.name).where(n.incident_id == self.id)
+        query = query.where(n.prefix == prefix + "/") if prefix else query
+        # SQLite's LIKE ignores case and the index; PostgreSQL's ranges follow the locale.
+        in_range = n.name.between(bare, bare + "\U0010ffff")
+        starts = in_range if self.database.is_sqlite else n.name.startswith(bare, autoescape=True)
+        with self.database.reading() as connection:
+            exact = connection.execute(query.where(n.name == bare)).all()
+            longer = connection.execute(query.where(starts).limit(limit)).all()
+        return list(dict.fromkeys(prefix + name for prefix, name in (*exact, *longer)))
+
+    def batches_naming(self, names: Iterable[str]) -> set[int]:
+        """May hold more than those, since a name is looked up without its namespace."""
+        n, m = schema.names.c, schema.mentions.c
+        bare = list({name.rpartition("/")[2] for name in names})
+        query = select(m.batch_id).distinct().join(schema.names, n.id == m.name_id).where(n.incident_id == self.id)
+        with self.database.reading() as connection:
+            return {batch for some in _slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
+
+    def last_line(self, source: int) -> int:
+        b = schema.blocks.c
+        with self.database.reading() as connection:
+            return connection.scalar(select(func.max(b.first_line + b.lines - 1)).where(b.source_id == source)) or 0
+
+    def batches_near(self, source: int, line: int) -> set[int]:
+        """Those of the block that has the line, and of the block with events before it."""
+        b, batches = schema.blocks.c, schema.batches.c
+        query = select(batches.id, b.id).join(schema.blocks, b.id == batches.block_id)
+        with self.database.reading() as connection:
+            rows = connection.execute(query.where(b.source_id == source, b.first_line <= line)).all()
+        nearest = sorted({block for _, block in rows})[-2:]
+        return {batch for batch, block in rows if block in nearest}
+
+    def lines(self, source: int, first: int, last: int) -> dict[int, str]:
+        """The original text, by line number."""
+        b = schema.blocks.c
+        query = select(b.id, b.first_line).where(b.source_id == source, b.first_line <= last)
+        with self.database.reading() as connection:
+            blocks = connection.execute(query.where(b.first_line + b.lines > first).order_by(b.first_line)).all()
+        found = {}
+        for block, start in blocks:
+            lines = self._block_lines(block)
+            for line in range(max(first, start), min(last + 1, start + len(lines))):
+                found[line] = lines[line - start].decode(errors="replace").removesuffix("\r")
+        return found
+
+    def _read_block(self, block: int) -> list[bytes]:
+        with self.database.reading() as connection:
+            text = connection.scalar(select(schema.blocks.c.text).where(schema.blocks.c.id == block))
+        try:
+            return decompress(text or b"").removesuffix(b"\n").split(b"\n")
+        except ValueError as error:
+            raise StoreError(f"{self.database.label} is damaged ({error}); run `ykreplay db check`") from error
+
+
+def _fetch(connection: Connection, statement: str) -> list[Any]:
+    cursor = connection.connection.cursor()
+    cursor.execute(statement)
+    return list(cursor.fetchall())
+
+
+def _slices(items: list[Any]) -> Iterator[list[Any]]:
+    return (items[start : start + _IDS_PER_QUERY] for start in range(0, len(items), _IDS_PER_QUERY))
+
+
+def _texts(connection: Connection, query: str, ids: Collection[int]) -> Any:
+    texts: dict[int, str] = {}
+    for some in _slices(sorted(map(int, ids))):
+        texts.update(_fetch(connection, f"{query} WHERE id IN ({','.join(map(str, some))})"))
+    return texts

@@ -1,0 +1,103 @@
+"""What a reader hands to the log: a piece of a file with the events found in it."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from blake3 import blake3
+from msgspec import Struct
+
+from ykreplay.eventstore.model.events import Event, Notice
+from ykreplay.eventstore.store.rows import Rows, pack
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+SourceKind = Literal["log", "records", "events", "dump", "pods", "nodes", "health", "stacks", "unknown"]
+
+# Evidence with no time of capture. It goes with the dump that shares its file name's suffix.
+UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "stacks"})
+
+_MAX_PROBLEMS = 5
+_KIND_WORDS = re.compile(r"full|state|dump|pods?|nodes?|health|check|stacks?|goroutines?|yunikorn|list|[^a-z0-9]")
+
+
+def snapshot_suffix(name: str) -> tuple[str, str]:
+    """What `dump-2.json.gz` and `pods-2.yaml` have in common."""
+    folder, _, base = name.lower().rpartition("/")
+    return folder, _KIND_WORDS.sub("", re.sub(r"(\.[a-z]\w*)+$", "", base))
+
+
+def compress(data: bytes) -> bytes:
+    return zstd.compress(data, 1)
+
+
+def decompress(data: bytes) -> bytes:
+    try:
+        return zstd.decompress(data)
+    except zstd.ZstdError as error:
+        raise ValueError(str(error)) from error
+
+
+class Tally(Struct, omit_defaults=True):
+    """Where every line went."""
+
+    lines: int = 0
+    events: int = 0
+    collapsed: int = 0  # repeats of a flood
+    ignored: dict[str, int] = {}  # records that say nothing about the state, by message
+    unreadable: int = 0  # lines that are no record at all
+    partial: int = 0
+    problems: list[str] = []
+
+    def note(self, problem: str) -> None:
+        if problem not in self.problems and len(self.problems) < _MAX_PROBLEMS:
+            self.problems.append(problem)
+
+    def add(self, other: "Tally") -> None:
+        self.lines += other.lines
+        self.events += other.events
+        self.collapsed += other.collapsed
+        self.unreadable += other.unreadable
+        self.partial += other.partial
+        self.ignored = dict((Counter(self.ignored) + Counter(other.ignored)).most_common(1000))
+        for problem in other.problems:
+            self.note(problem)
+
+
+class Batch(Struct, array_like=True):
+    rows: Rows
+    digest: bytes
+    opens_track: bool  # it does not follow on from the batch before it
+
+
+class Piece(Struct, array_like=True):
+    kind: SourceKind
+    first_line: int
+    text: bytes  # compressed
+    digest: bytes
+    batches: list[Batch]
+    tally: Tally
+
+
+def make_piece(
+    kind: SourceKind, text: bytes, first_line: int, tracks: Iterable[Sequence[Event]], tally: Tally
+) -> Piece:
+    """`tracks` are stretches of events that each keep their order; all but the first start afresh."""
+    batches, mistyped = [], list[Notice]()
+    for index, events in enumerate(tracks):
+        if events:
+            rows = pack(events, mistyped.append)
+            batches.append(Batch(rows, rows.digest(), index > 0))
+            tally.events += len(events)
+    tally.unreadable += len(mistyped)
+    for notice in mistyped:
+        tally.note(f"data with a field of the wrong type (line {notice.line}, {notice.message[:200]})")
+    if mistyped and len(mistyped) == tally.events:
+        kind, batches, tally.events = "unknown", [], 0
+    tally.lines = text.count(b"\n") + (not text.endswith(b"\n") and bool(text))
+    return Piece(kind, first_line, compress(text), blake3(text).digest(), batches, tally)

@@ -1,0 +1,1 @@
+"""From the order in which evidence was stored to the order in which things happened."""

@@ -1,0 +1,221 @@
+"""From the order in which evidence was appended to the order in which things happened.
+
+A track is a stretch of one file that keeps its own order. Tracks merge by their running maximum of
+time. Rows that repeat another track's are left off the timeline, but stay in the log. A batch that
+overlaps nothing is placed without being read.
+"""
+
+import heapq
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from ykreplay.eventstore.model import codec
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND
+from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.pieces import UNDATED, snapshot_suffix
+from ykreplay.eventstore.timeline.ranges import Timeline
+
+_ROTATION_OVERLAP = 100 * MILLISECOND
+_END = 2**63
+_CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
+_NEWS: tuple[type[e.Event], ...] = (e.NodeResized, e.AskWaiting)  # records of what an INFO log does not say
+
+
+Read = Callable[[BatchInfo], list[e.Event]]
+
+
+@dataclass
+class _Track:
+    kind: str
+    batches: list[BatchInfo]
+    floor: int = 0  # no row of it sorts before this
+    left_off: dict[int, set[int] | None] = field(default_factory=dict)  # rows by batch; None for all
+    companions: list[BatchInfo] = field(default_factory=list)
+    start: int = 0
+    end: int = 0
+
+
+def order(batches: list[BatchInfo], read: Read) -> Timeline:
+    tracks = sorted(_tracks(batches), key=lambda track: (track.start, -track.end))
+    logs = [track for track in tracks if track.kind == "log"]
+    for kind in ("log", "records", "events"):
+        _leave_off_copies([track for track in tracks if track.kind == kind], read)
+    _leave_off_echoes([track for track in tracks if track.kind == "records"], logs, read)
+    _place_dumps([track for track in tracks if track.kind == "dump"], logs, read)
+    tracks = _pair_undated(tracks)
+    for track in tracks:
+        track.batches = [batch for batch in track.batches if track.left_off.get(batch.id, set()) is not None]
+    tracks = [track for track in tracks if track.batches]
+    # At equal times the log speaks first, and a snapshot last.
+    rank = {"log": 0, "events": 1, "records": 2, "dump": 3}
+    return _merge(sorted(tracks, key=lambda track: rank.get(track.kind, 4)), read)
+
+
+def _tracks(batches: list[BatchInfo]) -> list[_Track]:
+    tracks: list[_Track] = []
+    current: dict[int, _Track] = {}
+    for batch in batches:
+        track = current.get(batch.source)
+        kind = batch.source_kind if batch.source_kind == "events" or not batch.has(e.DumpTaken) else "dump"
+        jumps = track is not None and kind == "log" and batch.earliest < track.end - JUMP_BACK
+        if track is None or batch.opens_track or jumps:
+            track = current[batch.source] = _Track(kind, [], 0 if batch.latest else _END, start=batch.earliest)
+            tracks.append(track)
+        track.batches.append(batch)
+        track.end = max(track.end, batch.latest)
+    return tracks
+
+
+def _identity(event: e.Event) -> int:
+    """The same for two copies of one line, wherever each was cut."""
+    bare = replace(event, line=0, seq=0, source=0)
+    if isinstance(bare, e.Flood):
+        bare.count, bare.until = 1, 0
+    return hash(codec.encode(bare))
+
+
+def _kept(track: _Track, batch: BatchInfo, read: Read) -> list[tuple[int, e.Event]]:
+    left_off = track.left_off.get(batch.id, set())
+    return [] if left_off is None else [row for row in enumerate(read(batch)) if row[0] not in left_off]
+
+
+def _leave_off(track: _Track, batch: BatchInfo, rows: set[int]) -> None:
+    if (already := track.left_off.get(batch.id, set())) is not None and rows:
+        rows |= already
+        track.left_off[batch.id] = None if len(rows) == batch.count else rows
+
+
+def _leave_off_copies(tracks: list[_Track], read: Read) -> None:
+    """Equal lines within one track are real, so a row goes only as often as an earlier track has it."""
+    earlier: list[_Track] = []
+    for track in tracks:
+        earlier = [other for other in earlier if other.end >= track.start]
+        reach = max((other.end for other in earlier), default=-1)
+        if track.kind == "log" and 0 <= reach - track.start < _ROTATION_OVERLAP:
+            track.floor = max(track.floor, reach)
+        for batch in track.batches:
+            if batch.earliest > reach:
+                continue
+            seen = Counter(
+                _identity(event)
+                for other in earlier
+                for theirs in other.batches
+                if theirs.earliest <= batch.latest and batch.earliest <= theirs.latest
+                for _, event in _kept(other, theirs, read)
+                if batch.earliest <= event.time <= batch.latest or not event.time
+            )
+            copies = set()
+            for index, event in enumerate(read(batch)):
+                identity = _identity(event)
+                # Where one copy begins or ends is no gap in the other.
+                edge = type(event) in (e.Gap, e.ReleaseIdentified) and 0 < event.time <= reach
+                if seen[identity] > 0 or edge:
+                    seen[identity] -= 1
+                    copies.add(index)
+            _leave_off(track, batch, copies)
+        earlier.append(track)
+
+
+def _events_of(kind: type[e.Event], tracks: list[_Track], read: Read) -> Iterator[e.Event]:
+    batches = (batch for track in tracks for batch in track.batches if batch.has(kind))
+    return (event for batch in batches for event in read(batch) if type(event) is kind)
+
+
+def _leave_off_echoes(records: list[_Track], logs: list[_Track], read: Read) -> None:
+    """While the core's log speaks, event records add only what it never says."""
+    if not records:
+        return
+    logs = [log for log in logs if any(_CORE_KINDS.intersection(batch.kinds.split()) for batch in log.batches)]
+    unsized = [log for log in logs if not any(batch.has(e.NodeCharged) for batch in log.batches)]
+    recovered: dict[str | None, list[int]] = {}
+    for event in _events_of(e.AllocationRecovered, unsized, read):
+        recovered.setdefault(event.pod, []).append(event.time)
+
+    def is_news(event: e.Event) -> bool:
+        if type(event) is e.NodeCharged:
+            return any(abs(event.time - time) < SECOND for time in recovered.get(event.pod, ()))
+        return type(event) in _NEWS
+
+    for track in records:
+        for batch in track.batches:
+            spans = [(log.start, log.end + MILLISECOND) for log in logs]
+            covered = any(start <= batch.earliest and batch.latest <= end for start, end in spans)
+            if covered and not any(map(batch.has, _NEWS)) and not (recovered and batch.has(e.NodeCharged)):
+                track.left_off[batch.id] = None
+            elif spans := [(start, end) for start, end in spans if start <= batch.latest and batch.earliest <= end]:
+                echoes = {
+                    index
+                    for index, event in _kept(track, batch, read)
+                    if any(start <= event.time <= end for start, end in spans) and not is_news(event)
+                }
+                _leave_off(track, batch, echoes)
+
+
+def _place_dumps(dumps: list[_Track], logs: list[_Track], read: Read) -> None:
+    """A dump takes a while. It goes where the log says it was done, so the fold has all that moved meanwhile."""
+    for log in logs:
+        if not (covered := [dump for dump in dumps if dump.start and log.start <= dump.start <= log.end + MILLISECOND]):
+            continue
+        finished = sorted(event.time for event in _events_of(e.DumpRequested, [log], read))
+        for dump in covered:
+            index = bisect_left(finished, dump.start - MILLISECOND)
+            if index < len(finished) and finished[index] < dump.start + MINUTE:
+                dump.floor = finished[index]
+
+
+def _pair_undated(tracks: list[_Track]) -> list[_Track]:
+    dumps: dict[tuple[str, str], list[_Track]] = {}
+    for track in tracks:
+        if track.kind == "dump" and track.start:
+            dumps.setdefault(snapshot_suffix(track.batches[0].source_name), []).append(track)
+    alone = []
+    for track in sorted(tracks, key=lambda track: track.kind):
+        first = track.batches[0]
+        candidates = dumps.get(snapshot_suffix(first.source_name), []) if track.kind in UNDATED else []
+        if candidates := [dump for dump in candidates if track.end <= max(dump.floor, dump.end) + 30 * SECOND]:
+            min(candidates, key=lambda dump: abs(dump.batches[0].id - first.id)).companions += track.batches
+        else:
+            if track.kind in UNDATED and track.end:
+                track.floor = track.end + SECOND  # Kubernetes rounds its times down
+            alone.append(track)
+    return alone
+
+
+def _merge(tracks: list[_Track], read: Read) -> Timeline:
+    timeline = Timeline()
+    # The key of the track's next row, its place among equals, and where in it that row is.
+    heap = [(max(track.floor, track.batches[0].earliest), rank, 0, 0) for rank, track in enumerate(tracks)]
+    heapq.heapify(heap)
+    keys: dict[int, list[int]] = {}
+    while heap:
+        key, rank, position, row = heapq.heappop(heap)
+        track = tracks[rank]
+        batch = track.batches[position]
+        left_off = track.left_off.get(batch.id)
+        limit = heap[0][0] + (rank < heap[0][1]) if heap else _END + 1  # the first key that must wait
+        stop = batch.count
+        if max(key, batch.latest) >= limit:
+            if rank not in keys:
+                keys[rank] = list(accumulate((event.time for event in read(batch)), max, initial=key))[1:]
+            stop = bisect_left(keys[rank], limit, row)
+        if left_off:
+            for kept in range(row, stop):
+                timeline.extend(batch.first_id + kept, kept not in left_off)
+        else:
+            timeline.extend(batch.first_id + row, stop - row)
+        if stop < batch.count:
+            heapq.heappush(heap, (keys[rank][stop], rank, position, stop))
+            continue
+        keys.pop(rank, None)
+        if position + 1 < len(track.batches):
+            following = max(key, batch.latest, track.batches[position + 1].earliest)
+            heapq.heappush(heap, (following, rank, position + 1, 0))
+        for companion in track.companions if position + 1 == len(track.batches) else []:
+            timeline.extend(companion.first_id, companion.count)
+    return timeline

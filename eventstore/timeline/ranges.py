@@ -1,0 +1,61 @@
+"""The order of an incident's events, as ranges of row ids. `seq` counts positions in it from 1."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
+import msgspec
+from blake3 import blake3
+
+
+class Timeline:
+    def __init__(self, first_ids: list[int] | None = None, last_seqs: list[int] | None = None) -> None:
+        self._first_ids = first_ids or []
+        self._last_seqs = last_seqs or []
+        self._by_id: list[tuple[int, int]] = []
+
+    def __len__(self) -> int:
+        return self._last_seqs[-1] if self._last_seqs else 0
+
+    def _seq_before(self, index: int) -> int:
+        return self._last_seqs[index - 1] if index else 0
+
+    def extend(self, first_id: int, count: int) -> None:
+        """Neighbouring ranges are joined, so one order has one form."""
+        last = len(self._first_ids) - 1
+        if last >= 0 and first_id == self._first_ids[last] + len(self) - self._seq_before(last):
+            self._last_seqs[last] += count
+        elif count:
+            self._first_ids.append(first_id)
+            self._last_seqs.append(len(self) + count)
+
+    def ranges(self, first: int, last: int) -> Iterator[tuple[int, int, int]]:
+        """The seq, row id and length of each stretch from `first` to `last`."""
+        index, last = bisect_left(self._last_seqs, first), min(last, len(self))
+        while first <= last:
+            end = min(last, self._last_seqs[index])
+            yield first, self._first_ids[index] + first - self._seq_before(index) - 1, end - first + 1
+            first, index = end + 1, index + 1
+
+    def seq_of(self, row_id: int) -> int | None:
+        """None for a row that repeats another, and so is not on the timeline."""
+        if len(self._by_id) != len(self._first_ids):
+            self._by_id = sorted((first, index) for index, first in enumerate(self._first_ids))
+        position = bisect_right(self._by_id, (row_id, len(self._by_id))) - 1
+        if position < 0:
+            return None
+        first, index = self._by_id[position]
+        seq = self._seq_before(index) + 1 + row_id - first
+        return seq if seq <= self._last_seqs[index] else None
+
+    def fingerprint(self, seq: int) -> str:
+        """Equal for two timelines exactly if they agree up to `seq`."""
+        index = bisect_left(self._last_seqs, seq)
+        prefix = (self._first_ids[: index + 1], self._last_seqs[:index], seq)
+        return blake3(msgspec.json.encode(prefix)).hexdigest()[:32]
+
+    def to_bytes(self) -> bytes:
+        return msgspec.msgpack.encode((self._first_ids, self._last_seqs))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Timeline":
+        return cls(*msgspec.msgpack.decode(data, type=tuple[list[int], list[int]]))

@@ -1,0 +1,1 @@
+"""What each kind of event does to the state, one file for each source of events."""

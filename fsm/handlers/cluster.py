@@ -1,0 +1,235 @@
+"""What the core believes about queues, nodes and the pods of other schedulers."""
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm.handlers.registry import applies
+from ykreplay.fsm.ledgers import Ledgers, size_of
+from ykreplay.fsm.state import ForeignPod, Node, Resize
+
+_RESIZE_FOLLOWS_WITHIN = 30 * SECOND
+
+# Queues
+
+
+@applies(e.ConfigurationReloaded)
+def configuration_reloaded(ledgers: Ledgers, event: e.ConfigurationReloaded) -> None:
+    """The log does not give the new limits, so the old ones stop being known."""
+    ledgers.state.configured_at = ledgers.now
+    for queue in ledgers.state.queues.values():
+        queue.settings = queue.settings_at = queue.maximum = None
+
+
+@applies(e.QueueAdded)
+def queue_added(ledgers: Ledgers, event: e.QueueAdded) -> None:
+    ledgers.queue(event.queue)
+
+
+@applies(e.QueueRemoved)
+def queue_removed(ledgers: Ledgers, event: e.QueueRemoved) -> None:
+    queues = ledgers.state.queues
+    gone, parent = queues.pop(event.queue, None), event.queue.rpartition(".")[0]
+    if gone is None or not parent or not gone.allocated:
+        return
+    # What leaked in it stays charged to its ancestors.
+    add_to(ledgers.queue(parent).allocated, gone.allocated)
+    for pod in ledgers.state.pods.values():
+        if pod.in_queue == gone.path:
+            pod.in_queue = parent
+
+
+@applies(e.QueueMoved)
+def queue_moved(ledgers: Ledgers, event: e.QueueMoved) -> None:
+    if queue := ledgers.state.queues.get(event.queue):
+        queue.status = event.to_state
+
+
+@applies(e.QueueLimited)
+def queue_limited(ledgers: Ledgers, event: e.QueueLimited) -> None:
+    queue = ledgers.queue(event.queue)
+    queue.maximum, queue.settings_at, queue.roomier = event.maximum, ledgers.now, ledgers.now.time
+
+
+# Nodes
+
+
+def _set_capacity(ledgers: Ledgers, node: Node, capacity: Resource) -> None:
+    node.capacity, node.roomier = capacity, ledgers.now.time
+
+
+def _change_total(ledgers: Ledgers, old: Resource | None, new: Resource | None) -> None:
+    """A log says the cluster's total itself; other evidence does not."""
+    state = ledgers.state
+    if state.whole and state.capacity is not None:
+        state.capacity = minus(total(state.capacity, new), old or {})
+
+
+@applies(e.NodeAdded)
+def node_added(ledgers: Ledgers, event: e.NodeAdded) -> None:
+    if not event.node or ((node := ledgers.node(event.node)).in_core and node.capacity is not None):
+        return
+    node.in_core = node.whole = True
+    # Up to 1.4 the shim counts foreign pods before it adds their node.
+    node.occupied_known = node.occupied_known or ledgers.state.must_be(since="1.5.0")
+    if event.capacity is None:
+        ledgers.state.resizes = [Resize(node.name, "add", event.time)]
+    else:
+        _set_capacity(ledgers, node, event.capacity)
+        _change_total(ledgers, None, event.capacity)
+
+
+@applies(e.NodeRemoved)
+def node_removed(ledgers: Ledgers, event: e.NodeRemoved) -> None:
+    if not event.node:
+        return
+    state, node = ledgers.state, ledgers.node(event.node)
+    for pod in (
+        [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)] if _in_use(node) else []
+    ):
+        ledgers.credit_node(ledgers.pod(pod.uid))
+        ledgers.unreserve(pod)
+    del state.nodes[node.name]
+    if event.origin == "record":
+        _change_total(ledgers, node.capacity, None)
+    else:
+        state.resizes = [Resize(node.name, "done", event.time)]
+
+
+def _in_use(node: Node) -> bool:
+    return bool(node.allocated or node.reservations or not node.whole)
+
+
+@applies(e.NodeResized)
+def node_resized(ledgers: Ledgers, event: e.NodeResized) -> None:
+    state = ledgers.state
+    if not event.node or (state.whole and event.node not in state.nodes):
+        return
+    node = ledgers.node(event.node)
+    if event.capacity is None:
+        state.resizes.append(Resize(node.name, "resize", event.time))
+    elif event.capacity != node.capacity:
+        if not state.shim_visible:
+            _change_total(ledgers, node.capacity, event.capacity)
+        _set_capacity(ledgers, node, event.capacity)
+        if state.capacity_doubted:
+            state.capacity_doubted = total(*(node.capacity for node in state.nodes.values())) != state.capacity
+        else:
+            state.resizes = [resize for resize in state.resizes if resize.node != node.name]
+            state.resizes.append(Resize(node.name, "done", event.time))
+
+
+@applies(e.ClusterResized)
+def cluster_resized(ledgers: Ledgers, event: e.ClusterResized) -> None:
+    """The log gives no node's capacity, only this total, so the difference goes to the node last named."""
+    state = ledgers.state
+    state.capacity = event.capacity
+    state.resizes = [resize for resize in state.resizes if event.time - resize.time < _RESIZE_FOLLOWS_WITHIN]
+    if state.resizes:
+        resize = state.resizes.pop(0)
+    elif state.whole and len(nodes := [node for node in state.nodes.values() if node.in_core]) == 1:
+        resize = Resize(nodes[0].name, "resize", event.time)
+    else:
+        state.capacity_doubted |= event.capacity != event.previous
+        return
+    node = state.nodes.get(resize.node)
+    if node is None or resize.kind == "done":
+        return
+    before = {} if resize.kind == "add" else node.capacity
+    if event.capacity is None or event.previous is None or before is None:
+        node.capacity = None
+    else:
+        _set_capacity(ledgers, ledgers.node(node.name), minus(total(before, event.capacity), event.previous))
+
+
+@applies(e.NodeSchedulable)
+def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
+    if event.node:
+        node = ledgers.node(event.node)
+        node.schedulable, node.roomier = event.schedulable, ledgers.now.time
+
+
+@applies(e.NodeCharged)
+def node_charged(ledgers: Ledgers, event: e.NodeCharged) -> None:
+    if not event.pod or not event.node:
+        return
+    pod = ledgers.pod(event.pod, event.application)
+    ledgers.state.last_charged = pod.uid
+    ledgers.set_size(pod, event.resource)
+    if pod.application is not None:
+        ledgers.charge_node(pod, event.node)
+    else:
+        # A record does not say whose pod it is. One that the core never heard of is foreign.
+        pod.node = event.node
+        _occupy(ledgers, ledgers.node(event.node), pod.uid, event.resource)
+
+
+@applies(e.NodeCredited)
+def node_credited(ledgers: Ledgers, event: e.NodeCredited) -> None:
+    if event.origin != "record":
+        if event.pod:
+            ledgers.credit_node(ledgers.pod(event.pod, event.application))
+    elif (node := ledgers.state.nodes.get(event.node or "")) and event.pod in node.foreign:
+        _vacate(ledgers, ledgers.node(node.name), event.pod, event.resource)
+
+
+# Foreign pods
+
+
+def _occupy(ledgers: Ledgers, node: Node, key: str | None, resource: Resource | None) -> None:
+    add_to(node.occupied, size_of(resource))
+    node.occupied_at = ledgers.now
+    if key:
+        node.foreign[key] = ForeignPod(resource, ledgers.now)
+        node.uncounted.pop(key, None)
+
+
+def _vacate(ledgers: Ledgers, node: Node, key: str | None, resource: Resource | None) -> None:
+    add_to(node.occupied, size_of(resource), -1)
+    node.occupied_at, node.roomier = ledgers.now, ledgers.now.time
+    node.foreign.pop(key or "", None)
+
+
+@applies(e.ForeignPodAdded)
+def foreign_pod_added(ledgers: Ledgers, event: e.ForeignPodAdded) -> None:
+    if event.node:
+        node = ledgers.node(event.node)
+        _occupy(ledgers, node, event.pod or event.alias, event.resource)
+        # From 1.7 a counted pod has a UID and no name, so it cannot be told from one that was skipped.
+        if event.pod:
+            node.uncounted.clear()
+
+
+@applies(e.ForeignPodRemoved)
+def foreign_pod_removed(ledgers: Ledgers, event: e.ForeignPodRemoved) -> None:
+    if event.node:
+        _vacate(ledgers, ledgers.node(event.node), event.pod or event.alias, event.resource)
+
+
+@applies(e.ForeignPodResized)
+def foreign_pod_resized(ledgers: Ledgers, event: e.ForeignPodResized) -> None:
+    if event.node:
+        node = ledgers.node(event.node)
+        add_to(node.occupied, size_of(event.delta))
+        node.occupied_at, node.roomier = ledgers.now, ledgers.now.time
+        if foreign := node.foreign.get(event.pod or ""):
+            foreign.resource = total(foreign.resource, event.delta)
+
+
+@applies(e.ForeignPodSkipped)
+def foreign_pod_skipped(ledgers: Ledgers, event: e.ForeignPodSkipped) -> None:
+    if event.node and event.alias:
+        ledgers.node(event.node).uncounted[event.alias] = [ledgers.now]
+
+
+@applies(e.OrphanAdopted)
+def orphan_adopted(ledgers: Ledgers, event: e.OrphanAdopted) -> None:
+    if (node := ledgers.state.nodes.get(event.node or "")) and event.alias in node.uncounted:
+        node.uncounted[event.alias][1:] = [ledgers.now]
+
+
+@applies(e.OccupiedReported)
+def occupied_reported(ledgers: Ledgers, event: e.OccupiedReported) -> None:
+    if event.node and event.occupied is not None:
+        node = ledgers.node(event.node)
+        node.occupied, node.occupied_known, node.occupied_at = dict(event.occupied), True, ledgers.now
+        node.roomier = ledgers.now.time

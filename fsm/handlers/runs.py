@@ -1,0 +1,104 @@
+"""Runs, gaps and releases: what is forgotten, and what stops being certain."""
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm.handlers.registry import applies
+from ykreplay.fsm.ledgers import Ledgers
+from ykreplay.fsm.state import Remembered, State
+
+# Two files, or two records around someone's prose, that are closer than this follow on from each other.
+_SEAMLESS = 2 * SECOND
+_MAX_REMEMBERED = 200_000
+
+
+def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
+    old = ledgers.state
+    new = State(seq=old.seq, time=old.time, clock=ledgers.now.time, log_time=old.log_time, run=old.run + 1)
+    new.whole, new.known_since = seen_from_start, ledgers.now
+    if seen_from_start:
+        new.started_at, new.capacity = ledgers.now, {}
+    # A crash loop can end a run before it has recovered anything.
+    new.remembered = old.remembered if len(old.remembered) < _MAX_REMEMBERED else {}
+    for pod in old.pods.values():
+        if pod.ended_at:
+            new.remembered.pop(pod.uid, None)
+        elif pod.phase == "allocated":
+            new.remembered[pod.uid] = Remembered(pod.name, pod.resource, pod.node, pod.group, pod.phase_at)
+    if old.release_basis == "given":
+        new.release, new.releases, new.release_basis = old.release, old.releases, "given"
+    ledgers.state = new
+
+
+def name_release(state: State, release: str | None, given: bool = False) -> None:
+    if release and (given or state.release_basis != "given"):
+        state.release, state.releases = release, releases.nearest(release)
+        state.release_basis = "given" if given else "logged"
+
+
+def breaks_continuity(state: State, gap: e.Gap) -> bool:
+    """A log follows on only from a log: other evidence does not see all that it does."""
+    reached = state.log_time if gap.origin == "log" else state.clock
+    return gap.certain or state.down_at is not None or not state.run or abs(gap.time - reached) > _SEAMLESS
+
+
+@applies(e.ProcessStarted)
+def process_started(ledgers: Ledgers, event: e.ProcessStarted) -> None:
+    state = ledgers.state
+    if event.inferred and state.shim_visible and state.whole and not (state.nodes or state.pods or state.down_at):
+        return  # the run that has only just begun
+    begin_run(ledgers, seen_from_start=True)
+    ledgers.state.shim_visible = event.origin == "log"
+    name_release(ledgers.state, event.release, event.given)
+
+
+@applies(e.ProcessStopped, e.ProcessCrashed)
+def process_ended(ledgers: Ledgers, event: e.ProcessStopped | e.ProcessCrashed) -> None:
+    ledgers.state.down_at = ledgers.now
+    if isinstance(event, e.ProcessCrashed) and ledgers.state.release_basis in ("", "inferred"):
+        name_release(ledgers.state, event.release)
+
+
+@applies(e.ReleaseIdentified)
+def release_identified(ledgers: Ledgers, event: e.ReleaseIdentified) -> None:
+    state = ledgers.state
+    if event.given:
+        name_release(state, event.since, given=True)
+    elif state.release_basis in ("", "inferred"):
+        state.release = event.since if event.since == event.until else f"{event.since} to {event.until}"
+        state.releases = releases.between(event.since, event.until) or releases.nearest(event.since)
+        state.release_basis = "inferred"
+
+
+@applies(e.RecoveryStarted, e.RecoveryFinished)
+def recovery(ledgers: Ledgers, event: e.RecoveryStarted | e.RecoveryFinished) -> None:
+    ledgers.state.recovering = type(event) is e.RecoveryStarted
+
+
+@applies(e.Gap)
+def gap(ledgers: Ledgers, event: e.Gap) -> None:
+    state = ledgers.state
+    if not state.run or state.down_at:
+        begin_run(ledgers, seen_from_start=False)
+    elif breaks_continuity(state, event):
+        lose_track(ledgers)
+
+
+def lose_track(ledgers: Ledgers) -> None:
+    state = ledgers.state
+    state.whole, state.known_since, state.recovering, state.resizes = False, ledgers.now, False, []
+    state.clock = max(state.clock, ledgers.now.time)
+    for application in state.applications.values():
+        application.whole = False
+    for node in state.nodes.values():
+        node.whole = node.occupied_known = False
+        node.uncounted.clear()
+
+
+def lose_sight_of_shim(state: State) -> None:
+    """The log has ended and other evidence goes on, so what the log said about tasks goes stale."""
+    state.shim_visible = False
+    for pod in state.pods.values():
+        pod.task = pod.task_at = pod.added_at = None
+    for application in state.applications.values():
+        application.shim_state = application.shim_at = application.submitted_at = None

@@ -1,0 +1,149 @@
+"""The only ways in which the fold finds a record or moves a ledger."""
+
+from ykreplay.eventstore.model.resources import Resource, add_to
+from ykreplay.fsm.state import NEVER, UNSIZED, Application, Mark, Node, Phase, Pod, Queue, State, lineage
+
+_ONE_UNSIZED = {UNSIZED: 1}
+
+
+def size_of(resource: Resource | None) -> Resource:
+    return _ONE_UNSIZED if resource is None else resource
+
+
+class Ledgers:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.now = NEVER  # the event being applied
+
+    def pod(self, key: str, application: str | None = None) -> Pod:
+        """By UID or allocation id. A log that starts mid-run names pods that it never added."""
+        state = self.state
+        pod = state.pods.get(key)
+        if pod is None:
+            key = state.allocation_ids.get(key, key)
+            pod = state.pods.get(key) or state.pods.setdefault(key, Pod(key))
+        pod.changed = self.now
+        state.touched_pods[key] = None
+        if pod.application is None and application is not None:
+            pod.application = application
+            self.application(application).pods[key] = None
+        return pod
+
+    def application(self, name: str) -> Application:
+        state = self.state
+        application = state.applications.get(name) or state.applications.setdefault(name, Application(name))
+        application.changed = self.now
+        state.touched_applications[name] = None
+        return application
+
+    def node(self, name: str) -> Node:
+        state = self.state
+        node = state.nodes.get(name)
+        if node is None:
+            node = state.nodes[name] = Node(name, whole=state.whole, occupied_known=state.whole)
+        node.changed = self.now
+        return node
+
+    def queue(self, path: str) -> Queue:
+        queues = self.state.queues
+        if path not in queues:
+            for ancestor in reversed(lineage(path)):
+                queues.setdefault(ancestor, Queue(ancestor))
+        queue = queues[path]
+        queue.changed = self.now.time
+        return queue
+
+    def name_allocation(self, pod: Pod, allocation_id: str | None) -> None:
+        if allocation_id is not None and allocation_id != pod.uid:
+            # A dump can correct a guess, and give the old id to another pod first.
+            if self.state.allocation_ids.get(pod.allocation_id or "") == pod.uid:
+                del self.state.allocation_ids[pod.allocation_id or ""]
+            self.state.allocation_ids[allocation_id] = pod.uid
+            pod.allocation_id = allocation_id
+
+    def set_phase(self, pod: Pod, phase: Phase | None) -> None:
+        if pod.application is not None:
+            application = self.application(pod.application)
+            if phase is not None and application.state is None:
+                application.in_core = True
+            if application.queue is not None and (change := (phase == "pending") - (pod.phase == "pending")):
+                add_to(self.queue(application.queue).pending, size_of(pod.resource), change)
+        pod.phase, pod.phase_at = phase, self.now
+        if pod.reserved is not None and phase is None:
+            self.unreserve(pod)
+
+    def set_size(self, pod: Pod, resource: Resource | None) -> None:
+        if resource is None or resource == pod.resource:
+            return
+        application = self.state.application_of(pod)
+        totals = [self.node(pod.on_node).allocated] if pod.on_node else []
+        if pod.in_queue:
+            totals.append(self.queue(pod.in_queue).allocated)
+        if pod.phase == "pending" and application and application.queue:
+            totals.append(self.queue(application.queue).pending)
+        for ledger in totals:
+            add_to(ledger, size_of(pod.resource), -1)
+            add_to(ledger, resource)
+        pod.resource = resource
+
+    def set_queue(self, application: Application, path: str | None) -> None:
+        """Moves what it has pending, which matters when the queue is learnt after the asks."""
+        if path is None or path == application.queue:
+            return
+        for pod in self.state.pods_of(application):
+            if pod.phase == "pending":
+                if application.queue:
+                    add_to(self.queue(application.queue).pending, size_of(pod.resource), -1)
+                add_to(self.queue(path).pending, size_of(pod.resource))
+        application.queue = path
+
+    def charge_node(self, pod: Pod, name: str | None) -> None:
+        if name is None or pod.on_node == name:
+            return
+        self.credit_node(pod)
+        node = self.node(name)
+        node.in_core = node.in_core or not self.state.whole
+        add_to(node.allocated, size_of(pod.resource))
+        pod.on_node, pod.on_node_at = name, self.now
+
+    def credit_node(self, pod: Pod) -> None:
+        if pod.on_node is not None:
+            node = self.node(pod.on_node)
+            add_to(node.allocated, size_of(pod.resource), -1)
+            node.roomier, pod.on_node = self.now.time, None
+
+    def charge_queue(self, pod: Pod) -> None:
+        application = self.state.applications.get(pod.application or "")
+        if pod.in_queue is None and application is not None and application.queue is not None:
+            add_to(self.queue(application.queue).allocated, size_of(pod.resource))
+            pod.in_queue = application.queue
+
+    def credit_queue(self, pod: Pod) -> None:
+        if pod.in_queue is not None:
+            queue = self.queue(pod.in_queue)
+            add_to(queue.allocated, size_of(pod.resource), -1)
+            queue.roomier, pod.in_queue = self.now.time, None
+
+    def allocate(self, pod: Pod, node: str | None) -> None:
+        self.set_phase(pod, "allocated")
+        pod.node, pod.released = node or pod.on_node or pod.node, False
+        self.charge_node(pod, pod.node)
+        self.charge_queue(pod)
+
+    def release(self, pod: Pod) -> None:
+        if pod.phase is not None:
+            self.set_phase(pod, None)
+        self.credit_node(pod)
+        self.credit_queue(pod)
+        pod.released = True
+
+    def reserve(self, pod: Pod, name: str, at: Mark) -> None:
+        self.unreserve(pod)
+        self.node(name).reservations[pod.uid] = None
+        pod.reserved, pod.reserved_at = name, at
+
+    def unreserve(self, pod: Pod) -> None:
+        if node := self.state.nodes.get(pod.reserved or ""):
+            node.reservations.pop(pod.uid, None)
+            node.roomier, node.changed = self.now.time, self.now
+        pod.reserved = pod.reserved_at = None

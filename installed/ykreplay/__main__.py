@@ -1,0 +1,3 @@
+from ykreplay.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What is worked out from the log and stored beside it, to be rebuilt when stale."""

@@ -1,0 +1,40 @@
+"""A checker that hands out a snapshot of itself every so often."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.store.pieces import compress
+from ykreplay.replay.diagnosis.checker import Checker
+
+SNAPSHOT_EVERY = 10_000  # events; more in a cluster so large that saving it would cost more than folding them
+
+
+class Snapshot(NamedTuple):
+    seq: int
+    time: int
+    state: bytes  # compressed
+    checks: bytes
+
+
+class SnapshottingChecker:
+    def __init__(self, checker: Checker) -> None:
+        self.checker = checker
+        self._saved = self.seq
+
+    @property
+    def seq(self) -> int:
+        return self.checker.fold.state.seq
+
+    def feed(self, events: Sequence[Event]) -> Snapshot | None:
+        self.checker.apply_all(events)
+        state = self.checker.fold.state
+        due = state.seq - self._saved >= max(SNAPSHOT_EVERY, 2 * (len(state.pods) + len(state.nodes)))
+        return self.snapshot() if due else None
+
+    def snapshot(self) -> Snapshot | None:
+        """None if nothing has happened since the last."""
+        if self.seq == self._saved:
+            return None
+        self._saved = self.seq
+        return Snapshot(self.seq, self.checker.fold.state.time, *map(compress, self.checker.save()))

@@ -1,0 +1,92 @@
+"""Why a pod is as it is at some position, and who holds a queue or a node."""
+
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.events import Event
+from ykreplay.fsm.state import Pod, State
+from ykreplay.replay.diagnosis.findings import Finding, Link
+from ykreplay.replay.diagnosis.rules.base import latest
+from ykreplay.replay.explain.why import outcomes, waits
+from ykreplay.replay.explain.why.answer import Answer
+from ykreplay.replay.explain.why.hindsight import use_next_dump
+from ykreplay.replay.explain.why.holders import who_holds
+from ykreplay.replay.navigation.describe import describe
+from ykreplay.replay.navigation.focus import Focus
+from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.scheduling.obstacles import is_gone
+
+__all__ = ["Answer", "explain"]
+
+_LEDGER_RULES = ("ledger-mismatch", "occupied-mismatch")
+
+
+def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> Answer:
+    """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`."""
+    focus, state = incident.focus(identifier), incident.cursor().seek(seq)
+    now = state.time = max(state.time, min(time, incident.conclusions.end))
+    if focus.queue is not None or (focus.nodes and not focus.uids):
+        use_next_dump(incident.ordered, state)
+        answer = who_holds(state, focus.queue or identifier)
+    else:
+        answer = _about_pod(incident, focus, state)
+    answer.seq = seq
+    answer.findings = [fault for fault in incident.conclusions.faults if _is_to_blame(fault, answer, now)]
+    answer.chain.sort(key=lambda link: link.seq)
+    for link in answer.chain:
+        link.source = incident.source(incident.ordered.event(link.seq))
+    return answer
+
+
+def _about_pod(incident: Navigator, focus: Focus, state: State) -> Answer:
+    past = [event for event in focus.events if event.seq <= state.seq]
+    pod = _choose(state, focus)
+    if pod is None and past:  # it has left the state, which still had it at its last event
+        state = incident.cursor().seek(past[-1].seq)
+        pod = _choose(state, focus)
+    if pod is None:
+        return _absent(incident, focus, past)
+    pod.name = pod.name or incident.naming.name(pod.uid)
+    answer = outcomes.outcome(state, pod, [event for event in past if event.pod == pod.uid])
+    if answer is None:
+        use_next_dump(incident.ordered, state)
+        answer = waits.wait(state, pod)
+    answer.subject, answer.uid, answer.text = pod.label, pod.uid, f"{pod.label} {answer.text}"
+    return answer
+
+
+def _choose(state: State, focus: Focus) -> Pod | None:
+    """Of pods that share a name, or of an application's pods, the one that waits; else the newest."""
+    pods = [state.pods[uid] for uid in focus.uids if uid in state.pods]
+    if len(names := {pod.name for pod in pods if pod.name and not is_gone(pod)}) > 1:
+        raise UsageError(f"{focus.label} could be any of {', '.join(sorted(names))}")
+    for name in () if pods else focus.applications & state.applications.keys():
+        pods += state.pods_of(state.applications[name])
+
+    def interest(pod: Pod) -> tuple[bool, bool, bool, int]:
+        return not is_gone(pod), pod.phase != "allocated", not pod.placeholder, latest(pod.added_at).seq
+
+    return max(pods, key=interest, default=None)
+
+
+def _absent(incident: Navigator, focus: Focus, past: list[Event]) -> Answer:
+    if not past:
+        when = f", at event {focus.events[0].seq}" if focus.events else ""
+        text = f"unknown: the evidence first names {focus.label} later{when}"
+    elif focus.uids or focus.applications:
+        text = f"unknown: the scheduler has no pod for {focus.label} here"
+    else:
+        text = f"{focus.label} belongs to another scheduler, so YuniKorn only counts it on its node"
+    chain = [Link(event.seq, event.time, describe(event, incident.naming)) for event in past[-5:]]
+    return Answer("unknown", text, chain, subject=focus.label)
+
+
+def _is_to_blame(fault: Finding, answer: Answer, now: int) -> bool:
+    # A fault that only a dump shows began at some unknown time before that dump.
+    begun = fault.first.seq <= answer.seq or fault.first.seq == fault.noticed
+    over = not fault.ongoing and fault.until < now and answer.reason not in ("failed", "ended", "gone")
+    if not begun or over:
+        return False
+    if fault.rule == "gang-deadlock":
+        return any(pod.placeholder and pod.application in fault.keys for pod in answer.holders)
+    dead = {pod.uid for pod in answer.holders if is_gone(pod) or pod.phase is None}
+    in_the_way = fault.rule in _LEDGER_RULES and not set(answer.places).isdisjoint(fault.labels)
+    return answer.uid in fault.subjects or not dead.isdisjoint(fault.keys) or in_the_way

@@ -1,0 +1,59 @@
+"""Who has what a pod needs, and whether they are alive."""
+
+from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.fsm.state import Pod, State, within
+from ykreplay.replay.diagnosis.findings import Link, cite
+from ykreplay.replay.diagnosis.rules.base import enumerate_some
+from ykreplay.replay.explain.why.answer import Answer, is_alive
+from ykreplay.replay.scheduling.obstacles import is_gone, usage
+
+_MAX_CITED = 10
+
+
+def held_by(answer: Answer, holders: list[Pod]) -> Answer:
+    """Adds them to the answer's sentence and chain, the dead first."""
+    answer.holders = sorted(holders, key=lambda pod: not is_gone(pod))
+    answer.chain += [link for pod in answer.holders[:_MAX_CITED] for link in _links(pod)]
+    if dead := list(filter(is_gone, holders)):
+        answer.text += f", held by {enumerate_some(pod.short for pod in dead)}, "
+        answer.text += "whose pod no longer exists" if len(dead) == 1 else "whose pods no longer exist"
+        answer.text += f", and by {len(holders) - len(dead):,} more" if len(holders) > len(dead) else ""
+    elif holders:
+        answer.text += f", held by {enumerate_some(pod.short for pod in holders)}"
+        answer.text += ", all alive" if len(holders) > 1 and all(map(is_alive, holders)) else ""
+    return answer
+
+
+def _links(pod: Pod) -> list[Link]:
+    if pod.phase == "pending":
+        holding = cite(pod.reserved_at, f"{pod.short} reserves {pod.reserved}")
+    else:
+        where = f" on {pod.node}" if pod.node else ""
+        holding = cite(pod.phase_at, f"{pod.short} holds {format_resource(pod.resource)}{where}")
+    return holding + cite(pod.ended_at or pod.missing_at, f"the pod of {pod.short} is gone")
+
+
+def in_queue(state: State, path: str) -> list[Pod]:
+    return [pod for pod in state.pods.values() if within(pod.in_queue, path)]
+
+
+def foreign_use(state: State, nodes: list[str]) -> str:
+    node = state.nodes.get(nodes[0]) if len(nodes) == 1 else None
+    return f"; foreign pods occupy {format_resource(node.occupied)} there" if node and node.occupied else ""
+
+
+def who_holds(state: State, name: str) -> Answer:
+    if node := state.nodes.get(name):
+        used, limit = node.allocated if node.whole else None, node.capacity
+        holders = [pod for pod in state.pods.values() if pod.on_node == name]
+    elif name in state.queues:
+        used, limit, holders = state.queue_total(name), state.limit_of(name), in_queue(state, name)
+    else:
+        return Answer("unknown", f"unknown: the scheduler has no {name} here", subject=name)
+    amount = "an unknown amount" if used is None else format_resource(used)
+    if limit and used:
+        amount = usage([resource for resource in limit if resource in used], used, limit) or amount
+    unknowns = [f"the maximum of {name}"] if limit is None else []
+    answer = held_by(Answer("held", f"{name} has {amount} allocated", [], [], [name], unknowns, name), holders)
+    answer.text += foreign_use(state, [name])
+    return answer

@@ -1,0 +1,19 @@
+"""The same incident under pseudonyms, diagnosed afresh so that no sentence can carry a real name."""
+
+from ykreplay.eventstore.redaction.log import RedactedLog
+from ykreplay.eventstore.store.derived import TransientStore
+from ykreplay.replay.derivation.derive import code_version
+from ykreplay.replay.incident import Incident
+
+
+def redacted(incident: Incident) -> tuple[Incident, dict[str, str]]:
+    """With the mapping from each real name to its pseudonym. It shares the original's database."""
+    log = RedactedLog(incident.ordered.log)
+    return Incident(log, store=TransientStore(log, code_version())), log.names.mapping
+
+
+def same_findings(original: Incident, masked: Incident) -> bool:
+    def outline(incident: Incident) -> list[tuple[str, str, int, int]]:
+        return [(found.rule, found.severity, found.count, found.first.seq) for found in incident.findings]
+
+    return outline(original) == outline(masked)

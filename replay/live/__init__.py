@@ -1,0 +1,1 @@
+"""Following a running scheduler, and judging its evidence as it arrives."""

@@ -1,0 +1,1 @@
+"""From paths or a database to an open incident."""

@@ -1,0 +1,57 @@
+"""The pieces of an import, on their way into the database."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ykreplay.eventstore.ingest.importer import FileReport
+from ykreplay.eventstore.store.appender import Appender
+from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.derived import DerivedStore
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.pieces import Piece
+from ykreplay.replay.derivation.derive import code_version, keep_snapshot
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.load.early_fold import EarlyFold
+
+_PIECES_PER_TRANSACTION = 4  # each commit rewrites much of the index of names
+
+
+def open_target(target: str | Path | None, notify: Callable[[str], None]) -> Database:
+    return Database.scratch() if target is None else Database.open(target, True, notify)
+
+
+class Writer:
+    def __init__(self, database: Database, name: str, fold_apart: bool) -> None:
+        self._appender = Appender(database, name)
+        self._log = EventLog(database, name)
+        self._store = DerivedStore(self._log, code_version())
+        self._early_fold = EarlyFold(partial(keep_snapshot, self._store), fold_apart)
+        self._source: int | None = None
+        self._pieces: list[Piece] = []
+
+    def write(self, report: FileReport, piece: Piece | None) -> None:
+        """None ends the file."""
+        self._pieces += [piece] if piece else []
+        if self._pieces and (piece is None or len(self._pieces) >= _PIECES_PER_TRANSACTION):
+            self._flush(report)
+        if piece is None and self._source is not None:
+            self._appender.finish(self._source, report.checksum)
+            self._source = None
+
+    def _flush(self, report: FileReport) -> None:
+        pieces, self._pieces = self._pieces, []
+        appended = self._appender.append_all(report.name, pieces, self._source)
+        for piece, (self._source, first_ids) in zip(pieces, appended, strict=True):
+            report.new_events += 0 if first_ids is None else piece.tally.events
+            if first_ids and piece.kind == "log" and self._appender.is_new:
+                for batch, first_id in zip(piece.batches, first_ids, strict=True):
+                    self._early_fold.add(batch, first_id)
+
+    def finish(self) -> Incident:
+        self._early_fold.finish()
+        self.close()
+        return Incident(self._log, self._store)
+
+    def close(self) -> None:
+        self._early_fold.close()

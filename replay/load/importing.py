@@ -1,0 +1,60 @@
+"""From paths to an incident in a database. Nothing is created until some evidence is recognised."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ykreplay.eventstore.errors import NoEvidence, UsageError
+from ykreplay.eventstore.ingest.importer import FileReport, default_name, is_large, located, read_files
+from ykreplay.eventstore.ingest.reading import REPORT
+from ykreplay.eventstore.model import releases
+
+if TYPE_CHECKING:
+    from ykreplay.replay.incident import Incident
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None = None
+    release: str | None = None
+    workers: int = 1
+    progress: Callable[[int, int], None] = lambda done, total: None  # bytes on disk
+    notify: Callable[[str], None] = lambda _: None
+
+
+def import_paths(paths: Sequence[str | Path], target: str | Path | None, options: Options) -> "Incident":
+    """With no `target`, into a database that is gone when the incident is closed."""
+    if options.release and not releases.version(options.release):
+        raise UsageError(f"--release takes a version such as 1.5.2, not {options.release!r}")
+    reports: list[FileReport] = []
+    writer = None
+    with ExitStack() as on_failure, ExitStack() as helpers:
+        found = helpers.enter_context(located(paths))
+        size, workers = sum(path.stat().st_size for _, path in found), options.workers if is_large(found) else 1
+        pieces = read_files(found, options.release, workers, lambda done: options.progress(done, size))
+        for report, piece in helpers.enter_context(closing(pieces)):
+            if piece is None:
+                reports.append(report)
+            elif writer is None:
+                from ykreplay.replay.load import import_writer  # this takes a while, and the workers are busy by now
+
+                database = on_failure.enter_context(import_writer.open_target(target, options.notify))
+                writer = import_writer.Writer(database, options.name or default_name(found), fold_apart=workers > 1)
+                helpers.callback(writer.close)
+            if writer is not None:
+                writer.write(report, piece)
+        if writer is None:
+            described = any(problem.startswith(REPORT) for report in reports for problem in report.tally.problems)
+            raise NoEvidence(_nothing_in(reports, paths), described)
+        incident = writer.finish()
+        on_failure.pop_all()
+    incident.files = reports
+    return incident
+
+
+def _nothing_in(reports: list[FileReport], paths: Sequence[str | Path]) -> str:
+    seen = [f"{report.name} is {(report.tally.problems or ['empty'])[0]}" for report in reports[:3]]
+    seen += [f"and {len(reports) - 3} more"] if len(reports) > 3 else []
+    return f"no YuniKorn evidence: {'; '.join(seen) or f'{paths[0]} holds no files'}"

@@ -1,0 +1,35 @@
+"""Incidents that are already in a database."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model import codec
+from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.replay.incident import Incident
+
+
+def open_stored(target: str | Path, name: str | None, notify: Callable[[str], None] = lambda _: None) -> Incident:
+    with ExitStack() as on_failure:
+        incident = Incident(EventLog(on_failure.enter_context(Database.open(target, notify=notify)), name))
+        on_failure.pop_all()
+    return incident
+
+
+def append_events(events: Iterable[Event], target: str | Path, name: str) -> Incident:
+    """They are stored as if read from JSON Lines, so that each has a source to cite."""
+    from ykreplay.eventstore.ingest.logs import Place
+    from ykreplay.eventstore.ingest.reading import read_events_chunk
+    from ykreplay.eventstore.store.appender import Appender
+
+    piece = read_events_chunk(b"".join(codec.encode(codec.to_document(event)) + b"\n" for event in events), Place())
+    if piece.tally.unreadable or not piece.batches:
+        raise UsageError(f"nothing was appended: {(piece.tally.problems or ['no events were given'])[0]}")
+    with Database.open(target, create=True) as database:
+        appender = Appender(database, name)
+        source, _ = appender.append(f"appended-{len(EventLog(database, name).sources()) + 1}.jsonl", piece, None)
+        appender.finish(source, piece.digest.hex())
+    return open_stored(target, name)

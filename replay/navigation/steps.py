@@ -1,0 +1,115 @@
+"""One event with what it did: the machine edges taken, and the changes to the state."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import releases
+from ykreplay.fsm import view
+from ykreplay.fsm.state import State, lineage
+from ykreplay.fsm.tables import CORE_APPLICATION, MACHINES, SHIM_APPLICATION, TASK, is_edge, true_trigger
+from ykreplay.replay.navigation.cursor import Cursor
+
+# These can change anything.
+_WIDE = (e.ProcessStarted, e.Gap, e.DumpTaken, e.NodeRemoved, e.ConfigurationReloaded, e.QueueRemoved)
+_OF_ALL_PODS = (e.ApplicationLeftQueue, e.ApplicationRemoved, e.AskRemoved, e.PlaceholderBound, e.Allocated)
+_MACHINE_OF = {"applications": CORE_APPLICATION, "shim_applications": SHIM_APPLICATION, "tasks": TASK}
+
+Sections = dict[str, dict[str, Any]]
+
+
+class Change(NamedTuple):
+    path: tuple[str, ...]
+    before: Any
+    after: Any
+
+    def to_json(self) -> dict[str, Any]:
+        return {"path": "/".join(self.path), "before": self.before, "after": self.after}
+
+
+class Move(NamedTuple):
+    machine: str
+    subject: str
+    source: str | None
+    destination: str
+    trigger: str | None
+    inferred: bool
+    legal: bool = True
+
+
+class Step(NamedTuple):
+    event: e.Event
+    moves: list[Move]
+    changes: list[Change]
+
+
+def step_at(cursor: Cursor, event: e.Event) -> Step:
+    """Leaves the cursor just after the event."""
+    state = cursor.seek(event.seq - 1)
+    keys = None if isinstance(event, _WIDE) else _touched(state, event)
+    before = sections(state, keys)
+    changes = changes_between(before, sections(cursor.seek(event.seq), keys))
+    # Forgetting a finished thing is our housekeeping, not the scheduler's doing.
+    changes = [change for change in changes if not is_forgetting(change.before, change.after)]
+    return Step(event, list(_moves(event, changes, cursor.state)), changes)
+
+
+def is_forgetting(before: Any, after: Any) -> bool:
+    state = before.get("state") if isinstance(before, dict) else before
+    return after is None and state in ("Completed", "Failed", "Rejected", "Expired")
+
+
+def changes_between(before: Sections, after: Sections) -> list[Change]:
+    return [Change(*difference) for difference in view.differences(before, after)]
+
+
+def sections(state: State, keys: dict[str, list[str]] | None = None) -> Sections:
+    if keys is None:
+        return {name: view.section(state, name) for name in view.SECTIONS}
+    return {
+        name: {key: found for key in keys[holder] if (found := view.entry(state, name, key)) is not None}
+        for name, (holder, _) in view.SECTIONS.items()
+    }
+
+
+def _touched(state: State, event: e.Event) -> dict[str, list[str]]:
+    uids = [state.allocation_ids.get(key, key) for key in (event.pod, event.peer) if key]
+    pods = [state.pods[uid] for uid in uids if uid in state.pods]
+    pods += [state.pods[pod.partner] for pod in pods if pod.partner in state.pods]
+    names = [event.application, *(pod.application for pod in pods)]
+    applications = [state.applications[name] for name in names if name in state.applications]
+    if isinstance(event, _OF_ALL_PODS) and (event.pod is None or event.origin == "record"):
+        pods += [pod for application in applications[:1] for pod in state.pods_of(application)]
+    nodes = [event.node, *(name for pod in pods for name in (pod.node, pod.on_node)), *(r.node for r in state.resizes)]
+    nodes += [state.remembered[uid].node for uid in uids if uid in state.remembered]
+    paths = [getattr(event, "queue", None), *(pod.in_queue for pod in pods), *(a.queue for a in applications)]
+    if isinstance(event, e.ClusterResized):
+        nodes += list(state.nodes) if len(state.nodes) == 1 else []
+        paths.append("root")
+    found: dict[str, list[Any]] = {
+        "pods": [*uids, *(pod.uid for pod in pods)],
+        "applications": names,
+        "nodes": nodes,
+        "queues": [above for path in paths if path for above in lineage(path)],
+    }
+    return {holder: list(dict.fromkeys(filter(None, keys))) for holder, keys in found.items()}
+
+
+def _moves(event: e.Event, changes: list[Change], state: State) -> Iterator[Move]:
+    logged = None
+    if isinstance(event, e.Transition) and event.to_state:
+        possible, logged = state.releases or releases.RELEASES, MACHINES[type(event)]
+        subject, trigger = event.pod or event.application or "", true_trigger(event, possible)
+        yield Move(logged.name, subject, event.from_state, event.to_state, trigger, False, is_edge(event, possible))
+    for path, before, after in changes:
+        machine = _MACHINE_OF.get(path[0])
+        if (
+            machine is not None
+            and machine is not logged
+            and path[2:] == ("state",)
+            and after
+            and not isinstance(event, _WIDE)
+        ):
+            edges = (edge for edge in machine.edges if before in edge.sources.split() and edge.destination == after)
+            trigger = next((edge.trigger for edge in edges), None) if machine is SHIM_APPLICATION else None
+            yield Move(machine.name, path[1], before, after, trigger, True)

@@ -1,0 +1,1 @@
+"""The one place that knows scheduling's rules: whether an ask can go somewhere, and if not, why."""

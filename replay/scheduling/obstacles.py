@@ -1,0 +1,309 @@
+"""What stands between a pending ask and a node, as far as the evidence tells."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from ykreplay.eventstore.model.observations import UserLimit
+from ykreplay.eventstore.model.resources import Resource, exceeded, fits, format_amount, format_resource, total, unit_of
+from ykreplay.eventstore.model.times import MINUTE
+from ykreplay.fsm.state import Application, Mark, Node, Pod, State, lineage, within
+from ykreplay.replay.scheduling.eligibility import admits
+
+Kind = Literal[
+    "queue", "user-limit", "applications", "policy", "nodes", "too-large", "ineligible", "reservation", "predicate",
+    "nothing", "unknown",
+]  # fmt: skip
+
+Answer = TypeVar("Answer")
+
+NEEDS_DUMP = "a state dump"
+_RUNNING = ("Starting", "Running")
+
+
+@dataclass
+class Obstacle:
+    kind: Kind
+    text: str
+    queue: str | None = None
+    nodes: list[str] = field(default_factory=list)
+    short_of: list[str] = field(default_factory=list)  # resource names
+    holds: Callable[[Pod], bool] = lambda _: False  # whether a pod has some of what is needed
+    evidence: Mark | None = None
+    # Where nothing is known to be in the way:
+    unknowns: list[str] = field(default_factory=list)
+    room_since: int = 0
+
+
+def usage(names: list[str], used: Resource, limit: Resource) -> str:
+    def amount(name: str) -> str:
+        return f"{format_amount(name, used.get(name, 0))} of {format_amount(name, limit[name])} {unit_of(name)}"
+
+    return ", ".join(map(amount, sorted(names, key=lambda name: name != "vcore")))
+
+
+def is_gone(pod: Pod) -> bool:
+    return pod.ended_at is not None or pod.missing_at is not None
+
+
+def _uses(pod: Pod, names: list[str]) -> bool:
+    return pod.resource is None or any(pod.resource.get(name) for name in names)
+
+
+class Survey:
+    """Valid while the state stands still. Asks of one shape share one pass over the nodes."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.used = cache(state.queue_total)
+        self._known: dict[Hashable, Any] = {}
+        self._usage_under = cache(self._usage_under_limit)
+
+    def once(self, key: Hashable, work_out: Callable[[], Answer]) -> Answer:
+        if key not in self._known:
+            self._known[key] = work_out()
+        answer: Answer = self._known[key]
+        return answer
+
+    def obstacle(self, pod: Pod) -> Obstacle:
+        state, application = self.state, self.state.application_of(pod)
+        if application is None or application.queue is None or pod.resource is None:
+            return self._refusal(pod) or Obstacle("unknown", "its size or queue is unknown", unknowns=[NEEDS_DUMP])
+        if ready := self._ready_placeholder(pod, pod.resource, application):
+            return self._refusal(pod) or ready
+        paths = lineage(application.queue)
+        for path in paths:
+            if found := self._in_queue(pod.resource, application, path):
+                return found
+        # Where the limits are known they have been counted above, and the scheduler's own count may be the fault.
+        if application.held_by and (any(map(self._is_uncharted, paths)) or self._has_group_limits(application.queue)):
+            by, mark = next(iter(application.held_by.items()))
+            return self._too_many(application, application.queue, f"its {by} runs as many applications as it may", mark)
+        on_nodes = self._on_nodes(pod, pod.resource)
+        if on_nodes.kind not in ("nothing", "unknown"):
+            return on_nodes
+        # Root's maximum is the nodes' sum, so it refuses a pod that a node has room for only if its total is wrong.
+        if on_nodes.kind == "nothing" and (found := self._over_maximum(pod.resource, "root")):
+            return found
+        if refusal := self._refusal(pod):
+            return refusal
+        unknowns = list(on_nodes.unknowns)
+        if any(self._is_uncharted(path) for path in paths):
+            unknowns.insert(0, f"the limits of {application.queue}")
+        limited = [path for path in paths if (s := self._settings(path)) and path != "root" and (s.maximum or s.limits)]
+        gains = [queue.roomier for path in limited for queue in state.subtree(path)]
+        since = max(on_nodes.room_since, *gains, state.configured_at.time if state.configured_at else 0)
+        return Obstacle(
+            on_nodes.kind, on_nodes.text, application.queue, on_nodes.nodes, unknowns=unknowns, room_since=since
+        )
+
+    def _ready_placeholder(self, pod: Pod, size: Resource, application: Application) -> Obstacle | None:
+        """A replacement takes nothing more from the queue, so a full queue does not explain its wait."""
+        if pod.placeholder or pod.group is None or pod.info is None or pod.info.pod_rules:
+            return None
+        for other in self.state.pods_of(application):
+            free = other.phase == "allocated" and not (other.partner or other.release_asked_at or is_gone(other))
+            node = self.state.nodes.get(other.node or "")
+            same = other.placeholder and other.group == pod.group and fits(size, other.resource or {})
+            if free and same and node and node.info and _is_open_to(node, pod) and other.phase_at:
+                text = f"its placeholder {other.short} is ready"
+                return Obstacle("nothing", text, application.queue, [node.name], room_since=other.phase_at.time)
+        return None
+
+    def holders(self, obstacle: Obstacle) -> list[Pod]:
+        return [pod for pod in self.state.pods.values() if obstacle.holds(pod)]
+
+    def _settings(self, path: str) -> Any:
+        return queue.settings if (queue := self.state.queues.get(path)) else None
+
+    def _is_uncharted(self, path: str) -> bool:
+        return self._settings(path) is None or self.used(path) is None
+
+    def _refusal(self, pod: Pod) -> Obstacle | None:
+        """The scheduler's own word, if it is recent."""
+        if pod.refused_at is None or pod.refused_at.time < self.state.clock - MINUTE:
+            return None
+        if pod.refusal_cause == "predicate":
+            return Obstacle("predicate", f"Kubernetes refuses it: {pod.refusal}", evidence=pod.refused_at)
+        path = self.state.queue_of(pod)
+        if pod.refusal_cause == "queue" and path and (self._is_uncharted(path) or self._has_group_limits(path)):
+            text = f"the scheduler says: {pod.refusal}"
+            return Obstacle("queue", text, path, holds=lambda p: within(p.in_queue, path), evidence=pod.refused_at)
+        return None
+
+    def _has_group_limits(self, path: str) -> bool:
+        """Which of a user's groups is charged, no evidence says."""
+        settings = filter(None, map(self._settings, lineage(path)))
+        return any(limit.groups for found in settings for limit in found.limits)
+
+    # Queues
+
+    def _over_maximum(self, size: Resource, path: str) -> Obstacle | None:
+        maximum, used = self.state.limit_of(path), self.used(path)
+        if not maximum or used is None or not (names := exceeded(size, used, maximum)):
+            return None
+        evidence = queue.settings_at if (queue := self.state.queues.get(path)) else None
+        if exceeded(size, {}, maximum):
+            text = f"it asks for {format_resource(size)}, more than the maximum of {path}"
+            return Obstacle("too-large", text, path, evidence=evidence)
+        return Obstacle(
+            "queue", f"{path} is full ({usage(names, used, maximum)})", path, [], names,
+            lambda other: within(other.in_queue, path) and _uses(other, names), evidence,
+        )  # fmt: skip
+
+    def _in_queue(self, size: Resource, application: Application, path: str) -> Obstacle | None:
+        queue = self.state.queues.get(path)
+        if queue is None:
+            return None
+        if path != "root" and (found := self._over_maximum(size, path)):
+            return found
+        if (settings := queue.settings) is None:
+            return None
+        if settings.stopped:
+            return Obstacle("policy", f"{path} is stopped", path, evidence=queue.settings_at)
+        starting = application.state not in _RUNNING
+        if starting and 0 < settings.max_applications <= len(self._running(path) - {application.id}):
+            text = f"{path} runs its maximum of {settings.max_applications} applications"
+            return self._too_many(application, path, text, queue.settings_at)
+        if starting and settings.one_at_a_time and any(o.state != "Running" for o in self._others(application, path)):
+            return Obstacle("policy", f"{path} starts one application at a time", path, evidence=queue.settings_at)
+        for index, limit in enumerate(settings.limits):
+            if found := self._under_limit(size, application, path, index, limit):
+                return found
+        return None
+
+    def _others(self, application: Application, path: str) -> list[Application]:
+        return [
+            other for other in self._by_queue.get(path, []) if other is not application and other.state != "Completing"
+        ]
+
+    @cached_property
+    def _by_queue(self) -> dict[str, list[Application]]:
+        found: dict[str, list[Application]] = {}
+        for application in self.state.applications.values():
+            for path in lineage(application.queue) if application.alive and application.queue else []:
+                found.setdefault(path, []).append(application)
+        return found
+
+    @cached_property
+    def _holding(self) -> dict[str | None, Resource]:
+        held: dict[str | None, Resource] = {}
+        for pod in self.state.pods.values():
+            if pod.in_queue:
+                held[pod.application] = total(held.get(pod.application), pod.resource)
+        return held
+
+    def _running(self, path: str) -> set[str]:
+        """An Accepted gang counts from its first placeholder."""
+        return {a.id for a in self._by_queue.get(path, []) if a.state in _RUNNING or a.id in self._holding}
+
+    def _too_many(self, application: Application, path: str, text: str, evidence: Mark | None) -> Obstacle:
+        def holds(other: Pod) -> bool:
+            return within(other.in_queue, path) and other.application != application.id
+
+        return Obstacle("applications", text, path, holds=holds, evidence=evidence)
+
+    def _usage_under_limit(self, path: str, index: int, user: str | None) -> tuple[set[str], Resource]:
+        """The applications that share a limit: one user's or, with no user, those of the limit's groups."""
+        groups = set(self._settings(path).limits[index].groups)
+        sharing = {
+            other.id
+            for other in self._by_queue.get(path, [])
+            if (other.user == user if user else "*" in groups or groups.intersection(other.user_groups))
+        }
+        return sharing, total(*map(self._holding.get, sharing))
+
+    def _under_limit(
+        self, size: Resource, app: Application, path: str, index: int, limit: UserLimit
+    ) -> Obstacle | None:
+        queue = self.state.queues[path]
+        named = any(app.user in other.users for other in self._settings(path).limits)
+        if app.user in limit.users or ("*" in limit.users and not named):
+            who, (sharing, used) = f"user {app.user}", self._usage_under(path, index, app.user)
+        elif "*" in limit.groups or set(limit.groups).intersection(app.user_groups):
+            who, (sharing, used) = f"the group of {app.user}", self._usage_under(path, index, None)
+        else:
+            return None
+        if names := exceeded(size, used, limit.resource):
+            text = f"{who} is at the limit in {path} ({usage(names, used, limit.resource)})"
+        elif app.state not in _RUNNING and 0 < limit.applications <= len(sharing & self._running(path) - {app.id}):
+            text = f"{who} runs the maximum of {limit.applications} applications in {path}"
+        else:
+            return None
+        return Obstacle(
+            "user-limit", text, path, [], names,
+            lambda other: other.in_queue is not None and other.application in sharing, queue.settings_at,
+        )  # fmt: skip
+
+    # Nodes
+
+    def _on_nodes(self, pod: Pod, size: Resource) -> Obstacle:
+        info = pod.info
+        rules = info and msgspec.json.encode((info.selector, info.node_terms, info.tolerations, info.pod_rules))
+        shape = (tuple(size.items()), pod.required_node, pod.reserved and pod.uid, rules)
+        return self.once(shape, lambda: self._scan_nodes(pod, size))
+
+    @cached_property
+    def _rooms(self) -> dict[str, Resource | None]:
+        return {name: node.available for name, node in self.state.nodes.items()}
+
+    def _is_held(self, node: Node) -> bool:
+        """By a pod that waits for room there. A reservation of any other pod explains nothing."""
+        reservers = (self.state.pods[uid] for uid in node.reservations)
+        return any(pod.phase == "pending" and not is_gone(pod) and not self._is_over_quota(pod) for pod in reservers)
+
+    def _is_over_quota(self, pod: Pod) -> bool:
+        paths = lineage(self.state.queue_of(pod) or "root")[:-1]
+        return any(self._over_maximum(pod.resource or {}, path) for path in paths)
+
+    def _scan_nodes(self, pod: Pod, size: Resource) -> Obstacle:
+        state, required = self.state, pod.required_node
+        known = [state.nodes[required]] if required in state.nodes else [] if required else state.nodes.values()
+        nodes = [node for node in known if node.in_core and _is_open_to(node, pod)]
+        rooms = [(node, self._rooms[node.name]) for node in nodes]
+        fitting = [node for node, room in rooms if room is not None and fits(size, room)]
+        if free := [node for node in fitting if pod.uid in node.reservations or not self._is_held(node)]:
+            best = min(free, key=lambda node: (node.info is None, node.roomier))
+            unknowns = ["the pod's selector and the nodes' taints"] if pod.info is None or best.info is None else []
+            unknowns += ["its pod affinity, spread or host ports"] if pod.info and pod.info.pod_rules else []
+            unknowns += ["its volumes"] if pod.info and pod.info.claims else []
+            idle = " (a pod that cannot use it has reserved it)" * bool(best.reservations.keys() - {pod.uid})
+            return Obstacle(
+                "nothing", f"{best.name} has room{idle}", None, [best.name], unknowns=unknowns, room_since=best.roomier
+            )
+        if fitting:
+            names = [node.name for node in fitting]
+            text = f"{names[0]} has room, but is reserved for another pod"
+            return Obstacle("reservation", text, None, names, holds=lambda other: other.reserved in names)
+        if not state.whole or any(room is None for _, room in rooms):
+            return Obstacle("unknown", "the room on the nodes is unknown", unknowns=["the room on the nodes"])
+        if not nodes:
+            text = f"its required node {required} is missing or closed to it" if required else "no node is open to it"
+            return Obstacle("ineligible", f"{text} (selector, affinity, taints or cordon)", evidence=pod.seen_at)
+        if not (large := {node.name for node in nodes if fits(size, node.capacity or {})}):
+            return Obstacle("too-large", f"it asks for {format_resource(size)}, more than any node open to it has")
+        short = sorted(
+            {
+                name
+                for node, room in rooms
+                if node.name in large
+                for name in size
+                if size[name] > (room or {}).get(name, 0)
+            }
+        )
+        where = f"its required node {required} has no" if required else "no node open to it has"
+        return Obstacle(
+            "nodes", f"{where} room for {format_resource(size)}", None, sorted(large), short,
+            lambda other: other.on_node in large and _uses(other, short),
+        )  # fmt: skip
+
+
+def _is_open_to(node: Node, pod: Pod) -> bool:
+    """If Kubernetes has no reason to close a node, the core's keeping it closed explains nothing."""
+    closed = node.schedulable is False and (node.info is None or node.info.cordoned or not node.info.ready)
+    if closed and pod.required_node is None:
+        return False
+    return node.info is None or pod.info is None or admits(node.info, pod.info)

@@ -1,0 +1,66 @@
+import json
+import re
+import stat
+
+import pytest
+
+import replay
+from support.evidence import EXAMPLE, RECORDINGS, evidence_of
+from support.shapes import TEXT
+from ykreplay.cli.report import render
+from ykreplay.eventstore.model import codec
+from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
+from ykreplay.replay.export import redacting
+from ykreplay.replay.export.excerpt import least_evidence
+from ykreplay.replay.export.ticket import ticket
+
+
+def real_names(folder):
+    """Gathered from the raw files, apart from the product's own idea of what a name is."""
+    text = "".join(path.read_text() for path in evidence_of(folder) if path.suffix != ".gz")
+    keys = (
+        "appID|applicationID|nodeID|podName|taskAlias|namespace|user|queuename|queueName|taskGroupName|image|hostName"
+    )
+    names = set(re.findall(rf'"(?:{keys})": ?"([^"]+)"', text))
+    names |= {part for name in names if "/" in name for part in name.split("/")} | set(
+        re.findall(r"\b\d+\.\d+\.\d+\.\d+\b", text)
+    )
+    uids = {name for name in names if re.fullmatch(r"[0-9a-f-]{36}", name)}
+    # YuniKorn's own words: one application is called `map`, as the spelling of a resource begins.
+    return names - uids - {"root", "default", "root.default", "map"}
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_no_name_survives_redaction_and_the_findings_are_the_same(recordings, name, tmp_path):
+    with replay.load(*evidence_of(recordings / name)) as incident:
+        masked, _ = redacting.redacted(incident)
+        events = "".join(codec.encode(codec.to_document(event)).decode() + "\n" for event in masked.events())
+        lines = [masked.ordered.line_of(event) for event in masked.events() if event.origin == "log"]
+        tickets = [ticket(masked, least_evidence(masked, finding), "markdown") for finding in masked.findings]
+        page = re.sub(r"<(style|script)>.*?</\1>", "", render(masked), flags=re.S)
+        tokens = set(re.findall(r"\w[\w.-]*\w", "\n".join([events, *lines, *tickets, page])))
+        assert tokens & real_names(recordings / name) == set()
+        (tmp_path / "all.jsonl").write_text(events)
+        with replay.load(tmp_path / "all.jsonl") as again:
+            assert redacting.same_findings(incident, again)
+
+
+def test_free_text_keeps_only_known_words():
+    names = Pseudonyms()
+    names.pod("payroll/acme-db-0")
+    text = "pod payroll/acme-db-0 of alice@acme.com at 10.1.2.3:443 in 123456789012 failed: map[vcore:500] my-acme-db-0"
+    assert names.text(text) == "pod ns1/pod1 of _ at _:_ in _ failed: map[vcore:500] _"
+
+
+def test_a_pseudonym_is_never_a_real_name(cli, tmp_path):
+    (tmp_path / "log").write_text(TEXT.replace("etl-1", "app1").replace('"n1"', '"node1"'))
+    out = cli("export", "log", "--redact", "-o", "-").out
+    assert not re.search(r"\b(app1|node1)\b", out)
+
+
+def test_the_mapping_is_written_only_when_asked_for(cli, tmp_path):
+    cli("report", EXAMPLE, "--redact", "-o", "a.html")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.html"]
+    cli("export", EXAMPLE, "--redact", "--mapping", "names.json", "-o", "a.jsonl")
+    assert json.loads((tmp_path / "names.json").read_text())["etl-0"] == "app1"
+    assert stat.S_IMODE((tmp_path / "names.json").stat().st_mode) == 0o600

@@ -1,0 +1,72 @@
+"""The parts of the manual that are written from the code."""
+
+import inspect
+
+import click
+
+from ykreplay.cli.debugger.table import GROUPS
+from ykreplay.cli.main import ykreplay
+from ykreplay.eventstore.model import events
+from ykreplay.fsm.tables import MACHINES
+from ykreplay.replay.diagnosis.known_issues import KNOWN_ISSUES
+from ykreplay.replay.diagnosis.rules import RULES
+
+
+def table(heading, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def commands(command=ykreplay, parent=None):
+    context = click.Context(command, parent, command.name, terminal_width=100, **ykreplay.context_settings)
+    own = (
+        [f"## {context.command_path.removeprefix('ykreplay ')}\n\n```text\n{command.get_help(context)}\n```"]
+        if parent
+        else []
+    )
+    return "\n\n".join(own + [commands(child, context) for child in getattr(command, "commands", {}).values()])
+
+
+def debugger():
+    return "\n\n".join(
+        f"### {group}\n\n"
+        + table(["Command", "Also", "What it does"], [[f"`{c.usage}`", c.aliases, c.help] for c in listed])
+        for group, listed in GROUPS.items()
+    )
+
+
+def event_kinds():
+    def fields(kind):
+        return ", ".join(f"`{name}`" for name in kind.__struct_fields__ if name not in events.Event.__struct_fields__)
+
+    return table(
+        ["Kind", "Meaning", "Own fields"],
+        [[f"`{name}`", inspect.getdoc(kind), fields(kind)] for name, kind in events.KINDS.items()],
+    )
+
+
+def machines():
+    return "\n\n".join(f"## {machine.name}\n\n```mermaid\n{machine.mermaid()}\n```" for machine in MACHINES.values())
+
+
+def rules():
+    return "\n\n".join(
+        f"### {rule.name}\n\n{rule.invariant}\n\n- Evidence: {rule.evidence}\n- What to do: {rule.advice}"
+        for rule in RULES
+    )
+
+
+def known_issues():
+    rows = [
+        [
+            ", ".join(map(str, i.tickets)) or "none",
+            i.mechanism,
+            f"{i.since} to {i.until}",
+            i.fixed_in or "not fixed",
+            i.workaround,
+        ]
+        for i in KNOWN_ISSUES
+    ]
+    return table(["YUNIKORN-", "Mechanism", "Affects", "Fixed in", "Until then"], rows)
+
+
+GENERATED = {part.__name__: part for part in (commands, debugger, event_kinds, machines, rules, known_issues)}
