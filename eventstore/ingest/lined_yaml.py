@@ -1,0 +1,107 @@
+"""YAML or JSON that a person wrote, as plain values whose maps know the line of each key.
+
+Scalars stay text, as only the reader knows whether `010` or `no` is a name. Anchors and merge keys work.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ykreplay.eventstore.errors import LimitExceeded, UsageError
+from ykreplay.eventstore.ingest import limits
+
+WRITTEN_BYTES = 8 * limits.MEGABYTE  # Kubernetes stores no object over 1.5 MB
+WRITTEN_VALUES = 1_000_000  # counting what each alias stands for
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class NotYaml(UsageError):
+    def __init__(self, name: str, line: int, problem: str) -> None:
+        super().__init__(f"{name}:{line}: not valid YAML: {problem}")
+        self.line, self.problem = line, problem
+
+
+class Lined(dict[str, Any]):
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.lines: dict[str, int] = {}
+        self.styles: dict[str, str] = {}  # the quote or block sign of a value that has one
+        self.repeated: list[tuple[str, int]] = []
+
+
+def line_of(value: Any, key: str = "") -> int:
+    """0 for a value that did not come from text."""
+    return value.lines.get(key, value.line) if isinstance(value, Lined) else 0
+
+
+def load_documents(text: str, name: str, first_line: int = 1, one_line: bool = False) -> list[Any]:
+    """`one_line` is for text that was a quoted string in its file, all of which is cited by its first line."""
+    import yaml
+
+    if len(text) > WRITTEN_BYTES:
+        raise LimitExceeded(f"{name} is a configuration or manifest of more than {WRITTEN_BYTES // limits.MEGABYTE} MB")
+    builder = _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), name, first_line, one_line)
+    try:
+        return [builder.value(next(builder.events)) for e in builder.events if isinstance(e, yaml.DocumentStartEvent)]
+    except yaml.MarkedYAMLError as error:
+        raise NotYaml(name, builder.line(error.problem_mark), error.problem or "") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise NotYaml(name, first_line, "it holds control characters") from None
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], name: str, first_line: int, one_line: bool) -> None:
+        self.events, self.name, self.first_line, self.one_line = events, name, first_line, one_line
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
+        self.size = self.deepest = 0
+
+    def line(self, mark: Any) -> int:
+        return self.first_line + (0 if self.one_line or mark is None else int(mark.line))
+
+    def value(self, event: Any, depth: int = 0) -> Any:
+        if event.__class__.__name__ == "AliasEvent":
+            if event.anchor not in self.anchors:
+                raise NotYaml(self.name, self.line(event.start_mark), "an alias has no finished anchor before it")
+            value, size, height = self.anchors[event.anchor]
+            self._count(size, depth + height)
+            return value
+        size, deepest, self.deepest = self.size, self.deepest, depth
+        self._count(1, depth)
+        value = self._written(event, depth)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - size, self.deepest - depth
+        self.deepest = max(self.deepest, deepest)
+        return value
+
+    def _count(self, size: int, depth: int) -> None:
+        self.size, self.deepest = self.size + size, max(self.deepest, depth)
+        if depth > limits.DOCUMENT_DEPTH:
+            raise LimitExceeded(f"{self.name} nests YAML more than {limits.DOCUMENT_DEPTH} deep")
+        if self.size > WRITTEN_VALUES:
+            raise LimitExceeded(f"{self.name} has more than {WRITTEN_VALUES:,} values, with its aliases expanded")
+
+    def _until(self, end: str) -> Iterator[Any]:
+        while (event := next(self.events)).__class__.__name__ != end:
+            yield event
+
+    def _written(self, event: Any, depth: int) -> Any:
+        if event.__class__.__name__ == "ScalarEvent":
+            return None if not event.style and event.value in _NULLS else event.value
+        if event.__class__.__name__ == "SequenceStartEvent":
+            return [self.value(item, depth + 1) for item in self._until("SequenceEndEvent")]
+        mapping, merged = Lined(self.line(event.start_mark)), []
+        for key_event in self._until("MappingEndEvent"):
+            key, line = str(self.value(key_event, depth + 1)), self.line(key_event.start_mark)
+            value = self.value(value_event := next(self.events), depth + 1)
+            sources = value if isinstance(value, list) else [value]
+            if key == "<<" and all(isinstance(source, Lined) for source in sources):
+                merged += sources
+                continue
+            if key in mapping:
+                mapping.repeated.append((key, line))
+            mapping[key], mapping.lines[key] = value, line
+            mapping.styles[key] = getattr(value_event, "style", None) or ""
+        for source in merged:
+            for key in [key for key in source if key not in mapping]:
+                mapping[key], mapping.lines[key] = source[key], source.lines[key]
+                mapping.styles[key] = source.styles[key]
+        return mapping

@@ -1,0 +1,43 @@
+"""Cut YAML out of a mail, a ticket or a terminal. Every line keeps its number."""
+
+import re
+from collections.abc import Iterator
+
+_QUOTE = re.compile(r"^ {0,8}(?:> ?)*>(?: |$)|^ {0,8}>+", re.M)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_ENTRY = re.compile(r"- |-$|#|[a-z][\w./-]*:(?: |$)")
+
+
+def unquoted(text: str) -> str:
+    """Without a mail's quote marks, a terminal's colours and a web page's hard spaces."""
+    return _QUOTE.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
+
+
+def blocks(text: str, key: str) -> Iterator[tuple[int, str]]:
+    """The first line and the text of each block map that has a line matching `key`, moved to the left margin."""
+    lines, end = text.split("\n"), 0
+    pattern = re.compile(rf"( *)(?:{key})")
+    for index, line in enumerate(lines):
+        if index < end or not (match := pattern.match(line)):
+            continue
+        margin, start, floor, end = len(match[1]), index, end, index + 1
+        for above in range(index - 1, floor - 1, -1):
+            if not _belongs(lines[above], margin):
+                break
+            start = above if _ENTRY.match(lines[above], margin) and lines[above][margin] != "-" else start
+        while end < len(lines) and _belongs(lines[end], margin):
+            if _indent(lines[end]) == margin and pattern.match(lines[end]):
+                break  # the next one, pasted right below
+            end += 1
+        yield start + 1, "".join(line[min(margin, _indent(line)) :] + "\n" for line in lines[start:end])
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def _belongs(line: str, margin: int) -> bool:
+    if not line.strip() or line.lstrip().startswith("#"):
+        return True
+    indent = _indent(line)
+    return indent > margin or (indent == margin and (line[margin] == "\t" or bool(_ENTRY.match(line, margin))))

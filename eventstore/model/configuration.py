@@ -1,0 +1,112 @@
+"""The queue configuration as it was written, valid or not, with the line of each part.
+
+Quantities stay text, so that a wrong one can be reported. queue_tree.py says what the configuration means.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import field
+
+from ykreplay.eventstore.model.observations import Observation
+
+Quantities = dict[str, str]
+
+
+class Part(Observation, kw_only=True):
+    line: int = 0
+    lines: dict[str, int] = {}  # by the key as written; inside a map, `max.memory` or `properties.priority.offset`
+
+    def line_of(self, key: str, entry: str = "") -> int:
+        return self.lines.get(f"{key}.{entry}") or self.lines.get(key) or self.line
+
+
+class Limit(Part):
+    description: str = ""
+    users: list[str] = []
+    groups: list[str] = []
+    maximum: Quantities = {}
+    max_applications: int = 0
+
+
+class Template(Part):
+    """What a queue sets for itself or, as its child template, for the queues that placement rules create below it."""
+
+    maximum: Quantities = {}
+    guaranteed: Quantities = {}
+    max_applications: int = 0
+    properties: dict[str, str] = {}
+
+
+class QueueConfig(Template):
+    name: str = ""
+    parent: bool = False  # as written: a queue with children is a parent without it
+    submit_acl: str = ""
+    admin_acl: str = ""
+    template: Template | None = None
+    limits: list[Limit] = []
+    queues: "list[QueueConfig]" = []
+
+    @property
+    def is_leaf(self) -> bool:
+        return not (self.parent or self.queues)
+
+
+class Filter(Part):
+    type: str = ""
+    users: list[str] = []
+    groups: list[str] = []
+
+
+class PlacementRule(Part):
+    name: str = ""
+    value: str = ""
+    create: bool = False
+    filter: Filter | None = None
+    parent: "PlacementRule | None" = None
+
+    def chain(self) -> "list[PlacementRule]":
+        """From the rule that names the topmost queue down to this one."""
+        return [*self.parent.chain(), self] if self.parent else [self]
+
+
+class Partition(Part):
+    name: str = "default"
+    root: QueueConfig = field(default_factory=lambda: QueueConfig(name="root", parent=True))  # added if not written
+    placement_rules: list[PlacementRule] = []
+    limits: list[Limit] = []
+    preemption: bool | None = None  # on unless switched off
+    quota_preemption: bool | None = None
+    node_sort_policy: str = ""  # fair unless given
+    resource_weights: dict[str, float] = {}
+    group_resolver: str = ""
+
+    def walk(self) -> Iterator[tuple[str, QueueConfig]]:
+        """Each configured queue with its path, parents first. The scheduler's paths are in lower case."""
+        pending = [("root", self.root)]
+        while pending:
+            path, queue = pending.pop()
+            yield path, queue
+            pending += [(f"{path}.{child.name.lower()}", child) for child in reversed(queue.queues)]
+
+
+class Flaw(Observation):
+    """Something in the text that the scheduler's strict decoder stops at."""
+
+    problem: Literal["syntax", "unknown-key", "repeated-key", "wrong-type", "no-queues"]
+    line: int = 0
+    key: str = ""
+    expected: str = ""  # the type, the key that was probably meant, or what the YAML parser said
+
+
+class Configuration(Part):
+    partitions: list[Partition] = []
+    flaws: list[Flaw] = []
+    checksum: str = ""  # the scheduler's own if it served this, else what it would compute from the text
+    served: bool = False  # from a running scheduler, which has therefore accepted it
+
+    @property
+    def partition(self) -> Partition:
+        """The one that Kubernetes' pods go to."""
+        named = (partition for partition in self.partitions if partition.name.lower() == "default")
+        return next(named, self.partitions[0] if self.partitions else Partition())
