@@ -6,8 +6,10 @@ from typing import Any
 import msgspec
 
 from ykreplay.eventstore.errors import LimitExceeded
-from ykreplay.eventstore.ingest import dumps, kubernetes, limits
+from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.ingest.health import read_health
+from ykreplay.eventstore.ingest.objects import dumps, kubernetes
+from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.records import is_record, read_records
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.store.pieces import SourceKind, Tally
@@ -75,10 +77,10 @@ def _recognise(document: Any, text: str, tally: Tally, line: int, partial: bool)
         if "HealthChecks" in document:
             return "health", [e.HealthChecked(origin="snapshot", failures=read_health(document))]
         if dumps.is_dump(document) and not partial:
-            return "dump", [dumps.read_dump(document)]
+            return "dump", [dumps.read_dump(Fields(document, tally))]
         if "apiVersion" in document or "items" in document:
-            return _objects(document, partial)
-    fragment = dumps.read_fragments(document, line)
+            return _objects(document, partial, tally)
+    fragment = dumps.read_fragments(document, tally)
     return ("dump", [fragment]) if fragment else None
 
 
@@ -90,12 +92,12 @@ def _record_lines(text: str, count: int) -> list[int]:
     return lines if len(lines) == count else [1] * count
 
 
-def _objects(document: dict[str, Any], partial: bool) -> Found | None:
+def _objects(document: dict[str, Any], partial: bool, tally: Tally) -> Found | None:
     kind = str(document.get("kind", "List"))
     items = document.get("items") or [] if kind.endswith("List") else [document]
     items = [item for item in items if "uid" in item.get("metadata", {})]
-    pods = [item for item in items if item.get("kind", kind.removesuffix("List")) == "Pod"]
-    nodes = [item for item in items if item.get("kind", kind.removesuffix("List")) == "Node"]
+    pods = [Fields(item, tally) for item in items if item.get("kind", kind.removesuffix("List")) == "Pod"]
+    nodes = [Fields(item, tally) for item in items if item.get("kind", kind.removesuffix("List")) == "Node"]
     events: list[e.Event] = [kubernetes.read_nodes(nodes)] if nodes else []
     if pods or (document.get("items") == [] and "apiVersion" in document):
         events.append(kubernetes.read_pods(pods))

@@ -265,7 +265,9 @@ class _Reader:
         version = messages.banner_version(message, fields) if banner else ""
         given = self.place.release
         release = given or (version if releases.version(version) else None)
-        self._emit(e.ProcessStarted(time, number, release=release, given=bool(given), inferred=not banner))
+        started = e.ProcessStarted(time, number, release=release, given=bool(given), inferred=not banner)
+        started.plugin_mode = messages.banner_plugin_mode(message)
+        self._emit(started)
 
     def _stray(self, number: int, text: str) -> None:
         """A line that is not a record: part of a trace, another library's output, or someone's prose."""

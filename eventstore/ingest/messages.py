@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ykreplay.eventstore.ingest.health import failed_check, read_health
+from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.refusals import cause_of
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource, from_protobuf_json
 from ykreplay.eventstore.model.resources import parse_resource as size
@@ -23,13 +25,6 @@ _PLACEHOLDER = re.compile(r"appID: (.*?), taskGroup: (.*?), podName: (.*)")
 _KEY_IN_TEXT = re.compile(r"allocationKey[= ]([^\s,]+)")
 _RUNNING_POD = re.compile(r'allocationKey:\s*"(.*?)".*resourcePerAlloc:(.*)', re.S)
 _NODE_REQUEST = re.compile(r'nodeID:\s*"(.*?)"(?:.*?schedulableResource:(.*?))?(?:occupiedResource:(.*))?$', re.S)
-
-POD_UNKNOWN = "not found in cache"
-
-
-def pod_key(identifier: str) -> str:
-    """In 1.5 an allocation id is the pod's UID with a number after it."""
-    return identifier[:36] if identifier[36:37] == "-" and identifier[37:].isdecimal() else identifier
 
 
 def _first(fields: Fields, *names: str) -> Any:
@@ -171,14 +166,13 @@ def _preempted(time: int, line: int, f: Fields) -> e.Event:
     return e.Preempted(
         time, line, _first(f, "victimAllocationKey", "allocationKey"),
         _first(f, "victimApplicationID", "applicationID"), f.get("victimNodeID") or f.get("nodeID"),
-        peer=f.get("askAllocationKey"),
+        peer=f.get("askAllocationKey"), quota="victimAllocationKey" not in f and "queue" in f,
     )  # fmt: skip
 
 
 def _predicate_failed(time: int, line: int, f: Fields) -> e.Event:
     reason = f.get("error", "")
-    cause: Any = "pod-unknown" if POD_UNKNOWN in reason else "predicate"
-    return e.AskWaiting(time, line, f["allocationKey"], cause=cause, reason=reason)
+    return e.AskWaiting(time, line, f["allocationKey"], cause=cause_of(reason) or "predicate", reason=reason)
 
 
 def _no_victims(time: int, line: int, f: Fields) -> e.Event:
@@ -192,6 +186,15 @@ def _health(time: int, line: int, f: Fields) -> e.Event | None:
     if not f:
         return None
     return e.HealthChecked(time, line, failures=read_health(_first(f, "health check info", "health check values")))
+
+
+def _group_charged(time: int, line: int, f: Fields) -> e.Event | None:
+    group = _first(f, "group", "appGroup")
+    return e.GroupCharged(time, line, None, f["application"], user_group=group, user=f.get("user")) if group else None
+
+
+def _bind_failed(final: bool) -> Reader:
+    return lambda time, line, f: e.BindFailed(time, line, f["taskID"], reason=f.get("error", ""), final=final)
 
 
 def _bare(kind: type[e.Event]) -> Reader:
@@ -282,6 +285,7 @@ _TABLE: list[tuple[Reader, *tuple[str, ...]]] = [
         _of_application(e.ApplicationHeld, "appID", held=False, by="user"),
         "Application is now runnable based on user/group quota",
     ),
+    (_group_charged, "Group tracker set for user application"),
     (_moved(e.ApplicationMoved, "appID"), "Application state transition"),
     (_moved(e.ShimApplicationMoved, "app"), "shim app state transition"),
     (_shim_did("AcceptApplication"), "Accepting app"),
@@ -302,10 +306,19 @@ _TABLE: list[tuple[Reader, *tuple[str, ...]]] = [
     (lambda t, n, f: e.PodFailed(t, n, alias=f["podName"]), "setting pod to failed"),
     (lambda t, n, f: e.BindStarted(t, n, f["podUID"], None, f.get("nodeID")), "bind pod to node"),
     (lambda t, n, f: e.BindFailed(t, n, alias=_pod_name(f), reason=f["error"]), "failed to bind pod"),
+    (_bind_failed(final=True), "bind pod to node failed", "bind volumes to pod failed"),
+    # Where the shim retries, even the last failure is followed by a rollback, and the pod is scheduled again.
     (
-        lambda t, n, f: e.BindFailed(t, n, f["taskID"], reason=f.get("error", "")),
-        "bind pod to node failed",
-        "bind volumes to pod failed",
+        _bind_failed(final=False),
+        "bind pod to node failed, retrying",
+        "bind pod to node failed after retries",
+        "bind volumes to pod failed, retrying",
+        "bind volumes to pod failed due to volume binding error, stopping retries",
+        "bind volumes to pod failed after retries",
+    ),
+    (
+        lambda t, n, f: e.AllocationRolledBack(t, n, f["allocationKey"], f.get("appID")),
+        "task allocation rolled back, will retry on a different node",
     ),
     (_placeholder_created, "placeholder created"),
     (
@@ -328,6 +341,10 @@ _TABLE: list[tuple[Reader, *tuple[str, ...]]] = [
         "Invalid ask add requested by shim",
         "Invalid allocation add requested by shim",
         "Invalid allocation update requested by shim",
+    ),
+    (
+        _of_application(e.AskWaiting, "application ID", cause="back-off", reason="too many unschedulable asks"),
+        "too many unschedulable asks in the application, waiting",
     ),
     (_predicate_failed, "running predicates failed"),
     (
@@ -427,6 +444,10 @@ _BANNER_VERSION = re.compile(r"version=(\S*)")
 def banner_version(message: str, fields: Fields) -> str:
     match = _BANNER_VERSION.search(message)
     return match[1] if match else str(fields.get("version", ""))
+
+
+def banner_plugin_mode(message: str) -> bool | None:
+    return "isPluginVersion=true" in message if "isPluginVersion=" in message else None
 
 
 def notice(time: int, line: int, level: str, message: str, text: str, fields: Fields) -> e.Notice:

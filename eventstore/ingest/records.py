@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ykreplay.eventstore.ingest.messages import POD_UNKNOWN, pod_key
+from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.refusals import cause_of, cleared_by
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import from_protobuf_json
 from ykreplay.eventstore.store.pieces import Tally
@@ -25,14 +26,7 @@ _STATES = dict(
 )
 _TERMINATIONS = {500: "STOPPED_BY_RM", 501: "PREEMPTED_BY_SCHEDULER", 502: "TIMEOUT", 504: "NODE_REMOVED"}
 _HELD = {213: (True, "queue"), 214: (False, "queue"), 215: (True, "user"), 216: (False, "user")}
-_PREEMPTED_BY = re.compile(r"Preempted by (\S+) from")
-_CAUSES: dict[str, Any] = {
-    POD_UNKNOWN: "pod-unknown",
-    "Predicate": "predicate",
-    "does not fit in queue": "queue",
-    "user quota": "queue",
-    "no preemption victim": "no-victims",
-}
+_PREEMPTED_BY = re.compile(r"Preempted by (?:(\S+) from|Quota change)")
 
 
 def is_record(document: Any) -> bool:
@@ -126,9 +120,11 @@ def _name(record: Record) -> e.Event | None:
 
 
 def _about_ask(key: str, application: str | None, message: str) -> e.Event | None:
-    if preemptor := _PREEMPTED_BY.search(message):
-        return e.Preempted(pod=key, application=application, peer=preemptor[1])
-    cause = next((cause for text, cause in _CAUSES.items() if text in message), None)
+    if preemptor := _PREEMPTED_BY.match(message):
+        return e.Preempted(pod=key, application=application, peer=preemptor[1], quota=not preemptor[1])
     # Without the key, the reason is the same text for every pod.
-    reason = message.replace(f" '{key}'", "")[:400]
+    reason = message.replace(f" '{key}'", "").rstrip("; ")[:400]
+    if cleared := cleared_by(message):
+        return e.AskWaiting(pod=key, application=application, cause="cleared", clears=cleared, reason=reason)
+    cause = cause_of(message)
     return e.AskWaiting(pod=key, application=application, cause=cause, reason=reason) if cause else None

@@ -9,11 +9,13 @@ from typing import Literal
 from msgspec import Struct
 
 from ykreplay.eventstore.model.observations import (
+    Cause,
     DumpedApplication,
     DumpedNode,
     DumpedQueue,
     HealthFailure,
     NodeInfo,
+    PartitionSettings,
     PodInfo,
     StackGroup,
 )
@@ -49,6 +51,7 @@ class ProcessStarted(Event):
     release: str | None = None
     given: bool = False
     inferred: bool = False  # from a line soon after the banner, which another file may have
+    plugin_mode: bool | None = None  # as the build says; a custom one can be wrong
 
 
 class ProcessStopped(Event):
@@ -244,6 +247,13 @@ class ApplicationHeld(Event):
     by: str = "queue"
 
 
+class GroupCharged(Event):
+    """The one group whose limits an application counts against, which may be `*`."""
+
+    user_group: str = ""
+    user: str | None = None
+
+
 class ApplicationLeftQueue(Event):
     """The core takes an application out of its queue, and credits the queue with what it held."""
 
@@ -307,9 +317,14 @@ class BindStarted(Event):
 
 
 class BindFailed(Event):
-    """Kubernetes refused a binding."""
+    """Kubernetes refused a binding. Unless that is `final`, the shim may try again."""
 
     reason: str = ""
+    final: bool = True
+
+
+class AllocationRolledBack(Event):
+    """The shim gives back an allocation that it could not bind: the task is Scheduling, and the ask pending again."""
 
 
 class PlaceholderCreated(Event):
@@ -346,13 +361,14 @@ class AskRejected(Event):
 
 
 class AskWaiting(Event):
-    """The core tried an ask and could not place it."""
+    """The core tried an ask and could not place it or, with no pod, backs off from a whole application."""
 
-    cause: Literal["unclassified", "queue", "predicate", "no-victims", "pod-unknown", "age"] = "unclassified"
+    cause: Cause = "unclassified"
     reason: str = ""
     asked: int = 0
     count: int = 1
     until: int = 0
+    clears: Literal["queue", "user"] | None = None  # the cause that `cleared` takes back
 
 
 class PodResized(Event):
@@ -433,10 +449,21 @@ class Unreserved(Event):
 
 
 class Preempted(Event):
-    """A pod is chosen as a victim for the `peer`. It keeps its resources until it is released."""
+    """A pod is chosen as a victim, for the `peer` or for a lowered `quota`. It keeps its resources until released."""
+
+    quota: bool = False
 
 
 # Snapshots
+
+
+_BOOK_FIELDS = frozenset(
+    {"applications", "applicationID", "applicationState", "queueName", "usedResource", "pendingResource", "requests"}
+    | {"allocations", "allocationKey", "resource", "placeholder", "placeholderUsed", "placeholderData", "taskGroupName"}
+    | {"count", "replaced", "timedout", "nodes", "nodesInfo", "nodeID", "nodeId", "capacity", "allocated", "occupied"}
+    | {"available", "foreignAllocations", "queues", "queuename", "children", "allocatedResource", "preemptingResource"}
+    | {"runningApps", "allocatingAcceptedApps", "pods", "uid", "nodeName", "containers", "resources", "schedulerName"}
+)
 
 
 class DumpRequested(Event):
@@ -453,6 +480,15 @@ class DumpTaken(Event):
     queues: list[DumpedQueue] | None = None
     cached_pods: list[PodInfo] | None = None
     cached_nodes: list[NodeInfo] | None = None
+    partition: PartitionSettings | None = None
+    plugin_mode: bool | None = None
+    unregistered: bool = False  # taken before the shim had registered with the core
+    unread: list[str] = []  # YuniKorn's names of the fields that were odd, and so were left out
+
+    @property
+    def books_unread(self) -> bool:
+        """Whether an odd field may have cost an entry or an amount, so that a sum or an absence proves nothing."""
+        return not _BOOK_FIELDS.isdisjoint(self.unread)
 
 
 class PodsListed(Event):

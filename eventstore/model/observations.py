@@ -1,10 +1,16 @@
 """What a state dump, a Kubernetes list, a health result or a goroutine dump shows, in one spelling."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.times import SECOND
+
+# Why an ask was not placed. `user` is a user's or a group's quota; `cleared` takes back `queue` or `user`.
+Cause = Literal["unclassified", "queue", "user", "predicate", "no-victims", "pod-unknown", "back-off", "cleared", "age"]
 
 
 class Observation(Struct, omit_defaults=True, gc=False):
@@ -28,10 +34,39 @@ class Taint(Observation):
     operator: str = ""
 
 
+class TaskGroup(Observation):
+    """The members of a gang that are alike. `resource` is one placeholder's size."""
+
+    group: str
+    members: int = 0
+    resource: Resource = {}
+    selector: dict[str, str] = {}
+    tolerations: list[Taint] = []
+    node_terms: list[list[Requirement]] = []
+
+
+class Gang(Observation):
+    """A gang, as a pod's annotations define it."""
+
+    task_groups: list[TaskGroup] = []
+    style: str = "Soft"
+    timeout: int | None = None  # None leaves it to the scheduler
+
+
+class ReleaseSize(Observation):
+    """The size that some releases give a pod."""
+
+    since: str
+    until: str
+    resource: Resource = {}
+
+
 class PodInfo(Observation):
+    """A pod, from Kubernetes or from the shim's cache."""
+
     uid: str
     name: str
-    ours: bool = False  # YuniKorn schedules it
+    ours: bool = False  # YuniKorn schedules it; see `is_ours`
     application: str | None = None
     node: str | None = None
     phase: str = ""
@@ -48,6 +83,35 @@ class PodInfo(Observation):
     selector: dict[str, str] = {}
     tolerations: list[Taint] = []
     pod_rules: bool = False  # pod affinity, spread or host ports, which we do not evaluate
+    # From Kubernetes itself. If not, tolerations, spread, ports, volumes, gates, deletion, init containers and
+    # overhead are unknown.
+    complete: bool = False
+    unclaimed: bool = False  # names YuniKorn, but has no application id or asks to be ignored
+    other_sizes: list[ReleaseSize] = []  # where the release is not known, and some would not compute `resource`
+    priority: int | None = None
+    preemption_policy: str | None = None  # PreemptLowerPriority or Never
+    gang: Gang | None = None
+    user: str | None = None
+    user_groups: list[str] = []
+    queue: str | None = None  # the one that it asks for
+    controller: str | None = None  # the kind of object that owns it, such as DaemonSet
+
+    def is_ours(self, possible: Sequence[str], plugin_mode: bool | None) -> bool | None:
+        """A pod list does not say what scheduler ran. None if that decides, and is unknown."""
+        if not (self.ours and self.unclaimed and self.complete):
+            return self.ours
+        generated = releases.GENERATED_APPLICATION_IDS.holds(possible)
+        if plugin_mode or generated is False:
+            return False
+        return generated if plugin_mode is False or releases.PLUGIN_MODE.holds(possible) is False else None
+
+    def size(self, possible: Sequence[str]) -> Resource | None:
+        """As the shim of these releases computes it. None if they differ."""
+        sizes = [
+            next((s.resource for s in self.other_sizes if releases.Span(s.since, s.until).covers(one)), self.resource)
+            for one in possible or releases.RELEASES
+        ]
+        return sizes[0] if all(size == sizes[0] for size in sizes) else None
 
     @property
     def live(self) -> bool:
@@ -55,6 +119,8 @@ class PodInfo(Observation):
 
 
 class NodeInfo(Observation):
+    """A node, from Kubernetes or from the shim's cache."""
+
     name: str
     allocatable: Resource = {}
     labels: dict[str, str] = {}
@@ -67,7 +133,7 @@ class NodeInfo(Observation):
 class Refusal(Observation):
     """A reason that the scheduler gave for not placing an ask, and when it last gave it."""
 
-    cause: Literal["pod-unknown", "predicate", "queue", "unclassified"]
+    cause: Cause
     reason: str = ""
     time: int = 0
 
@@ -88,16 +154,24 @@ class Claim(Observation):
     group: str | None = None
     required_node: str | None = None
     refusals: list[Refusal] = []
+    priority: int | None = None
+    originator: bool = False  # the pod that its application began with
+    triggered_preemption: bool = False
 
 
 class GroupCounters(Observation):
+    """What the core has counted of one task group's placeholders."""
+
     group: str
     count: int = 0
     replaced: int = 0
     timed_out: int = 0
+    resource: Resource | None = None
 
 
 class DumpedApplication(Observation):
+    """An application, as the core has it."""
+
     id: str
     state: str | None = None
     since: int = 0
@@ -110,6 +184,9 @@ class DumpedApplication(Observation):
     allocations: list[Claim] = []
     counters: list[GroupCounters] = []
     reservations: list[str] = []
+    rejection: str | None = None
+    submitted: int = 0
+    backoff_until: int = 0
 
     @property
     def ended(self) -> bool:
@@ -117,6 +194,8 @@ class DumpedApplication(Observation):
 
 
 class DumpedNode(Observation):
+    """A node, as the core has it."""
+
     name: str
     capacity: Resource | None = None
     allocated: Resource = {}
@@ -129,6 +208,8 @@ class DumpedNode(Observation):
 
 
 class UserLimit(Observation):
+    """One entry of a queue's `limits`. Each user and group in it has the allowance to itself."""
+
     users: list[str] = []
     groups: list[str] = []
     resource: Resource = {}
@@ -136,6 +217,8 @@ class UserLimit(Observation):
 
 
 class QueueSettings(Observation):
+    """A queue's limits, and its properties as the scheduler applies them. With no `sort_policy` those are unknown."""
+
     maximum: Resource = {}
     guaranteed: Resource = {}
     max_applications: int = 0
@@ -143,9 +226,29 @@ class QueueSettings(Observation):
     one_at_a_time: bool = False  # the `stateaware` policy starts one application after another
     backs_off: bool = False
     stopped: bool = False
+    sort_policy: Literal["fifo", "fair", "stateaware"] | None = None
+    sort_by_priority: bool = True
+    priority_offset: int = 0
+    priority_fence: bool = False
+    preemption_policy: Literal["default", "fence", "disabled"] = "default"
+    preemption_delay: int = 30 * SECOND
+    quota_preemption_delay: int = 0  # zero is off
+    backoff_asks: int = 0  # an application is skipped after this many asks found no node; zero is off
+    backoff_delay: int = 30 * SECOND
+
+
+class PartitionSettings(Observation):
+    """What applies to all queues. Null is unknown."""
+
+    node_sort_policy: str | None = None  # fair or binpacking
+    resource_weights: dict[str, float] = {}
+    preemption: bool | None = None
+    quota_preemption: bool | None = None
 
 
 class DumpedQueue(Observation):
+    """A queue, as the core has it."""
+
     path: str
     settings: QueueSettings
     allocated: Resource = {}
@@ -156,6 +259,8 @@ class DumpedQueue(Observation):
 
 
 class HealthFailure(Observation):
+    """A health check that failed."""
+
     description: str
     message: str = ""
     about: str = ""  # negative, orphan, consistency or unclassified

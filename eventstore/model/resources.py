@@ -11,7 +11,7 @@ Resource = dict[str, int]
 
 _MAP_ENTRY = re.compile(r"([\w./-]+):(-?\d{1,19})(?=[ \]])")
 _PROTOBUF_ENTRY = re.compile(r'key:\s*"([^"]+)"\s*value:\s*[{<]\s*(?:value:\s*(-?\d{1,19}))?')
-_QUANTITY = re.compile(r"(-?\d{1,24}(?:\.\d{1,24})?(?:[eE]-?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
+_QUANTITY = re.compile(r"([-+]?(?:\d{1,24}\.?|(?=\.\d)\.)\d{0,24}(?:[eE][-+]?\d{1,2})?)\s*([numkMGTPE]|[KMGTPE]i)?")
 _SCALES: dict[str | None, Decimal] = {
     None: Decimal(1),
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
@@ -26,7 +26,7 @@ def parse_resource(text: str | None) -> Resource | None:
         return None
     if text == "nil resource":
         return {}
-    if text.startswith("map["):
+    if text.startswith(("map[", "[")):  # the REST API had no `map` before 1.0
         entries = _MAP_ENTRY.findall(text) if text.endswith("]") else None
     else:
         entries = _PROTOBUF_ENTRY.findall(text) or None
@@ -40,15 +40,15 @@ def from_protobuf_json(resource: Any) -> Resource | None:
     return {name: int(amount["value"]) for name, amount in resource["resources"].items() if amount.get("value")}
 
 
-def from_quantities(quantities: dict[str, Any] | None) -> Resource:
-    """Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`. The queue configuration spells `cpu` as `vcore`."""
+def from_quantities(quantities: dict[str, Any] | None, cpu: str = "cpu") -> Resource:
+    """Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`. In a queue configuration only `vcore` means the CPU."""
     resource = {}
     for name, text in (quantities or {}).items():
         match = _QUANTITY.fullmatch(str(text).strip())
         if not match:
             raise ValueError(f"{text!r} is not a quantity")
         amount = Decimal(match[1]) * _SCALES[match[2]]
-        if name in ("cpu", "vcore"):
+        if name in (cpu, "vcore"):
             name, amount = "vcore", amount * 1000
         resource[name] = math.ceil(amount)
     return resource

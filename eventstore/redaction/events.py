@@ -15,13 +15,15 @@ from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 _KEPT = frozenset(
     {"origin", "level", "meaning", "cause", "by", "about", "role", "operator", "effect", "phase", "style"}
     | {"state", "from_state", "to_state", "trigger", "termination"}
+    | {"clears", "sort_policy", "preemption_policy", "node_sort_policy", "unread"}
 )
 _ROLES = {
     "application": "app", "id": "app", "admitted": "app", "node": "node", "required_node": "node", "user": "user",
-    "users": "user", "user_groups": "group", "groups": "group", "group": "taskgroup",
+    "users": "user", "user_groups": "group", "user_group": "group", "groups": "group", "group": "taskgroup",
 }  # fmt: skip
 _PODS = frozenset({"pod", "peer", "alias", "uid", "allocation_id", "name", "reservations"})
 _LABELS = frozenset({"key", "value", "values", "labels", "selector"})
+_CONTROLLERS = frozenset({"DaemonSet", "ReplicaSet", "StatefulSet", "Job", "Pod", "Node"})
 _OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resources.", "ugm.", "events.", "dispatcher.",
                 "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
 
@@ -50,7 +52,7 @@ class EventRedactor:
         if isinstance(value, list):
             return [self._value(item, treat) for item in value]
         if isinstance(value, dict):
-            if all(isinstance(amount, int) for amount in value.values()):
+            if all(isinstance(amount, int | float) for amount in value.values()):
                 return {self._names.resource(name): amount for name, amount in value.items()}
             return {treat(key): treat(text) for key, text in value.items()}
         return self._struct(value)
@@ -67,6 +69,8 @@ class EventRedactor:
             return names.queue
         if field in ("release", "since", "until"):
             return lambda release: ".".join(map(str, version(release) or ()))
+        if field == "controller":
+            return lambda kind: kind if kind in _CONTROLLERS else names.of(kind, "kind")
         if field in ("frames", "function"):
             return lambda frame: frame if frame.startswith(_OPEN_SOURCE) else "_"
         return str if self._naming_only else names.text

@@ -54,7 +54,9 @@ def redact_line(line: str, names: Pseudonyms) -> str:
 def _message(message: str, names: Pseudonyms) -> str:
     if message.startswith(messages.BANNER):
         version = releases.version(messages.banner_version(message, {})) or ()
-        return f"{messages.BANNER}: version={'.'.join(map(str, version))}"
+        mode = {True: " isPluginVersion=true", False: " isPluginVersion=false"}
+        plugin = messages.banner_plugin_mode(message)
+        return f"{messages.BANNER}: version={'.'.join(map(str, version))}{'' if plugin is None else mode[plugin]}"
     return message if message in messages.READERS or message in messages.START_MESSAGES else names.text(message)
 
 

@@ -31,6 +31,7 @@ _WORDS = """
     appid applicationid taskgroup podname nodeid allocationkey allocationid uuid resourceperalloc schedulableresource
     occupiedresource action version healthy healthchecks name succeeded description diagnosismessage
     stopped_by_rm placeholder_replaced preempted_by_scheduler unknown_termination_type resourcereservationtimeout
+    become exceeds fits change enforcement process preempted helped help short preconditions guarantees enough
     hard soft nodeaffinity nodename nodeports tainttoleration interpodaffinity podtopologyspread volumebinding
 """
 _MESSAGES = " ".join([*messages.READERS, *messages.START_MESSAGES, *messages.NOTICE_MEANINGS])

@@ -40,6 +40,7 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.ApplicationPlaced: ("the core places {application}", " in {queue}"),
     e.ApplicationRejected: ("the core rejects {application}", ": {reason}"),
     e.ApplicationHeld: ("{application} is {holding} its {by}'s maximum of applications",),
+    e.GroupCharged: ("{application} counts against the limits of group {user_group}",),
     e.ApplicationLeftQueue: ("{application} leaves its queue",),
     e.ApplicationRemoved: ("the core removes {application}",),
     e.ApplicationMoved: ("the core's {application} becomes {to_state}",),
@@ -56,13 +57,14 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.TaskFailed: ("task {pod} fails", ": {reason}"),
     e.TaskRemoved: ("the shim forgets {pod}",),
     e.BindStarted: ("the shim binds {pod}", " to {node}"),
-    e.BindFailed: ("binding", " {pod}", " fails", ": {reason}"),
+    e.BindFailed: ("binding", " {pod}", " fails", " and may be retried{retried}", ": {reason}"),
+    e.AllocationRolledBack: ("the shim gives back the allocation of {pod}, which waits for a node again",),
     e.PlaceholderCreated: ("placeholder {pod} is created", " for group {group}"),
     e.PlaceholderBound: ("placeholder {pod} is bound", ", group {group}"),
     e.AskAdded: ("the core has an ask for", " placeholder{placeholder}", " {pod}", ": {resource}"),
     e.AskRemoved: ("the core drops the asks of {whole_application}", "the core drops its ask for {pod}"),
     e.AskRejected: ("the core refuses {pod}", ": {reason}"),
-    e.AskWaiting: ("{pod} is not placed", ": {reason}", " ({count} times)"),
+    e.AskWaiting: ("{waiting}", ": {reason}", " ({count} times)"),
     e.PodResized: ("{pod} is resized", " to {resource}"),
     e.Allocated: ("placeholder {placeholder}", "{pod} is allocated", " on {node}", ": {resource}"),
     e.RunningPodFound: ("recovery finds {pod}", " on {node}", ": {resource}"),
@@ -78,9 +80,14 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.PlaceholdersTimedOut: ("the placeholders of {application} time out", " ({style})"),
     e.Reserved: ("{pod} reserves {node}",),
     e.Unreserved: ("{pod} gives up its reservation", " of {node}"),
-    e.Preempted: ("{pod} is preempted", " for {peer}"),
+    e.Preempted: ("{pod} is preempted", " for {peer}", " to bring its queue under its maximum{quota}"),
     e.DumpRequested: ("a state dump is requested",),
-    e.DumpTaken: ("part of {partial}", "a state dump", " (applications: {applications})"),
+    e.DumpTaken: (
+        "part of {partial}",
+        "a state dump",
+        " (applications: {applications})",
+        ", taken before the shim had registered{unregistered}",
+    ),
     e.PodsListed: ("a list of pods", " ({pods})"),
     e.NodesListed: ("a list of nodes", " ({nodes})"),
     e.HealthChecked: ("the health check {health}",),
@@ -132,6 +139,11 @@ def _special_words(event: e.Event, words: dict[str, Any]) -> dict[str, Any]:
             return {"inferred_trigger": event.trigger}
         case e.AskRemoved(pod=None):
             return {"whole_application": event.application}
+        case e.AskWaiting():
+            outcome = "is within its quota again" if event.cause == "cleared" else "is not placed"
+            return {"waiting": f"{words.get('pod') or event.application or 'an ask'} {outcome}"}
+        case e.BindFailed(final=False):
+            return {"retried": ""}
         case e.HealthChecked():
             return {"health": f"fails: {event.failures[0].description}" if event.failures else "passes"}
         case e.StacksDumped():

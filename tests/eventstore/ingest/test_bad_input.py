@@ -126,7 +126,6 @@ def test_a_reader_that_leaves_early_is_no_failure(recordings):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_a_dump_with_mistyped_numbers_is_refused_not_called_healthy(cli, tmp_path):
+def test_a_dump_with_its_numbers_in_quotes_reads_the_same(cli, tmp_path):
     (tmp_path / "dump").write_text(re.sub(r'("vcore": )(\d+)', r'\1"\2"', (EXAMPLE / "dump.json").read_text()))
-    result = cli("diagnose", "dump")
-    assert (result.status, "a field of the wrong type" in result.err) == (2, True)
+    assert cli("state", "dump", "--json").json == cli("state", EXAMPLE / "dump.json", "--json").json

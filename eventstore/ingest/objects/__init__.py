@@ -1,0 +1,1 @@
+"""From the objects of YuniKorn and Kubernetes to observations and events, whatever format held them."""

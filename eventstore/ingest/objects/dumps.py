@@ -1,0 +1,191 @@
+"""State dumps of every release, and the objects that people cut out of them or fetch one at a time."""
+
+from typing import Any
+
+from ykreplay.eventstore.ingest.objects.fields import Fields
+from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.kubernetes import read_node, read_pod
+from ykreplay.eventstore.ingest.objects.queues import read_partition, read_queues, user_limits
+from ykreplay.eventstore.ingest.objects.refusals import cause_of
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.events import DumpTaken
+from ykreplay.eventstore.model.observations import (
+    Claim,
+    DumpedApplication,
+    DumpedNode,
+    DumpedQueue,
+    GroupCounters,
+    Refusal,
+)
+from ykreplay.eventstore.store.pieces import Tally
+
+_OF_APPLICATION = frozenset({"applicationState", "usedResource", "requests", "allocations"})
+
+
+def is_dump(document: dict[str, Any]) -> bool:
+    sections = {str(key).lower() for key in document}
+    return "timestamp" in sections and bool(sections & {"partitions", "queues", "nodes", "rmdiagnostics"})
+
+
+def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
+    """A section that is absent is empty."""
+    dump = document.lowered()
+    cluster = _first(dump, "clusterinfo")
+    build = _first(cluster, "rmBuildInformation")
+    release = build.text("buildVersion") if releases.version(build.text("buildVersion")) else None
+    if not release and document.has("Timestamp"):
+        release = releases.CAPITALISED_DUMP.until
+    acts_as = given_release or release
+    configured = [partition.lowered() for partition in dump.child("config").lowered().children("partitions")]
+    limits = {path: found for partition in configured for path, found in user_limits(partition)}
+    roots = dump.children("queues", named_by="queuename")
+    taken = DumpTaken(
+        dump.time("timestamp"),
+        1,
+        origin="snapshot",
+        release=release,
+        started=cluster.time("startTime"),
+        applications=[_application(one) for one in dump.children("applications", named_by="applicationID")],
+        nodes=[_node(node) for part in dump.children("nodes") for node in part.children("nodesInfo", "nodeID")],
+        queues=[queue for root in roots for queue in read_queues(root, limits, acts_as)],
+        partition=read_partition(_first(dump, "partitions"), configured[0] if configured else dump.wrap({}), acts_as),
+        plugin_mode=build.flag("isPluginVersion") if build.has("isPluginVersion") else None,
+    )
+    diagnostics = dump.child("rmdiagnostics").lowered()
+    if diagnostics.has("cache"):
+        _add_cache(taken, diagnostics.child("cache"), acts_as)
+    elif diagnostics.has("empty") and not roots:
+        # The core has no partition yet, which says nothing of what the cluster holds.
+        taken.unregistered = taken.partial = True
+        taken.applications = taken.nodes = taken.queues = None
+        dump.tally.note("this state dump was taken at start-up, before the shim had registered, and shows no pod")
+    taken.unread = sorted(dump.odd)
+    return taken
+
+
+def _first(holder: Fields, key: str) -> Fields:
+    return next(iter(holder.children(key)), holder.wrap({}))
+
+
+def _add_cache(taken: DumpTaken, cache: Fields, release: str | None) -> None:
+    assumed = {state.text("uid") for state in cache.children("schedulingState") if state.flag("assumed")}
+    foreign = {claim.uid for node in taken.nodes or [] for claim in node.foreign}
+    taken.cached_nodes = [read_node(node) for node in cache.children("nodes", named_by="name")]
+    taken.cached_pods = [read_pod(pod, False, release) for pod in cache.children("pods", named_by="uid")]
+    # The build's flag can be wrong, and what the core was sent cannot.
+    if any(pod.unclaimed and pod.uid in foreign for pod in taken.cached_pods):
+        taken.plugin_mode = True
+    leaves_unclaimed = taken.plugin_mode or not releases.GENERATED_APPLICATION_IDS.covers(release)
+    for pod in taken.cached_pods:
+        pod.attempted |= pod.uid in assumed
+        pod.ours &= not (pod.unclaimed and leaves_unclaimed)
+
+
+def read_fragments(value: Any, tally: Tally, release: str | None = None) -> DumpTaken | None:
+    """Whatever nodes, applications and queues are anywhere inside `value`."""
+    nodes, applications, queues = [], [], list[DumpedQueue]()
+    whole, pending = Fields(value if isinstance(value, dict) else {}, tally), [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            pending += reversed(item)
+        elif not isinstance(item, dict):
+            continue
+        elif item.get("nodeID") and item.keys() & {"capacity", "allocated", "occupied"}:
+            nodes.append(_node(whole.wrap(item)))
+        elif item.get("applicationID") and item.keys() & _OF_APPLICATION:
+            applications.append(_application(whole.wrap(item)))
+        elif item.get("queuename"):
+            queues += read_queues(whole.wrap(item), {}, release)
+        else:
+            pending += reversed(item.values())
+    if not (nodes or applications or queues):
+        return None
+    return DumpTaken(
+        whole.lowered().time("timestamp"), 1, origin="snapshot", partial=True,
+        applications=applications or None, nodes=nodes or None, queues=queues or None, unread=sorted(whole.odd),
+    )  # fmt: skip
+
+
+def _claims(holder: Fields, key: str) -> list[Claim]:
+    return [_claim(claim) for claim in holder.children(key, named_by="allocationKey")]
+
+
+def _claim(claim: Fields) -> Claim:
+    tags, key = claim.child("allocationTags"), claim.text("allocationKey")
+    name = tags.text("kubernetes.io/meta/podName")
+    identifier = claim.text("uuid") or claim.text("allocationID") or key
+    return Claim(
+        uid=key,
+        name=f"{tags.text('kubernetes.io/meta/namespace') or 'default'}/{name}" if name else None,
+        application=claim.text("applicationId") or None,
+        resource=claim.resource("resource"),
+        node=claim.text("nodeId") or None,
+        allocation_id=identifier if pod_key(identifier) != key else None,
+        since=claim.time("allocationTime") or claim.time("requestTime"),
+        placeholder=claim.flag("placeholder"),
+        replaces=claim.flag("placeholderUsed"),
+        preempted=claim.flag("preempted"),
+        group=claim.text("taskGroupName") or None,
+        required_node=claim.text("requiredNodeId") or tags.text("yunikorn.apache.org/requiredNode") or None,
+        refusals=[_refusal(entry) for entry in claim.children("allocationLog", named_by="message")],
+        priority=None if claim.raw.get("priority") == "<nil>" else claim.number("priority"),
+        originator=claim.flag("originator"),
+        triggered_preemption=claim.flag("triggeredPreemption"),
+    )
+
+
+def _refusal(entry: Fields) -> Refusal:
+    """Whatever is not one of the core's own texts comes from a Kubernetes predicate."""
+    reason = entry.text("message")
+    cause = cause_of(reason) or "predicate"
+    cause = "queue" if cause == "user" else "unclassified" if cause == "no-victims" else cause
+    return Refusal(cause, reason[:400], entry.time("lastOccurrence"))
+
+
+def _reserved_keys(holder: Fields) -> list[str]:
+    return [reservation.rpartition("|")[2] for reservation in holder.texts("reservations")]
+
+
+def _application(application: Fields) -> DumpedApplication:
+    history, submitted = application.children("stateLog"), application.time("submissionTime")
+    return DumpedApplication(
+        id=application.text("applicationID"),
+        state=application.text("applicationState") or None,
+        since=(history[-1].time("time") if history else 0) or submitted,
+        queue=application.text("queueName") or None,
+        user=application.text("user") or None,
+        user_groups=application.texts("groups"),
+        used=application.resource("usedResource"),
+        pending=application.resource("pendingResource"),
+        asks=_claims(application, "requests"),
+        allocations=_claims(application, "allocations"),
+        counters=[
+            GroupCounters(
+                group.text("taskGroupName"),
+                group.number("count") or 0,
+                group.number("replaced") or 0,
+                group.number("timedout") or 0,
+                group.resource("minResource") or None,
+            )
+            for group in application.children("placeholderData")
+        ],
+        reservations=_reserved_keys(application),
+        rejection=application.text("rejectedMessage")[:400] or None,
+        submitted=submitted,
+        backoff_until=application.time("backoffDeadline"),
+    )
+
+
+def _node(node: Fields) -> DumpedNode:
+    return DumpedNode(
+        name=node.text("nodeID"),
+        capacity=node.resource("capacity") if node.has("capacity") else None,
+        allocated=node.resource("allocated"),
+        occupied=node.resource("occupied"),
+        available=node.resource("available") if node.has("available") else None,
+        schedulable=node.flag("schedulable"),
+        allocations=_claims(node, "allocations"),
+        foreign=_claims(node, "foreignAllocations"),
+        reservations=_reserved_keys(node),
+    )

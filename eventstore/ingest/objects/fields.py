@@ -1,0 +1,117 @@
+"""Typed access to an object from JSON or YAML, so that one odd field costs that field and no more."""
+
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from ykreplay.eventstore.model.resources import Resource, from_quantities, parse_resource
+from ykreplay.eventstore.model.times import is_time, parse_time
+from ykreplay.eventstore.store.pieces import Tally
+
+T = TypeVar("T")
+
+
+class Fields:
+    """A field that is absent or null reads as empty. So does an odd one, which is noted in the tally and in `odd`."""
+
+    __slots__ = ("odd", "raw", "tally")
+
+    def __init__(self, raw: dict[str, Any], tally: Tally, odd: set[str] | None = None) -> None:
+        self.raw, self.tally = raw, tally
+        self.odd = set() if odd is None else odd  # shared by all the objects of a document
+
+    def __bool__(self) -> bool:
+        return bool(self.raw)
+
+    def wrap(self, raw: dict[str, Any]) -> "Fields":
+        return Fields(raw, self.tally, self.odd)
+
+    def has(self, key: str) -> bool:
+        return self.raw.get(key) is not None
+
+    def lowered(self) -> "Fields":
+        """For the objects whose keys some releases capitalise."""
+        return self.wrap({str(key).lower(): value for key, value in self.raw.items()})
+
+    def complain(self, key: str, value: Any) -> None:
+        if key not in self.odd:
+            self.odd.add(key)
+            shown = "is missing" if value is None else f"cannot be {value!r:.60}"
+            self.tally.note(f"the field `{key}` {shown}; the rest was read without it")
+
+    def _typed(self, key: str, kind: type[T]) -> T | None:
+        value = self.raw.get(key)
+        if value is None or type(value) is kind:
+            return value
+        self.complain(key, value)
+        return None
+
+    def text(self, key: str) -> str:
+        value = self.raw.get(key)
+        # YAML reads an unquoted name such as 123 as a number.
+        return str(value) if type(value) in (int, float) else self._typed(key, str) or ""
+
+    def flag(self, key: str) -> bool:
+        value = self.raw.get(key)
+        return value == "true" if value in ("true", "false") else bool(self._typed(key, bool))
+
+    def number(self, key: str) -> int | None:
+        value = self.raw.get(key)
+        return None if value is None or value == "" else self._integer(key, value)
+
+    def _integer(self, key: str, value: Any) -> int | None:
+        """A priority is written as a string, and older versions of jq turn large integers into floats."""
+        with suppress(TypeError, ValueError, OverflowError):
+            if abs(number := int(value)) < 2**63:
+                return number
+        self.complain(key, value)
+        return None
+
+    def time(self, key: str) -> int:
+        """Unix nanoseconds or ISO 8601. Go's zero time, like anything else that is no time, is zero."""
+        value = self.raw.get(key)
+        if value:
+            with suppress(ValueError, OverflowError):
+                time = int(value) if isinstance(value, int | float) else parse_time(str(value))
+                return time if is_time(time) else 0
+        return 0
+
+    def child(self, key: str) -> "Fields":
+        return self.wrap(self._typed(key, dict) or {})
+
+    def children(self, key: str, named_by: str = "") -> list["Fields"]:
+        """The objects in a list or a map. One that lacks the field it is `named_by` is left out."""
+        value = self.raw.get(key)
+        found = []
+        for item in value.values() if type(value) is dict else self._typed(key, list) or ():
+            if type(item) is not dict:
+                self.complain(key, item)
+            elif named_by and not (item.get(named_by) and type(item[named_by]) in (str, int)):
+                self.complain(named_by, item.get(named_by))
+            else:
+                found.append(self.wrap(item))
+        return found
+
+    def texts(self, key: str) -> list[str]:
+        return [str(item) for item in self._typed(key, list) or () if item is not None]
+
+    def labels(self, key: str) -> dict[str, str]:
+        found = self._typed(key, dict) or {}
+        return {str(name): str(v).lower() if type(v) is bool else str(v) for name, v in found.items() if v is not None}
+
+    def resource(self, key: str, zeros: bool = False) -> Resource:
+        """In the core's units. Releases before 1.0 wrote it as a string."""
+        value = self.raw.get(key)
+        if type(value) is str and (parsed := parse_resource(value)) is not None:
+            return parsed
+        amounts = (self._typed(key, dict) or {}).items()
+        read = ((name, amount if type(amount) is int else self._integer(key, amount)) for name, amount in amounts)
+        return {str(name): amount for name, amount in read if amount or (zeros and amount == 0)}
+
+    def quantities(self, key: str, cpu: str = "cpu") -> Resource:
+        resource: Resource = {}
+        for name, quantity in (self._typed(key, dict) or {}).items():
+            try:
+                resource |= from_quantities({str(name): quantity}, cpu)
+            except ValueError:
+                self.complain(key, quantity)
+        return resource

@@ -1,0 +1,73 @@
+"""Queues and their partition, with the settings that the scheduler makes of their properties."""
+
+from collections.abc import Iterator
+
+from ykreplay.eventstore.ingest.objects.fields import Fields
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.observations import DumpedQueue, PartitionSettings, UserLimit
+from ykreplay.eventstore.model.queue_properties import from_properties
+
+
+def read_queues(queue: Fields, limits: dict[str, list[UserLimit]], release: str | None) -> Iterator[DumpedQueue]:
+    path, children = queue.text("queuename"), queue.children("children", named_by="queuename")
+    leaf = queue.flag("isLeaf") if queue.has("isLeaf") else not children
+    settings = from_properties(queue.labels("properties"), leaf, release)
+    settings.maximum = queue.resource("maxResource", zeros=True)
+    settings.guaranteed = queue.resource("guaranteedResource")
+    settings.max_applications = queue.number("maxRunningApps") or 0
+    settings.limits = limits.get(path, [])
+    settings.stopped = queue.text("status") == "Stopped"
+    # A property that a reload took away stays in force, and only this field shows it.
+    if (effective := queue.raw.get("sortingPolicy")) in ("fifo", "fair"):
+        settings.sort_policy, settings.one_at_a_time = effective, False
+    yield DumpedQueue(
+        path=path,
+        settings=settings,
+        allocated=queue.resource("allocatedResource"),
+        pending=queue.resource("pendingResource"),
+        preempting=queue.resource("preemptingResource"),
+        running=queue.number("runningApps") or 0,
+        admitted=queue.texts("allocatingAcceptedApps"),
+    )
+    for child in children:
+        yield from read_queues(child, limits, release)
+
+
+def user_limits(parent: Fields, prefix: str = "") -> Iterator[tuple[str, list[UserLimit]]]:
+    """The limits of each queue below a partition or a queue of the configuration."""
+    for queue in map(Fields.lowered, parent.children("queues")):
+        path = prefix + queue.text("name").lower()
+        limits = [
+            UserLimit(
+                limit.texts("users"),
+                limit.texts("groups"),
+                limit.quantities("maxresources", cpu="vcore"),
+                limit.number("maxapplications") or 0,
+            )
+            for limit in map(Fields.lowered, queue.children("limits"))
+        ]
+        yield path, limits
+        yield from user_limits(queue, path + ".")
+
+
+def read_partition(reported: Fields, configured: Fields, release: str | None) -> PartitionSettings | None:
+    """Before 1.7 only the configuration tells of preemption."""
+    if not reported:
+        return None
+    sorting, switches = reported.child("nodeSortingPolicy"), configured.child("preemption").lowered()
+    weights = sorting.child("resourceWeights").raw
+    settings = PartitionSettings(
+        sorting.text("type") if sorting.text("type") in ("fair", "binpacking") else None,
+        {str(name): float(weight) for name, weight in weights.items() if type(weight) in (int, float)},
+    )
+    if reported.has("preemptionEnabled"):
+        settings.preemption = reported.flag("preemptionEnabled")
+    elif configured:
+        settings.preemption = switches.flag("enabled") or not switches.has("enabled")
+    elif not releases.PREEMPTION_SWITCH.covers(release):
+        settings.preemption = True
+    if reported.has("quotaPreemptionEnabled"):
+        settings.quota_preemption = reported.flag("quotaPreemptionEnabled")
+    elif configured or not releases.QUOTA_PREEMPTION.covers(release):
+        settings.quota_preemption = switches.flag("quotapreemptionenabled")
+    return settings
