@@ -6,10 +6,11 @@ import msgspec
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm import completeness, history
 from ykreplay.fsm.handlers import cluster, core, runs, shim, snapshots
 from ykreplay.fsm.handlers.registry import HANDLERS
 from ykreplay.fsm.ledgers import Ledgers
-from ykreplay.fsm.state import Mark, Pod, State
+from ykreplay.fsm.state import LOG_LAG, Mark, Pod, State
 
 HANDLER_MODULES = (cluster, core, runs, shim, snapshots)  # importing them fills the registry
 
@@ -87,6 +88,8 @@ class Fold(Ledgers):
     def tick(self) -> None:
         state = self.state
         state.next_tick = state.clock + SECOND
+        if state.log_time % SECOND:
+            state.log_lag = LOG_LAG
         if self._on_tick:
             self._on_tick()
         self._bury()
@@ -114,6 +117,9 @@ class Fold(Ledgers):
     def _forget(self, uid: str) -> None:
         state = self.state
         if (pod := state.pods.get(uid)) and _is_idle(pod):
+            completeness.count_lines_of(pod, state, state.completeness)
+            if self.histories is not None and (part := history.of_pod(state, pod)):
+                self.histories.append(part)
             del state.pods[uid]
             if pod.allocation_id:
                 state.allocation_ids.pop(pod.allocation_id, None)
@@ -134,6 +140,7 @@ class Fold(Ledgers):
             application = state.applications.get(name)
             if application is None or application.alive or application.pods:
                 continue
+            self.hand_out_application(application)
             # Up to 1.4 the shim keeps a failed application, and new pods join it.
             if application.shim_state == "Failed":
                 state.failed_applications[name] = None

@@ -1,6 +1,12 @@
 """The only ways in which the fold finds a record or moves a ledger."""
 
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from ykreplay.eventstore.model.events import Transition
 from ykreplay.eventstore.model.resources import Resource, add_to
+from ykreplay.fsm import history
+from ykreplay.fsm.lifecycle import Step
 from ykreplay.fsm.state import NEVER, UNSIZED, Application, Mark, Node, Phase, Pod, Queue, State, lineage
 
 _ONE_UNSIZED = {UNSIZED: 1}
@@ -10,10 +16,29 @@ def size_of(resource: Resource | None) -> Resource:
     return _ONE_UNSIZED if resource is None else resource
 
 
+class Move(NamedTuple):
+    machine: str
+    subject: str
+    step: Step
+
+
 class Ledgers:
     def __init__(self, state: State) -> None:
         self.state = state
         self.now = NEVER  # the event being applied
+        # For whoever wants more of the fold than its state.
+        self.histories: list[history.History] | None = None
+        self.moves: list[Move] | None = None
+        self.on_refused: Callable[[Transition, Move], None] | None = None
+
+    def hand_out_application(self, application: Application) -> None:
+        if self.histories is not None and (part := history.of_application(self.state, application)):
+            self.histories.append(part)
+        application.stages = []
+
+    def hand_out_node(self, node: Node, end: Literal["removed"] | None = None) -> None:
+        if self.histories is not None and (node.in_core or not self.state.whole):
+            self.histories.append(history.of_node(self.state, node, self.now, end))
 
     def pod(self, key: str, application: str | None = None) -> Pod:
         """By UID or allocation id. A log that starts mid-run names pods that it never added."""
@@ -68,6 +93,8 @@ class Ledgers:
                 application.in_core = True
             if application.queue is not None and (change := (phase == "pending") - (pod.phase == "pending")):
                 add_to(self.queue(application.queue).pending, size_of(pod.resource), change)
+        if phase is not None and phase != pod.phase:
+            pod.placed_at = self.now if phase == "allocated" else None
         pod.phase, pod.phase_at = phase, self.now
         if pod.reserved is not None and phase is None:
             self.unreserve(pod)

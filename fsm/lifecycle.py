@@ -1,13 +1,15 @@
-"""A lifecycle as one table: declared to `transitions`, drawn as Mermaid, and compiled to a dict for the fold."""
+"""A lifecycle as one table: declared to `transitions`, drawn as Mermaid, and compiled to routes for the fold."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
 
 from transitions import Machine
 
 from ykreplay.eventstore.model.releases import NEWEST, OLDEST, RELEASES, between
+
+Releases = tuple[str, ...]  # any of which it may be; none stands for all
+Table = dict[str, dict[str, list[str]]]  # the triggers from each source to each destination
 
 
 class Edge(NamedTuple):
@@ -25,11 +27,21 @@ class Edge(NamedTuple):
         return f"up to {self.until}" if self.since == OLDEST else f"{self.since} to {self.until}"
 
 
-@dataclass(frozen=True)
+class Step(NamedTuple):
+    source: str | None
+    destination: str
+    trigger: str | None
+    # seen: the evidence reports it. implied: another line does. missing: it lies between two seen states.
+    # refused: the table has no such edge, and the state is mirrored all the same.
+    basis: Literal["seen", "implied", "missing", "refused"]
+
+
 class Lifecycle:
-    name: str
-    edges: Sequence[Edge]
-    initial: str = "New"
+    def __init__(self, name: str, edges: Sequence[Edge], initial: str = "New") -> None:
+        self.name, self.edges, self.initial = name, edges, initial
+        # A trigger costs `transitions` as much as fifty lookups, so its answers are kept.
+        self.table = cache(self._compile)
+        self.route = lru_cache(maxsize=4096)(self._route)
 
     def edges_in(self, release: str | None) -> list[Edge]:
         return [edge for edge in self.edges if release is None or release in between(edge.since, edge.until)]
@@ -46,36 +58,66 @@ class Lifecycle:
             auto_transitions=False,
         )
 
-    @cached_property
-    def compiled(self) -> dict[tuple[str | None, str | None, str], frozenset[str]]:
-        """The releases that have each (source, trigger, destination). A trigger costs `transitions` 50 lookups."""
-        found: dict[tuple[str | None, str | None, str], set[str]] = {}
-        for release in RELEASES:
+    def _compile(self, releases: Releases) -> Table:
+        table: Table = {}
+        for release in releases or RELEASES:
             for trigger, event in self.machine(release).events.items():
-                for source, transitions in event.transitions.items():
-                    for transition in transitions:
-                        found.setdefault((source, trigger, str(transition.dest)), set()).add(release)
-        return {edge: frozenset(releases) for edge, releases in found.items()}
+                for transition in (found for group in event.transitions.values() for found in group):
+                    triggers = table.setdefault(str(transition.source), {}).setdefault(str(transition.dest), [])
+                    triggers += [trigger] * (trigger not in triggers)
+        return table
 
-    def allows(self, source: str | None, trigger: str | None, destination: str, releases: Collection[str]) -> bool:
-        """In any of the releases. What is None is unknown, and matches anything."""
-        if (having := self.compiled.get((source, trigger, destination))) is not None:
-            return not having.isdisjoint(releases)
-        return (source is None or trigger is None) and any(
-            source in (None, edge[0]) and trigger in (None, edge[1]) and destination == edge[2]
-            for edge, having in self.compiled.items()
-            if not having.isdisjoint(releases)
+    def allows(self, releases: Releases, source: str | None, trigger: str | None, destination: str) -> bool:
+        """What is None is unknown, and matches anything."""
+        return any(
+            source in (None, start) and destination in exits and trigger in (None, *exits[destination])
+            for start, exits in self.table(releases).items()
         )
 
-    @cached_property
-    def _destinations(self) -> dict[tuple[str | None, str | None], str]:
-        return {(source, trigger): destination for source, trigger, destination in self.compiled}
+    def _route(
+        self, releases: Releases, current: str | None, source: str | None, trigger: str | None, destination: str
+    ) -> tuple[Step, ...]:
+        """From the current state to what the evidence reports, which may be only a trigger or only a destination."""
+        if not destination:
+            return self._fire(releases, current, trigger)
+        if source is None and current is not None and (path := self._path(releases, current, destination)):
+            return (*path[:-1], path[-1]._replace(basis="seen"))
+        if source is None and current == destination:
+            return ()
+        lead = self._path(releases, current, source) if current and source else ()
+        source = source or current
+        legal = self.allows(releases, source, trigger, destination)
+        return (*lead, Step(source, destination, trigger, "seen" if legal else "refused"))
 
-    def destination(self, source: str | None, trigger: str | None) -> str | None:
-        """From an unknown state, the trigger's usual destination."""
-        if source is not None:
-            return self._destinations.get((source, trigger))
-        return next((edge.destination for edge in self.edges if edge.trigger == trigger), None)
+    def _fire(self, releases: Releases, current: str | None, trigger: str | None) -> tuple[Step, ...]:
+        exits = self.table(releases).get(current or "", {})
+        if reached := next((state for state, triggers in exits.items() if trigger in triggers), None):
+            return (Step(current, reached, trigger, "implied"),)
+        ends = [edge.destination for edge in self.edges if edge.trigger == trigger]
+        if not ends or current in ends:
+            return ()
+        if current is None:
+            return (Step(None, ends[0], trigger, "implied"),)
+        if path := self._path(releases, current, ends[0]):
+            return (*path[:-1], Step(path[-1].source, ends[0], trigger, "implied"))
+        return (Step(current, ends[0], trigger, "refused"),)
+
+    def _path(self, releases: Releases, start: str, goal: str) -> tuple[Step, ...]:
+        """The shortest, if there is just one. Between several the table cannot choose, and gives a single leap."""
+        table, visited = self.table(releases), {start}
+        paths: list[tuple[Step, ...]] = [()]
+        while paths:
+            paths = [
+                (*path, Step(here, there, triggers[0] if len(triggers) == 1 else None, "missing"))
+                for path in paths
+                for here in [path[-1].destination if path else start]
+                for there, triggers in table.get(here, {}).items()
+                if there not in visited
+            ]
+            if found := [path for path in paths if path[-1].destination == goal]:
+                return found[0] if len(found) == 1 else (Step(start, goal, None, "missing"),)
+            visited.update(path[-1].destination for path in paths)
+        return ()
 
     def mermaid(self, release: str | None = None) -> str:
         lines = ["stateDiagram-v2", f"    [*] --> {self.initial}"]

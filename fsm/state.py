@@ -5,19 +5,23 @@ allocation, and what Kubernetes said; the rules mostly compare those three.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
-from ykreplay.eventstore.model.releases import RELEASES, number
+from ykreplay.eventstore.model.releases import NEWEST, OLDEST, RELEASES, number
 from ykreplay.eventstore.model.resources import Resource, total
+from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 
 # A ledger counts its members of unknown size under this name, and is unknown while it has any.
 UNSIZED = "?"
 
 ENDED_APPLICATION = frozenset({"Completed", "Failed", "Rejected", "Expired"})
 FAILED_TASK = frozenset({"Failed", "Rejected", "Killed"})
+
+LOG_LAG = 50 * MILLISECOND  # a line is written a little before or after the change that it reports
 
 Phase = Literal["pending", "replacing", "allocated"]
 
@@ -32,6 +36,11 @@ class Mark(Struct, frozen=True, array_like=True, gc=False):
 NEVER = Mark(0, 0)
 
 
+class Stage(Struct, frozen=True, array_like=True, gc=False):
+    reason: str
+    at: Mark
+
+
 class Pod(Struct, array_like=True, gc=False):
     uid: str
     changed: Mark = NEVER
@@ -40,10 +49,17 @@ class Pod(Struct, array_like=True, gc=False):
     resource: Resource | None = None
     placeholder: bool | None = None
     group: str | None = None
+    priority: int | None = None
+    lines: int = 0  # which of its usual lines the log has
+    corrected_at: Mark | None = None  # a dump contradicted what was believed of it
     # The shim
     task: str | None = None
     task_at: Mark | None = None
+    off_table: bool = False
     added_at: Mark | None = None
+    gang_since: Mark | None = None
+    gang_until: Mark | None = None
+    bound_at: Mark | None = None
     ended_at: Mark | None = None  # the pod is gone or finished
     failed_at: Mark | None = None
     failure: str = ""
@@ -52,6 +68,7 @@ class Pod(Struct, array_like=True, gc=False):
     phase: Phase | None = None
     phase_at: Mark | None = None  # for a pod with no phase, when it lost its last one
     asked_at: Mark | None = None
+    placed_at: Mark | None = None
     node: str | None = None
     allocation_id: str | None = None
     recovered_at: Mark | None = None
@@ -82,6 +99,13 @@ class Pod(Struct, array_like=True, gc=False):
         return self.recovered_at is not None
 
     @property
+    def gone(self) -> bool:
+        return self.ended_at is not None or self.missing_at is not None
+
+    def later_than_added(self, mark: Mark) -> Mark:
+        return self.added_at if self.added_at and self.added_at.seq > mark.seq else mark
+
+    @property
     def label(self) -> str:
         return self.name or self.uid[:8]
 
@@ -95,12 +119,15 @@ class Application(Struct, omit_defaults=True, gc=False):
     changed: Mark = NEVER
     pods: dict[str, None] = {}
     whole: bool = False  # all that it holds is known
+    corrected_at: Mark | None = None
     queue: str | None = None
     user: str | None = None
     user_groups: list[str] = []
     # The core
     state: str | None = None
     state_at: Mark | None = None
+    off_table: bool = False
+    stages: list[Stage] = []  # those of its history that have not been handed out
     in_core: bool = False
     placed_at: Mark | None = None
     rejection: str = ""
@@ -112,6 +139,8 @@ class Application(Struct, omit_defaults=True, gc=False):
     shim_state: str | None = None
     shim_at: Mark | None = None
     shim_inferred: bool = False
+    gang_at: Mark | None = None  # it began to hold real pods back
+    gang_over_at: Mark | None = None
     failure: str = ""
     submitted_at: Mark | None = None
     recovering: bool = False  # its pods were there before the scheduler started
@@ -132,6 +161,7 @@ class Node(Struct, omit_defaults=True, gc=False):
     changed: Mark = NEVER
     in_core: bool = False
     whole: bool = False
+    corrected_at: Mark | None = None
     capacity: Resource | None = None
     allocated: Resource = {}
     occupied: Resource = {}
@@ -186,23 +216,33 @@ class Resize(Struct, array_like=True, gc=False):
     time: int
 
 
+class Completeness(Struct, gc=False):
+    expected: int = 0  # lines that other evidence proves to have been written
+    missing: int = 0
+    stretches: list[tuple[int, int]] = []  # the first and last event of each that lacks some
+
+
 class State(Struct, gc=False):
     seq: int = 0
     time: int = 0  # the latest of any evidence
     clock: int = 0  # up to when the evidence would have shown a change
     log_time: int = 0
+    log_lag: int = SECOND + LOG_LAG  # until a stamp shows that they are finer than whole seconds
+    completeness: Completeness = field(default_factory=Completeness)
     next_tick: int = 0
     run: int = 0
     started_at: Mark | None = None
     down_at: Mark | None = None
     known_since: Mark = NEVER  # something may have been missed before this
+    seen_since: int = 0  # the log has gone on without a break, and without a dump in its place, since this event
     whole: bool = False  # nothing was missed, or a dump has made up for it
     release: str | None = None
     release_basis: Literal["", "logged", "inferred", "given"] = ""
-    releases: list[str] = []  # the known releases that it may behave as; empty for any
+    releases: tuple[str, ...] = ()  # the known releases that it may behave as; empty for any
     recovering: bool = False
     shim_visible: bool = False
     shim_moves_logged: bool = False
+    binds: bool = False  # the shim was seen to bind a pod itself
     pods: dict[str, Pod] = {}
     applications: dict[str, Application] = {}
     nodes: dict[str, Node] = {}
@@ -224,11 +264,11 @@ class State(Struct, gc=False):
     finished_applications: dict[str, int] = {}
     failed_applications: dict[str, None] = {}
 
-    def may_be(self, since: str = RELEASES[0], until: str = RELEASES[-1]) -> bool:
-        return any(number(since) <= number(release) <= number(until) for release in self.releases or RELEASES)
+    def may_be(self, since: str = OLDEST, until: str = NEWEST) -> bool:
+        return any(all_between((release,), since, until) for release in self.releases or RELEASES)
 
-    def must_be(self, since: str = RELEASES[0], until: str = RELEASES[-1]) -> bool:
-        return all(number(since) <= number(release) <= number(until) for release in self.releases or RELEASES)
+    def must_be(self, since: str = OLDEST, until: str = NEWEST) -> bool:
+        return all_between(self.releases, since, until)
 
     def application_of(self, pod: Pod) -> Application | None:
         return self.applications.get(pod.application or "")
@@ -250,6 +290,11 @@ class State(Struct, gc=False):
     def limit_of(self, path: str) -> Resource | None:
         queue = self.queues.get(path)
         return self.capacity if path == "root" else queue.maximum if queue else None
+
+
+@cache
+def all_between(releases: tuple[str, ...], since: str = OLDEST, until: str = NEWEST) -> bool:
+    return all(number(since) <= number(release) <= number(until) for release in releases or RELEASES)
 
 
 def within(path: str | None, ancestor: str) -> bool:

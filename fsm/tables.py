@@ -1,10 +1,10 @@
 """The three lifecycles, in YuniKorn's own words. An edge from a state to itself is never logged."""
 
-from collections.abc import Collection
 from itertools import pairwise
 
 from ykreplay.eventstore.model.events import ApplicationMoved, ShimApplicationMoved, TaskMoved, Transition
-from ykreplay.fsm.lifecycle import Edge, Lifecycle
+from ykreplay.eventstore.model.releases import between
+from ykreplay.fsm.lifecycle import Edge, Lifecycle, Releases
 
 CORE_APPLICATION = Lifecycle(
     "core-application",
@@ -67,7 +67,7 @@ TASK = Lifecycle(
         Edge("CompleteTask", "Rejected Failed Killing Killed Completed", "Completed"),
         Edge("TaskRejected", "New Pending Scheduling", "Rejected"),
         Edge("TaskFail", "Allocated Rejected", "Failed"),
-        Edge("TaskFail", "New Pending Scheduling", "Failed", since="1.5.2"),
+        Edge("TaskFail", "New Pending Scheduling", "Failed", since="1.5.1"),
         Edge("KillTask", "Pending Scheduling Allocated Bound", "Killing"),
         Edge("TaskKilled", "Killing", "Killed"),
     ],
@@ -80,20 +80,17 @@ MACHINES: dict[type[Transition], Lifecycle] = {
 }
 
 # 1.5 prints each of the shim application's triggers under the name of the one before it.
-_MISPRINTING = frozenset({"1.5.0", "1.5.2"})
+_MISPRINTING = tuple(between("1.5.0", "1.5.2"))
 _PRINTED_ORDER = """RecoverApplication AcceptApplication TryReserve UpdateReservation RunApplication RejectApplication
     CompleteApplication FailApplication KillApplication KilledApplication ReleaseAppAllocation
     ReleaseAppAllocationAsk AppStateChange ResumingApplication AppTaskCompleted"""
 _MEANT: dict[str | None, str] = dict(pairwise(_PRINTED_ORDER.split()))
 
 
-def true_trigger(event: Transition, releases: Collection[str]) -> str | None:
-    if type(event) is not ShimApplicationMoved or event.inferred or _MISPRINTING.isdisjoint(releases):
+def true_trigger(event: ShimApplicationMoved, releases: Releases) -> str | None:
+    misprinting = [release in _MISPRINTING for release in releases] or [True, False]
+    if event.inferred or not any(misprinting):
         return event.trigger
     meant = _MEANT.get(event.trigger, event.trigger)
-    fits = SHIM_APPLICATION.allows(event.from_state, meant, event.to_state, _MISPRINTING)
-    return meant if fits or _MISPRINTING.issuperset(releases) else event.trigger
-
-
-def is_edge(event: Transition, releases: Collection[str]) -> bool:
-    return MACHINES[type(event)].allows(event.from_state, true_trigger(event, releases), event.to_state, releases)
+    fits = SHIM_APPLICATION.allows(_MISPRINTING, event.from_state, meant, event.to_state)
+    return meant if fits or all(misprinting) else event.trigger

@@ -16,10 +16,14 @@ def _ledger(ledger: Resource, known: bool) -> Resource | None:
 
 def _application(state: State, name: str) -> Entry | None:
     found = state.applications.get(name)
-    if found is None or not (found.in_core or found.state):
-        return None
     # One that the shim had removed left the core without reaching an end state.
-    return {"state": found.state, "queue": found.queue} if found.in_core or found.state in ENDED_APPLICATION else None
+    if found is None or not (found.in_core or found.state in ENDED_APPLICATION):
+        return None
+    return {"state": found.state, "queue": found.queue} | _off_table(found.off_table)
+
+
+def _off_table(refused: bool) -> Entry:
+    return {"off_table": True} if refused else {}
 
 
 def _shim_application(state: State, name: str) -> Entry | None:
@@ -33,7 +37,7 @@ def _task(state: State, uid: str) -> Entry | None:
     pod = state.pods.get(uid)
     if pod is None or pod.task is None or pod.dropped:
         return None
-    return {"application": pod.application, "pod": pod.name, "state": pod.task}
+    return {"application": pod.application, "pod": pod.name, "state": pod.task} | _off_table(pod.off_table)
 
 
 def _claim(phase: str) -> Callable[[State, str], Entry | None]:

@@ -148,8 +148,7 @@ def machine(session: Session, argument: str) -> Reply:
     for walk in walks:
         lines.append([(f"{walk.machine} of {focus.label}: ", "bold"), (walk.state or "none here", "magenta")])
         for event, move in walk.path:
-            edge = f"{move.source or '?'} -> {move.destination}{' (inferred)' * move.inferred}"
-            lines.append(f"  {clock(event.time)}  {edge}  event {event.seq}")
+            lines.append([f"  {clock(event.time)}  ", *render_steps.move_pieces(move), f"  event {event.seq}"])
         if walk.exits:
             lines.append(f"  can go to {', '.join(walk.exits)}")
     return Reply(lines, {"machines": [walk.to_json() for walk in walks]})

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ykreplay.cli.render.terminal import Line, clock
+from ykreplay.cli.render.terminal import Line, Piece, clock
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event, ProcessCrashed, ProcessStarted
 from ykreplay.eventstore.model.resources import format_resource
@@ -20,6 +20,12 @@ _MAX_CHANGES = 10
 _MAX_SOURCE_LINE = 400
 _POD_SECTIONS = frozenset({"tasks", "asks", "replacements", "allocations", "reservations"})
 _RECORD_HEAD = re.compile(r"^\S+\t(?=[A-Z]+\t)")
+_REMARKS = {
+    "seen": "",
+    "implied": " (inferred)",
+    "missing": " (inferred: its line is missing)",
+    "refused": " (refused: no such edge)",
+}
 _STYLES = {"ProcessCrashed": "bold red", "ProcessStarted": "bold", "Notice": "yellow", "Gap": "yellow"}
 
 
@@ -44,7 +50,7 @@ def event_line(incident: Incident, event: Event) -> Line:
 def step_lines(incident: Incident, step: Step) -> Iterator[Line]:
     event = step.event
     yield event_line(incident, event)
-    yield from (_move_line(move) for move in step.moves)
+    yield from ([f"{_INDENT}{move.machine}: ", *move_pieces(move)] for move in step.moves)
     if isinstance(event, ProcessStarted):
         lost = Counter(change.path[0] for change in step.changes if change.after is None)
         yield from (
@@ -67,10 +73,9 @@ def _worth_showing(step: Step) -> list[Change]:
     return [change for change in step.changes if change.path[2:] not in said and change.path not in echoes]
 
 
-def _move_line(move: Move) -> Line:
+def move_pieces(move: Move) -> list[Piece]:
     edge = f"{move.source or '?'} -> {move.destination}" + (f" on {move.trigger}" if move.trigger else "")
-    remark = " (inferred)" if move.inferred else "" if move.legal else " (no such edge)"
-    return [f"{_INDENT}{move.machine}: ", (edge, "magenta"), (remark, "dim" if move.legal else "bold red")]
+    return [(edge, "magenta"), (_REMARKS[move.basis], "dim" if move.legal else "bold red")]
 
 
 def change_lines(incident: Incident, changes: list[Change], most: int, indent: str) -> Iterator[Line]:

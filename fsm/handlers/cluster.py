@@ -3,6 +3,7 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
 from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm.completeness import CHARGED, CREDITED
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers, size_of
 from ykreplay.fsm.state import ForeignPod, Node, Resize
@@ -55,6 +56,7 @@ def queue_limited(ledgers: Ledgers, event: e.QueueLimited) -> None:
 
 def _set_capacity(ledgers: Ledgers, node: Node, capacity: Resource) -> None:
     node.capacity, node.roomier = capacity, ledgers.now.time
+    ledgers.hand_out_node(node)
 
 
 def _change_total(ledgers: Ledgers, old: Resource | None, new: Resource | None) -> None:
@@ -88,7 +90,7 @@ def node_removed(ledgers: Ledgers, event: e.NodeRemoved) -> None:
     ):
         ledgers.credit_node(ledgers.pod(pod.uid))
         ledgers.unreserve(pod)
-    del state.nodes[node.name]
+    ledgers.hand_out_node(state.nodes.pop(node.name), "removed")
     if event.origin == "record":
         _change_total(ledgers, node.capacity, None)
     else:
@@ -146,6 +148,7 @@ def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
     if event.node:
         node = ledgers.node(event.node)
         node.schedulable, node.roomier = event.schedulable, ledgers.now.time
+        ledgers.hand_out_node(node)
 
 
 @applies(e.NodeCharged)
@@ -154,6 +157,7 @@ def node_charged(ledgers: Ledgers, event: e.NodeCharged) -> None:
         return
     pod = ledgers.pod(event.pod, event.application)
     ledgers.state.last_charged = pod.uid
+    pod.lines |= CHARGED
     ledgers.set_size(pod, event.resource)
     if pod.application is not None:
         ledgers.charge_node(pod, event.node)
@@ -167,7 +171,9 @@ def node_charged(ledgers: Ledgers, event: e.NodeCharged) -> None:
 def node_credited(ledgers: Ledgers, event: e.NodeCredited) -> None:
     if event.origin != "record":
         if event.pod:
-            ledgers.credit_node(ledgers.pod(event.pod, event.application))
+            pod = ledgers.pod(event.pod, event.application)
+            pod.lines |= CREDITED
+            ledgers.credit_node(pod)
     elif (node := ledgers.state.nodes.get(event.node or "")) and event.pod in node.foreign:
         _vacate(ledgers, ledgers.node(node.name), event.pod, event.resource)
 
@@ -175,17 +181,22 @@ def node_credited(ledgers: Ledgers, event: e.NodeCredited) -> None:
 # Foreign pods
 
 
-def _occupy(ledgers: Ledgers, node: Node, key: str | None, resource: Resource | None) -> None:
-    add_to(node.occupied, size_of(resource))
+def _change_occupied(ledgers: Ledgers, node: Node, amount: Resource | None, sign: int = 1) -> None:
+    add_to(node.occupied, size_of(amount), sign)
     node.occupied_at = ledgers.now
+    ledgers.hand_out_node(node)
+
+
+def _occupy(ledgers: Ledgers, node: Node, key: str | None, resource: Resource | None) -> None:
+    _change_occupied(ledgers, node, resource)
     if key:
         node.foreign[key] = ForeignPod(resource, ledgers.now)
         node.uncounted.pop(key, None)
 
 
 def _vacate(ledgers: Ledgers, node: Node, key: str | None, resource: Resource | None) -> None:
-    add_to(node.occupied, size_of(resource), -1)
-    node.occupied_at, node.roomier = ledgers.now, ledgers.now.time
+    _change_occupied(ledgers, node, resource, -1)
+    node.roomier = ledgers.now.time
     node.foreign.pop(key or "", None)
 
 
@@ -209,8 +220,8 @@ def foreign_pod_removed(ledgers: Ledgers, event: e.ForeignPodRemoved) -> None:
 def foreign_pod_resized(ledgers: Ledgers, event: e.ForeignPodResized) -> None:
     if event.node:
         node = ledgers.node(event.node)
-        add_to(node.occupied, size_of(event.delta))
-        node.occupied_at, node.roomier = ledgers.now, ledgers.now.time
+        _change_occupied(ledgers, node, event.delta)
+        node.roomier = ledgers.now.time
         if foreign := node.foreign.get(event.pod or ""):
             foreign.resource = total(foreign.resource, event.delta)
 
@@ -231,5 +242,5 @@ def orphan_adopted(ledgers: Ledgers, event: e.OrphanAdopted) -> None:
 def occupied_reported(ledgers: Ledgers, event: e.OccupiedReported) -> None:
     if event.node and event.occupied is not None:
         node = ledgers.node(event.node)
-        node.occupied, node.occupied_known, node.occupied_at = dict(event.occupied), True, ledgers.now
-        node.roomier = ledgers.now.time
+        node.occupied, node.occupied_known, node.roomier = {}, True, ledgers.now.time
+        _change_occupied(ledgers, node, event.occupied)

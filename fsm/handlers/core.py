@@ -2,8 +2,10 @@
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import add_to, fits
+from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers, size_of
+from ykreplay.fsm.moves import enter, imply_shim_move, move_application, set_task
 from ykreplay.fsm.state import ENDED_APPLICATION, Application, Mark, Pod
 
 # Applications
@@ -15,7 +17,8 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
         return
     application = ledgers.application(event.application)
     if not application.alive or application.state is None:
-        application.state, application.state_at = "New", ledgers.now
+        ledgers.hand_out_application(application)
+        enter(ledgers, application, "New", ledgers.now)
         application.held_by, application.timed_out_at, application.too_small_at = {}, None, None
     application.in_core, application.whole, application.placed_at = True, True, ledgers.now
     ledgers.set_queue(application, event.queue)
@@ -27,8 +30,18 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
 def application_moved(ledgers: Ledgers, event: e.ApplicationMoved) -> None:
     if event.application:
         application = ledgers.application(event.application)
-        application.state, application.state_at = event.to_state, ledgers.now
+        if event.from_state == "New" and event.to_state == "Accepted" and application.submitted_at:
+            _expect_placing(ledgers, application, application.submitted_at)
+        move_application(ledgers, application, event)
         application.in_core = application.in_core or event.to_state not in ENDED_APPLICATION
+
+
+def _expect_placing(ledgers: Ledgers, application: Application, submitted: Mark) -> None:
+    state = ledgers.state
+    if submitted.seq > state.seen_since:
+        state.completeness.expected += 1
+        if application.state is None:
+            line.note_loss(state.completeness, submitted.seq, state.seq)
 
 
 @applies(e.ApplicationRejected)
@@ -37,7 +50,7 @@ def application_rejected(ledgers: Ledgers, event: e.ApplicationRejected) -> None
         application = ledgers.application(event.application)
         application.rejection, application.placed_at = event.reason, ledgers.now
         if not application.alive:
-            application.state, application.state_at = "Rejected", application.state_at or ledgers.now
+            move_application(ledgers, application, e.ApplicationMoved(to_state="Rejected"))
 
 
 @applies(e.ApplicationHeld)
@@ -68,8 +81,8 @@ def placeholders_timed_out(ledgers: Ledgers, event: e.PlaceholdersTimedOut) -> N
     if event.application:
         application = ledgers.application(event.application)
         application.timed_out_at = ledgers.now
-        if event.style == "Soft" and application.shim_state == "Reserving" and not ledgers.state.shim_moves_logged:
-            application.shim_state, application.shim_at, application.shim_inferred = "Resuming", ledgers.now, True
+        if event.style == "Soft" and application.shim_state == "Reserving":
+            imply_shim_move(ledgers, application, "ResumingApplication")
 
 
 # Asks
@@ -80,6 +93,8 @@ def ask_added(ledgers: Ledgers, event: e.AskAdded) -> None:
     if not event.pod:
         return
     pod = ledgers.pod(event.pod, event.application)
+    if event.origin == "log":
+        pod.lines |= line.ASKED
     if event.placeholder is not None:
         pod.placeholder = event.placeholder
     if pod.phase is None:
@@ -153,6 +168,7 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
         return
     pod = ledgers.pod(event.pod, event.application)
     ledgers.name_allocation(pod, event.alias)
+    pod.lines |= line.ALLOCATED
     # This line is written outside the application's lock, so the release can come first.
     if not pod.released:
         ledgers.set_size(pod, event.resource)
@@ -208,10 +224,12 @@ def allocation_recovered(ledgers: Ledgers, event: e.AllocationRecovered) -> None
         pod.node, pod.group, pod.name = pod.node or earlier.node, pod.group or earlier.group, pod.name or earlier.name
         ledgers.set_size(pod, earlier.resource if pod.resource is None else None)
     pod.placeholder, pod.recovered_at = event.placeholder, ledgers.now
+    pod.lines |= line.RECOVERED
     if pod.task == "Scheduling":
-        pod.task, pod.task_at = "Bound", ledgers.now
+        set_task(ledgers, pod, "Bound")
     refused = pod.on_node is None and _node_refuses(ledgers, pod)
     ledgers.allocate(pod, pod.node)
+    pod.placed_at = pod.bound_at = Mark(event.seq, 0)
     if refused:
         ledgers.credit_node(pod)
 
@@ -242,7 +260,11 @@ def preempted(ledgers: Ledgers, event: e.Preempted) -> None:
 
 @applies(e.ReleaseReceived)
 def release_received(ledgers: Ledgers, event: e.ReleaseReceived) -> None:
-    if event.pod and (pod := ledgers.pod(event.pod, event.application)).phase == "allocated":
+    if not event.pod:
+        return
+    pod = ledgers.pod(event.pod, event.application)
+    pod.lines |= line.RECEIVED | (line.STOPPED if event.termination == "STOPPED_BY_RM" else 0)
+    if pod.phase == "allocated":
         pod.termination = event.termination
         ledgers.set_phase(pod, None)
 
@@ -252,6 +274,9 @@ def allocation_released(ledgers: Ledgers, event: e.AllocationReleased) -> None:
     if event.pod:
         pod = ledgers.pod(event.pod, event.application)
         pod.termination = event.termination or pod.termination
+        # Removing a whole node or application takes its allocations with fewer lines.
+        if event.termination is None and pod.in_queue is not None:
+            pod.lines |= line.RELEASED
         ledgers.release(pod)
 
 
@@ -267,6 +292,7 @@ def replacement_started(ledgers: Ledgers, event: e.ReplacementStarted) -> None:
     real.partner, real.placeholder, real.group = placeholder.uid, False, placeholder.group
     placeholder.partner, placeholder.placeholder = real.uid, True
     real.replacing_at = placeholder.replacing_at = ledgers.now
+    real.lines |= line.PAIRED
     if real.phase != "allocated":
         ledgers.set_phase(real, "replacing")
 
@@ -276,6 +302,7 @@ def replacement_confirmed(ledgers: Ledgers, event: e.ReplacementConfirmed) -> No
     if event.pod:
         placeholder = ledgers.pod(event.pod, event.application)
         placeholder.placeholder, placeholder.confirmed_at = True, ledgers.now
+        placeholder.lines |= line.CONFIRMED
 
 
 @applies(e.PlaceholderReplaced)
@@ -284,10 +311,13 @@ def placeholder_replaced(ledgers: Ledgers, event: e.PlaceholderReplaced) -> None
         return
     placeholder = ledgers.pod(event.pod, event.application)
     placeholder.placeholder, placeholder.termination = True, "PLACEHOLDER_REPLACED"
+    if event.origin == "log" and placeholder.on_node:  # else its node was removed, which needs no confirmation
+        placeholder.lines |= line.REPLACED
     ledgers.release(placeholder)
     if event.origin == "record" and event.application:
         ledgers.application(event.application).vacated = placeholder.node or ""
     if placeholder.partner and (real := ledgers.pod(placeholder.partner)).phase == "replacing":
+        real.lines |= line.SWAPPED
         ledgers.allocate(real, event.node or real.on_node or placeholder.node)
 
 

@@ -3,6 +3,7 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm import completeness, history
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.state import Remembered, State
@@ -14,8 +15,10 @@ _MAX_REMEMBERED = 200_000
 
 def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
     old = ledgers.state
+    if ledgers.histories is not None:
+        ledgers.histories += history.living(old, old.down_at or ledgers.now)
     new = State(seq=old.seq, time=old.time, clock=ledgers.now.time, log_time=old.log_time, run=old.run + 1)
-    new.whole, new.known_since = seen_from_start, ledgers.now
+    new.whole, new.known_since, new.log_lag = seen_from_start, ledgers.now, old.log_lag
     if seen_from_start:
         new.started_at, new.capacity = ledgers.now, {}
     # A crash loop can end a run before it has recovered anything.
@@ -32,7 +35,7 @@ def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
 
 def name_release(state: State, release: str | None, given: bool = False) -> None:
     if release and (given or state.release_basis != "given"):
-        state.release, state.releases = release, releases.nearest(release)
+        state.release, state.releases = release, tuple(releases.nearest(release))
         state.release_basis = "given" if given else "logged"
 
 
@@ -66,7 +69,7 @@ def release_identified(ledgers: Ledgers, event: e.ReleaseIdentified) -> None:
         name_release(state, event.since, given=True)
     elif state.release_basis in ("", "inferred"):
         state.release = event.since if event.since == event.until else f"{event.since} to {event.until}"
-        state.releases = releases.between(event.since, event.until) or releases.nearest(event.since)
+        state.releases = tuple(releases.between(event.since, event.until) or releases.nearest(event.since))
         state.release_basis = "inferred"
 
 
@@ -86,6 +89,7 @@ def gap(ledgers: Ledgers, event: e.Gap) -> None:
 
 def lose_track(ledgers: Ledgers) -> None:
     state = ledgers.state
+    _close_stretch(state)
     state.whole, state.known_since, state.recovering, state.resizes = False, ledgers.now, False, []
     state.clock = max(state.clock, ledgers.now.time)
     for application in state.applications.values():
@@ -97,8 +101,16 @@ def lose_track(ledgers: Ledgers) -> None:
 
 def lose_sight_of_shim(state: State) -> None:
     """The log has ended and other evidence goes on, so what the log said about tasks goes stale."""
+    _close_stretch(state)
     state.shim_visible = False
     for pod in state.pods.values():
-        pod.task = pod.task_at = pod.added_at = None
+        pod.task = pod.task_at = None
     for application in state.applications.values():
         application.shim_state = application.shim_at = application.submitted_at = None
+
+
+def _close_stretch(state: State) -> None:
+    """No line before a break in the log proves one after it."""
+    state.completeness, state.seen_since = completeness.estimate(state), state.seq
+    for pod in state.pods.values():
+        pod.lines = 0

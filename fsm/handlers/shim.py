@@ -1,15 +1,11 @@
 """What the shim believes about applications and tasks."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
-from ykreplay.fsm.state import FAILED_TASK, Application, Pod
-from ykreplay.fsm.tables import SHIM_APPLICATION
-
-
-def _move(ledgers: Ledgers, application: Application, state: str | None, inferred: bool = True) -> None:
-    if state is not None and not (inferred and ledgers.state.shim_moves_logged):
-        application.shim_state, application.shim_at, application.shim_inferred = state, ledgers.now, inferred
+from ykreplay.fsm.moves import imply_shim_move, move_shim_application, move_task, set_task
+from ykreplay.fsm.state import FAILED_TASK, Pod
 
 
 @applies(e.ApplicationAdded)
@@ -19,7 +15,9 @@ def application_added(ledgers: Ledgers, event: e.ApplicationAdded) -> None:
         application.shim_state, application.shim_at, application.shim_inferred = "New", ledgers.now, False
         application.submitted_at, application.failure = None, ""
         application.recovering = ledgers.state.recovering
+        application.gang_at = application.gang_over_at = None
         if not application.alive:
+            ledgers.hand_out_application(application)
             application.state = application.state_at = application.placed_at = application.timed_out_at = None
             application.whole, application.in_core = True, False
 
@@ -30,23 +28,15 @@ def application_submitted(ledgers: Ledgers, event: e.ApplicationSubmitted) -> No
         application = ledgers.application(event.application)
         application.submitted_at = ledgers.now
         recovered = ledgers.state.recovering and ledgers.state.must_be(until="1.4.0")
-        _move(ledgers, application, "Recovering" if recovered else "Submitted")
+        imply_shim_move(ledgers, application, "RecoverApplication" if recovered else "SubmitApplication")
 
 
 @applies(e.ShimApplicationMoved)
 def shim_application_moved(ledgers: Ledgers, event: e.ShimApplicationMoved) -> None:
-    if not event.application:
-        return
-    application = ledgers.application(event.application)
-    application.failure = application.failure or event.reason
-    if event.inferred:
-        reached = SHIM_APPLICATION.destination(application.shim_state, event.trigger)
-        if reached is None and application.shim_state != "Failed":
-            reached = SHIM_APPLICATION.destination(None, event.trigger)
-        _move(ledgers, application, reached)
-    else:
-        ledgers.state.shim_moves_logged = True
-        _move(ledgers, application, event.to_state, inferred=False)
+    if event.application:
+        application = ledgers.application(event.application)
+        application.failure = application.failure or event.reason
+        move_shim_application(ledgers, application, event)
 
 
 @applies(e.PodAdded)
@@ -60,6 +50,7 @@ def pod_added(ledgers: Ledgers, event: e.PodAdded) -> None:
         pod.task, pod.task_at, pod.dropped = event.state, ledgers.now, False
         pod.ended_at = ledgers.now if event.state == "Completed" else None
     pod.added_at = ledgers.now
+    pod.lines |= line.ADDED | (line.ENDED if pod.ended_at else 0)
     pod.name = pod.name or event.alias
     if state.remembered and (earlier := state.remembered.get(pod.uid)):
         pod.name, pod.group = pod.name or earlier.name, earlier.group
@@ -69,32 +60,62 @@ def pod_added(ledgers: Ledgers, event: e.PodAdded) -> None:
 def task_moved(ledgers: Ledgers, event: e.TaskMoved) -> None:
     if not event.pod:
         return
-    pod, reached = ledgers.pod(event.pod, event.application), event.to_state
-    # The core can recover a pod, which silently makes it Bound, before the shim logs that it asked.
-    pod.task, pod.task_at = "Bound" if pod.recovered_at and reached == "Scheduling" else reached, ledgers.now
+    pod = ledgers.pod(event.pod, event.application)
     if pod.name is None:
         pod.name = event.alias
-    if reached == "Pending":
-        ledgers.state.shim_visible = True
-        _submitting(ledgers, pod)
-    elif reached == "Completed":
-        ledgers.state.shim_visible = True
-        pod.ended_at = pod.ended_at or ledgers.now
-        if application := ledgers.state.application_of(pod):
-            ledgers.application(application.id)
-    elif reached in FAILED_TASK:
-        pod.failed_at = pod.failed_at or ledgers.now
+    for step in move_task(ledgers, pod, event):
+        if on_entering := _ON_ENTERING.get(step.destination):
+            on_entering(ledgers, pod)
 
 
 def _submitting(ledgers: Ledgers, pod: Pod) -> None:
+    ledgers.state.shim_visible = True
+    pod.lines |= line.INITIALISED
     application = ledgers.state.application_of(pod)
     if application is None:
         return
     if pod.name in application.placeholder_groups:
         pod.placeholder, pod.group = True, application.placeholder_groups.pop(pod.name)
-    elif application.shim_state == "Reserving" and not pod.short.startswith("tg-"):
-        # A real pod is submitted only once all placeholders are bound.
-        _move(ledgers, application, "Running")
+    elif not pod.short.startswith("tg-"):
+        # A real pod is submitted only once its application runs, and so when any placeholders are bound.
+        if application.shim_state in ("Submitted", "Accepted", "Reserving"):
+            imply_shim_move(ledgers, application, "RunApplication")
+        over = application.gang_over_at
+        if application.gang_at and over and pod.later_than_added(over) is over:
+            pod.gang_since, pod.gang_until = pod.later_than_added(application.gang_at), over
+
+
+def _scheduling(ledgers: Ledgers, pod: Pod) -> None:
+    # The core can recover a pod, which silently makes it Bound, before the shim logs that it asked.
+    if pod.recovered_at:
+        set_task(ledgers, pod, "Bound")
+
+
+def _told(ledgers: Ledgers, pod: Pod) -> None:
+    pod.lines |= line.TOLD
+
+
+def _bound(ledgers: Ledgers, pod: Pod) -> None:
+    pod.lines |= line.BOUND
+    pod.bound_at = ledgers.now
+
+
+def _completed(ledgers: Ledgers, pod: Pod) -> None:
+    ledgers.state.shim_visible = True
+    pod.lines |= line.ENDED
+    pod.ended_at = pod.ended_at or ledgers.now
+    if application := ledgers.state.application_of(pod):
+        ledgers.application(application.id)
+
+
+def _failed(ledgers: Ledgers, pod: Pod) -> None:
+    pod.lines |= line.ENDED
+    pod.failed_at = pod.failed_at or ledgers.now
+
+
+_ON_ENTERING = dict.fromkeys(FAILED_TASK, _failed) | {
+    "Pending": _submitting, "Scheduling": _scheduling, "Allocated": _told, "Bound": _bound, "Completed": _completed,
+}  # fmt: skip
 
 
 @applies(e.PodEnded)
@@ -102,6 +123,7 @@ def pod_ended(ledgers: Ledgers, event: e.PodEnded) -> None:
     if event.pod:
         pod = ledgers.pod(event.pod, event.application)
         pod.name, pod.ended_at = pod.name or event.alias, pod.ended_at or ledgers.now
+        pod.lines |= line.ENDED
 
 
 @applies(e.TaskFailed, e.BindFailed, e.AskRejected)
@@ -122,7 +144,8 @@ def task_removed(ledgers: Ledgers, event: e.TaskRemoved) -> None:
 @applies(e.BindStarted)
 def bind_started(ledgers: Ledgers, event: e.BindStarted) -> None:
     if pod := ledgers.state.pods.get(event.pod or ""):
-        pod.node = pod.node or event.node
+        pod.node, ledgers.state.binds = pod.node or event.node, True
+        pod.lines |= line.BINDING
 
 
 @applies(e.PlaceholderCreated)

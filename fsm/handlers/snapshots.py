@@ -11,11 +11,12 @@ from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run, lose_sight_of_shim, name_release
 from ykreplay.fsm.ledgers import Ledgers
+from ykreplay.fsm.moves import enter
 from ykreplay.fsm.state import UNSIZED, ForeignPod, Mark, Phase, Pod, State
 
 # A line is written a little after the change that it reports.
 _LOG_LAG = 50 * MILLISECOND
-_TELLING = ("pod-unknown", "predicate", "queue", "unclassified")
+_TELLING = ("pod-unknown", "no-victims", "predicate", "user", "queue", "back-off", "unclassified")
 
 
 def is_watched(state: State, dump: e.DumpTaken) -> bool:
@@ -105,8 +106,8 @@ class _Absorption:
     def _application(self, dumped: DumpedApplication, on_nodes: dict[str, str]) -> None:
         application = self.ledgers.application(dumped.id)
         if not self._trusts_log(application.state_at):
-            if application.state != dumped.state:
-                application.state, application.state_at = dumped.state, Mark(self.dump.seq, dumped.since)
+            if dumped.state and application.state != dumped.state:
+                enter(self.ledgers, application, dumped.state, Mark(self.dump.seq, dumped.since))
             application.in_core = True
         application.whole = True
         application.user, application.user_groups = dumped.user, dumped.user_groups
@@ -140,6 +141,7 @@ class _Absorption:
         if pod.phase != phase:
             ledgers.set_phase(pod, phase)
             pod.phase_at = Mark(self.dump.seq, claim.since)
+            pod.placed_at = pod.placed_at and Mark(self.dump.seq, 0)
         if phase == "pending":
             pod.asked_at = pod.asked_at or pod.phase_at
             ledgers.credit_queue(pod)
@@ -197,7 +199,7 @@ class _Absorption:
         for pod in list(state.pods.values()):
             if pod.uid not in self.listed and not self._trusts_log(pod.phase_at):
                 ledgers.release(ledgers.pod(pod.uid))
-                pod.phase_at = None
+                pod.phase_at = pod.phase_at and Mark(self.dump.seq, 0)
             elif pod.uid not in self.listed and pod.phase is None and not self._trusts_log(pod.on_node_at):
                 ledgers.credit_node(pod)
             if pod.task_at and not self._trusts_log(pod.task_at):
@@ -222,6 +224,7 @@ class _Absorption:
         if not node.occupied_known or UNSIZED in node.occupied or not self.watched:
             node.occupied, node.occupied_known = dict(dumped.occupied), True
             node.foreign = {claim.uid: ForeignPod(claim.resource, self.ledgers.now) for claim in dumped.foreign}
+        self.ledgers.hand_out_node(node)
 
     def _queues(self, queues: list[DumpedQueue]) -> None:
         state = self.state

@@ -12,6 +12,7 @@ from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.fsm import fold
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.handlers import runs, snapshots
+from ykreplay.fsm.ledgers import Move
 from ykreplay.fsm.state import Mark, Pod, State
 from ykreplay.replay.diagnosis import harm
 from ykreplay.replay.diagnosis.findings import Run, Violation
@@ -50,6 +51,7 @@ class Checker:
         self.fold = Fold(state, self._tick)
         self.memory = memory or Memory()
         self.rules: list[Rule] = [rule(self) for rule in RULES]
+        self.fold.on_refused = self._refused
         self._watched = False  # a log covers the dump that is being checked
         self._owner = ""
         self._reported: list[str] = []
@@ -71,6 +73,10 @@ class Checker:
     def _hook(self, kinds: Iterable[type[e.Event]], side: int, hook: Callable[[Any], None]) -> None:
         for kind in kinds:
             self._hooks.setdefault(kind, ([], []))[side].append(hook)
+
+    def _refused(self, event: e.Transition, move: Move) -> None:
+        for rule in self.rules:
+            rule.refused(event, move)
 
     def save(self) -> tuple[bytes, bytes]:
         self.memory.queues.update(dict.fromkeys(self.fold.state.queues))

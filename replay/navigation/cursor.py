@@ -8,6 +8,7 @@ from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.fsm import fold
 from ykreplay.fsm.fold import Fold
+from ykreplay.fsm.ledgers import Move
 from ykreplay.fsm.state import State
 
 # Checkpoints are left just short of each target, so that stepping back from it is cheap.
@@ -39,6 +40,13 @@ class Cursor:
         for event in self.ordered.between(self.state.seq + 1, last):
             self.fold.apply(event)
             yield event
+
+    def apply(self, event: Event) -> list[Move]:
+        """The next event, with the steps that it makes the machines take."""
+        moves = self.fold.moves = list[Move]()
+        self.fold.apply(event)
+        self.fold.moves = None
+        return moves
 
     def reset(self) -> None:
         """For after an interruption, which can leave an event half applied."""

@@ -1,19 +1,15 @@
 """One event with what it did: the machine edges taken, and the changes to the state."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.model import releases
 from ykreplay.fsm import view
 from ykreplay.fsm.state import State, lineage
-from ykreplay.fsm.tables import CORE_APPLICATION, MACHINES, SHIM_APPLICATION, TASK, is_edge, true_trigger
 from ykreplay.replay.navigation.cursor import Cursor
 
 # These can change anything.
 _WIDE = (e.ProcessStarted, e.Gap, e.DumpTaken, e.NodeRemoved, e.ConfigurationReloaded, e.QueueRemoved)
 _OF_ALL_PODS = (e.ApplicationLeftQueue, e.ApplicationRemoved, e.AskRemoved, e.PlaceholderBound, e.Allocated)
-_MACHINE_OF = {"applications": CORE_APPLICATION, "shim_applications": SHIM_APPLICATION, "tasks": TASK}
 
 Sections = dict[str, dict[str, Any]]
 
@@ -34,7 +30,8 @@ class Move(NamedTuple):
     destination: str
     trigger: str | None
     inferred: bool
-    legal: bool = True
+    legal: bool
+    basis: str
 
 
 class Step(NamedTuple):
@@ -48,10 +45,15 @@ def step_at(cursor: Cursor, event: e.Event) -> Step:
     state = cursor.seek(event.seq - 1)
     keys = None if isinstance(event, _WIDE) else _touched(state, event)
     before = sections(state, keys)
-    changes = changes_between(before, sections(cursor.seek(event.seq), keys))
+    taken = cursor.apply(event)
+    changes = changes_between(before, sections(cursor.state, keys))
     # Forgetting a finished thing is our housekeeping, not the scheduler's doing.
     changes = [change for change in changes if not is_forgetting(change.before, change.after)]
-    return Step(event, list(_moves(event, changes, cursor.state)), changes)
+    moves = [
+        Move(machine, subject, source, destination, trigger, basis in ("implied", "missing"), basis != "refused", basis)
+        for machine, subject, (source, destination, trigger, basis) in taken
+    ]
+    return Step(event, moves, changes)
 
 
 def is_forgetting(before: Any, after: Any) -> bool:
@@ -93,23 +95,3 @@ def _touched(state: State, event: e.Event) -> dict[str, list[str]]:
         "queues": [above for path in paths if path for above in lineage(path)],
     }
     return {holder: list(dict.fromkeys(filter(None, keys))) for holder, keys in found.items()}
-
-
-def _moves(event: e.Event, changes: list[Change], state: State) -> Iterator[Move]:
-    logged = None
-    if isinstance(event, e.Transition) and event.to_state:
-        possible, logged = state.releases or releases.RELEASES, MACHINES[type(event)]
-        subject, trigger = event.pod or event.application or "", true_trigger(event, possible)
-        yield Move(logged.name, subject, event.from_state, event.to_state, trigger, False, is_edge(event, possible))
-    for path, before, after in changes:
-        machine = _MACHINE_OF.get(path[0])
-        if (
-            machine is not None
-            and machine is not logged
-            and path[2:] == ("state",)
-            and after
-            and not isinstance(event, _WIDE)
-        ):
-            edges = (edge for edge in machine.edges if before in edge.sources.split() and edge.destination == after)
-            trigger = next((edge.trigger for edge in edges), None) if machine is SHIM_APPLICATION else None
-            yield Move(machine.name, path[1], before, after, trigger, True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import MINUTE, SECOND
+from ykreplay.fsm.ledgers import Move
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State
 from ykreplay.replay.diagnosis.findings import Link, Violation
 
@@ -62,6 +63,9 @@ class Rule:
 
     def after(self, event: Any) -> None:
         """An event of `after_kinds` has been applied."""
+
+    def refused(self, event: e.Transition, move: Move) -> None:
+        """A table has refused a step."""
 
     def check_pod(self, pod: Pod) -> None:
         """Runs a grace period after a pod was left unsettled, at each dump, and when the evidence breaks off."""

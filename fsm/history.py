@@ -1,0 +1,213 @@
+"""What became of each pod, application and node, as intervals with a reason.
+
+The fold hands out a history in parts, as things leave its state, so that the state holds only the living.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm.state import ENDED_APPLICATION, UNSIZED, Application, Mark, Node, Pod, Stage, State
+
+Ending = Literal["finished", "withdrawn", "failed", "preempted", "replaced", "timed-out", "node-removed", "restart"]
+
+_TERMINATIONS: dict[str | None, Ending] = {
+    "PREEMPTED_BY_SCHEDULER": "preempted",
+    "PLACEHOLDER_REPLACED": "replaced",
+    "TIMEOUT": "timed-out",
+    "NODE_REMOVED": "node-removed",
+}
+
+
+class Interval(NamedTuple):
+    reason: str
+    since: Mark
+    until: Mark | None  # None while it lasts
+
+
+def _intervals(stages: list[Stage], end: Mark | None) -> list[Interval]:
+    ends = [*(stage.at for stage in stages[1:]), end]
+    return [Interval(stage.reason, stage.at, until) for stage, until in zip(stages, ends, strict=False)]
+
+
+class PodHistory(Struct, array_like=True, gc=False):
+    """A mark's time is 0 where only a snapshot shows that the step was taken."""
+
+    uid: str
+    run: int
+    name: str | None
+    application: str | None
+    queue: str | None
+    user: str | None
+    placeholder: bool | None
+    group: str | None
+    priority: int | None
+    resource: Resource | None
+    node: str | None
+    added: Mark | None
+    gang_since: Mark | None  # the shim holds it back for its gang
+    gang_until: Mark | None
+    asked: Mark | None
+    replacing: Mark | None
+    placed: Mark | None
+    bound: Mark | None
+    ended: Mark | None  # the pod is gone, or the scheduler has given up on it
+    released: Mark | None  # the core holds neither ask nor allocation any more
+    ending: Ending | None
+    preemptor: str | None
+
+    @property
+    def wait(self) -> int | None:
+        """From the first sight of it to its binding. Event records see neither, so their ask and placing stand in."""
+        first, last = (self.added, self.bound) if self.added else (self.asked, self.bound or self.placed)
+        return max(0, last.time - first.time) if first and last and first.time and last.time else None
+
+    def intervals(self) -> list[Interval]:
+        """The reasons are shim, gang, pending, replacing, binding, running, and gone while the core still holds it."""
+        marks = (
+            ("shim", self.added),
+            ("gang", self.gang_since),
+            ("shim", self.gang_until),
+            ("pending", self.asked),
+            ("replacing", self.replacing),
+            ("binding" if self.added else "running", self.placed),
+            ("running", self.bound),
+        )
+        stages = [Stage(reason, at) for reason, at in marks if at and not (self.ended and at.seq > self.ended.seq)]
+        if self.ended and (self.asked or self.placed) and not (self.released and self.released.seq <= self.ended.seq):
+            return _intervals([*stages, Stage("gone", self.ended)], self.released)
+        return _intervals(stages, self.released or self.ended)
+
+
+class ApplicationHistory(Struct, array_like=True, gc=False):
+    id: str
+    run: int
+    queue: str | None
+    user: str | None
+    stages: list[Stage]  # the core's states
+    timed_out: Mark | None  # its gang's timer ran out
+    ended: Mark | None
+    ending: str | None  # its last state, Removed, or restart
+
+    def intervals(self) -> list[Interval]:
+        return _intervals([stage for stage in self.stages if stage.reason not in ENDED_APPLICATION], self.ended)
+
+
+class NodeStage(Struct, array_like=True, gc=False):
+    reason: Literal["open", "closed", "removed", "restart"]
+    at: Mark
+    capacity: Resource | None
+    occupied: Resource | None
+
+
+class NodeHistory(Struct, array_like=True, gc=False):
+    name: str
+    run: int
+    stages: list[NodeStage]
+
+    def intervals(self) -> list[Interval]:
+        every = _intervals([Stage(stage.reason, stage.at) for stage in self.stages], None)
+        return [interval for interval in every if interval.reason in ("open", "closed")]
+
+
+History = PodHistory | ApplicationHistory | NodeHistory
+
+
+def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | None:
+    """None for a name that no line gave a life to, such as that of a foreign pod."""
+    if not (pod.added_at or pod.asked_at or pod.placed_at or pod.task_at or pod.replacing_at):
+        return None
+    application = state.applications.get(pod.application or "")
+    queue, user = (application.queue, application.user) if application else (None, None)
+    gang = application.gang_at if application and pod.task == "New" and not pod.placeholder else None
+    ended = pod.failed_at or pod.ended_at or pod.missing_at
+    released = restart if pod.phase else pod.phase_at
+    ending: Ending | None = None
+    if ended or (released and not pod.phase):
+        ending = _TERMINATIONS.get(pod.termination) or (
+            "failed" if pod.failed_at else "finished" if pod.placed_at else "withdrawn"
+        )
+    return PodHistory(
+        pod.uid, state.run, pod.name, pod.application, queue, user, pod.placeholder, pod.group, pod.priority,
+        pod.resource, pod.node, pod.added_at, pod.gang_since or (gang and pod.later_than_added(gang)), pod.gang_until,
+        pod.asked_at, pod.replacing_at, pod.placed_at, pod.bound_at, ended, released or (None if ended else restart),
+        ending or ("restart" if restart else None), pod.preemptor,
+    )  # fmt: skip
+
+
+def of_application(state: State, application: Application, restart: Mark | None = None) -> ApplicationHistory | None:
+    if not application.stages:
+        return None
+    if application.alive:
+        ended, ending = restart, "restart" if restart else None
+    elif application.state in ENDED_APPLICATION:
+        ended, ending = application.state_at, application.state
+    else:
+        ended, ending = application.changed, "Removed"
+    return ApplicationHistory(
+        application.id, state.run, application.queue, application.user, list(application.stages),
+        application.timed_out_at, ended, ending,
+    )  # fmt: skip
+
+
+def of_node(state: State, node: Node, at: Mark, end: Literal["removed", "restart"] | None = None) -> NodeHistory:
+    """One stage. Nodes live long and change often, so the state keeps none of their past."""
+    occupied = dict(node.occupied) if node.occupied_known and UNSIZED not in node.occupied else None
+    stage = NodeStage(end or ("closed" if node.schedulable is False else "open"), at, node.capacity, occupied)
+    return NodeHistory(node.name, state.run, [stage])
+
+
+def living(state: State, restart: Mark | None = None) -> Iterator[History]:
+    """The parts that the fold has not yet handed out."""
+    yield from filter(None, (of_pod(state, pod, restart) for pod in state.pods.values()))
+    yield from filter(None, (of_application(state, found, restart) for found in state.applications.values()))
+    yield from (of_node(state, node, restart, "restart") for node in state.nodes.values() if restart and node.in_core)
+
+
+def joined_pods(parts: Iterable[PodHistory]) -> list[PodHistory]:
+    """One for each UID, from its parts in the order in which they were handed out."""
+    pods: dict[str, PodHistory] = {}
+    for part in parts:
+        pods[part.uid] = _continued(pods[part.uid], part) if part.uid in pods else part
+    return list(pods.values())
+
+
+def _continued(earlier: PodHistory, later: PodHistory) -> PodHistory:
+    """A step counts when it was first taken, and the end is the last run's."""
+    known = {name: value for name in earlier.__struct_fields__ if (value := getattr(earlier, name)) is not None}
+    if earlier.placed:
+        known |= {name: getattr(earlier, name) for name in ("gang_since", "gang_until", "asked", "replacing")}
+        known["bound"] = earlier.bound or later.bound
+    whole = replace(later, **known)
+    if earlier.ending == "restart":
+        whole.ended, whole.ending = later.ended, later.ending
+    if later.run > earlier.run and (later.placed or not earlier.placed):
+        whole.released, whole.node = later.released, later.node or earlier.node
+    return whole
+
+
+def joined_applications(parts: Iterable[ApplicationHistory]) -> list[ApplicationHistory]:
+    """One for each life, as an id can be used again once its holder has ended."""
+    lives: list[ApplicationHistory] = []
+    latest: dict[str, int] = {}
+    for part in parts:
+        if part.id in latest and (earlier := lives[latest[part.id]]).ending in (None, "restart"):
+            known = {name: getattr(part, name) or getattr(earlier, name) for name in ("queue", "user", "timed_out")}
+            lives[latest[part.id]] = replace(part, run=earlier.run, stages=earlier.stages + part.stages, **known)
+        else:
+            latest[part.id] = len(lives)
+            lives.append(part)
+    return lives
+
+
+def joined_nodes(parts: Iterable[NodeHistory]) -> list[NodeHistory]:
+    nodes: dict[str, NodeHistory] = {}
+    for part in parts:
+        nodes.setdefault(part.name, NodeHistory(part.name, part.run, [])).stages += part.stages
+    for node in nodes.values():
+        node.stages[1:] = [new for old, new in pairwise(node.stages) if replace(new, at=old.at) != old]
+    return list(nodes.values())

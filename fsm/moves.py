@@ -1,0 +1,75 @@
+"""The only way in which a task or an application changes state: along the route that its table gives."""
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.fsm.completeness import note_loss
+from ykreplay.fsm.ledgers import Ledgers, Move
+from ykreplay.fsm.lifecycle import Step
+from ykreplay.fsm.state import Application, Mark, Pod, Stage
+from ykreplay.fsm.tables import MACHINES, true_trigger
+
+_MAX_STAGES = 64  # an application that pods share goes round for as long as the scheduler runs
+_WAITING_FOR_GANG = ("Reserving", "Resuming")
+
+
+def move_task(ledgers: Ledgers, pod: Pod, event: e.TaskMoved) -> tuple[Step, ...]:
+    steps = _route(ledgers, event, pod.uid, pod.task, pod.task_at, event.trigger)
+    for step in steps:
+        pod.task, pod.task_at, pod.off_table = step.destination, ledgers.now, step.basis == "refused"
+    return steps
+
+
+def set_task(ledgers: Ledgers, pod: Pod, state: str) -> None:
+    """The shim itself sets some states with no edge and no line."""
+    if ledgers.moves is not None and pod.task is not None:
+        ledgers.moves.append(Move(MACHINES[e.TaskMoved].name, pod.uid, Step(pod.task, state, None, "implied")))
+    pod.task, pod.task_at = state, ledgers.now
+
+
+def move_application(ledgers: Ledgers, application: Application, event: e.ApplicationMoved) -> None:
+    for step in _route(ledgers, event, application.id, application.state, application.state_at, event.trigger):
+        enter(ledgers, application, step.destination, ledgers.now)
+        application.off_table = step.basis == "refused"
+
+
+def enter(ledgers: Ledgers, application: Application, state: str, at: Mark) -> None:
+    """Outside a move, for the first state of a life, and for what a dump shows."""
+    if len(application.stages) >= _MAX_STAGES:
+        ledgers.hand_out_application(application)
+    application.state, application.state_at, application.off_table = state, at, False
+    application.stages.append(Stage(state, at))
+
+
+def move_shim_application(ledgers: Ledgers, application: Application, event: e.ShimApplicationMoved) -> None:
+    """At DEBUG every move is logged, so none is inferred."""
+    state = ledgers.state
+    state.shim_moves_logged |= not event.inferred
+    if event.inferred and state.shim_moves_logged:
+        return
+    trigger = true_trigger(event, state.releases)
+    for step in _route(ledgers, event, application.id, application.shim_state, application.shim_at, trigger):
+        if step.destination in _WAITING_FOR_GANG:
+            application.gang_at = application.gang_at or ledgers.now
+        elif application.shim_state in _WAITING_FOR_GANG:
+            application.gang_over_at = ledgers.now
+        application.shim_state, application.shim_at = step.destination, ledgers.now
+        application.shim_inferred = event.inferred
+
+
+def imply_shim_move(ledgers: Ledgers, application: Application, trigger: str) -> None:
+    move_shim_application(ledgers, application, e.ShimApplicationMoved(trigger=trigger, inferred=True))
+
+
+def _route(
+    ledgers: Ledgers, event: e.Transition, subject: str, current: str | None, since: Mark | None, trigger: str | None
+) -> tuple[Step, ...]:
+    state, machine = ledgers.state, MACHINES[type(event)]
+    steps = machine.route(state.releases, current, event.from_state, trigger, event.to_state)
+    if since is not None and since.seq > state.seen_since and event.origin == "log":
+        state.completeness.expected += len(steps)
+        if len(steps) > 1:
+            note_loss(state.completeness, since.seq, event.seq, len(steps) - 1)
+    if ledgers.moves is not None:
+        ledgers.moves += [Move(machine.name, subject, step) for step in steps]
+    if steps and steps[-1].basis == "refused" and ledgers.on_refused:
+        ledgers.on_refused(event, Move(machine.name, subject, steps[-1]))
+    return steps
