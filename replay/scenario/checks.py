@@ -1,0 +1,84 @@
+"""What must hold across a scenario: names are unique, and what is named exists and can happen."""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from ykreplay.replay.scenario.shapes import suggestion
+from ykreplay.replay.scenario.spelling import Mistake, Place
+from ykreplay.replay.scenario.steps import ITSELF, OTHERS, Trigger
+from ykreplay.replay.scenario.workload import Application, Pod, Scenario
+
+MOST_MEMBERS = 100_000
+
+
+def check(scenario: Scenario) -> None:
+    """Raises Mistake."""
+    pods = list(_pods(scenario))
+    places = _unique("pod", [(place, pod.name) for place, pod, _ in pods])
+    nodes = _unique("node", [(("nodes", index), node.name) for index, node in enumerate(scenario.nodes)])
+    for index, application in enumerate(scenario.applications):
+        _check_gang(application, ("applications", index, "gang", "groups"))
+    for place, pod, home in pods:
+        if home is None and pod.node is None:
+            raise Mistake("a foreign pod needs a `node`", *place)
+        _exists("node", pod.node, nodes, *place, "node")
+        _exists("pod", pod.owner, places, *place, "owner")
+        relatives = (OTHERS,) if home and len(home.pods) > 1 else ()
+        _check_trigger(pod.arrives, places, relatives, *place, "arrives")
+        _check_trigger(pod.ends, places, (ITSELF, *relatives), *place, "ends")
+    for index, node in enumerate(scenario.nodes):
+        _check_trigger(node.arrives, places, (), "nodes", index, "arrives")
+        _check_trigger(node.ends, places, (), "nodes", index, "ends")
+    for index, step in enumerate(scenario.steps):
+        _check_trigger(step.when, places, (), "steps", index, "when")
+        _exists("pod", getattr(step, "pod", None), places, "steps", index, "pod")
+        _exists("node", getattr(step, "node", None), nodes, "steps", index, "node")
+    _check_circles([pod for _, pod, _ in pods], places)
+
+
+def _pods(scenario: Scenario) -> Iterator[tuple[Place, Pod, Application | None]]:
+    for index, pod in enumerate(scenario.foreign_pods):
+        yield ("foreign_pods", index), pod, None
+    for number, application in enumerate(scenario.applications):
+        for index, pod in enumerate(application.pods):
+            yield ("applications", number, "pods", index), pod, application
+
+
+def _unique(what: str, named: list[tuple[Place, str]]) -> dict[str, Place]:
+    places: dict[str, Place] = {}
+    for place, name in named:
+        if name.split() != [name] or name == ITSELF:
+            raise Mistake(f"{name!r} cannot be the name of a {what}", *place, "name")
+        if places.setdefault(name, place) is not place:
+            raise Mistake(f"there is already a {what} named {name}", *place, "name")
+    return places
+
+
+def _exists(what: str, name: str | None, known: dict[str, Place], *place: str | int) -> None:
+    if name is not None and name not in known:
+        raise Mistake(f"there is no {what} named {name}{suggestion(name, known)}", *place)
+
+
+def _check_trigger(trigger: Trigger | None, pods: dict[str, Place], words: tuple[str, ...], *place: str | int) -> None:
+    for name in trigger.pods if trigger else ():
+        if name not in (ITSELF, OTHERS):
+            _exists("pod", name, pods, *place)
+        elif name not in words:
+            raise Mistake(f"`{name}` means no pod here; give a pod's name", *place)
+
+
+def _check_gang(application: Application, place: Place) -> None:
+    groups = application.gang.groups if application.gang else []
+    _unique("task group", [((*place, index), group.name) for index, group in enumerate(groups)])
+    for index, group in enumerate(groups):
+        if not 0 < group.members <= MOST_MEMBERS:
+            raise Mistake(f"a task group has from 1 to {MOST_MEMBERS:,} members", *place, index, "members")
+
+
+def _check_circles(pods: list[Pod], places: dict[str, Place]) -> None:
+    try:
+        TopologicalSorter({pod.name: pod.arrives.pods for pod in pods if pod.arrives.pods}).prepare()
+    except CycleError as error:
+        circle = error.args[1]
+        message = f"it can never arrive, as these wait for each other: {', '.join(circle[:-1][:10])}"
+        raise Mistake(message, *places[circle[0]], "arrives") from None
