@@ -1,24 +1,40 @@
-"""Recognise a JSON or YAML document by its content, and hand it to its reader."""
+"""JSON and YAML, parsed within the limits."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
-from ykreplay.eventstore.ingest.health import read_health
-from ykreplay.eventstore.ingest.objects import dumps, kubernetes
-from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.ingest.records import is_record, read_records
-from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.store.pieces import SourceKind, Tally
+from ykreplay.eventstore.store.pieces import Tally
 
-Found = tuple[SourceKind, list[e.Event]]
-
-_RECORD_START = re.compile(r'"timestampNano"')
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])')
 _AFTER_DOCUMENT = re.compile(r'(\})(?:[^"{}]|\{\w+\})+$')
-_MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError, RecursionError)
+
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def is_json(text: str) -> bool:
+    return _JSON_START.match(text) is not None
+
+
+def json_line(line: str) -> dict[str, Any]:
+    """Empty if the line is not one whole object."""
+    try:
+        return _decode_object(line)
+    except (ValueError, RecursionError):
+        return {}
+
+
+def json_lines(text: str, first_line: int, tally: Tally) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text.split("\n"), first_line):
+        if document := json_line(line):
+            yield number, document
+        elif line.strip():
+            tally.unreadable += 1
+            tally.note(f"line {number}: not a JSON object")
 
 
 def parse_json(text: str, name: str) -> Any:
@@ -53,54 +69,3 @@ def parse_yaml(text: str, name: str) -> Any:
     except (yaml.YAMLError, ValueError):
         return None
     return documents[0] if len(documents) == 1 else {"kind": "List", "items": documents}
-
-
-def recognise(document: Any, text: str, tally: Tally, line: int = 1, partial: bool = False) -> Found | None:
-    try:
-        found = _recognise(document, text, tally, line, partial)
-    except _MISREAD as error:
-        tally.note(f"YuniKorn or Kubernetes data with a missing or odd field (from line {line}: {error})")
-        return None
-    for event in found[1] if found and found[0] != "records" else []:
-        event.line = line
-    return found
-
-
-def _recognise(document: Any, text: str, tally: Tally, line: int, partial: bool) -> Found | None:
-    if isinstance(document, list) and document and is_record(document[0]):
-        document = {"EventRecords": document}
-    if isinstance(document, dict):
-        if "EventRecords" in document:
-            records = document["EventRecords"] or []
-            lines = [line] * len(records) if partial else _record_lines(text, len(records))
-            return "records", read_records(zip(lines, records, strict=True), tally)
-        if "HealthChecks" in document:
-            return "health", [e.HealthChecked(origin="snapshot", failures=read_health(document))]
-        if dumps.is_dump(document) and not partial:
-            return "dump", [dumps.read_dump(Fields(document, tally))]
-        if "apiVersion" in document or "items" in document:
-            return _objects(document, partial, tally)
-    fragment = dumps.read_fragments(document, tally)
-    return ("dump", [fragment]) if fragment else None
-
-
-def _record_lines(text: str, count: int) -> list[int]:
-    lines, line, counted = [], 1, 0
-    for match in _RECORD_START.finditer(text):
-        line, counted = line + text.count("\n", counted, match.start()), match.start()
-        lines.append(line)
-    return lines if len(lines) == count else [1] * count
-
-
-def _objects(document: dict[str, Any], partial: bool, tally: Tally) -> Found | None:
-    kind = str(document.get("kind", "List"))
-    items = document.get("items") or [] if kind.endswith("List") else [document]
-    items = [item for item in items if "uid" in item.get("metadata", {})]
-    pods = [Fields(item, tally) for item in items if item.get("kind", kind.removesuffix("List")) == "Pod"]
-    nodes = [Fields(item, tally) for item in items if item.get("kind", kind.removesuffix("List")) == "Node"]
-    events: list[e.Event] = [kubernetes.read_nodes(nodes)] if nodes else []
-    if pods or (document.get("items") == [] and "apiVersion" in document):
-        events.append(kubernetes.read_pods(pods))
-        # One pod, a page or a cut list says nothing about the pods that are not in it.
-        events[-1].partial = partial or kind == "Pod" or bool((document.get("metadata") or {}).get("continue"))
-    return ("nodes" if nodes and not pods else "pods", events) if events else None

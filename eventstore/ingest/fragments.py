@@ -2,34 +2,31 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ykreplay.eventstore.ingest import limits
-from ykreplay.eventstore.ingest.reflow import unmark
+from ykreplay.eventstore.ingest.logs.reflow import unmark
 
-# The key with which YuniKorn starts each object that is worth having.
-_START = re.compile(r'"(?:[Tt]imestamp|nodeID|applicationID|queuename|Healthy|InstanceUUID|apiVersion)"\s*:')
-_WORTH = re.compile(r'"(?:capacity|occupied|applicationState|usedResource|queuename|HealthChecks|EventRecords|items)"')
 _TOKEN = re.compile(
     r'\s*(?:("(?:[^"\\]|\\.)*+")|([{\[])|([}\]])|([:,])|(-?\d[\d.eE+-]{0,30}|true|false|null)|(\.{3,}|…))', re.S
 )
 _QUOTING = re.compile(r"^(?: ?>)+ ?", re.M)
 
 
-def may_hold_fragments(text: str) -> bool:
-    return _WORTH.search(text) is not None
+def any_key(keys: Iterable[str]) -> str:
+    return f'"(?:{"|".join(map(re.escape, keys))})"'
 
 
-def fragments(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object's line, and as much of it as stands in the text."""
-    text = unmark(_QUOTING.sub("", text))
+def fragments(text: str, first_keys: Iterable[str]) -> Iterator[tuple[range, dict[str, Any]]]:
+    """The lines of each object that begins with one of the keys, and as much of it as stands in the text."""
+    text, starts = unmark(_QUOTING.sub("", text)), re.compile(any_key(first_keys) + r"\s*:")
     offset, line, counted = 0, 1, 0
-    while start := _START.search(text, offset):
+    while start := starts.search(text, offset):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
         found, end = _read_object(text, start.start())
         offset = max(end, start.end())
-        yield line, found
+        yield range(line, line + text.count("\n", counted, offset) + 1), found
 
 
 def _read_object(text: str, offset: int) -> tuple[dict[str, Any], int]:

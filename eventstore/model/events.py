@@ -52,6 +52,7 @@ class ProcessStarted(Event):
     given: bool = False
     inferred: bool = False  # from a line soon after the banner, which another file may have
     plugin_mode: bool | None = None  # as the build says; a custom one can be wrong
+    simulated: bool = False  # the events are our model's, not a scheduler's
 
 
 class ProcessStopped(Event):

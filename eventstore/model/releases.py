@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-RELEASES = ("1.3.0", "1.4.0", "1.5.0", "1.5.2", "1.6.0", "1.6.3", "1.7.0", "1.8.0", "1.9.0")
+RELEASES = ("1.3.0", "1.4.0", "1.5.0", "1.5.1", "1.5.2", "1.6.0", "1.6.1", "1.6.2", "1.6.3", "1.7.0", "1.8.0", "1.9.0")
 OLDEST, NEWEST = RELEASES[0], RELEASES[-1]
+EARLIEST = "0.0.0"  # the start of a range that reaches back past the oldest
+OR_EARLIER = " or earlier"
 
 
 class Span(NamedTuple):
@@ -93,5 +95,9 @@ def nearest(release: str) -> list[str]:
     return [known for known in series if number(known) == wanted] or series
 
 
+def label(since: str, until: str) -> str:
+    return until + OR_EARLIER if since == EARLIEST else since if since == until else f"{since} to {until}"
+
+
 def is_supported(release: str) -> bool:
-    return number(OLDEST)[:2] <= number(release)[:2] <= number(NEWEST)[:2]
+    return not release.endswith(OR_EARLIER) and number(OLDEST)[:2] <= number(release)[:2] <= number(NEWEST)[:2]

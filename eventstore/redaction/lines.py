@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from ykreplay.eventstore.ingest import messages, stacks
-from ykreplay.eventstore.ingest.logs import as_written
-from ykreplay.eventstore.ingest.reflow import HEADER
+from ykreplay.eventstore.ingest import stacks
+from ykreplay.eventstore.ingest.logs import as_written, messages
+from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS

@@ -2,7 +2,7 @@
 
 import re
 
-from ykreplay.eventstore.ingest import messages
+from ykreplay.eventstore.ingest.logs import messages
 
 # Never replaced, even if something in the cluster has the same name.
 OWN_NAMES = frozenset({"root", "default", "@recovery@", "*", "", "true", "false", "metadata.name"})

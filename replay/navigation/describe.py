@@ -3,15 +3,16 @@
 from typing import Any
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.releases import label
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.replay.navigation.naming import Naming
 
 # Each phrase is joined from its parts, and a part is left out if the event lacks a field that it names.
 _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
-    e.ProcessStarted: ("the scheduler starts", ", release {release}"),
+    e.ProcessStarted: ("the", " simulated{simulated}", " scheduler starts", ", release {release}"),
     e.ProcessStopped: ("the scheduler is told to stop",),
     e.ProcessCrashed: ("the scheduler crashes", " in {function}", ": {message}"),
-    e.ReleaseIdentified: ("the release is {since}", " to {until}", " ({basis})"),
+    e.ReleaseIdentified: ("the release is {span} ({basis})",),
     e.RecoveryStarted: ("recovery begins",),
     e.RecoveryFinished: ("the shim has loaded the cluster",),
     e.Gap: ("evidence {certainly} missing before here",),
@@ -127,8 +128,8 @@ def _special_words(event: e.Event, words: dict[str, Any]) -> dict[str, Any]:
         case e.ProcessCrashed(frames=frames) if own := [frame for frame in frames if not frame.startswith("runtime.")]:
             return {"function": own[0]}
         case e.ReleaseIdentified():
-            words.pop("until" if event.since == event.until else "", None)
-            return {"basis": "given" if event.given else "inferred from the wording"}
+            basis = "given" if event.given else "inferred from the wording"
+            return {"span": label(event.since, event.until), "basis": basis}
         case e.Gap():
             return {"certainly": "is" if event.certain else "may be"}
         case e.NodeSchedulable():

@@ -22,11 +22,6 @@ from ykreplay.eventstore.store.pieces import Tally
 _OF_APPLICATION = frozenset({"applicationState", "usedResource", "requests", "allocations"})
 
 
-def is_dump(document: dict[str, Any]) -> bool:
-    sections = {str(key).lower() for key in document}
-    return "timestamp" in sections and bool(sections & {"partitions", "queues", "nodes", "rmdiagnostics"})
-
-
 def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
     """A section that is absent is empty."""
     dump = document.lowered()
@@ -138,9 +133,7 @@ def _claim(claim: Fields) -> Claim:
 def _refusal(entry: Fields) -> Refusal:
     """Whatever is not one of the core's own texts comes from a Kubernetes predicate."""
     reason = entry.text("message")
-    cause = cause_of(reason) or "predicate"
-    cause = "queue" if cause == "user" else "unclassified" if cause == "no-victims" else cause
-    return Refusal(cause, reason[:400], entry.time("lastOccurrence"))
+    return Refusal(cause_of(reason) or "predicate", reason[:400], entry.time("lastOccurrence"))
 
 
 def _reserved_keys(holder: Fields) -> list[str]:

@@ -7,14 +7,16 @@ something has been done to it, `unwrap` and `reflow` restore the records and the
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from ykreplay.eventstore.ingest import messages, stacks
-from ykreplay.eventstore.ingest.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
-from ykreplay.eventstore.ingest.unwrap import unwrap
+from ykreplay.eventstore.ingest import stacks
+from ykreplay.eventstore.ingest.logs import messages
+from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
+from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
+from ykreplay.eventstore.ingest.logs.unwrap import unwrap
+from ykreplay.eventstore.ingest.registry import Place
 from ykreplay.eventstore.model import codec, releases
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND, parse_time
@@ -26,25 +28,14 @@ INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
+_MAX_REMEMBERED = 2000  # loggers, and messages to ignore
 _MARKUP_IN_RECORDS = ("](http", "|http", "\xa0")
 _QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
 _KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
 _KLOG_LEVELS = {"W": "WARN", "E": "ERROR", "F": "FATAL"}
-_NO_LOGGER = re.compile(r"\t(?:INFO|WARN|DEBUG)\t\S+\.go:\d")
 _MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 _decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a chunk stands in its file."""
-
-    first_line: int = 1
-    opens: bool = True
-    closes: bool = True
-    head: str = ""  # the file's first line, which names the columns of a CSV export
-    release: str | None = None  # given by the user
 
 
 class _NotAsWritten(Exception):
@@ -92,6 +83,7 @@ class _Reader:
     def read(self, lines: Iterable[tuple[int, str]]) -> None:
         readers, floods, ignored = messages.READERS, messages.FLOODS, dict[str, int]()
         plain = {message: reader for message, reader in readers.items() if message not in floods}
+        trusted = set[str]()  # the scheduler's loggers. A record of any other, or a fatal one, takes no short cut
         append = self.tracks[-1].append
         stamp, second, zone, base, time, last = "", "", "", 0, self.time, self.line
         unusual = True  # something is waiting for the next record
@@ -128,13 +120,20 @@ class _Reader:
                 append = self.tracks[-1].append
                 unusual = self.gap is not None
             reader = plain.get(message)
-            if reader is not None and not unusual and stamp:
+            if parts[1] == "FATAL" or parts[2] not in trusted:
+                if len(trusted) < _MAX_REMEMBERED and not _is_admission(parts[2]):
+                    trusted.add(parts[2])
+            elif reader is not None and not unusual and stamp:
                 try:
                     event = reader(time, number, _decode_fields(fields))
                 except (*_MISREAD, RecursionError):
-                    event = None
-                if event is not None:
-                    append(event)
+                    pass
+                else:
+                    if event is not None:
+                        append(event)
+                    else:
+                        ignored[message] = ignored.get(message, 0) + 1
+                        self.time, self.line = time, number
                     continue
             elif message in floods and self._repeats((message, floods[message](fields)), time):
                 continue
@@ -142,7 +141,7 @@ class _Reader:
                 ignored[message] += 1
                 self.time, self.line = time, number
                 continue
-            if not self._name(time, number, parts, message, fields) and len(ignored) < 2000:
+            if not self._name(time, number, parts, message, fields) and len(ignored) < _MAX_REMEMBERED:
                 ignored.setdefault(message, 0)
             self.time, self.line = time, number
             unusual = self.gap is not None or self.fatal
@@ -163,7 +162,9 @@ class _Reader:
         """Decides how the record at `time` joins on to what came before it."""
         self.records = True
         crashed = self._end_crash() or self.fatal
-        if time < self.time - (_JUMP_BACK_AFTER_PROSE if self.prose or crashed else JUMP_BACK):
+        # In whole seconds, the usual step back of a few milliseconds can look like a second.
+        after_prose = _JUMP_BACK_AFTER_PROSE if time % SECOND or self.time % SECOND else SECOND
+        if time < self.time - (after_prose if self.prose or crashed else JUMP_BACK):
             self.open_track()
         elif (crashed or self.prose) and self.gap is None:
             self.gap = False if crashed or time > self.time + JUMP_BACK else None
@@ -198,16 +199,14 @@ class _Reader:
     def _name(self, time: int, number: int, parts: list[str], message: str, text: str) -> bool:
         """The careful way to read one record. False if no record with this message matters."""
         level, reader = parts[1], messages.READERS.get(message)
-        if flood := messages.FLOODS.get(message):
-            key: tuple[Any, ...] = (message, flood(text))
-        else:
-            key = (message, text)
-        if self._repeats(key, time):
-            return True
         starts = message.startswith(messages.BANNER) or message in messages.START_MESSAGES
-        if parts[2].startswith("admission") or (reader is None and level in _QUIET_LEVELS and not starts):
+        if _is_admission(parts[2]) or (reader is None and level in _QUIET_LEVELS and not starts):
             self._ignore(message)
             return starts or reader is not None
+        flood = messages.FLOODS.get(message)
+        key = (message, flood(text) if flood else text)
+        if level != "FATAL" and self._repeats(key, time):
+            return True
         fields, partial = self._fields(text)
         partial |= not parts[0]
         if starts:
@@ -216,7 +215,7 @@ class _Reader:
         event: e.Event | None = None
         if reader is not None:
             try:
-                if (event := reader(time, number, fields)) is None:
+                if (event := reader(time, number, fields)) is None and level != "FATAL":
                     self._ignore(message)
                     return True
             except _MISREAD:
@@ -365,22 +364,14 @@ def as_written(lines: list[str]) -> list[str]:
     return [text for stream in unwrap("\n".join(lines), 1, "", Tally()) for _, text in reflow(stream)]
 
 
+def _is_admission(logger: str) -> bool:
+    """The admission controller is another process, which has some of the same messages."""
+    return logger.startswith("admission")
+
+
 def _message_and_fields(parts: list[str]) -> tuple[str, str]:
     """1.3 has no logger column, and a record may have no fields."""
     rest = parts[3:] if ".go:" in parts[2] else parts[4:]
     if len(rest) > 1 and rest[-1].startswith(("{", "\\{")):
         return "\t".join(rest[:-1]), rest[-1]
     return "\t".join(rest).rstrip(), ""
-
-
-def infer_releases(text: str) -> tuple[str, str] | None:
-    """The range of releases that could have written this. None if nothing tells, or the signs disagree."""
-    spans = [(since, until) for marker, since, until in messages.RELEASE_MARKERS if marker in text]
-    if _NO_LOGGER.search(text):
-        older = '\tobject transition\t{"object": {}' in text or "\tBuild info\t" in text
-        return ("1.0.0", "1.2.0") if older else ("1.3.0", "1.3.0")
-    if not spans:
-        return None
-    since = max((since for since, _ in spans), key=releases.number)
-    until = min((until for _, until in spans), key=releases.number)
-    return (since, until) if releases.between(since, until) else None

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Any
 
-from ykreplay.eventstore.ingest.messages import BANNER, READERS, START_MESSAGES
+from ykreplay.eventstore.ingest.logs.messages import BANNER, READERS, START_MESSAGES
 
 Lines = list[tuple[int, str]]
 

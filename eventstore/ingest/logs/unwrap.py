@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from ykreplay.eventstore.ingest import limits
-from ykreplay.eventstore.ingest.reflow import HEADER, STAMP, Lines
+from ykreplay.eventstore.ingest.logs.reflow import HEADER, STAMP, Lines
 from ykreplay.eventstore.store.pieces import Tally
 
 # A line's number, the container that wrote it, and its text.

@@ -1,0 +1,23 @@
+"""The scheduler's log, as written or as a collector wrapped it. Prose is read as a log too."""
+
+from ykreplay.eventstore.ingest.documents import is_json, json_line
+from ykreplay.eventstore.ingest.logs import read_log
+from ykreplay.eventstore.ingest.registry import Found, LineFormat, Place
+from ykreplay.eventstore.store.pieces import Tally
+
+
+def recognises(head: str) -> bool:
+    if not is_json(head):
+        return True
+    first, _, rest = head.strip().partition("\n")
+    entry = json_line(first)
+    return bool(entry) and "EventRecords" not in entry and bool(rest or ("kind" in entry and "time" in entry))
+
+
+def read(text: str, place: Place, tally: Tally) -> Found:
+    tracks, counted = read_log(text, place)
+    tally.add(counted)
+    return Found("log" if any(tracks) or tally.ignored.keys() - {"stack trace"} else "unknown", tracks)
+
+
+FORMAT = LineFormat(recognises, read, fallback=True)

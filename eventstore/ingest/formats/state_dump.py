@@ -1,0 +1,23 @@
+"""A whole state dump, from `/ws/v1/fullstatedump`."""
+
+from typing import Any
+
+from ykreplay.eventstore.ingest.objects import dumps
+from ykreplay.eventstore.ingest.objects.fields import Fields
+from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+
+
+def recognises(value: Any) -> bool:
+    sections = {str(key).lower() for key in value} if isinstance(value, dict) else set()
+    return "timestamp" in sections and bool(sections & {"partitions", "queues", "nodes", "rmdiagnostics"})
+
+
+def read(value: Any, context: Context) -> Found | None:
+    """In one that may have been cut short an absent section is not an empty one, so it is left to the fragments."""
+    dump = Fields(value, context.tally)
+    if context.pasted or not dump.lowered().time("timestamp"):
+        return None
+    return Found("dump", [[dumps.read_dump(dump, context.release)]])
+
+
+FORMAT = ObjectFormat(recognises, read)

@@ -1,0 +1,48 @@
+"""The wording as the reader looks it up, and the lines that have no entry: banners and notices."""
+
+import re
+from typing import Any
+
+from ykreplay.eventstore.ingest.logs.message import Fields, Message
+from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.registry import declared_in
+from ykreplay.eventstore.model import events as e
+
+MESSAGES: list[Message] = [message for listed in declared_in("logs.wording", "MESSAGES") for message in listed]
+READERS = {wording: message.read for message in MESSAGES for wording in message.wordings}
+FLOODS = {wording: message.flood for message in MESSAGES for wording in message.wordings if message.flood}
+
+NOTICE_MEANINGS: dict[str, Any] = {
+    "Pending resources went negative": "negative-total",
+    "failed to release resources from queue": "negative-total",
+    "failed to release allocated resources from queue": "negative-total",
+    "failed to release placeholder resources from queue": "negative-total",
+    "released allocation is larger than parent queue allocated resource": "negative-total",
+    "POTENTIAL DEADLOCK": "deadlock",
+}
+
+BANNER = "Build info"
+# Written once by every run, for logs whose banner was cut off.
+START_MESSAGES = frozenset({"ServiceContext start all services", "register RM to the scheduler"})
+_BANNER_VERSION = re.compile(r"version=(\S*)")
+
+
+def banner_version(message: str, fields: Fields) -> str:
+    match = _BANNER_VERSION.search(message)
+    return match[1] if match else str(fields.get("version", ""))
+
+
+def banner_plugin_mode(message: str) -> bool | None:
+    return "isPluginVersion=true" in message if "isPluginVersion=" in message else None
+
+
+def notice(time: int, line: int, level: str, message: str, text: str, fields: Fields) -> e.Notice:
+    def name(*keys: str) -> str | None:
+        return next((value for key in keys if isinstance(value := fields.get(key), str) and value), None)
+
+    pod = name("taskID", "allocationKey", "allocationID", "allocationId", "ask", "askKey", "podUID")
+    return e.Notice(
+        time, line, pod and pod_key(pod), name("appID", "applicationID", "AppID", "application ID"),
+        name("nodeID", "nodeName", "NodeName", "required node"), level=level, message=message[:300], fields=text[:400],
+        meaning=NOTICE_MEANINGS.get(message.partition(":")[0], ""),
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""YuniKorn's log wording, by subject. The `MESSAGES` of every file here are read."""
