@@ -78,5 +78,5 @@ def _field(key: str, value: Any, names: Pseudonyms) -> Any:
     if isinstance(value, dict):
         if key == "resources":
             return {names.resource(name): _field("", amount, names) for name, amount in value.items()}
-        return {name: _field("", item, names) for name, item in value.items() if name in _STRUCTURE}
+        return {name: _field(name, item, names) for name, item in value.items() if name in _STRUCTURE}
     return value

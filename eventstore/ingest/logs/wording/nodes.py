@@ -15,7 +15,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.resources import parse_resource as size
 
-_NODE_REQUEST = re.compile(r'nodeID:\s*"(.*?)"(?:.*?schedulableResource:(.*?))?(?:occupiedResource:(.*))?$', re.S)
+_NODE_REQUEST = re.compile(r'nodeID:\s*"(.*?)"(?:.*?schedulableResource:(.*?))?(?:\s*occupiedResource:(.*))?$', re.S)
 
 
 def _node_ledger(ours: type[e.NodeCharged | e.NodeCredited], foreign: type[Any]) -> Reader:
