@@ -4,6 +4,7 @@ import inspect
 
 import click
 
+from support.nested_fields import sections
 from ykreplay.cli.debugger.table import GROUPS
 from ykreplay.cli.main import ykreplay
 from ykreplay.eventstore.model import events
@@ -44,6 +45,13 @@ def event_kinds():
     )
 
 
+def nested_fields():
+    return "\n\n".join(
+        f"### {name}\n\n{meaning}\n\n{table(['Field', 'Type', 'Default', 'Note'], rows)}"
+        for name, meaning, rows in sections()
+    )
+
+
 def machines():
     return "\n\n".join(f"## {machine.name}\n\n```mermaid\n{machine.mermaid()}\n```" for machine in MACHINES.values())
 
@@ -69,4 +77,6 @@ def known_issues():
     return table(["YUNIKORN-", "Mechanism", "Affects", "Fixed in", "Until then"], rows)
 
 
-GENERATED = {part.__name__: part for part in (commands, debugger, event_kinds, machines, rules, known_issues)}
+GENERATED = {
+    part.__name__: part for part in (commands, debugger, event_kinds, nested_fields, machines, rules, known_issues)
+}
