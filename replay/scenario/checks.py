@@ -1,14 +1,31 @@
 """What must hold across a scenario: names are unique, and what is named exists and can happen."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple, get_args
 
 from ykreplay.replay.scenario.shapes import suggestion
 from ykreplay.replay.scenario.spelling import Mistake, Place
-from ykreplay.replay.scenario.steps import ITSELF, OTHERS, Trigger
+from ykreplay.replay.scenario.steps import (
+    ITSELF,
+    OTHERS,
+    BindPod,
+    CreatePod,
+    DelayCall,
+    FailCall,
+    Step,
+    ToApplication,
+    Trigger,
+    read_subject,
+)
 from ykreplay.replay.scenario.workload import Application, Pod, Scenario
 
 MOST_MEMBERS = 100_000
+
+
+class _Known(NamedTuple):
+    pods: dict[str, Place]
+    applications: dict[str, Application]
 
 
 def check(scenario: Scenario) -> None:
@@ -16,22 +33,24 @@ def check(scenario: Scenario) -> None:
     pods = list(_pods(scenario))
     places = _unique("pod", [(place, pod.name) for place, pod, _ in pods])
     nodes = _unique("node", [(("nodes", index), node.name) for index, node in enumerate(scenario.nodes)])
+    known = _Known(places, {application.name: application for application in scenario.applications})
+    bound_later = {step.pod for step in scenario.steps if isinstance(step, BindPod)}
     for index, application in enumerate(scenario.applications):
         _check_gang(application, ("applications", index, "gang", "groups"))
     for place, pod, home in pods:
-        if home is None and pod.node is None:
+        if home is None and pod.node is None and pod.name not in bound_later:
             raise Mistake("a foreign pod needs a `node`", *place)
         _exists("node", pod.node, nodes, *place, "node")
         _exists("pod", pod.owner, places, *place, "owner")
         relatives = (OTHERS,) if home and len(home.pods) > 1 else ()
-        _check_trigger(pod.arrives, places, relatives, *place, "arrives")
-        _check_trigger(pod.ends, places, (ITSELF, *relatives), *place, "ends")
+        _check_trigger(pod.arrives, known, relatives, *place, "arrives")
+        _check_trigger(pod.ends, known, (ITSELF, *relatives), *place, "ends")
     for index, node in enumerate(scenario.nodes):
-        _check_trigger(node.arrives, places, (), "nodes", index, "arrives")
-        _check_trigger(node.ends, places, (), "nodes", index, "ends")
+        _check_trigger(node.arrives, known, (), "nodes", index, "arrives")
+        _check_trigger(node.ends, known, (), "nodes", index, "ends")
     for index, step in enumerate(scenario.steps):
-        _check_trigger(step.when, places, (), "steps", index, "when")
-        _exists("pod", getattr(step, "pod", None), places, "steps", index, "pod")
+        _check_trigger(step.when, known, (), "steps", index, "when")
+        _check_step(step, known, "steps", index)
         _exists("node", getattr(step, "node", None), nodes, "steps", index, "node")
     _check_circles([pod for _, pod, _ in pods], places)
 
@@ -54,17 +73,46 @@ def _unique(what: str, named: list[tuple[Place, str]]) -> dict[str, Place]:
     return places
 
 
-def _exists(what: str, name: str | None, known: dict[str, Place], *place: str | int) -> None:
+def _exists(what: str, name: str | None, known: Collection[str], *place: str | int) -> None:
     if name is not None and name not in known:
         raise Mistake(f"there is no {what} named {name}{suggestion(name, known)}", *place)
 
 
-def _check_trigger(trigger: Trigger | None, pods: dict[str, Place], words: tuple[str, ...], *place: str | int) -> None:
-    for name in trigger.pods if trigger else ():
+def _check_trigger(trigger: Trigger | None, known: _Known, words: tuple[str, ...], *place: str | int) -> None:
+    if trigger is None:
+        return
+    for name in trigger.pods:
         if name not in (ITSELF, OTHERS):
-            _exists("pod", name, pods, *place)
+            _check_subject(name, known, *place)
         elif name not in words:
             raise Mistake(f"`{name}` means no pod here; give a pod's name", *place)
+        if (trigger.happening in get_args(ToApplication)) != (read_subject(name).kind == "application"):
+            raise Mistake(f"`{trigger.happening}` cannot be said of {name}", *place)
+
+
+def _check_subject(text: str, known: _Known, *place: str | int) -> None:
+    subject = read_subject(text)
+    if subject.kind == "pod":
+        _exists("pod", text, known.pods, *place)
+        return
+    _exists("application", subject.name, known.applications, *place)
+    if subject.kind == "placeholders":
+        if not (gang := known.applications[subject.name].gang):
+            raise Mistake(f"{subject.name} is no gang, so it has no placeholders", *place)
+        _exists("task group", subject.group, [group.name for group in gang.groups], *place)
+
+
+def _check_step(step: Step, known: _Known, *place: str | int) -> None:
+    if (pod := getattr(step, "pod", None)) is None:
+        return
+    kind = read_subject(pod).kind
+    if kind == "application" or (kind != "pod" and isinstance(step, CreatePod | BindPod)):
+        raise Mistake("this step takes the name of a pod", *place, "pod")
+    _check_subject(pod, known, *place, "pod")
+    if isinstance(step, FailCall) and not 400 <= step.status <= 599:
+        raise Mistake("a refusal's status is from 400 to 599", *place, "status")
+    if isinstance(step, FailCall | DelayCall) and step.times < 1:
+        raise Mistake("it must be at least 1", *place, "times")
 
 
 def _check_gang(application: Application, place: Place) -> None:

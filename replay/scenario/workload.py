@@ -70,9 +70,21 @@ class Application(Struct):
     pods: list[Pod] = []
 
 
+class Expected(Struct):
+    """The finding that a scenario is meant to give."""
+
+    rule: str
+    pattern: str | None = None
+    severity: Literal["fault", "warning"] = "fault"
+    about: list[str] = []  # it names one of these pods, applications, nodes or queues
+    function: str | None = None  # where it crashes
+    within: Duration | None = None  # of the last step
+
+
 class Scenario(Struct):
     release: str | None = None  # of the scheduler that the workload was recorded on
     start: Moment | None = None  # the real time that triggers count from
+    expects: Expected | None = None
     assumptions: list[str] = []  # what the evidence did not give, and what stands in for it
     left_out: list[str] = []  # what the workload uses that a scenario cannot say
     configuration: Queues | None = None  # None: any queue may be used, and none has a limit

@@ -1,0 +1,112 @@
+"""The command that runs a scenario on a real scheduler."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ykreplay.cli.commands.options import json_option
+
+if TYPE_CHECKING:
+    from ykreplay.replay.sandbox.reproducing import Settings
+    from ykreplay.replay.sandbox.verdict import Outcome
+    from ykreplay.replay.scenario.workload import Scenario
+
+UNPLAYED = 125  # `git bisect run` skips the commit
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--scheduler",
+    "schedulers",
+    metavar="PROGRAM",
+    required=True,
+    multiple=True,
+    help="YuniKorn's program. Give several to compare releases.",
+)
+@click.option("--then", type=click.Choice(["restart", "remedy"]), help="Apply this cure, and report what is left.")
+@click.option(
+    "-o", "--output", metavar="DIR", type=click.Path(path_type=Path), help="Keep the evidence in this folder."
+)
+@click.option("--attempts", metavar="N", type=click.IntRange(1), default=1, help="Try up to N times.  [default: 1]")
+@click.option("--shrink", is_flag=True, help="Drop steps while the fault still comes, into FILE's .shrunk.yaml.")
+@click.option(
+    "--speed",
+    metavar="FACTOR",
+    type=click.FloatRange(0.01, 10_000),
+    default=1,
+    help="Divide the scenario's delays by this. The scheduler's timers keep their length.",
+)
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.IntRange(1, 10**6),
+    default=600,
+    help="End a run after this long.  [default: 600]",
+)
+@click.option("--host-network", is_flag=True, help="Use no namespaces. YuniKorn then listens on every interface.")
+@json_option
+def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bool, **options: Any) -> int:
+    """Play a scenario on a real scheduler, in a sandbox, and diagnose the run.
+
+    Exits with 1 if the run ends with the fault there, and with 125 if it could not be played.
+
+    Example: ykreplay reproduce leak.yaml --scheduler ./yunikorn-scheduler --then restart
+    """
+    from ykreplay.cli.render import outcomes, terminal
+    from ykreplay.replay.sandbox.reproducing import Settings, check_output
+    from ykreplay.replay.scenario.reading import read_scenario
+
+    shrunk = file.with_suffix(".shrunk.yaml")
+    if shrink and len(schedulers) > 1:
+        raise click.UsageError("--shrink takes one --scheduler")
+    if shrink and shrunk.exists():
+        raise click.UsageError(f"--shrink would overwrite {shrunk}")
+    scenario, settings = read_scenario(file), Settings(progress=outcomes.progress(), **options)
+    check_output(settings.output)
+    results = _run_each(scenario, schedulers, settings)
+    played = [result for result in results.values() if not isinstance(result, str)]
+    if played and as_json:
+        terminal.show_json(outcomes.document(results), indent=True)
+    elif played:
+        terminal.show(outcomes.report(results, scenario.expects))
+    if shrink and played and played[0].reproduced:
+        _shrink(scenario, played[0], settings, shrunk)
+    return UNPLAYED if len(played) < len(results) else int(any(outcome.remains for outcome in played))
+
+
+def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "Settings") -> "dict[str, Outcome | str]":
+    """For a run that could not be played, the reason."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.replay.sandbox import reproducing
+    from ykreplay.replay.sandbox.programs import SandboxError
+
+    results: dict[str, Outcome | str] = {}
+    for number, program in enumerate(dict.fromkeys(programs), 1):
+        own = settings
+        if len(programs) > 1:
+            terminal.notice(f"{program}:")
+            own = replace(settings, output=settings.output and settings.output / f"{number}-{Path(program).name}")
+        try:
+            results[program] = reproducing.reproduce(scenario, program, own)
+        except SandboxError as error:
+            results[program] = str(error)
+            terminal.notice(f"ykreplay: the scenario could not be played: {error}")
+    return results
+
+
+def _shrink(scenario: "Scenario", outcome: "Outcome", settings: "Settings", file: Path) -> None:
+    from ykreplay.cli.render import terminal
+    from ykreplay.replay.sandbox.shrinking import shrink_by_running
+    from ykreplay.replay.scenario.writing import format_scenario
+
+    def keep(smaller: "Scenario") -> None:
+        file.write_text(format_scenario(smaller), encoding="utf-8")
+
+    least = shrink_by_running(scenario, outcome, settings, keep)
+    terminal.notice(f"wrote {file}: {len(least.steps)} of {terminal.count(len(scenario.steps), 'step')} are left")
+
+
+COMMANDS = (reproduce,)

@@ -1,0 +1,136 @@
+"""One run of a scenario, from an empty folder to its outcome. This is what runs inside the namespaces."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ykreplay.eventstore.errors import NoEvidence
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.load.importing import Options, import_paths
+from ykreplay.replay.sandbox.cluster import Cluster
+from ykreplay.replay.sandbox.control_plane import control_plane
+from ykreplay.replay.sandbox.cures import Cure, cure_steps
+from ykreplay.replay.sandbox.player import Player
+from ykreplay.replay.sandbox.programs import SandboxError
+from ykreplay.replay.sandbox.proxy import Proxy
+from ykreplay.replay.sandbox.scheduler import Scheduler, check_port
+from ykreplay.replay.sandbox.sightings import Sightings
+from ykreplay.replay.sandbox.verdict import Outcome, left_or_new, matching
+from ykreplay.replay.sandbox.wording import action_in_words, expected_in_words
+from ykreplay.replay.scenario.steps import Start
+from ykreplay.replay.scenario.workload import Scenario
+
+# The rules give the scheduler's halves 10 s to agree, and count a lack of progress after 60 s.
+SHORT_WATCH_SECONDS, LONG_WATCH_SECONDS = 15, 70
+_LOOK_EVERY_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    scenario: Scenario
+    scheduler: str
+    etcd: str
+    apiserver: str
+    evidence: Path | None
+    then: Cure | None
+    speed: float
+
+    def __call__(self, home: Path, progress: Callable[[str], None]) -> Outcome:
+        check_port()
+        (evidence := self.evidence or home / "evidence").mkdir(parents=True, exist_ok=True)
+        progress("start etcd and kube-apiserver")
+        with control_plane(self.etcd, self.apiserver, home) as api:
+            sightings = Sightings(self.speed)
+            proxy = Proxy(api.http, sightings.is_meant)
+            scheduler = Scheduler(self.scheduler, api, proxy, home, evidence)
+            player = Player(self.scenario, Cluster(api, sightings), scheduler, proxy, sightings, progress)
+            try:
+                outcome = _Judge(player, progress, Outcome(scheduler=self.scheduler, evidence=self.evidence)).run(
+                    self.then
+                )
+            finally:
+                scheduler.kill()
+        outcome.notes += [f"the call never came: {action_in_words(step)}" for step in proxy.unused()]
+        return outcome
+
+
+class _Judge:
+    def __init__(self, player: Player, progress: Callable[[str], None], outcome: Outcome) -> None:
+        self._player, self._scheduler, self._progress, self._outcome = player, player.scheduler, progress, outcome
+        self._expected = player.scenario.expects
+        outcome.notes = player.notes
+
+    def run(self, then: Cure | None) -> Outcome:
+        outcome = self._outcome
+        outcome.findings = self._play_and_watch()
+        found = self._matching(outcome.findings)
+        outcome.matching, outcome.remains = [finding.number for finding in found], bool(found)
+        if found and then:
+            outcome.afterwards = left_or_new(outcome.findings, self._cure_and_watch(then, found))
+            outcome.remains = bool(self._matching(outcome.afterwards))
+        return outcome
+
+    def _matching(self, findings: list[Finding]) -> list[Finding]:
+        return matching(findings, self._expected, self._player.seen.uids)
+
+    def _play_and_watch(self) -> list[Finding]:
+        try:
+            self._player.play()
+        except SandboxError:
+            if self._scheduler.is_yunikorn and self._matching(findings := self._diagnose()):
+                return findings  # the fault itself has cut the steps short
+            raise
+        if not self._scheduler.is_yunikorn:
+            if self._expected:
+                raise SandboxError("the program writes no YuniKorn log, so the run cannot be diagnosed")
+            self._outcome.notes.append("the program writes no YuniKorn log, so no rule was checked")
+            self._scheduler.snapshot()
+            return []
+        if self._expected and self._expected.within is not None:
+            seconds = self._expected.within / SECOND
+        else:
+            seconds = (
+                LONG_WATCH_SECONDS if self._expected or self._player.cluster.has_waiting_pods else SHORT_WATCH_SECONDS
+            )
+        self._progress(f"watch up to {seconds:g} s for {expected_in_words(self._expected)}")
+        findings = self._watch(seconds, lambda findings: bool(self._matching(findings)))
+        if not self._matching(findings) and not self._scheduler.running and self._scheduler.process:
+            raise SandboxError(self._scheduler.process.last_words())
+        return findings
+
+    def _cure_and_watch(self, then: Cure, found: list[Finding]) -> list[Finding]:
+        player, begun = self._player, time.monotonic()
+        self._scheduler.keep_snapshot()
+        for step in cure_steps(then, found, player):
+            self._outcome.cure.append(action_in_words(step))
+            self._progress(f"then {action_in_words(step)}")
+            player.do(step)
+        if not self._scheduler.running:
+            player.do(Start())
+        self._progress("watch what is left")
+        within = self._expected.within if self._expected else None
+        slow = within is None or within / SECOND > LONG_WATCH_SECONDS - SHORT_WATCH_SECONDS
+        player.pause(SHORT_WATCH_SECONDS)
+        while (slow or player.cluster.has_waiting_pods) and self._scheduler.running:
+            if time.monotonic() > begun + LONG_WATCH_SECONDS:
+                break
+            player.pause(1)
+        return self._diagnose()
+
+    def _watch(self, seconds: float, enough: Callable[[list[Finding]], bool]) -> list[Finding]:
+        end = time.monotonic() + seconds
+        while True:
+            self._player.pause(min(_LOOK_EVERY_SECONDS, end - time.monotonic()))
+            last = time.monotonic() >= end or not self._scheduler.running
+            if enough(findings := self._diagnose()) or last:
+                return findings
+
+    def _diagnose(self) -> list[Finding]:
+        self._scheduler.snapshot()
+        with suppress(NoEvidence), import_paths([self._scheduler.evidence], None, Options()) as incident:
+            self._outcome.release = next((run.release for run in incident.conclusions.runs), None)
+            return incident.findings
+        return []
