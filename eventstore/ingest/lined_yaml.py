@@ -22,7 +22,7 @@ class NotYaml(UsageError):
 
 class Lined(dict[str, Any]):
     def __init__(self, line: int) -> None:
-        self.line = line
+        self.line = self.end = line
         self.lines: dict[str, int] = {}
         self.styles: dict[str, str] = {}  # the quote or block sign of a value that has one
         self.repeated: list[tuple[str, int]] = []
@@ -33,13 +33,17 @@ def line_of(value: Any, key: str = "") -> int:
     return value.lines.get(key, value.line) if isinstance(value, Lined) else 0
 
 
-def load_documents(text: str, name: str, first_line: int = 1, one_line: bool = False) -> list[Any]:
-    """`one_line` is for text that was a quoted string in its file, all of which is cited by its first line."""
+def load_documents(text: str, name: str, first_line: int = 1, one_line: bool = False, scale: int = 1) -> list[Any]:
+    """`one_line` is for text that was a quoted string in its file, all of which is cited by its first line.
+
+    `scale` multiplies the limits on size.
+    """
     import yaml
 
-    if len(text) > WRITTEN_BYTES:
-        raise LimitExceeded(f"{name} is a configuration or manifest of more than {WRITTEN_BYTES // limits.MEGABYTE} MB")
-    builder = _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), name, first_line, one_line)
+    if len(text) > scale * WRITTEN_BYTES:
+        raise LimitExceeded(f"{name} is larger than {scale * WRITTEN_BYTES // limits.MEGABYTE} MB")
+    events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    builder = _Builder(events, name, first_line, one_line, scale * WRITTEN_VALUES)
     try:
         return [builder.value(next(builder.events)) for e in builder.events if isinstance(e, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
@@ -49,10 +53,10 @@ def load_documents(text: str, name: str, first_line: int = 1, one_line: bool = F
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], name: str, first_line: int, one_line: bool) -> None:
+    def __init__(self, events: Iterator[Any], name: str, first_line: int, one_line: bool, most: int) -> None:
         self.events, self.name, self.first_line, self.one_line = events, name, first_line, one_line
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
-        self.size = self.deepest = 0
+        self.most, self.size, self.deepest, self.last = most, 0, 0, first_line
 
     def line(self, mark: Any) -> int:
         return self.first_line + (0 if self.one_line or mark is None else int(mark.line))
@@ -76,8 +80,8 @@ class _Builder:
         self.size, self.deepest = self.size + size, max(self.deepest, depth)
         if depth > limits.DOCUMENT_DEPTH:
             raise LimitExceeded(f"{self.name} nests YAML more than {limits.DOCUMENT_DEPTH} deep")
-        if self.size > WRITTEN_VALUES:
-            raise LimitExceeded(f"{self.name} has more than {WRITTEN_VALUES:,} values, with its aliases expanded")
+        if self.size > self.most:
+            raise LimitExceeded(f"{self.name} has more than {self.most:,} values, with its aliases expanded")
 
     def _until(self, end: str) -> Iterator[Any]:
         while (event := next(self.events)).__class__.__name__ != end:
@@ -85,6 +89,7 @@ class _Builder:
 
     def _written(self, event: Any, depth: int) -> Any:
         if event.__class__.__name__ == "ScalarEvent":
+            self.last = self.line(event.end_mark) - (event.style in ("|", ">") and not self.one_line)
             return None if not event.style and event.value in _NULLS else event.value
         if event.__class__.__name__ == "SequenceStartEvent":
             return [self.value(item, depth + 1) for item in self._until("SequenceEndEvent")]
@@ -100,6 +105,7 @@ class _Builder:
                 mapping.repeated.append((key, line))
             mapping[key], mapping.lines[key] = value, line
             mapping.styles[key] = getattr(value_event, "style", None) or ""
+        mapping.end = self.last
         for source in merged:
             for key in [key for key in source if key not in mapping]:
                 mapping[key], mapping.lines[key] = source[key], source.lines[key]

@@ -41,3 +41,9 @@ def _belongs(line: str, margin: int) -> bool:
         return True
     indent = _indent(line)
     return indent > margin or (indent == margin and (line[margin] == "\t" or bool(_ENTRY.match(line, margin))))
+
+
+def json_among(text: str) -> list[tuple[int, str]]:
+    """From the first line that opens an object to the last brace, with the number of that line."""
+    start, end = re.search(r'^ *\{\s*"', text, re.M), text.rfind("}") + 1
+    return [(text.count("\n", 0, start.start()) + 1, text[start.start() : end])] if start and end else []

@@ -5,12 +5,37 @@ import re
 from msgspec.structs import asdict, replace
 
 from ykreplay.eventstore.model.configuration import Partition, Quantities, QueueConfig, Template
-from ykreplay.eventstore.model.observations import QueueSettings, UserLimit
-from ykreplay.eventstore.model.releases import NEWEST, number
+from ykreplay.eventstore.model.observations import PartitionSettings, QueueSettings, UserLimit
+from ykreplay.eventstore.model.queue_properties import from_properties
+from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, without_zeros
 
 _QUANTITY = re.compile(r"([0-9]{1,30})\s*(m|[kMGTPE]|[KMGTPE]i)?")
 _SORT_POLICY = "application.sort.policy"
+
+# The names that the core accepts in its newest release.
+QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
+USER_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:#/_.@-]*[$]?")
+GROUP_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:_.-]*")
+# Of users and of groups. These are stricter: a service account's name, with its colons, is dropped.
+ACL_NAMES = re.compile(r"[_a-zA-Z][a-zA-Z0-9_.@-]*[$]?"), re.compile(r"[_a-zA-Z][a-zA-Z0-9_-]*")
+PATTERN_SIGNS = re.compile(r"[\^$*+?()\[{}|]")  # one of these makes a filter's only name a regular expression
+RULE_NAMES = ("provided", "user", "fixed", "tag")
+
+_DURATION = r"0|(?:\d+(?:\.\d+)?(?:ns|us|µs|ms|s|m|h))+", "a duration with its unit, such as `30s`"
+# Each property, with the values that the core can read as a pattern and in words.
+PROPERTY_VALUES = {
+    _SORT_POLICY: ("fifo|fair|stateaware", "`fifo` or `fair`, in lower case"),
+    "application.sort.priority": ("(?i:enabled|disabled)", "`enabled` or `disabled`"),
+    "application.unschedasks.backoff": (r"\d{1,19}", "a whole number"),
+    "application.unschedasks.backoff.delay": _DURATION,
+    "priority.policy": ("(?i:default|fence)", "`default` or `fence`"),
+    "priority.offset": (r"[-+]?\d{1,10}", "a whole number"),
+    "preemption.policy": ("(?i:default|fence|disabled)", "`default`, `fence` or `disabled`"),
+    "preemption.delay": _DURATION,
+    "preemption.quota.delay": _DURATION,
+    "quota.preemption.delay": _DURATION,
+}
 
 
 def configured_amount(name: str, text: str) -> int | None:
@@ -54,7 +79,7 @@ def effective_queue(partition: Partition, path: str, release: str | None = None,
     properties: dict[str, str] = {}
     for queue in queues:
         properties = _inherited(properties) | queue.properties
-    before_1_5 = number(release or NEWEST) < (1, 5, 0)
+    before_1_5 = Span(until="1.4.0").covers(release)
     if len(queues) > path.count("."):
         limits = queues[-1].limits or (partition.limits if len(queues) == 1 and not before_1_5 else [])
         return replace(queues[-1], properties=properties, limits=limits)
@@ -87,7 +112,8 @@ def _inherited(properties: dict[str, str]) -> dict[str, str]:
 def settings_of(partition: Partition, path: str, release: str | None = None, leaf: bool = True) -> QueueSettings:
     """The queue's own limits, as a dump would give them. Those of its ancestors apply as well."""
     queue = effective_queue(partition, path, release, leaf)
-    return QueueSettings(
+    return replace(
+        from_properties(queue.properties, queue.is_leaf, release),
         maximum=effective_maximum(queue.maximum),
         guaranteed=without_zeros(configured_resource(queue.guaranteed)),
         max_applications=queue.max_applications,
@@ -95,6 +121,10 @@ def settings_of(partition: Partition, path: str, release: str | None = None, lea
             UserLimit(limit.users, limit.groups, effective_maximum(limit.maximum), limit.max_applications)
             for limit in queue.limits
         ],
-        one_at_a_time=queue.properties.get(_SORT_POLICY) == "stateaware",
-        backs_off="application.unschedasks.backoff" in queue.properties,
     )
+
+
+def partition_settings(partition: Partition) -> PartitionSettings:
+    policy = "binpacking" if partition.node_sort_policy == "binpacking" else "fair"
+    preemption, quota_preemption = partition.preemption is not False, bool(partition.quota_preemption)
+    return PartitionSettings(policy, partition.resource_weights, preemption, quota_preemption)

@@ -112,14 +112,14 @@ class _Fields:
         text = self.text(key).lower()
         if text in ("true", "false") and not self._is_quoted(key):
             return text == "true"
-        if text and text not in _OLD_BOOLEANS:
+        if key in self.lines and text not in _OLD_BOOLEANS:
             self.wrong(key, "true or false, without quotes")
         return _OLD_BOOLEANS.get(text)
 
     def count(self, key: str) -> int:
-        if not (text := self.text(key)):
+        amount = _number(self.text(key))
+        if key not in self.lines:
             return 0
-        amount = _number(text)
         if amount is None or not 0 <= amount < 2**64 or self._is_quoted(key):
             self.wrong(key, "a whole number, without quotes")
         return min(max(int(amount or 0), 0), 2**63 - 1)

@@ -11,11 +11,10 @@ from typing import Any
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest.configuration.decoding import decode_configuration
 from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES, Lined, NotYaml, load_documents
-from ykreplay.eventstore.ingest.pasted_yaml import blocks, unquoted
+from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted
 from ykreplay.eventstore.model.configuration import Configuration, Flaw
 
 _PARTITIONS = r"partitions: *(?:$|[#\[&])"
-_JSON = re.compile(r"^ *\{.*\}", re.M | re.S)
 _CHECKSUM = re.compile(r"checksum: .{0,64}", re.S)
 _ONLY_SERVED = {"Partitions", "extra", "deadlockdetectionenabled"}
 
@@ -38,8 +37,8 @@ def find_configuration(text: str, name: str) -> Configuration | None:
     found = _in_documents(text, name)
     if not found:
         found = [c for line, block in blocks(text, _PARTITIONS) for c in _in_queues_yaml(block, name, line)]
-    if not found and (match := _JSON.search(text)):
-        found = _in_documents(match[0], name, text.count("\n", 0, match.start()) + 1)
+    if not found:
+        found = [c for line, part in json_among(text) for c in _in_documents(part, name, line)]
     return found[-1] if found else None
 
 
@@ -111,6 +110,7 @@ def _decoded(document: Lined, text: str) -> Configuration:
     }
     configuration.flaws = [flaw for flaw in configuration.flaws if (flaw.key, flaw.line) not in prose]
     configuration.checksum = configuration.checksum if served else checksum(text)
+    configuration.lines["end"] = document.end
     return configuration
 
 

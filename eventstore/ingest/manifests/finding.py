@@ -1,0 +1,74 @@
+"""Find the objects in a text that make pods, and read each by its kind."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ykreplay.eventstore.ingest.lined_yaml import Lined, NotYaml, line_of, load_documents
+from ykreplay.eventstore.ingest.manifests.operators import ray_templates, spark_templates
+from ykreplay.eventstore.ingest.manifests.templates import TASK_GROUPS, read_template
+from ykreplay.eventstore.ingest.objects.fields import Fields
+from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted
+from ykreplay.eventstore.model.workloads import GangFlaw, Workload
+from ykreplay.eventstore.store.pieces import Tally
+
+_KIND = r"kind: *[\"']?[A-Z]"
+_WHOLE_JSON = re.compile(r'\s*\{\s*"')
+
+
+def find_workloads(text: str, name: str, tally: Tally, release: str | None = None) -> list[Workload]:
+    """A pod that has a UID is left out: it is a state of the cluster, and no longer a plan."""
+    text = unquoted(text)
+    parts = [] if _WHOLE_JSON.match(text) else list(blocks(text, _KIND))
+    workloads = []
+    for line, part in parts or json_among(text):
+        try:
+            documents = load_documents(part, name, line)
+        except NotYaml as error:
+            tally.note(f"line {error.line}: a manifest that is not valid YAML ({error.problem})")
+            continue
+        for found in _objects(documents):
+            if workload := _workload(Fields(found, tally), release):
+                workloads.append(workload)
+    return workloads
+
+
+def _objects(documents: Any) -> Iterator[Lined]:
+    for document in documents if isinstance(documents, list) else ():
+        if isinstance(document, Lined):
+            yield from _objects(document["items"]) if "items" in document else [document]
+
+
+def _workload(found: Fields, release: str | None) -> Workload | None:
+    kind, metadata, spec = found.text("kind"), found.child("metadata"), found.child("spec")
+    generated = False
+    if kind == "Pod":
+        written = [("", found)] if spec and not metadata.has("uid") else []
+    elif kind in ("SparkApplication", "ScheduledSparkApplication") and (spec.has("driver") or spec.has("template")):
+        written, generated = spark_templates(spec.child("template") or spec)
+    elif kind in ("RayCluster", "RayJob", "RayService"):
+        written, generated = ray_templates(
+            metadata, spec.child("rayClusterSpec") or spec.child("rayClusterConfig") or spec
+        )
+    else:
+        written = [("", spec.wrap(template)) for template in _pod_templates(spec.raw)]
+    if not written:
+        return None
+    name, line = metadata.text("name") or metadata.text("generateName") or "unnamed", line_of(found.raw, "kind")
+    templates = [
+        read_template(template, f"{name}-{role}" if role else name, metadata, release) for role, template in written
+    ]
+    annotations = metadata.child("annotations").raw
+    if kind != "Pod" and TASK_GROUPS in annotations and not any("gang" in template.lines for template in templates):
+        templates[0].flaws.append(GangFlaw("misplaced", line_of(annotations, TASK_GROUPS)))
+    extent = {"start": line_of(found.raw), "end": getattr(found.raw, "end", line)}
+    return Workload(kind, name, metadata.text("namespace") or None, templates, generated, line=line, lines=extent)
+
+
+def _pod_templates(value: Any) -> Iterator[Lined]:
+    """Wherever they are, which covers CronJob, JobSet and the training operators' jobs alike."""
+    if isinstance(value, Lined) and isinstance(value.get("spec"), dict) and "containers" in value["spec"]:
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _pod_templates(child)

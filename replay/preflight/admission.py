@@ -1,0 +1,138 @@
+"""Whether an application's queue takes it, and has room for its pods and its gang.
+
+A problem's `line` is the manifest's here, and `against` is the configuration's.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ykreplay.eventstore.model.configuration import Partition
+from ykreplay.eventstore.model.queue_tree import effective_maximum, effective_queue, settings_of
+from ykreplay.eventstore.model.resources import Resource, total
+from ykreplay.replay.preflight.gangs import Application
+from ykreplay.replay.preflight.placement import REJECTED, place
+from ykreplay.replay.preflight.problems import Problem, above, amounts
+
+
+class _Level(NamedTuple):
+    path: str
+    maximum: Resource
+    lines: dict[str, int]  # of each resource in the maximum
+    applications: int
+
+
+def queue_of(application: Application, partition: Partition, release: str) -> str | None:
+    pod, namespace = application.leader.pod, application.workloads[0].namespace
+    return place(partition, pod.queue, namespace, pod.user, pod.user_groups, release)
+
+
+def _levels(partition: Partition, path: str, release: str) -> Iterator[_Level]:
+    """From the leaf up."""
+    parts = path.split(".")
+    for depth in range(len(parts), 0, -1):
+        level = ".".join(parts[:depth])
+        queue = effective_queue(partition, level, release, leaf=depth == len(parts))
+        lines = {name: queue.line_of("max", name) for name in queue.maximum}
+        yield _Level(level, effective_maximum(queue.maximum), lines, queue.max_applications)
+
+
+def unadmitted(application: Application, partition: Partition, release: str) -> Iterator[Problem]:
+    name, leader, path = application.name, application.leader, queue_of(application, partition, release)
+    rules = partition.line_of("placementrules"), "the placement rules" if partition.placement_rules else "the queues"
+    asked = (leader.pod.queue or "").lower()
+    if path == REJECTED:
+        text = (
+            f"no placement rule finds {name} a leaf queue{f' (it asks for {asked})' * bool(asked)}, so it is rejected"
+        )
+        yield Problem(leader.line_of("queue"), text, "Ask for a leaf queue that exists.", (name,), rules)
+    if not path:
+        return
+    if asked and not f".{path}".endswith(f".{asked}"):
+        text = f"{name} asks for the queue {asked}, but the placement rules put it in {path}"
+        remedy = "Check the name, and that a `provided` rule comes first."
+        yield Problem(leader.line_of("queue"), text, remedy, (name, path), rules)
+    if application.gang and (policy := settings_of(partition, path, release).sort_policy) == "fair":
+        against = effective_queue(partition, path, release).line_of("properties"), f"{path} sorts by {policy}"
+        text = f"{name} has task groups, which {path} rejects because its application.sort.policy is {policy}"
+        yield Problem(leader.line_of("gang"), text, "Use a queue that sorts by fifo.", (name, path), against)
+    yield from list(_too_large(application, partition, path, release))[:1]
+
+
+def _too_large(application: Application, partition: Partition, path: str, release: str) -> Iterator[Problem]:
+    name, gang_line = application.name, application.leader.line_of("gang")
+    needs = [(f"the gang of {name} needs", application.reserved, gang_line, "it is rejected")] + [
+        (f"a pod of {name} asks for", template.pod.size([release]) or {}, template.line_of("size"), "it waits for ever")
+        for template in application.templates
+    ]
+    for level in _levels(partition, path, release):
+        for what, size, line, outcome in needs:
+            if names := above(size, level.maximum):
+                limit = f"{level.path} may have {amounts(level.maximum, names)}"
+                text = f"{what} {amounts(size, names)}, but {limit}, so {outcome}"
+                remedy = f"Ask for less, or raise the maximum of {level.path}."
+                yield Problem(line, text, remedy, (name, level.path), (level.lines[names[0]], limit))
+        for entry in effective_queue(partition, level.path, release, level.path == path).limits:
+            user, allowed = application.leader.pod.user, effective_maximum(entry.maximum)
+            if user not in entry.users and "*" not in entry.users:
+                if entry.users and user is None:
+                    break  # it may be this user, whose own limit comes before `*`
+                continue
+            for what, size, line, _ in needs:
+                if names := above(size, allowed):
+                    limit = f"its user may have {amounts(allowed, names)} in {level.path}"
+                    text = f"{what} {amounts(size, names)}, but {limit}, so it is never placed whole"
+                    yield Problem(
+                        line, text, "Ask for less, or raise the limit.", (name, level.path), (entry.line, limit)
+                    )
+            break
+
+
+def deadlocks(applications: list[Application], partition: Partition, release: str) -> Iterator[Problem]:
+    """The core admits a gang that fits the queue's maximum, free or not, and places gangs' placeholders in turn."""
+    sharing: dict[str, list[Application]] = defaultdict(list)
+    levels: dict[str, _Level] = {}
+    leaves: dict[str, set[str]] = defaultdict(set)
+    for application in applications:
+        path = queue_of(application, partition, release)
+        if (
+            path
+            and application.reserved.get("pods", 0) > 1
+            and not any(_too_large(application, partition, path, release))
+        ):
+            for level in _levels(partition, path, release):
+                levels[level.path] = level
+                sharing[level.path].append(application)
+                leaves[level.path].add(path)
+    told: set[str] = set()
+    for path in sorted(sharing, key=lambda path: -path.count(".")):
+        level, gangs = levels[path], sharing[path]
+        at_once = [each.applications for each in _levels(partition, min(leaves[path]), release) if each.applications]
+        most = min(at_once, default=0) if len(leaves[path]) == 1 else level.applications
+        for name in level.maximum:
+            # One gang is taken to be submitted twice.
+            rivals = sorted(gangs * (2 if len(gangs) == 1 else 1), key=lambda gang: -gang.reserved.get(name, 0))
+            rivals = rivals[: most or None]
+            if not told.issuperset(gang.name for gang in rivals) and _can_stick(rivals, name, level.maximum[name]):
+                told.update(gang.name for gang in rivals)
+                yield _deadlock(rivals, level, name)
+
+
+def _can_stick(rivals: list[Application], name: str, room: int) -> bool:
+    """Whether there can be too little left for any gang's last placeholder when each has all its others."""
+    last = [max(group.resource.get(name, 0) for group in gang.gang.task_groups) for gang in rivals if gang.gang]
+    held = sum(gang.reserved.get(name, 0) for gang in rivals) - sum(last)
+    return len(rivals) > 1 and min(last) > 0 and held + min(last) > room
+
+
+def _deadlock(rivals: list[Application], level: _Level, name: str) -> Problem:
+    names = list(dict.fromkeys(gang.name for gang in rivals))
+    who = f"two runs of {names[0]}" if len(names) == 1 else f"the gangs {', '.join(names)}"
+    limit = f"{level.path} may have {amounts(level.maximum, [name])}"
+    needed = amounts(total(*(gang.reserved for gang in rivals)), [name])
+    text = f"{who} need {needed} together, and {limit}: submitted at once, each can hold a part and wait for the"
+    fitting = max(level.maximum[name] // rivals[0].reserved[name], 1)
+    remedy = f"Set maxapplications: {fitting} on {level.path}, or shorten placeholderTimeoutInSeconds."
+    against = level.lines[name], limit
+    line = rivals[0].leader.line_of("gang")
+    return Problem(line, f"{text} rest until its placeholders time out", remedy, (*names, level.path), against)

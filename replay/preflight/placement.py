@@ -1,0 +1,112 @@
+"""Where the placement rules put an application, and which queues they can reach at all."""
+
+import re
+from collections.abc import Sequence
+
+from ykreplay.eventstore.model.configuration import Filter, Partition, PlacementRule
+from ykreplay.eventstore.model.queue_tree import PATTERN_SIGNS, lineage
+from ykreplay.eventstore.model.releases import Span
+
+REJECTED = ""
+DEFAULT_QUEUE = "root.default"
+FALLS_TO_DEFAULT = Span(since="1.5.2")  # before, the shim or the admission controller asked for a default queue
+_NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?")
+
+
+def rules_of(partition: Partition) -> list[PlacementRule]:
+    return partition.placement_rules or [PlacementRule(name="provided", line=partition.line)]
+
+
+def place(
+    partition: Partition,
+    queue: str | None = None,
+    namespace: str | None = None,
+    user: str | None = None,
+    groups: Sequence[str] = (),
+    release: str | None = None,
+) -> str | None:
+    """The leaf's path, or REJECTED. None if it turns on something unknown. ACLs are taken to let the user in."""
+    if not queue and not FALLS_TO_DEFAULT.covers(release):
+        queue = DEFAULT_QUEUE
+    for rule in rules_of(partition):
+        path = _apply(partition, rule, queue or "", namespace, user, groups)
+        if path is None or (path and _can_be_leaf(partition, path)):
+            return path
+    found = exists(partition, DEFAULT_QUEUE) and _can_be_leaf(partition, DEFAULT_QUEUE)
+    return DEFAULT_QUEUE if found and FALLS_TO_DEFAULT.covers(release) else REJECTED
+
+
+def exists(partition: Partition, path: str) -> bool:
+    return len(lineage(partition, path)) > path.count(".")
+
+
+def _can_be_leaf(partition: Partition, path: str) -> bool:
+    return lineage(partition, path)[-1].is_leaf == exists(partition, path)
+
+
+def _apply(
+    partition: Partition,
+    rule: PlacementRule,
+    queue: str,
+    namespace: str | None,
+    user: str | None,
+    groups: Sequence[str],
+) -> str | None:
+    tag = namespace if rule.value.lower() == "namespace" else None
+    name = {"provided": queue, "user": user, "fixed": rule.value, "tag": tag}.get(rule.name.lower())
+    passes = _passes(rule.filter, user, groups)
+    if name == "" or passes is False:
+        return REJECTED
+    if name is None or passes is None:
+        return None
+    path = name.lower()
+    if not path.startswith("root.") or rule.name.lower() == "user":
+        parent = _apply(partition, rule.parent, queue, namespace, user, groups) if rule.parent else "root"
+        if not parent:
+            return parent
+        path = f"{parent}.{path if rule.name.lower() == 'fixed' else path.replace('.', '_dot_')}"
+    return path if rule.create or exists(partition, path) else REJECTED
+
+
+def _passes(only: Filter | None, user: str | None, groups: Sequence[str]) -> bool | None:
+    """A regular expression is never run: it is written for Go, where none can take for ever."""
+    if only is None or not (only.users or only.groups):
+        return only is None or only.type != "deny"
+    if user is None or any(len(names) == 1 and PATTERN_SIGNS.search(names[0]) for names in (only.users, only.groups)):
+        return None
+    return (user in only.users or not set(groups).isdisjoint(only.groups)) == (only.type != "deny")
+
+
+def can_name(rule: PlacementRule, path: str) -> bool:
+    """Whether some application could get this path from the rule."""
+    name, value = rule.name.lower(), rule.value.lower()
+    if name == "provided" or (name == "tag" and value != "namespace"):
+        return True  # it may be given a whole path
+    if name == "fixed" and value.startswith("root"):
+        return path == value
+    own = value if name == "fixed" else path.rpartition(".")[2]
+    if not path.endswith(f".{own}") or (name == "tag" and not _NAMESPACE.fullmatch(own)):
+        return False
+    parent = path.removesuffix(f".{own}")
+    return parent != "root" and can_name(rule.parent, parent) if rule.parent else parent == "root"
+
+
+def takes_everything(partition: Partition, rule: PlacementRule) -> bool:
+    """Whether no application gets past the rule to a later one."""
+    *above, last = chain = rule.chain()
+    if any(link.filter for link in chain) or any(link.name.lower() != "fixed" for link in above):
+        return False
+    if last.name.lower() != "user" and last.name.lower() != "fixed" and last.value.lower() != "namespace":
+        return False
+    # Stand-ins that no configured queue is named after.
+    path = _apply(partition, rule, "", "?", "?", ())
+    if not path or not _can_be_leaf(partition, path):
+        return False
+    queues = lineage(partition, path)
+    # A namespace or a user that is named like a parent queue falls through, which some use on purpose.
+    falls = path.endswith("?") and any(not child.is_leaf for child in queues[-1].queues)
+    return not falls and any(is_open(queue.submit_acl) or is_open(queue.admin_acl) for queue in queues)
+
+
+def is_open(acl: str) -> bool:
+    return "*" in acl.split(" ")
