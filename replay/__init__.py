@@ -1,6 +1,7 @@
 """Replay an Apache YuniKorn incident. docs/python-api.md describes what is promised."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,11 @@ __all__ = [
     "import_files",
     "load",
     "open_incident",
+    "reread",
 ]
+
+# The first import of the folder load/ binds its name here, so it must come before the function of that name.
+import_module(f"{__name__}.load")
 
 # The functions import what they need when called, which keeps `ykreplay --help` quick.
 
@@ -51,6 +56,14 @@ def open_incident(db: str | Path = "ykreplay.db", name: str | None = None) -> "I
     from ykreplay.replay.load.opening import open_stored
 
     return open_stored(db, name)
+
+
+def reread(db: str | Path = "ykreplay.db", name: str | None = None, release: str | None = None) -> "Incident":
+    """Reads a stored incident's lines again with today's readers, and appends what they read differently."""
+    from ykreplay.replay.load.importing import Options
+    from ykreplay.replay.load.opening import reread_stored
+
+    return reread_stored(db, Options(name, release))
 
 
 def append(new: Iterable[events.Event], db: str | Path = "ykreplay.db", name: str = "incident") -> "Incident":

@@ -1,11 +1,14 @@
 """The commands that fill and look after a database."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ykreplay.cli.commands.options import db_option, imported, json_option, release_option
+
+if TYPE_CHECKING:
+    from ykreplay.replay.incident import Incident
 
 
 @click.command("import")
@@ -26,11 +29,38 @@ def import_(
 
     Example: ykreplay import logs/ --name outage
     """
+    _show_what_was_read(imported(paths, db, name, release, jobs), as_json)
+
+
+@click.command()
+@db_option
+@click.option("--incident", metavar="NAME", help="Which incident in the database.  [default: the latest]")
+@click.option("--release", metavar="VERSION", help="The YuniKorn release.  [default: as given to import]")
+@json_option
+def reread(db: str, incident: str | None, release: str | None, as_json: bool) -> None:
+    """Read a stored incident's lines again, with today's readers.
+
+    What they read differently is appended, and answers every question from then on. The old reading stays stored.
+
+    Example: ykreplay reread --incident outage
+    """
+    from ykreplay.cli.render import terminal
+    from ykreplay.cli.render.database import counting
+    from ykreplay.replay.load.importing import Options
+    from ykreplay.replay.load.opening import reread_stored
+
+    with counting("reading") as progress:
+        opened = reread_stored(db, Options(incident, release, progress=progress, notify=terminal.notice))
+    _show_what_was_read(opened, as_json)
+
+
+def _show_what_was_read(incident: "Incident", as_json: bool) -> None:
     from ykreplay.cli.render import imports as render_import
     from ykreplay.cli.render import terminal
 
-    with imported(paths, db, name, release, jobs) as incident:
+    with incident:
         if as_json:
+            terminal.notice_lines(incident.notices())
             terminal.show_json(render_import.summary_json(incident), indent=True)
         else:
             terminal.show(render_import.summary(incident))
@@ -53,9 +83,11 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
     from ykreplay.eventstore.store import upkeep
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.event_log import EventLog
+    from ykreplay.replay.derivation.refresh import stale_readings
     from ykreplay.replay.incident import Incident
 
     with Database.open(db, notify=terminal.notice) as database:
+        terminal.notice_lines(stale_readings(database))
         listed = [
             render_database.incident_json(Incident(EventLog(database, name))) for name in upkeep.incident_ages(database)
         ]
@@ -107,23 +139,26 @@ def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
 def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
-    """Query the database, read-only. Its views are events, pods, allocations and findings.
+    """Query the database, read-only. Its views include events, pods, allocations and findings.
 
     Example: ykreplay sql 'SELECT name, wait_seconds FROM pods ORDER BY 2 DESC LIMIT 5'
     """
     from ykreplay.cli.render import database as render_database
     from ykreplay.cli.render import terminal
-    from ykreplay.eventstore.store import upkeep
     from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.query import query
+    from ykreplay.replay.derivation.refresh import refresh, stale_readings
 
-    with Database.open(db, notify=terminal.notice) as database, upkeep.query(database, statement) as (columns, found):
-        rows = (list(map(render_database.cell, row)) for row in found)
-        if as_json:
-            terminal.show_json([dict(zip(columns, row, strict=True)) for row in rows], indent=True)
-        elif as_csv:
-            render_database.write_csv(columns, rows)
-        else:
-            terminal.show(terminal.table([list[Any](columns), *rows]))
+    with Database.open(db, notify=terminal.notice) as database:
+        terminal.notice_lines([*refresh(database), *stale_readings(database)])
+        with query(database, statement) as (columns, found):
+            rows = (list(map(render_database.cell, row)) for row in found)
+            if as_json:
+                terminal.show_json([dict(zip(columns, row, strict=True)) for row in rows], indent=True)
+            elif as_csv:
+                render_database.write_csv(columns, rows)
+            else:
+                terminal.show(terminal.table([list[Any](columns), *rows]))
 
 
 @click.group("db")
@@ -164,9 +199,11 @@ def upgrade(db: str) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.schema import REVISIONS
+    from ykreplay.replay.derivation.refresh import refresh, stale_readings
 
     with Database(db, terminal.notice) as database:
         database.migrate(REVISIONS[-1])
+        terminal.notice_lines([*refresh(database), *stale_readings(database)])
     terminal.show([f"{database.label} has format {REVISIONS[-1]}"])
 
 
@@ -192,22 +229,34 @@ def downgrade(revision: str, yes: bool, db: str) -> None:
 @db_option
 @json_option
 def check(db: str, as_json: bool) -> int:
-    """Recompute the hash chains, to find any changed or missing row. Exits 3 on damage."""
+    """Recompute every hash, to find any changed or missing row. Exits 3 on damage."""
     from ykreplay.cli.render import terminal
-    from ykreplay.eventstore.store import upkeep
+    from ykreplay.eventstore.store import integrity
     from ykreplay.eventstore.store.database import Database
-    from ykreplay.eventstore.store.event_log import EventLog
 
     with Database.open(db, notify=terminal.notice) as database:
-        problems = upkeep.check(database)
-        heads = {name: EventLog(database, name).head().hex() for name in upkeep.incident_ages(database)}
+        problems, heads, sources = integrity.check(database)
     if as_json:
-        terminal.show_json({"sound": not problems, "problems": problems, "heads": heads}, indent=True)
+        verdict = {"sound": not problems, "problems": problems, "heads": heads, "source_hashes": sources}
+        terminal.show_json(verdict, indent=True)
     else:
-        terminal.show(
-            problems or [f"{database.label} is sound", *(f"  {name}  {head}" for name, head in heads.items())]
-        )
+        hashes = (f"  {name}  {head}  sources {sources[name]}" for name, head in heads.items())
+        terminal.show(problems or [f"{database.label} is sound", *hashes])
     return 3 if problems else 0
 
 
-COMMANDS = (import_, incidents, sql, database_commands)
+@database_commands.command()
+@db_option
+def rebuild(db: str) -> int:
+    """Work out every incident's timeline, histories and findings again from its events."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.replay.derivation.refresh import refresh
+
+    with Database.open(db, notify=terminal.notice) as database:
+        failures = refresh(database, from_scratch=True)
+    terminal.show(failures or [f"rebuilt all that is derived in {database.label}"])
+    return 3 if failures else 0
+
+
+COMMANDS = (import_, reread, incidents, sql, database_commands)

@@ -2,13 +2,14 @@
 
 import csv
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
 from ykreplay.cli.render.imports import overview_json
-from ykreplay.cli.render.terminal import Line, count, table, visible
+from ykreplay.cli.render.terminal import Line, console, count, table, visible
 from ykreplay.replay.incident import Incident
 
 
@@ -38,6 +39,16 @@ def incident_lines(incidents: list[dict[str, Any]]) -> Iterator[Line]:
         yield from (
             f"  {found['severity'].upper()}  {found['rule']}  {found['summary']}" for found in incident["findings"]
         )
+
+
+@contextmanager
+def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, if there is a terminal to show it."""
+    from rich.progress import Progress
+
+    with Progress(console=console(errors=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(what, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def cell(value: Any) -> Any:

@@ -41,17 +41,14 @@ class Journal:
         return msgspec.json.decode(source.cursor, type=kind) if source and source.cursor else kind()
 
     def add_records(self, lines: list[bytes], cursor: Any) -> Stored:
-        place = self._place(RECORDS)
-        return self._grow(RECORDS, read_stream_chunk(b"\n".join(lines) + b"\n", place), cursor)
+        return self._grow(RECORDS, "records", b"\n".join(lines) + b"\n", cursor)
 
     def add_log(self, name: str, text: bytes, fresh: bool, cursor: Any) -> Stored:
         """Each file of a rotation is a source of its own, so that line numbers are the file's."""
         if fresh or self._log_name is None:
             numbered = (name if not number else f"{name}~{number + 1}" for number in range(len(self._ends) + 1))
             self._log_name = next(candidate for candidate in numbered if candidate not in self._ends)
-        piece = read_log_chunk(text, self._place(self._log_name))
-        piece.kind = "log"
-        return self._grow(self._log_name, piece, cursor)
+        return self._grow(self._log_name, "log", text, cursor)
 
     def add_document(self, name: str, data: bytes) -> Stored | None:
         """None if it is no evidence."""
@@ -62,14 +59,22 @@ class Journal:
         self._appender.finish(source, piece.digest.hex())
         return _stored(name, piece)
 
-    def _place(self, name: str) -> Place:
-        return Place(self._ends[name][1] + 1, opens=False) if name in self._ends else Place()
-
-    def _grow(self, name: str, piece: Piece, cursor: Any) -> Stored:
+    def _grow(self, name: str, kind: str, text: bytes, cursor: Any) -> Stored:
         source, lines = self._ends.get(name, (None, 0))
+        piece = read_recorded(kind, text, lines + 1)
         source, _ = self._appender.append(name, piece, source, msgspec.json.encode(cursor).decode())
         self._ends[name] = (source, lines + piece.tally.lines)
         return _stored(name, piece)
+
+
+def read_recorded(kind: str, text: bytes, first_line: int, release: str | None = None) -> Piece:
+    """What one round brought of the event records, or of the log."""
+    place = Place(first_line, opens=first_line == 1, release=release)
+    if kind == "records":
+        return read_stream_chunk(text, place)
+    piece = read_log_chunk(text, place)
+    piece.kind = "log"
+    return piece
 
 
 def _stored(name: str, piece: Piece) -> Stored:

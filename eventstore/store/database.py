@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,10 @@ _WAIT_FOR_WRITER_SECONDS = 120
 _ADVISORY_LOCK = 0x796B7265706C6179  # "ykreplay"
 
 
+class _Held(threading.local):
+    connection: Connection | None = None  # of the transaction that this thread is in
+
+
 class Database:
     def __init__(self, target: str | Path, notify: Callable[[str], None] = lambda _: None) -> None:
         """Touches nothing: `open` is the usual way in."""
@@ -27,6 +32,7 @@ class Database:
         self.path = Path(self.url.database or "") if self.is_sqlite else None
         self.label = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
         self._notify = notify
+        self._held = _Held()
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         try:
             waiting = {"timeout": _WAIT_FOR_WRITER_SECONDS} if self.is_sqlite else {}
@@ -58,6 +64,10 @@ class Database:
             schema.metadata.create_all(connection, checkfirst=False)
         return database
 
+    @property
+    def has_views(self) -> bool:
+        return self._scratch is None
+
     def close(self) -> None:
         self.engine.dispose()
         if self._scratch:
@@ -88,16 +98,34 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._errors(), self.engine.connect() as connection:
+        """Inside `frozen` or `writing`, it sees what that transaction sees."""
+        held = self._held.connection
+        with self._errors(), nullcontext(held) if held else self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def frozen(self) -> Iterator[Connection]:
+        """Every read inside sees the database as it was at the first, whatever is written meanwhile."""
+        opening = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        with self.reading() if self._held.connection else self._transaction(opening) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, while no other writer has one."""
-        with self._errors(), self.engine.begin() as connection:
-            lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
-            connection.exec_driver_sql(lock)
+        lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
+        with self._transaction(lock) as connection:
             yield connection
+
+    @contextmanager
+    def _transaction(self, opening: str) -> Iterator[Connection]:
+        with self._errors(), self.engine.begin() as connection:
+            connection.exec_driver_sql(opening)
+            self._held.connection = connection
+            try:
+                yield connection
+            finally:
+                self._held.connection = None
 
     def revision(self) -> str | None:
         """None for a database with nothing in it."""
@@ -126,6 +154,8 @@ class Database:
         if revision is not None and not self.is_sqlite:
             raise StoreError(f"{self.label} has the older format {revision} and is shared; run `ykreplay db upgrade`")
         self.migrate(schema.REVISIONS[-1])
+        if revision is not None:
+            self._notify("an incident's SQL views fill when it is next opened; `ykreplay db rebuild` fills them all")
 
     def migrate(self, target: str) -> None:
         """To a revision, or to `base`. A SQLite file with anything in it is copied first."""

@@ -1,14 +1,17 @@
-"""Storage for what is worked out from the log: its timeline, snapshots and findings. The bytes are opaque here."""
+"""Storage for what is worked out from the log: timeline, snapshots, histories, findings. The bytes are opaque here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Table, delete, false, select
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store import schema
-from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.event_log import EventLog, slices
 from ykreplay.eventstore.store.pieces import compress, decompress
+from ykreplay.eventstore.store.seals import insert_sealed, is_intact
+from ykreplay.eventstore.store.view_rows import ViewRows, replace_rows
 
 
 class SnapshotInfo(NamedTuple):
@@ -17,100 +20,119 @@ class SnapshotInfo(NamedTuple):
     key: str  # names the code and the exact events that led to it, so it can never be used for others
 
 
+class ChunkInfo(NamedTuple):
+    """The histories that were handed out after one position, up to that of a snapshot, whose key it shares."""
+
+    seq: int
+    after_seq: int
+    key: str
+
+
 class DerivedStore:
     """If the database cannot be written, as on a read-only disk, what is derived stays in memory."""
 
     def __init__(self, log: EventLog, version: str) -> None:
         self._log, self._database, self.version = log, log.database, version
-        self._unsaved: dict[str, tuple[SnapshotInfo, bytes, bytes]] = {}
+        self._unsaved: dict[Table, dict[str, dict[str, Any]]] = {schema.snapshots: {}, schema.history_chunks: {}}
 
     def load(self) -> tuple[bytes, bytes] | None:
         """The timeline and conclusions, if this code made them from the log as it is now."""
-        table = schema.timelines
-        current = (
-            table.c.incident_id == self._log.id,
-            table.c.version == self.version,
-            table.c.head == self._log.head(),
-        )
-        with self._database.reading() as connection:
-            row = connection.execute(select(table).where(*current)).first()
-        try:
-            return (decompress(row.ranges), decompress(row.conclusions)) if row else None
-        except ValueError:
-            return None
+        row = self._stored_row(schema.timelines, version=self.version, head=self._log.head())
+        return (decompress(row["ranges"]), decompress(row["conclusions"])) if row else None
 
-    def save(
-        self, head: bytes, timeline: bytes, conclusions: bytes, findings: list[dict[str, Any]], keep: Collection[str]
-    ) -> None:
-        incident, snapshots = self._log.id, schema.snapshots
-        stale = [snapshot.key for snapshot in self.snapshots() if snapshot.key not in keep]
-        try:
-            with self._database.writing() as connection:
-                for table in (schema.timelines, schema.finding_rows):
-                    connection.execute(delete(table).where(table.c.incident_id == incident))
-                for key in stale:
-                    connection.execute(delete(snapshots).filter_by(incident_id=incident, key=key))
-                values = {"head": head, "ranges": compress(timeline), "conclusions": compress(conclusions)}
-                connection.execute(
-                    insert(schema.timelines).values(incident_id=incident, version=self.version, **values)
-                )
-                if findings:
-                    connection.execute(insert(schema.finding_rows).values(incident_id=incident), findings)
-        except StoreError as error:
-            _ignore_read_only(error)
+    def save(self, head: bytes, timeline: bytes, conclusions: bytes, rows: ViewRows, keep: Collection[Any]) -> None:
+        """`keep` has the snapshots and chunks that are still of use."""
+        incident = self._log.id
+        with _unless_read_only(), self._database.writing() as connection:
+            digest = replace_rows(connection, incident, rows if self._database.has_views else {})
+            for table, known in ((schema.snapshots, self.snapshots()), (schema.history_chunks, self.chunks())):
+                for keys in slices([info.key for info in known if info not in keep]):
+                    connection.execute(delete(table).where(table.c.incident_id == incident, table.c.key.in_(keys)))
+            connection.execute(delete(schema.timelines).filter_by(incident_id=incident))
+            made = {"ranges": compress(timeline), "conclusions": compress(conclusions), "rows_digest": digest}
+            insert_sealed(connection, schema.timelines, incident_id=incident, version=self.version, head=head, **made)
+
+    def discard(self) -> None:
+        with self._database.writing() as connection:
+            for table in (schema.timelines, *self._unsaved, *schema.VIEW_TABLES):
+                connection.execute(delete(table).filter_by(incident_id=self._log.id))
+
+    def require_writable(self) -> None:
+        with self._database.writing() as connection:
+            connection.execute(delete(schema.timelines).where(false()))
 
     def snapshots(self) -> list[SnapshotInfo]:
-        s = schema.snapshots.c
-        with self._database.reading() as connection:
-            rows = connection.execute(select(s.seq, s.time_ns, s.key).where(s.incident_id == self._log.id))
-            return sorted([*(SnapshotInfo(*row) for row in rows), *(held[0] for held in self._unsaved.values())])
+        return [SnapshotInfo(*row) for row in self._listed(schema.snapshots, "seq", "time_ns", "key")]
 
-    def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes) -> None:
-        """Both parts come compressed."""
-        identity = {"incident_id": self._log.id, "key": info.key}
-        try:
-            with self._database.writing() as connection:
-                connection.execute(delete(schema.snapshots).filter_by(**identity))
-                values = {"seq": info.seq, "time_ns": info.time, "state": state, "checks": checks}
-                connection.execute(insert(schema.snapshots), identity | values)
-        except StoreError as error:
-            _ignore_read_only(error)
-            self._unsaved[info.key] = (info, state, checks)
+    def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes, after_seq: int, histories: bytes) -> None:
+        """All three come compressed. The histories are those since the snapshot at `after_seq`."""
+        rows = {
+            schema.snapshots: {"seq": info.seq, "time_ns": info.time, "state": state, "checks": checks},
+            schema.history_chunks: {"seq": info.seq, "after_seq": after_seq, "parts": histories},
+        }
+        if not self._write(info.key, rows):
+            for table, row in rows.items():
+                self._unsaved[table][info.key] = row | {"key": info.key}
 
     def read_snapshot(self, info: SnapshotInfo) -> tuple[bytes, bytes] | None:
         """None if it is damaged, or another process has dropped it since."""
-        s = schema.snapshots.c
+        row = self._unsaved[schema.snapshots].get(info.key) or self._stored_row(schema.snapshots, key=info.key)
+        return (decompress(row["state"]), decompress(row["checks"])) if row else None
+
+    def chunks(self) -> list[ChunkInfo]:
+        return [ChunkInfo(*row) for row in self._listed(schema.history_chunks, "seq", "after_seq", "key")]
+
+    def read_chunk(self, info: ChunkInfo) -> bytes | None:
+        """None if it is damaged, or another process has dropped it or begun it elsewhere."""
+        table = schema.history_chunks
+        row = self._unsaved[table].get(info.key) or self._stored_row(table, key=info.key)
+        return row["parts"] if row and row["after_seq"] == info.after_seq else None
+
+    def _listed(self, table: Table, *columns: str) -> list[tuple[Any, ...]]:
+        """The last column must be the key."""
+        unsaved = [tuple(map(row.__getitem__, columns)) for row in self._unsaved[table].values()]
+        return sorted({row[-1]: row for row in (*self._stored_rows(table, columns), *unsaved)}.values())
+
+    def _stored_rows(self, table: Table, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
         with self._database.reading() as connection:
-            row = connection.execute(
-                select(s.state, s.checks).filter_by(incident_id=self._log.id, key=info.key)
-            ).first()
-        found: Any = row or self._unsaved.get(info.key)
-        try:
-            return (decompress(found[-2]), decompress(found[-1])) if found else None
-        except ValueError:
-            return None
+            return list(map(tuple, connection.execute(select(*table.c[columns]).filter_by(incident_id=self._log.id))))
+
+    def _stored_row(self, table: Table, **wanted: Any) -> Any:
+        with self._database.reading() as connection:
+            row = connection.execute(select(table).filter_by(incident_id=self._log.id, **wanted)).mappings().first()
+        return row if row and is_intact(row) else None
+
+    def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:
+        identity = {"incident_id": self._log.id, "key": key}
+        with _unless_read_only():
+            with self._database.writing() as connection:
+                for table, row in rows.items():
+                    connection.execute(delete(table).filter_by(**identity))
+                    insert_sealed(connection, table, **identity, **row)
+            return True
+        return False
 
 
 class TransientStore(DerivedStore):
     """Leaves the database alone, for a view of the log that is not the log itself."""
 
-    def load(self) -> tuple[bytes, bytes] | None:
-        return None
-
     def save(self, *_: Any, **__: Any) -> None:
         pass
 
-    def snapshots(self) -> list[SnapshotInfo]:
-        return sorted(held[0] for held in self._unsaved.values())
+    def _stored_rows(self, table: Table, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
+        return []
 
-    def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes) -> None:
-        self._unsaved[info.key] = (info, state, checks)
+    def _stored_row(self, table: Table, **wanted: Any) -> Any:
+        return None
 
-    def read_snapshot(self, info: SnapshotInfo) -> tuple[bytes, bytes] | None:
-        _, state, checks = self._unsaved[info.key]
-        return decompress(state), decompress(checks)
+    def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:
+        return False
 
 
-def _ignore_read_only(error: StoreError) -> None:
-    if not any(sign in str(error) for sign in ("readonly", "read-only", "permission denied")):
-        raise error
+@contextmanager
+def _unless_read_only() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        if not any(sign in str(error) for sign in ("readonly", "read-only", "permission denied")):
+            raise

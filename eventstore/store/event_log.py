@@ -6,17 +6,18 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from ykreplay.eventstore.errors import StoreError, UsageError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import Tally, decompress
-from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, number, unpack
+from ykreplay.eventstore.store.rows import NAME_FIELDS, NO_ROWS, Rows, unpack
 
 _IDS_PER_QUERY = 5000
 _ROW_COLUMNS = ", ".join(["time_ns", "line", "detail_id", *(f"{name}_id" for name in NAME_FIELDS)])
+_IN_USE = (schema.IN_NEWEST_READING, schema.batches.c.events > 0)
 
 
 class Source(Struct):
@@ -26,6 +27,8 @@ class Source(Struct):
     checksum: str | None
     tally: Tally
     cursor: str | None
+    reader: str
+    release: str | None
 
 
 class BatchInfo(Struct, frozen=True):
@@ -39,7 +42,7 @@ class BatchInfo(Struct, frozen=True):
     latest: int
     opens_track: bool
     kinds: str
-    chain: bytes
+    block: int
 
     def has(self, kind: type[Event]) -> bool:
         return kind.__name__ in self.kinds.split()
@@ -70,34 +73,38 @@ class EventLog:
         table = schema.sources
         with self.database.reading() as connection:
             rows = connection.execute(select(table).where(table.c.incident_id == self.id).order_by(table.c.id))
-            return {
-                row.id: Source(
-                    row.id, row.name, row.kind, row.checksum, msgspec.json.decode(row.tally, type=Tally), row.cursor
-                )
-                for row in rows
-            }
+            try:
+                return {row.id: _source(row) for row in rows}
+            except ValueError as error:
+                raise self.damaged(error) from error
+
+    def damaged(self, cause: object) -> StoreError:
+        return StoreError(f"{self.database.label} is damaged ({cause}); run `ykreplay db check`")
 
     def batches(self) -> list[BatchInfo]:
+        """Those of each block's newest reading."""
         b, s = schema.batches.c, schema.sources.c
         columns = (b.id, b.source_id, s.name, s.kind, b.first_event_id, b.events, b.earliest_ns, b.latest_ns)
-        query = select(*columns, b.opens_track, b.kinds, b.chain).join(schema.sources, s.id == b.source_id)
+        query = select(*columns, b.opens_track, b.kinds, b.block_id).join(schema.sources, s.id == b.source_id)
         with self.database.reading() as connection:
-            rows = connection.execute(query.where(b.incident_id == self.id).order_by(b.id))
+            rows = connection.execute(query.where(b.incident_id == self.id, *_IN_USE).order_by(b.id))
             return [BatchInfo(*row) for row in rows]
 
     def _read(self, batch: BatchInfo) -> list[Event]:
         try:
-            return unpack(self._stored_rows(batch), batch.source)
+            return unpack(self.stored_rows(batch.id, batch.first_id, batch.count), batch.source)
         except (ValueError, KeyError) as error:
-            raise StoreError(f"{self.database.label} is damaged ({error}); run `ykreplay db check`") from error
+            raise self.damaged(error) from error
 
-    def _stored_rows(self, batch: BatchInfo) -> Rows:
-        """Numbered by the database's ids, which index a dict as well as positions index a list."""
-        span = f"id BETWEEN {batch.first_id} AND {batch.first_id + batch.count - 1} AND batch_id = {batch.id}"
+    def stored_rows(self, batch_id: int, first_id: int, count: int) -> Rows:
+        """Names are numbered by the database's ids, which index a dict as well as positions index a list."""
+        if not count:
+            return NO_ROWS
+        span = f"id BETWEEN {first_id:d} AND {first_id + count - 1:d} AND batch_id = {batch_id:d}"
         with self.database.reading() as connection:
             found = _fetch(connection, f"SELECT {_ROW_COLUMNS} FROM event_rows WHERE {span} ORDER BY id")
-            if len(found) != batch.count:
-                raise ValueError(f"{batch.count - len(found)} of {batch.count} rows are missing")
+            if len(found) != count:
+                raise ValueError(f"{count - len(found)} of {count} rows are missing")
             times, lines, detail_ids, *name_ids = map(list, zip(*found, strict=True))
             names = _texts(connection, "SELECT id, prefix || name FROM names", set().union(*name_ids) - {0})
             details = _texts(connection, "SELECT id, json FROM details", set(detail_ids))
@@ -105,18 +112,12 @@ class EventLog:
         names[0] = None
         return Rows(times, lines, name_ids, list(map(order.__getitem__, detail_ids)), names, list(details.values()))
 
-    def digest(self, batch: BatchInfo) -> bytes:
-        """Of the rows as they are now. Raises ValueError or KeyError if some are gone."""
-        rows = self._stored_rows(batch)
-        columns = [[rows.names[name] for name in column] for column in rows.name_columns]
-        details = [detail.encode() for detail in rows.details]
-        return number(rows.times, rows.lines, columns, [details[index] for index in rows.detail_column]).digest()
-
     def names_like(self, text: str, limit: int = 200) -> list[str]:
         """Full names whose last part starts as that of `text` does, with any exact match first."""
         prefix, _, bare = text.rpartition("/")
-        n = schema.names.c
-        query = select(n.prefix, n.name).where(n.incident_id == self.id)
+        n, m = schema.names.c, schema.mentions.c
+        in_use = exists().where(m.name_id == n.id, m.batch_id == schema.batches.c.id, *_IN_USE)
+        query = select(n.prefix, n.name).where(n.incident_id == self.id, in_use)
         query = query.where(n.prefix == prefix + "/") if prefix else query
         # SQLite's LIKE ignores case and the index; PostgreSQL's ranges follow the locale.
         in_range = n.name.between(bare, bare + "\U0010ffff")
@@ -132,7 +133,7 @@ class EventLog:
         bare = list({name.rpartition("/")[2] for name in names})
         query = select(m.batch_id).distinct().join(schema.names, n.id == m.name_id).where(n.incident_id == self.id)
         with self.database.reading() as connection:
-            return {batch for some in _slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
+            return {batch for some in slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
 
     def last_line(self, source: int) -> int:
         b = schema.blocks.c
@@ -144,7 +145,7 @@ class EventLog:
         b, batches = schema.blocks.c, schema.batches.c
         query = select(batches.id, b.id).join(schema.blocks, b.id == batches.block_id)
         with self.database.reading() as connection:
-            rows = connection.execute(query.where(b.source_id == source, b.first_line <= line)).all()
+            rows = connection.execute(query.where(b.source_id == source, b.first_line <= line, *_IN_USE)).all()
         nearest = sorted({block for _, block in rows})[-2:]
         return {batch for batch, block in rows if block in nearest}
 
@@ -162,12 +163,20 @@ class EventLog:
         return found
 
     def _read_block(self, block: int) -> list[bytes]:
+        return self.text(block).removesuffix(b"\n").split(b"\n")
+
+    def text(self, block: int) -> bytes:
         with self.database.reading() as connection:
             text = connection.scalar(select(schema.blocks.c.text).where(schema.blocks.c.id == block))
         try:
-            return decompress(text or b"").removesuffix(b"\n").split(b"\n")
+            return decompress(text or b"")
         except ValueError as error:
-            raise StoreError(f"{self.database.label} is damaged ({error}); run `ykreplay db check`") from error
+            raise self.damaged(error) from error
+
+
+def _source(row: Any) -> Source:
+    tally = msgspec.json.decode(row.tally, type=Tally)
+    return Source(row.id, row.name, row.kind, row.checksum, tally, row.cursor, row.reader, row.release)
 
 
 def _fetch(connection: Connection, statement: str) -> list[Any]:
@@ -176,12 +185,12 @@ def _fetch(connection: Connection, statement: str) -> list[Any]:
     return list(cursor.fetchall())
 
 
-def _slices(items: list[Any]) -> Iterator[list[Any]]:
+def slices(items: list[Any]) -> Iterator[list[Any]]:
     return (items[start : start + _IDS_PER_QUERY] for start in range(0, len(items), _IDS_PER_QUERY))
 
 
 def _texts(connection: Connection, query: str, ids: Collection[int]) -> Any:
     texts: dict[int, str] = {}
-    for some in _slices(sorted(map(int, ids))):
+    for some in slices(sorted(map(int, ids))):
         texts.update(_fetch(connection, f"{query} WHERE id IN ({','.join(map(str, some))})"))
     return texts

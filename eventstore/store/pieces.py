@@ -4,7 +4,6 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from blake3 import blake3
 from msgspec import Struct
@@ -17,7 +16,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-SourceKind = Literal["log", "records", "events", "dump", "pods", "nodes", "health", "stacks", "unknown"]
+SourceKind = str  # such as log, records, events or dump; "unknown" is no evidence
 
 # Evidence with no time of capture. It goes with the dump that shares its file name's suffix.
 UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "stacks"})

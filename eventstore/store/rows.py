@@ -35,6 +35,9 @@ class Rows(Struct, array_like=True, gc=False):
         return blake3(codec.encode(self)).digest()
 
 
+NO_ROWS = Rows([], [], [[] for _ in NAME_FIELDS], [], [None], [])
+
+
 def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
     """Every event that is stored passes here, so this is where its types are checked."""
     try:

@@ -1,5 +1,7 @@
 """The tables as they are today. migrations/ builds the same, with the triggers and views."""
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -11,10 +13,11 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    exists,
 )
 
 # Every format version, oldest first. Opening a current database needs no Alembic.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 VERSION_TABLE = "ykreplay_version"
 
 metadata = MetaData()
@@ -46,6 +49,7 @@ incidents = Table(
     _number("updated_ns"),
     _bytes("head"),  # the end of the hash chain
     Column("removing", Boolean, nullable=False),  # true only inside the transaction that removes it
+    _bytes("seal"),  # here and below, a hash of the row's other columns
     UniqueConstraint("name", name="incidents_name"),
 )
 
@@ -59,6 +63,10 @@ sources = Table(
     _text("checksum", nullable=True),  # null until the whole file has been read
     _text("tally"),
     _text("cursor", nullable=True),  # where a recorder goes on from
+    _text("reader"),  # the version of the code that last read all of it; empty if that is not known
+    _text("release", nullable=True),  # as the user gave it; empty for none, null if format 0001 did not keep it
+    _bytes("outline"),  # a hash of its blocks, and of where each lies
+    _bytes("seal"),
 )
 
 blocks = Table(
@@ -89,8 +97,13 @@ batches = Table(
     Column("opens_track", Boolean, nullable=False),
     _text("kinds"),
     _bytes("chain"),
+    _number("reading"),  # of its block, from 1. A reading that found nothing has one empty batch
     Index("batches_by_incident", "incident_id"),
+    Index("batches_by_block", "block_id", "reading"),
 )
+
+_later = batches.alias("later")
+IN_NEWEST_READING = ~exists().where(_later.c.block_id == batches.c.block_id, _later.c.reading > batches.c.reading)
 
 event_rows = Table(
     "event_rows",
@@ -134,6 +147,8 @@ timelines = Table(
     _bytes("head"),
     _bytes("ranges"),
     _bytes("conclusions"),
+    _bytes("rows_digest"),  # of the incident's rows in VIEW_TABLES
+    _bytes("seal"),
 )
 
 snapshots = Table(
@@ -145,6 +160,19 @@ snapshots = Table(
     _number("time_ns"),
     _bytes("state"),
     _bytes("checks"),
+    _bytes("seal"),
+)
+
+# The histories of what left the state after one position, up to another.
+history_chunks = Table(
+    "history_chunks",
+    metadata,
+    Column("incident_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("key", Text, primary_key=True),
+    _number("after_seq"),
+    _number("seq"),
+    _bytes("parts"),
+    _bytes("seal"),
 )
 
 finding_rows = Table(
@@ -161,3 +189,32 @@ finding_rows = Table(
     _text("first_time", nullable=True),
     _text("first_source"),
 )
+
+
+def _history_table(name: str, texts: str, numbers: str, *others: Column[Any]) -> Table:
+    """A time is in Unix milliseconds: null if the step was not seen, and 0 if it was but has no date."""
+    return Table(
+        name,
+        metadata,
+        Column("incident_id", BigInteger, primary_key=True, autoincrement=False),
+        Column("number", BigInteger, primary_key=True, autoincrement=False),
+        *(_text(column, nullable=True) for column in texts.split()),
+        *(_number(column, nullable=True) for column in numbers.split()),
+        *others,
+        sqlite_with_rowid=False,
+    )
+
+
+pod_rows = _history_table(
+    "pod_rows",
+    "uid name application queue user_name node ending",
+    "priority vcore memory added_ms asked_ms placed_ms bound_ms ended_ms released_ms wait_ns",
+    Column("placeholder", Boolean),
+)
+application_rows = _history_table(
+    "application_rows", "application queue user_name state ending", "added_ms running_ms timed_out_ms ended_ms"
+)
+node_rows = _history_table("node_rows", "node state", "vcore memory occupied_vcore occupied_memory added_ms removed_ms")
+
+# Only the SQL views read these.
+VIEW_TABLES = (finding_rows, pod_rows, application_rows, node_rows)

@@ -179,7 +179,7 @@ def _pair_undated(tracks: list[_Track]) -> list[_Track]:
         first = track.batches[0]
         candidates = dumps.get(snapshot_suffix(first.source_name), []) if track.kind in UNDATED else []
         if candidates := [dump for dump in candidates if track.end <= max(dump.floor, dump.end) + 30 * SECOND]:
-            min(candidates, key=lambda dump: abs(dump.batches[0].id - first.id)).companions += track.batches
+            min(candidates, key=lambda dump: abs(dump.batches[0].block - first.block)).companions += track.batches
         else:
             if track.kind in UNDATED and track.end:
                 track.floor = track.end + SECOND  # Kubernetes rounds its times down

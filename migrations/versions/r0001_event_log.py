@@ -18,11 +18,11 @@ def _id() -> sa.Column[int]:
     return sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False)
 
 
-def _keys(*names: str) -> list[sa.Column[int]]:
+def keys(*names: str) -> list[sa.Column[int]]:
     return [sa.Column(name, sa.BigInteger, primary_key=True, autoincrement=False) for name in names]
 
 
-def _columns(kind: Any, *names: str, nullable: bool = False) -> list[sa.Column[Any]]:
+def columns(kind: Any, *names: str, nullable: bool = False) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind, nullable=nullable) for name in names]
 
 
@@ -31,76 +31,76 @@ def upgrade() -> None:
     _create_derived()
     sqlite = op.get_bind().dialect.name == "sqlite"
     (_protect_sqlite if sqlite else _protect_postgresql)()
-    _create_views(sqlite)
+    create_views(sqlite)
 
 
 def _create_log() -> None:
     op.create_table(
         "incidents",
         _id(),
-        *_columns(sa.Text, "name"),
-        *_columns(sa.BigInteger, "created_ns", "updated_ns"),
-        *_columns(sa.LargeBinary, "head"),
-        *_columns(sa.Boolean, "removing"),
+        *columns(sa.Text, "name"),
+        *columns(sa.BigInteger, "created_ns", "updated_ns"),
+        *columns(sa.LargeBinary, "head"),
+        *columns(sa.Boolean, "removing"),
         sa.UniqueConstraint("name", name="incidents_name"),
     )
     op.create_table(
         "sources",
         _id(),
-        *_columns(sa.BigInteger, "incident_id"),
-        *_columns(sa.Text, "name", "kind", "tally"),
-        *_columns(sa.Text, "checksum", "cursor", nullable=True),
+        *columns(sa.BigInteger, "incident_id"),
+        *columns(sa.Text, "name", "kind", "tally"),
+        *columns(sa.Text, "checksum", "cursor", nullable=True),
     )
     op.create_table(
         "blocks",
         _id(),
-        *_columns(sa.BigInteger, "incident_id", "source_id", "first_line", "lines"),
-        *_columns(sa.LargeBinary, "digest", "text"),
+        *columns(sa.BigInteger, "incident_id", "source_id", "first_line", "lines"),
+        *columns(sa.LargeBinary, "digest", "text"),
     )
     op.create_index("blocks_by_digest", "blocks", ["incident_id", "digest"])
     op.create_index("blocks_by_line", "blocks", ["source_id", "first_line"])
     op.create_table(
         "batches",
         _id(),
-        *_columns(sa.BigInteger, "incident_id", "source_id", "block_id", "first_event_id", "events"),
-        *_columns(sa.BigInteger, "earliest_ns", "latest_ns"),
-        *_columns(sa.Boolean, "opens_track"),
-        *_columns(sa.Text, "kinds"),
-        *_columns(sa.LargeBinary, "chain"),
+        *columns(sa.BigInteger, "incident_id", "source_id", "block_id", "first_event_id", "events"),
+        *columns(sa.BigInteger, "earliest_ns", "latest_ns"),
+        *columns(sa.Boolean, "opens_track"),
+        *columns(sa.Text, "kinds"),
+        *columns(sa.LargeBinary, "chain"),
     )
     op.create_index("batches_by_incident", "batches", ["incident_id"])
     op.create_table(
         "event_rows",
         _id(),
-        *_columns(sa.BigInteger, "batch_id", "time_ns", "line", "detail_id"),
-        *_columns(sa.BigInteger, *(f"{name}_id" for name in NAMES)),
+        *columns(sa.BigInteger, "batch_id", "time_ns", "line", "detail_id"),
+        *columns(sa.BigInteger, *(f"{name}_id" for name in NAMES)),
     )
-    op.create_table("names", _id(), *_columns(sa.BigInteger, "incident_id"), *_columns(sa.Text, "prefix", "name"))
+    op.create_table("names", _id(), *columns(sa.BigInteger, "incident_id"), *columns(sa.Text, "prefix", "name"))
     op.create_index("names_by_name", "names", ["name"])
-    op.create_table("details", _id(), *_columns(sa.BigInteger, "incident_id"), *_columns(sa.Text, "kind", "json"))
-    op.create_table("mentions", *_keys("name_id", "batch_id"), sqlite_with_rowid=False)
+    op.create_table("details", _id(), *columns(sa.BigInteger, "incident_id"), *columns(sa.Text, "kind", "json"))
+    op.create_table("mentions", *keys("name_id", "batch_id"), sqlite_with_rowid=False)
 
 
 def _create_derived() -> None:
     op.create_table(
         "timelines",
-        *_keys("incident_id"),
-        *_columns(sa.Text, "version"),
-        *_columns(sa.LargeBinary, "head", "ranges", "conclusions"),
+        *keys("incident_id"),
+        *columns(sa.Text, "version"),
+        *columns(sa.LargeBinary, "head", "ranges", "conclusions"),
     )
     op.create_table(
         "snapshots",
-        *_keys("incident_id"),
+        *keys("incident_id"),
         sa.Column("key", sa.Text, primary_key=True),
-        *_columns(sa.BigInteger, "seq", "time_ns"),
-        *_columns(sa.LargeBinary, "state", "checks"),
+        *columns(sa.BigInteger, "seq", "time_ns"),
+        *columns(sa.LargeBinary, "state", "checks"),
     )
     op.create_table(
         "finding_rows",
-        *_keys("incident_id", "number"),
-        *_columns(sa.Text, "rule", "severity", "summary", "subjects", "known_issues", "first_source"),
-        *_columns(sa.BigInteger, "first_seq"),
-        *_columns(sa.Text, "first_time", nullable=True),
+        *keys("incident_id", "number"),
+        *columns(sa.Text, "rule", "severity", "summary", "subjects", "known_issues", "first_source"),
+        *columns(sa.BigInteger, "first_seq"),
+        *columns(sa.Text, "first_time", nullable=True),
     )
 
 
@@ -128,7 +128,7 @@ def _protect_postgresql() -> None:
         )
 
 
-def _create_views(sqlite: bool) -> None:
+def create_views(sqlite: bool) -> None:
     def time(column: str) -> str:
         if sqlite:
             return f"strftime('%Y-%m-%dT%H:%M:%fZ', nullif({column}, 0) / 1000000 / 1000.0, 'unixepoch')"

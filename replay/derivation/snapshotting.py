@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.pieces import compress
+from ykreplay.fsm.history import History
+from ykreplay.replay.derivation.histories import to_chunk
 from ykreplay.replay.diagnosis.checker import Checker
 
 SNAPSHOT_EVERY = 10_000  # events; more in a cluster so large that saving it would cost more than folding them
@@ -15,12 +17,15 @@ class Snapshot(NamedTuple):
     time: int
     state: bytes  # compressed
     checks: bytes
+    after_seq: int  # that of the snapshot before it
+    histories: bytes  # of what has left the state since then
 
 
 class SnapshottingChecker:
     def __init__(self, checker: Checker) -> None:
         self.checker = checker
         self._saved = self.seq
+        self._histories = checker.fold.histories = list[History]()
 
     @property
     def seq(self) -> int:
@@ -36,5 +41,8 @@ class SnapshottingChecker:
         """None if nothing has happened since the last."""
         if self.seq == self._saved:
             return None
+        state, checks = map(compress, self.checker.save())
+        made = Snapshot(self.seq, self.checker.fold.state.time, state, checks, self._saved, to_chunk(self._histories))
         self._saved = self.seq
-        return Snapshot(self.seq, self.checker.fold.state.time, *map(compress, self.checker.save()))
+        self._histories.clear()
+        return made

@@ -10,7 +10,8 @@ from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.pieces import Piece
-from ykreplay.replay.derivation.derive import code_version, keep_snapshot
+from ykreplay.eventstore.store.versions import code_version
+from ykreplay.replay.derivation.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.load.early_fold import EarlyFold
 
@@ -22,8 +23,8 @@ def open_target(target: str | Path | None, notify: Callable[[str], None]) -> Dat
 
 
 class Writer:
-    def __init__(self, database: Database, name: str, fold_apart: bool) -> None:
-        self._appender = Appender(database, name)
+    def __init__(self, database: Database, name: str, release: str | None, fold_apart: bool) -> None:
+        self._appender = Appender(database, name, release)
         self._log = EventLog(database, name)
         self._store = DerivedStore(self._log, code_version())
         self._early_fold = EarlyFold(partial(keep_snapshot, self._store), fold_apart)

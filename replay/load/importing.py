@@ -23,11 +23,13 @@ class Options:
     progress: Callable[[int, int], None] = lambda done, total: None  # bytes on disk
     notify: Callable[[str], None] = lambda _: None
 
+    def __post_init__(self) -> None:
+        if self.release and not releases.version(self.release):
+            raise UsageError(f"--release takes a version such as 1.5.2, not {self.release!r}")
+
 
 def import_paths(paths: Sequence[str | Path], target: str | Path | None, options: Options) -> "Incident":
     """With no `target`, into a database that is gone when the incident is closed."""
-    if options.release and not releases.version(options.release):
-        raise UsageError(f"--release takes a version such as 1.5.2, not {options.release!r}")
     reports: list[FileReport] = []
     writer = None
     with ExitStack() as on_failure, ExitStack() as helpers:
@@ -41,7 +43,8 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
                 from ykreplay.replay.load import import_writer  # this takes a while, and the workers are busy by now
 
                 database = on_failure.enter_context(import_writer.open_target(target, options.notify))
-                writer = import_writer.Writer(database, options.name or default_name(found), fold_apart=workers > 1)
+                name = options.name or default_name(found)
+                writer = import_writer.Writer(database, name, options.release, fold_apart=workers > 1)
                 helpers.callback(writer.close)
             if writer is not None:
                 writer.write(report, piece)

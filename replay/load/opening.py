@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import codec
@@ -11,11 +12,26 @@ from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.replay.incident import Incident
 
+if TYPE_CHECKING:
+    from ykreplay.replay.load.importing import Options
+
 
 def open_stored(target: str | Path, name: str | None, notify: Callable[[str], None] = lambda _: None) -> Incident:
     with ExitStack() as on_failure:
         incident = Incident(EventLog(on_failure.enter_context(Database.open(target, notify=notify)), name))
         on_failure.pop_all()
+    return incident
+
+
+def reread_stored(target: str | Path, options: "Options") -> Incident:
+    from ykreplay.replay.load.rereading import reread
+
+    with ExitStack() as on_failure:
+        log = EventLog(on_failure.enter_context(Database.open(target, notify=options.notify)), options.name)
+        reports = reread(log, options.release, options.progress)
+        incident = Incident(log)
+        on_failure.pop_all()
+    incident.files = reports
     return incident
 
 

@@ -1,16 +1,21 @@
 """One incident, open: its events, findings and states, by position and by name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.events import Event
-from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
+from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo, TransientStore
 from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.versions import code_version
+from ykreplay.fsm import history
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory
 from ykreplay.fsm.view import view
-from ykreplay.replay.derivation.derive import code_version, derive, valid_snapshots
+from ykreplay.replay.derivation.derive import derive, fold_to_end, valid_chunks, valid_snapshots
+from ykreplay.replay.derivation.histories import ChunkLost, Histories, Part
+from ykreplay.replay.derivation.refresh import stale_reading
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.navigation import positions
 from ykreplay.replay.navigation.cursor import Cursor
@@ -108,6 +113,29 @@ class Navigator:
             raise UsageError(f"there is no finding {number}; the incident has {len(self.findings)}")
         return self.findings[number - 1]
 
+    def pods(self) -> list[PodHistory]:
+        """Every pod of the incident, ended or not. Each call reads them afresh."""
+        return self._joined(PodHistory, history.joined_pods)
+
+    def applications(self) -> list[ApplicationHistory]:
+        return self._joined(ApplicationHistory, history.joined_applications)
+
+    def nodes(self) -> list[NodeHistory]:
+        return self._joined(NodeHistory, history.joined_nodes)
+
+    @cached_property
+    def _histories(self) -> Histories:
+        return Histories(self._store, valid_chunks(self._store, self.ordered.timeline), self.cursor().seek(len(self)))
+
+    def _joined(self, kind: type[Part], join: Callable[[Iterable[Part]], list[Part]]) -> list[Part]:
+        try:
+            return join(self._histories.parts(kind))
+        except ChunkLost:
+            own = TransientStore(self.ordered.log, code_version())
+            state = fold_to_end(self.ordered, own).fold.state
+            self._histories = Histories(own, own.chunks(), state)
+            return join(self._histories.parts(kind))
+
     def verify(self) -> list[Comparison]:
         return compare_dumps(self.cursor())
 
@@ -116,6 +144,7 @@ class Navigator:
         untested = {r.release for r in self.conclusions.runs if r.release and not releases.is_supported(r.release)}
         span = f"{releases.OLDEST} to {releases.NEWEST}"
         return [
-            f"release {release} is outside {span}; it is read as far as its wording is known"
+            f"release {release} {'may be' if release.endswith(releases.OR_EARLIER) else 'is'} outside {span}; "
+            "it is read as far as its wording is known"
             for release in sorted(untested)
-        ]
+        ] + stale_reading(self.name, self.ordered.sources.values())

@@ -1,6 +1,9 @@
 import pytest
 
-from support.evidence import EXAMPLE, evidence_of
+import replay
+from support.database import rows, tamper
+from support.evidence import EXAMPLE, RECORDINGS, evidence_of
+from ykreplay.eventstore.model import events as e
 
 
 def test_the_views(cli, db, recordings):
@@ -11,7 +14,7 @@ def test_the_views(cli, db, recordings):
         return cli("sql", statement, "--db", db, "--json").json
 
     [waited] = sql("SELECT wait_seconds FROM pods WHERE name = 'default/sim-2'")
-    assert waited["wait_seconds"] == pytest.approx(129.972)
+    assert waited["wait_seconds"] == pytest.approx(132.467)  # added at 16:50:35.999, bound at 16:52:48.466
     assert (
         sql("SELECT node, vcore FROM allocations WHERE incident = 'leak' AND released IS NULL")
         == [{"node": "n1", "vcore": 1000}] * 3
@@ -22,3 +25,69 @@ def test_the_views(cli, db, recordings):
     assert sql("SELECT time FROM events WHERE file = 'scheduler.log' AND line = 100") == [
         {"time": "2026-12-25T16:37:20.587Z"}
     ]
+    assert sql("SELECT queue, \"user\", namespace, placeholder, ending FROM pods WHERE name = 'spark/etl-0-exec'") == [
+        {"queue": "root.a", "user": "nobody", "namespace": "spark", "placeholder": False, "ending": "finished"}
+    ]
+
+
+def test_sql_first_makes_again_what_other_code_derived(cli, db):
+    cli("import", EXAMPLE, "--db", db)
+    pods = rows(db, "SELECT * FROM pods")
+    tamper(db, "UPDATE timelines SET version = 'older'")
+    tamper(db, "DELETE FROM pod_rows")
+    assert len(cli("sql", "SELECT * FROM pods", "--db", db, "--json").json) == len(pods) > 0
+
+
+def test_values_that_a_column_cannot_hold_do_not_stop_an_import(cli, db):
+    pod = {"pod": "p", "application": "a"}
+    events = [
+        e.ProcessStarted(1),
+        e.ApplicationPlaced(2, application="a", queue="root.\0a"),
+        e.Allocated(3, node="n", resource={"vcore": 2**63, "memory": 1}, **pod),
+    ]
+    replay.append(events, db).close()
+    assert rows(db, "SELECT queue, vcore, memory FROM allocations") == [("root.a", None, 1)]
+    assert cli("db", "check", "--db", db).status == 0
+
+
+def size(resource):
+    return (None, None) if resource is None else (resource.get("vcore", 0), resource.get("memory", 0))
+
+
+def assert_views_equal(db, name, state):
+    def found(columns, view, condition):
+        return {
+            row[0]: row[1:]
+            for row in rows(db, f"SELECT {columns} FROM {view} WHERE incident = '{name}' AND {condition}")
+        }
+
+    assert found("uid, application, node, vcore, memory, placeholder", "allocations", "released IS NULL") == {
+        uid: (held["application"], held["node"], *size(held["resource"]), held["placeholder"])
+        for uid, held in state["allocations"].items()
+    }
+    pods = found("uid, application, name, placed, bound", "pods", "true")
+    assert {uid: pods[uid][:2] for uid in state["tasks"]} == {
+        uid: (task["application"], task["pod"]) for uid, task in state["tasks"].items()
+    }
+    assert {uid: pods[uid][2:] for uid in state["asks"]} == dict.fromkeys(state["asks"], (None, None))
+    assert found("application, state, queue", "applications", "ending IS NULL") == {
+        name: (application["state"], application["queue"])
+        for name, application in state["applications"].items()
+        if application["state"] not in ("Completed", "Failed", "Rejected", "Expired")
+    }
+    assert found(
+        "node, state = 'closed', vcore, memory, occupied_vcore, occupied_memory", "nodes", "removed IS NULL"
+    ) == {
+        name: (node["schedulable"] is False, *size(node["capacity"]), *size(node["occupied"]))
+        for name, node in state["nodes"].items()
+    }
+
+
+@pytest.mark.parametrize("recording", RECORDINGS)
+def test_the_views_equal_the_state_at_each_dump_and_at_the_end(recordings, tmp_path, recording):
+    db = str(tmp_path / "a.db")
+    with replay.import_files(*evidence_of(recordings / recording), db=db, name="whole") as whole:
+        assert_views_equal(db, "whole", whole.state())
+        for dump in whole.ordered.of_kind(e.DumpTaken):
+            replay.append(whole.events(end=dump.seq), db, f"to-{dump.seq}").close()
+            assert_views_equal(db, f"to-{dump.seq}", whole.state(dump.seq))

@@ -1,11 +1,11 @@
 """Looking into a database, and changing it behind the product's back."""
 
-from ykreplay.eventstore.store import upkeep
+from ykreplay.eventstore.store import query
 from ykreplay.eventstore.store.database import Database
 
 
 def rows(db, statement):
-    with Database.open(db) as database, upkeep.query(database, statement) as (_, found):
+    with Database.open(db) as database, query.query(database, statement) as (_, found):
         return [tuple(row) for row in found]
 
 

@@ -13,7 +13,7 @@ import replay
 from benchmarks import synthetic
 from support.database import rows
 from ykreplay.eventstore.ingest import importer
-from ykreplay.eventstore.store import upkeep
+from ykreplay.eventstore.store import integrity
 from ykreplay.eventstore.store.database import Database
 
 
@@ -46,7 +46,7 @@ def finished(process):
 def contents(db, incident="x"):
     columns = "time_ns, kind, pod, application, node, alias, file, line, detail"
     with Database.open(db) as database:
-        assert upkeep.check(database) == []
+        assert integrity.check(database).problems == []
     sources = rows(
         db, f"SELECT s.name, checksum FROM sources s JOIN incidents i ON i.id = incident_id WHERE i.name = '{incident}'"
     )

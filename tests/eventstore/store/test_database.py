@@ -63,25 +63,6 @@ def test_the_database_itself_refuses_changes(db, statement):
         connection.exec_driver_sql(statement)
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "UPDATE event_rows SET time_ns = time_ns + 1 WHERE id = 40",
-        "DELETE FROM event_rows WHERE id = 40",
-        "UPDATE names SET name = 'innocent' WHERE name = 'etl-0-exec'",
-        "UPDATE details SET json = replace(json, 'Bound', 'Failed')",
-        "DELETE FROM batches WHERE id = 3",
-        "UPDATE blocks SET text = digest WHERE id = 1",
-    ],
-)
-def test_check_finds_a_changed_or_missing_row(cli, db, statement):
-    cli("import", EXAMPLE, "--db", db)
-    assert cli("db", "check", "--db", db, "--json").json["sound"]
-    tamper(db, statement)
-    result = cli("db", "check", "--db", db, "--json")
-    assert (result.status, result.json["sound"]) == (3, False)
-
-
 def test_incidents_are_listed_and_removed_only_on_request(cli, db, recordings):
     cli("import", EXAMPLE, "--db", db, "--name", "leak")
     cli("import", *logs_of(recordings / PANIC), "--db", db, "--name", "crash")
@@ -157,4 +138,6 @@ def test_a_database_in_a_read_only_place_still_answers_after_an_upgrade_of_the_c
     before = (tmp_path / "ykreplay.db").read_bytes()
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
     assert cli("diagnose").status == 1
+    assert "out of date" in cli("sql", "SELECT 1").err
+    assert cli("reread").status == 3
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

@@ -19,7 +19,7 @@ from benchmarks.fake_scheduler import FakeScheduler
 from support.evidence import LEAK, MIXED, beliefs, outline
 from ykreplay.eventstore.live import client
 from ykreplay.eventstore.live.tail import Bookmark, Tail
-from ykreplay.eventstore.store import upkeep
+from ykreplay.eventstore.store import integrity, query
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.replay.live.recorder import Plan, Recorder
@@ -208,12 +208,12 @@ def test_a_recorder_killed_at_many_moments_loses_and_doubles_nothing(scheduler, 
     assert (process.returncode, stored(db)) == (0, list(range(emitted)))
     with (
         Database.open(db) as database,
-        upkeep.query(
+        query.query(
             database, "SELECT application FROM events WHERE evidence = 'log' AND kind = 'ApplicationAdded' ORDER BY id"
         ) as (_, found),
     ):
         assert [name for [name] in found] == [f"a{number}" for number in range(0, emitted, 20)]
-        assert upkeep.check(database) == []
+        assert integrity.check(database).problems == []
 
 
 def test_the_command_prints_json_lines_stops_on_sigint_and_stores_no_token(scheduler, recordings, tmp_path, cli):

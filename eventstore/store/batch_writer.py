@@ -1,0 +1,85 @@
+"""One batch of events into its tables: the rows, their names and details, and the index of mentions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, insert
+
+from ykreplay.eventstore.store import schema
+from ykreplay.eventstore.store.bulk import insert_columns, next_id
+from ykreplay.eventstore.store.pieces import Batch
+from ykreplay.eventstore.store.rows import Rows
+
+# Texts are stored again once they drop out of memory, so a name may have several ids.
+_REMEMBERED_TEXTS = 100_000
+_EVENT_COLUMNS = [column.name for column in schema.event_rows.columns if column.name != "batch_id"]
+
+
+def kind_of(detail: str) -> str:
+    return detail[len('{"kind":"') : detail.index('"', len('{"kind":"'))]
+
+
+def summary_of(rows: Rows) -> dict[str, Any]:
+    """The columns of a batch that let it be placed and searched without being read."""
+    return {
+        "earliest_ns": min(filter(None, rows.times), default=0),
+        "latest_ns": max(rows.times, default=0),
+        "kinds": " ".join(sorted(set(map(kind_of, rows.details)))),
+    }
+
+
+class BatchWriter:
+    def __init__(self, incident_id: int) -> None:
+        self._incident_id = incident_id
+        self.forget()
+
+    def forget(self) -> None:
+        """Must follow a transaction that failed, as the ids that it gave out are void."""
+        self._names: dict[str | None, int] = {None: 0}
+        self._details: dict[str, int] = {}
+
+    def write(self, connection: Connection, batch: Batch, **place: Any) -> int:
+        """`place` is its source, block, reading and link in the chain. Gives the id of its first event."""
+        rows, count = batch.rows, len(batch.rows.times)
+        if len(self._names) + len(self._details) > _REMEMBERED_TEXTS:
+            self.forget()
+        batch_id, first_id = next_id(connection, schema.batches), next_id(connection, schema.event_rows)
+        name_ids, detail_ids = self._intern_names(connection, rows), self._intern_details(connection, rows)
+        columns: list[Sequence[Any]] = [
+            range(first_id, first_id + count),
+            rows.times,
+            rows.lines,
+            list(map(detail_ids.__getitem__, rows.detail_column)),
+            *(list(map(name_ids.__getitem__, column)) for column in rows.name_columns),
+        ]
+        insert_columns(connection, "event_rows", _EVENT_COLUMNS, columns, batch_id=batch_id)
+        insert_columns(connection, "mentions", ["name_id"], [sorted(filter(None, name_ids))], batch_id=batch_id)
+        # An empty batch takes no id, and those after the last event may go to another incident.
+        extent = {"first_event_id": first_id if count else 0, "events": count, "opens_track": batch.opens_track}
+        identity = {"id": batch_id, "incident_id": self._incident_id}
+        connection.execute(insert(schema.batches), identity | extent | summary_of(rows) | place)
+        return first_id
+
+    def _intern_names(self, connection: Connection, rows: Rows) -> list[int]:
+        known = self._names
+        if new := [name for name in rows.names if name not in known and name is not None]:
+            first = next_id(connection, schema.names)
+            ids = range(first, first + len(new))
+            cuts = [name.rfind("/") + 1 for name in new]
+            prefixes = [name[:cut] for name, cut in zip(new, cuts, strict=True)]
+            bare = [name[cut:] for name, cut in zip(new, cuts, strict=True)]
+            columns: list[Sequence[Any]] = [ids, prefixes, bare]
+            insert_columns(connection, "names", ["id", "prefix", "name"], columns, incident_id=self._incident_id)
+            known.update(zip(new, ids, strict=True))
+        return list(map(known.__getitem__, rows.names))
+
+    def _intern_details(self, connection: Connection, rows: Rows) -> list[int]:
+        ids = {detail: self._details[detail] for detail in rows.details if detail in self._details}
+        if new := [detail for detail in rows.details if detail not in ids]:
+            first = next_id(connection, schema.details)
+            new_ids = range(first, first + len(new))
+            columns: list[Sequence[Any]] = [new_ids, list(map(kind_of, new)), new]
+            insert_columns(connection, "details", ["id", "kind", "json"], columns, incident_id=self._incident_id)
+            ids.update(zip(new, new_ids, strict=True))
+            self._details.update((detail, ids[detail]) for detail in new if len(detail) < 500)
+        return list(map(ids.__getitem__, rows.details))

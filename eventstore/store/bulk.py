@@ -1,0 +1,37 @@
+"""Inserting rows by the thousand."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table
+
+_ROWS_PER_STATEMENT = 250
+
+
+def next_id(connection: Connection, table: Table) -> int:
+    return int(connection.exec_driver_sql(f"SELECT max(id) FROM {table.name}").scalar() or 0) + 1
+
+
+def insert_columns(
+    connection: Connection, table: str, names: list[str], columns: list[Sequence[Any]], **same: int
+) -> None:
+    """Each database's fastest way in: many rows to a statement, or COPY. Every row has the `same` values."""
+    cursor: Any = connection.connection.cursor()
+    target, shared = f"{table} ({', '.join([*same, *names])})", list(same.values())
+    if connection.dialect.name != "sqlite":
+        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in zip(*columns, strict=True):
+                copy.write_row((*shared, *row))
+        return
+    width = len(columns)
+    flat: list[Any] = [None] * (width * len(columns[0]))
+    for index, column in enumerate(columns):
+        flat[index::width] = column
+    marks = f"({','.join([*(f'?{index + 1}' for index in range(len(shared))), *'?' * width])})"
+    done = 0
+    for rows in (_ROWS_PER_STATEMENT, 1):
+        step = rows * width
+        starts = range(done, len(flat) - step + 1, step)
+        statement = f"INSERT INTO {target} VALUES {','.join([marks] * rows)}"
+        cursor.executemany(statement, [shared + flat[start : start + step] for start in starts])
+        done += len(starts) * step

@@ -1,0 +1,54 @@
+"""The rows under the SQL views of findings and histories, with one hash over all of an incident's."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Column, Connection, Table, delete, select
+
+from ykreplay.eventstore.store import schema
+from ykreplay.eventstore.store.bulk import insert_columns
+from ykreplay.eventstore.store.seals import digest_of
+
+# By table. A row has the table's columns in order, after `incident_id` and `number`.
+ViewRows = Mapping[Table, Iterable[Sequence[Any]]]
+
+_SLAB = 5000  # rows that are written, and hashed, together
+
+
+def replace_rows(connection: Connection, incident: int, rows: ViewRows) -> bytes:
+    """Gives their hash."""
+    return digest_of(
+        slab for table in schema.VIEW_TABLES for slab in _write(connection, incident, table, rows.get(table, ()))
+    )
+
+
+def _write(connection: Connection, incident: int, table: Table, rows: Iterable[Sequence[Any]]) -> Iterator[Any]:
+    connection.execute(delete(table).filter_by(incident_id=incident))
+    columns, waiting, first = list(table.c)[1:], iter(rows), 1
+    while slab := list(islice(waiting, _SLAB)):
+        values = [tuple(range(first, first + len(slab))), *zip(*slab, strict=True)]
+        storable = [_storable(*pair) for pair in zip(columns, values, strict=True)]
+        insert_columns(connection, table.name, [column.name for column in columns], storable, incident_id=incident)
+        yield str(table.name), storable
+        first += len(slab)
+
+
+def _storable(column: Column[Any], values: Sequence[Any]) -> Sequence[Any]:
+    """PostgreSQL's text has no NUL, and a wrong size can outgrow 64 bits."""
+    if column.type.python_type is str:
+        if "\0" in "".join(filter(None, values)):
+            return [value and value.replace("\0", "") for value in values]
+    elif max(map(abs, filter(None, values)), default=0) >= 2**63:
+        return [None if value and abs(value) >= 2**63 else value for value in values]
+    return values
+
+
+def stored_digest(connection: Connection, incident: int) -> bytes:
+    return digest_of(slab for table in schema.VIEW_TABLES for slab in _read(connection, incident, table))
+
+
+def _read(connection: Connection, incident: int, table: Table) -> Iterator[Any]:
+    query = select(*list(table.c)[1:]).filter_by(incident_id=incident).order_by(table.c.number)
+    for slab in connection.execute(query, execution_options={"yield_per": _SLAB}).partitions(_SLAB):
+        yield str(table.name), list(zip(*slab, strict=True))

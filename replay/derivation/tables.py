@@ -1,0 +1,93 @@
+"""Findings and histories as the rows that the SQL views show, in the order of their tables' columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from ykreplay.eventstore.model.times import MILLISECOND, format_time
+from ykreplay.eventstore.store import schema
+from ykreplay.eventstore.store.view_rows import ViewRows
+from ykreplay.fsm import history
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
+from ykreplay.fsm.state import Mark
+from ykreplay.replay.derivation.histories import Histories, Part
+from ykreplay.replay.diagnosis.findings import Finding
+
+Row = tuple[Any, ...]
+
+
+def view_rows(findings: list[Finding], histories: Histories) -> ViewRows:
+    """Nothing is read until the rows are asked for."""
+    pods = _joined(histories, PodHistory, "uid", history.joined_pods)
+    applications = _joined(histories, ApplicationHistory, "id", history.joined_applications)
+    return {
+        schema.finding_rows: map(_finding, findings),
+        schema.pod_rows: map(_pod, pods),
+        schema.application_rows: map(_application, applications),
+        schema.node_rows: _nodes(histories.parts(NodeHistory)),
+    }
+
+
+def _joined(
+    histories: Histories, kind: type[Part], key: str, join: Callable[[Iterable[Part]], list[Part]]
+) -> Iterator[Part]:
+    """Holds only those that come in several parts, as the ones that lived through a restart do."""
+    name_of, held = attrgetter(key), []
+    repeated = {name for name, parts in Counter(map(name_of, histories.parts(kind))).items() if parts > 1}
+    for part in histories.parts(kind):
+        if name_of(part) in repeated:
+            held.append(part)
+        else:
+            yield part
+    yield from join(held)
+
+
+def _ms(mark: Mark | None) -> int | None:
+    return None if mark is None else mark.time // MILLISECOND
+
+
+def _finding(finding: Finding) -> Row:
+    subjects, first = msgspec.json.encode(finding.subjects).decode(), finding.first
+    told = (finding.rule, finding.severity, finding.summary, subjects, " ".join(finding.known_issues))
+    return (*told, first.seq, format_time(first.time), first.source)
+
+
+def _pod(pod: PodHistory) -> Row:
+    return (
+        pod.uid, pod.name, pod.application, pod.queue, pod.user, pod.node, pod.ending, pod.priority,
+        *_size(pod.resource),
+        _ms(pod.added), _ms(pod.asked), _ms(pod.placed), _ms(pod.bound), _ms(pod.ended), _ms(pod.released),
+        pod.wait, pod.placeholder,
+    )  # fmt: skip
+
+
+def _size(resource: dict[str, int] | None) -> tuple[int | None, int | None]:
+    return (None, None) if resource is None else (resource.get("vcore", 0), resource.get("memory", 0))
+
+
+def _application(application: ApplicationHistory) -> Row:
+    stages = application.stages
+    running = next((stage.at for stage in stages if stage.reason == "Running"), None)
+    marks = (stages[0].at, running, application.timed_out, application.ended)
+    return (
+        application.id,
+        application.queue,
+        application.user,
+        stages[-1].reason,
+        application.ending,
+        *map(_ms, marks),
+    )
+
+
+def _nodes(parts: Iterable[NodeHistory]) -> Iterator[Row]:
+    first: dict[str, NodeStage] = {}
+    last: dict[str, NodeStage] = {}
+    for part in parts:
+        first.setdefault(part.name, part.stages[0])
+        last[part.name] = part.stages[-1]
+    for name, stage in last.items():
+        removed = None if stage.reason in ("open", "closed") else stage.at
+        yield name, stage.reason, *_size(stage.capacity), *_size(stage.occupied), _ms(first[name].at), _ms(removed)
