@@ -83,8 +83,8 @@ class PodInfo(Observation):
     selector: dict[str, str] = {}
     tolerations: list[Taint] = []
     pod_rules: bool = False  # pod affinity, spread or host ports, which we do not evaluate
-    # From Kubernetes itself. If not, tolerations, spread, ports, volumes, gates, deletion, init containers and
-    # overhead are unknown.
+    # Whole, from Kubernetes itself. If not, tolerations, spread, ports, volumes, gates, deletion, init
+    # containers and overhead are unknown.
     complete: bool = False
     unclaimed: bool = False  # names YuniKorn, but has no application id or asks to be ignored
     other_sizes: list[ReleaseSize] = []  # where the release is not known, and some would not compute `resource`

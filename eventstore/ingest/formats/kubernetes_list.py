@@ -21,7 +21,7 @@ def read(value: Any, context: Context) -> Found | None:
             items.setdefault(item.text("kind") or kind.removesuffix("List"), []).append(item)
     events: list[e.Event] = [kubernetes.read_nodes(items["Node"])] if items["Node"] else []
     if items["Pod"] or (value.get("items") == [] and "apiVersion" in value):
-        events.append(kubernetes.read_pods(items["Pod"], context.release))
+        events.append(kubernetes.read_pods(items["Pod"], context.release, whole=not context.pasted))
         # One pod, a page, or a list that was cut or lost an item says nothing about the pods that are not in it.
         paged = bool(document.child("metadata").text("continue"))
         events[-1].partial = (

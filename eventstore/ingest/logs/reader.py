@@ -7,6 +7,7 @@ something has been done to it, `unwrap` and `reflow` restore the records and the
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -85,7 +86,7 @@ class _Reader:
         plain = {message: reader for message, reader in readers.items() if message not in floods}
         trusted = set[str]()  # the scheduler's loggers. A record of any other, or a fatal one, takes no short cut
         append = self.tracks[-1].append
-        stamp, second, zone, base, time, last = "", "", "", 0, self.time, self.line
+        stamp, second, endings, base, time, last = "", "", dict[str, int](), 0, self.time, self.line
         unusual = True  # something is waiting for the next record
         for number, text in lines:
             parts = text.split("\t")
@@ -97,12 +98,12 @@ class _Reader:
                 continue
             if parts[0] != stamp:
                 before = time
-                if parts[0][:20] == second and parts[0][23:] == zone and (digits := parts[0][20:23]).isdecimal():
-                    time = base + int(digits) * MILLISECOND
+                if parts[0][:20] == second and (fraction := endings.get(parts[0][20:])) is not None:
+                    time = base + fraction
                 else:
                     time = self._parse_stamp(parts[0], time)
                     if parts[0][19:20] == "." and parts[0][23:24] in ("Z", "+", "-"):
-                        second, zone, base = parts[0][:20], parts[0][23:], time - time % SECOND
+                        second, endings, base = parts[0][:20], _endings(parts[0][23:]), time - time % SECOND
                     else:
                         second = "none"
                 stamp = parts[0]
@@ -362,6 +363,12 @@ def as_written(lines: list[str]) -> list[str]:
     if all("\t" in line and HEADER.match(line) for line in lines[:1]):
         return lines
     return [text for stream in unwrap("\n".join(lines), 1, "", Tally()) for _, text in reflow(stream)]
+
+
+@lru_cache(maxsize=64)
+def _endings(zone: str) -> dict[str, int]:
+    """How far into its second a stamp is, by all that follows the decimal point."""
+    return {f"{count:03}{zone}": count * MILLISECOND for count in range(1000)}
 
 
 def _is_admission(logger: str) -> bool:

@@ -86,7 +86,7 @@ def read_fragments(value: Any, tally: Tally, release: str | None = None) -> Dump
             pending += reversed(item)
         elif not isinstance(item, dict):
             continue
-        elif item.get("nodeID") and item.keys() & {"capacity", "allocated", "occupied"}:
+        elif item.get("nodeID") and _has_totals(item):
             nodes.append(_node(whole.wrap(item)))
         elif item.get("applicationID") and item.keys() & _OF_APPLICATION:
             applications.append(_application(whole.wrap(item)))
@@ -100,6 +100,12 @@ def read_fragments(value: Any, tally: Tally, release: str | None = None) -> Dump
         whole.lowered().time("timestamp"), 1, origin="snapshot", partial=True,
         applications=applications or None, nodes=nodes or None, queues=queues or None, unread=sorted(whole.odd),
     )  # fmt: skip
+
+
+def _has_totals(node: dict[str, Any]) -> bool:
+    """The fields of some log records name a node too, with `occupied` as text or as protobuf."""
+    occupied = node.get("occupied")
+    return "capacity" in node or "allocated" in node or (isinstance(occupied, dict) and "resources" not in occupied)
 
 
 def _claims(holder: Fields, key: str) -> list[Claim]:

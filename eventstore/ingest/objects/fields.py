@@ -1,6 +1,7 @@
 """Typed access to an object from JSON or YAML, so that one odd field costs that field and no more."""
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from ykreplay.eventstore.model.resources import Resource, from_quantities, parse_resource
@@ -8,6 +9,14 @@ from ykreplay.eventstore.model.times import is_time, parse_time
 from ykreplay.eventstore.store.pieces import Tally
 
 T = TypeVar("T")
+
+# A cluster's pods share few times and fewer sizes.
+_parse_time = lru_cache(maxsize=4096)(parse_time)
+
+
+@lru_cache(maxsize=4096)
+def _quantity(name: str, text: str, cpu: str) -> Resource:
+    return from_quantities({name: text}, cpu)
 
 
 class Fields:
@@ -46,12 +55,16 @@ class Fields:
         return None
 
     def text(self, key: str) -> str:
-        value = self.raw.get(key)
+        value = self.raw.get(key, "")
+        if type(value) is str:
+            return value
         # YAML reads an unquoted name such as 123 as a number.
         return str(value) if type(value) in (int, float) else self._typed(key, str) or ""
 
     def flag(self, key: str) -> bool:
-        value = self.raw.get(key)
+        value = self.raw.get(key, False)
+        if type(value) is bool:
+            return value
         return value == "true" if value in ("true", "false") else bool(self._typed(key, bool))
 
     def number(self, key: str) -> int | None:
@@ -71,16 +84,19 @@ class Fields:
         value = self.raw.get(key)
         if value:
             with suppress(ValueError, OverflowError):
-                time = int(value) if isinstance(value, int | float) else parse_time(str(value))
+                time = int(value) if isinstance(value, int | float) else _parse_time(str(value))
                 return time if is_time(time) else 0
         return 0
 
     def child(self, key: str) -> "Fields":
-        return self.wrap(self._typed(key, dict) or {})
+        if not self.raw:
+            return self
+        return Fields(self._typed(key, dict) or {}, self.tally, self.odd)
 
     def children(self, key: str, named_by: str = "") -> list["Fields"]:
         """The objects in a list or a map. One that lacks the field it is `named_by` is left out."""
-        value = self.raw.get(key)
+        if (value := self.raw.get(key)) is None:
+            return []
         found = []
         for item in value.values() if type(value) is dict else self._typed(key, list) or ():
             if type(item) is not dict:
@@ -88,14 +104,15 @@ class Fields:
             elif named_by and not (item.get(named_by) and type(item[named_by]) in (str, int)):
                 self.complain(named_by, item.get(named_by))
             else:
-                found.append(self.wrap(item))
+                found.append(Fields(item, self.tally, self.odd))
         return found
 
     def texts(self, key: str) -> list[str]:
         return [str(item) for item in self._typed(key, list) or () if item is not None]
 
     def labels(self, key: str) -> dict[str, str]:
-        found = self._typed(key, dict) or {}
+        if not (found := self._typed(key, dict)):
+            return {}
         return {str(name): str(v).lower() if type(v) is bool else str(v) for name, v in found.items() if v is not None}
 
     def resource(self, key: str, zeros: bool = False) -> Resource:
@@ -111,7 +128,7 @@ class Fields:
         resource: Resource = {}
         for name, quantity in (self._typed(key, dict) or {}).items():
             try:
-                resource |= from_quantities({str(name): quantity}, cpu)
+                resource |= _quantity(str(name), str(quantity), cpu)
             except ValueError:
                 self.complain(key, quantity)
         return resource

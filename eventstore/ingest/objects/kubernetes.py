@@ -18,8 +18,10 @@ _TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})  # to Go's ParseBool
 _UNIQUE_SUFFIX = "-uniqueautogen"
 
 
-def read_pods(items: list[Fields], release: str | None = None) -> PodsListed:
-    pods = [read_pod(item.wrap(item.raw | _flat(item, "spec", "metadata")), True, release) for item in items]
+def read_pods(items: list[Fields], release: str | None, whole: bool) -> PodsListed:
+    """Unless they are `whole`, the objects may have been cut short."""
+    flattened = (Fields(item.raw | _flat(item, "spec", "metadata"), item.tally) for item in items)
+    pods = [read_pod(pod, whole, release) for pod in flattened]
     return PodsListed(max((pod.changed for pod in pods), default=0), 1, origin="snapshot", pods=pods)
 
 
@@ -46,7 +48,9 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
     user = pod.wrap(_embedded(pod, annotations, "user.info", dict))
     queue = labels.get(f"{_PREFIX}queue") or annotations.get(f"{_PREFIX}queue") or labels.get("queue")
     marks = (annotations.get(f"internal.{_PREFIX}placeholder"), annotations.get(f"{_PREFIX}placeholder"))
-    volumes = (volume.has("persistentVolumeClaim") or volume.has("ephemeral") for volume in pod.children("volumes"))
+    tolerations, pod_rules = _taints(pod, "tolerations", "Equal"), _has_pod_rules(pod)
+    volumes = [volume.has("persistentVolumeClaim") or volume.has("ephemeral") for volume in pod.children("volumes")]
+    complete = complete and not pod.odd
     return PodInfo(
         uid=pod.text("uid"),
         name=f"{pod.text('namespace') or 'default'}/{pod.text('name')}",
@@ -65,8 +69,8 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
         claims=any(volumes) if complete else None,
         node_terms=_node_terms(pod),
         selector=pod.labels("nodeSelector"),
-        tolerations=_taints(pod, "tolerations", "Equal"),
-        pod_rules=_has_pod_rules(pod),
+        tolerations=tolerations,
+        pod_rules=pod_rules,
         complete=complete,
         unclaimed=ours and (not application or annotations.get(f"{_PREFIX}ignore-application") in _TRUE),
         other_sizes=other_sizes,

@@ -10,8 +10,10 @@ from ykreplay.eventstore.model.resources import Resource, total
 
 def pod_sizes(spec: Fields, status: Fields, release: str | None) -> tuple[Resource, list[ReleaseSize]]:
     """The size in this release. With none given, that in the newest, and the releases that differ from it."""
+    if size := _plain_size(spec, status):
+        return size, []
     size = pod_size(spec, status, release)
-    if release or _is_plain(spec, status, size):
+    if release:
         return size, []
     others = []
     for other, alike in groupby(releases.RELEASES, lambda one: pod_size(spec, status, one)):
@@ -21,16 +23,19 @@ def pod_sizes(spec: Fields, status: Fields, release: str | None) -> tuple[Resour
     return size, others
 
 
-def _is_plain(spec: Fields, status: Fields, size: Resource) -> bool:
-    """Whether all releases are sure to agree, as they do on most pods."""
-    asked = {c.text("name"): c.child("resources").raw.get("requests") for c in spec.children("containers")}
-    resized = any(
-        granted and granted != asked.get(c.text("name"))
-        for c in status.children("containerStatuses")
-        for granted in (c.raw.get("allocatedResources"), c.child("resources").raw.get("requests"))
-    )
-    unusual = spec.has("overhead") or spec.has("initContainers") or spec.child("resources") or _is_infeasible(status)
-    return not (resized or unusual) and ("vcore" in size or "memory" in size or len(size) == 1)
+def _plain_size(spec: Fields, status: Fields) -> Resource | None:
+    """The sum of the containers, if all releases are sure to agree on it, as they do for most pods."""
+    if spec.has("overhead") or spec.has("initContainers") or spec.child("resources"):
+        return None
+    asked = [(container.text("name"), _requests(container)) for container in spec.children("containers")]
+    for reported in status.children("containerStatuses"):
+        wanted = dict(asked).get(reported.text("name"))
+        if reported.has("resources") and _requests(reported) != wanted:
+            return None
+        if reported.quantities("allocatedResources") not in ({}, wanted):
+            return None
+    size = total({"pods": 1}, *(requests for _, requests in asked))
+    return size if "vcore" in size or "memory" in size or len(size) == 1 else None
 
 
 def pod_size(spec: Fields, status: Fields, release: str | None) -> Resource:

@@ -4,7 +4,8 @@ import json
 import pytest
 
 from support.evidence import EXAMPLE
-from ykreplay.eventstore.ingest.reading import read_document
+from ykreplay.eventstore.ingest.logs import Place
+from ykreplay.eventstore.ingest.reading import read_document, read_log_chunk
 from ykreplay.eventstore.model.observations import PartitionSettings
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.eventstore.store.rows import unpack
@@ -117,3 +118,10 @@ def test_a_cached_pod_with_no_application_id(release, plugin, foreign, ours):
     nodes = [{"nodesInfo": [{"nodeID": "n", "foreignAllocations": foreign}]}]
     [pod] = read(small(release, plugin, rmDiagnostics=cache, nodes=nodes))[0].cached_pods
     assert (pod.ours, pod.complete) == (ours, False)
+
+
+@pytest.mark.parametrize("occupied", ['resources:{key:"pods" value:{value:1}}', {"resources": {"pods": {"value": 1}}}])
+def test_the_fields_of_a_log_record_are_no_piece_of_a_dump(occupied):
+    fields = json.dumps({"nodeID": "n", "occupied": occupied})
+    piece = read_log_chunk(f"See:\nINFO x.go:1 add node occupied resource {fields}".encode(), Place())
+    assert [event.kind for batch in piece.batches for event in unpack(batch.rows)][-1] == "ForeignPodAdded"

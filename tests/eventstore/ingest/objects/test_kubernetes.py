@@ -92,3 +92,8 @@ def test_a_gang_and_its_owner_are_read_and_redacted():
 def test_a_node_in_a_dump_is_cordoned_by_its_taint():
     taint = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
     assert read_node(Fields({"name": "n", "taints": [taint]}, Tally())).cordoned
+
+
+def test_an_odd_field_leaves_a_pod_s_rules_unknown():
+    assert (pod().complete, pod().claims) == (True, False)
+    assert (pod(tolerations="all").complete, pod(volumes=7).claims) == (False, None)
