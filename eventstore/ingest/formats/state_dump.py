@@ -15,7 +15,10 @@ def recognises(value: Any) -> bool:
 def read(value: Any, context: Context) -> Found | None:
     """In one that may have been cut short an absent section is not an empty one, so it is left to the fragments."""
     dump = Fields(value, context.tally)
-    if context.pasted or not dump.lowered().time("timestamp"):
+    if context.pasted:
+        return None
+    if not dump.lowered().time("timestamp"):
+        context.tally.note("this state dump has no readable `timestamp`, so it counts only as pieces of one")
         return None
     return Found("dump", [[dumps.read_dump(dump, context.release)]])
 

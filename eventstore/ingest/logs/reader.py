@@ -29,7 +29,10 @@ INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
-_MAX_REMEMBERED = 2000  # loggers, and messages to ignore
+_MAX_REMEMBERED = 2000  # messages to ignore
+# The admission controller is another process, with some of the same messages.
+# A comparison rules it out faster than any other test.
+_ADMISSION, _AFTER_ADMISSION = "admission", "ae"
 _MARKUP_IN_RECORDS = ("](http", "|http", "\xa0")
 _QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
 _KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
@@ -84,7 +87,6 @@ class _Reader:
     def read(self, lines: Iterable[tuple[int, str]]) -> None:
         readers, floods, ignored = messages.READERS, messages.FLOODS, dict[str, int]()
         plain = {message: reader for message, reader in readers.items() if message not in floods}
-        trusted = set[str]()  # the scheduler's loggers. A record of any other, or a fatal one, takes no short cut
         append = self.tracks[-1].append
         stamp, second, endings, base, time, last = "", "", dict[str, int](), 0, self.time, self.line
         unusual = True  # something is waiting for the next record
@@ -96,17 +98,17 @@ class _Reader:
                     self.time, self.line, unusual = time, last, True
                     self._stray(number, text)
                 continue
-            if parts[0] != stamp:
+            if (written := parts[0]) != stamp:
                 before = time
-                if parts[0][:20] == second and (fraction := endings.get(parts[0][20:])) is not None:
+                if written[:20] == second and (fraction := endings.get(written[20:])) is not None:
                     time = base + fraction
                 else:
-                    time = self._parse_stamp(parts[0], time)
-                    if parts[0][19:20] == "." and parts[0][23:24] in ("Z", "+", "-"):
-                        second, endings, base = parts[0][:20], _endings(parts[0][23:]), time - time % SECOND
+                    time = self._parse_stamp(written, time)
+                    if written[19:20] == "." and written[23:24] in ("Z", "+", "-"):
+                        second, endings, base = written[:20], _endings(written[23:]), time - time % SECOND
                     else:
                         second = "none"
-                stamp = parts[0]
+                stamp = written
                 if unusual or time < before - JUMP_BACK:
                     self.time, self.line, unusual = before, last, True
             elif unusual:
@@ -121,9 +123,8 @@ class _Reader:
                 append = self.tracks[-1].append
                 unusual = self.gap is not None
             reader = plain.get(message)
-            if parts[1] == "FATAL" or parts[2] not in trusted:
-                if len(trusted) < _MAX_REMEMBERED and not _is_admission(parts[2]):
-                    trusted.add(parts[2])
+            if parts[1] == "FATAL" or parts[2] < _AFTER_ADMISSION:
+                pass  # these take no short cut
             elif reader is not None and not unusual and stamp:
                 try:
                     event = reader(time, number, _decode_fields(fields))
@@ -195,13 +196,13 @@ class _Reader:
 
     def _ignore(self, message: str, count: int = 1) -> None:
         if count:
-            self.ignored[re.sub(r"\d+|[:{(].*", "", message[:80]).strip()] += count
+            self.ignored[_without_details(message[:80])] += count
 
     def _name(self, time: int, number: int, parts: list[str], message: str, text: str) -> bool:
         """The careful way to read one record. False if no record with this message matters."""
         level, reader = parts[1], messages.READERS.get(message)
         starts = message.startswith(messages.BANNER) or message in messages.START_MESSAGES
-        if _is_admission(parts[2]) or (reader is None and level in _QUIET_LEVELS and not starts):
+        if parts[2].startswith(_ADMISSION) or (reader is None and level in _QUIET_LEVELS and not starts):
             self._ignore(message)
             return starts or reader is not None
         flood = messages.FLOODS.get(message)
@@ -371,9 +372,9 @@ def _endings(zone: str) -> dict[str, int]:
     return {f"{count:03}{zone}": count * MILLISECOND for count in range(1000)}
 
 
-def _is_admission(logger: str) -> bool:
-    """The admission controller is another process, which has some of the same messages."""
-    return logger.startswith("admission")
+@lru_cache(maxsize=_MAX_REMEMBERED)
+def _without_details(message: str) -> str:
+    return re.sub(r"\d+|[:{(].*", "", message).strip()
 
 
 def _message_and_fields(parts: list[str]) -> tuple[str, str]:

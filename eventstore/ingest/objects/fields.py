@@ -84,7 +84,8 @@ class Fields:
         value = self.raw.get(key)
         if value:
             with suppress(ValueError, OverflowError):
-                time = int(value) if isinstance(value, int | float) else _parse_time(str(value))
+                numeric = isinstance(value, int | float) or str(value).isdecimal()
+                time = int(value) if numeric else _parse_time(str(value))
                 return time if is_time(time) else 0
         return 0
 

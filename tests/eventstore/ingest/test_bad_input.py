@@ -127,5 +127,7 @@ def test_a_reader_that_leaves_early_is_no_failure(recordings):
 
 
 def test_a_dump_with_its_numbers_in_quotes_reads_the_same(cli, tmp_path):
-    (tmp_path / "dump").write_text(re.sub(r'("vcore": )(\d+)', r'\1"\2"', (EXAMPLE / "dump.json").read_text()))
+    (tmp_path / "dump").write_text(
+        re.sub(r'("(?:vcore|timestamp)": )(\d+)', r'\1"\2"', (EXAMPLE / "dump.json").read_text())
+    )
     assert cli("state", "dump", "--json").json == cli("state", EXAMPLE / "dump.json", "--json").json

@@ -51,7 +51,7 @@ def test_the_short_cuts_agree_with_the_careful_way(records):
     text = "".join(record(index % 60, *one) for index, one in enumerate(records)) + TEXT
     fast = read_log(text, Place())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "_MAX_REMEMBERED", 0)  # no logger is ever trusted
+        patch.setattr(reader, "_AFTER_ADMISSION", "~")  # any logger may be the admission controller's
         assert read_log(text, Place()) == fast
 
 
