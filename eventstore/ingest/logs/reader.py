@@ -98,8 +98,8 @@ class _Reader:
                     self.time, self.line, unusual = time, last, True
                     self._stray(number, text)
                 continue
+            before, previous = time, last
             if (written := parts[0]) != stamp:
-                before = time
                 if written[:20] == second and (fraction := endings.get(written[20:])) is not None:
                     time = base + fraction
                 else:
@@ -109,16 +109,15 @@ class _Reader:
                     else:
                         second = "none"
                 stamp = written
-                if unusual or time < before - JUMP_BACK:
-                    self.time, self.line, unusual = before, last, True
-            elif unusual:
-                self.time, self.line = time, last
+                if time < before - JUMP_BACK:
+                    unusual = True
             last = number
             if count == 6:
                 message, fields = parts[4], parts[5]
             else:
                 message, fields = _message_and_fields(parts)
             if unusual:
+                self.time, self.line = before, previous
                 self._resume(time)
                 append = self.tracks[-1].append
                 unusual = self.gap is not None
@@ -135,17 +134,15 @@ class _Reader:
                         append(event)
                     else:
                         ignored[message] = ignored.get(message, 0) + 1
-                        self.time, self.line = time, number
                     continue
             elif message in floods and self._repeats((message, floods[message](fields)), time):
                 continue
             elif reader is None and parts[1] in _QUIET_LEVELS and message in ignored:
                 ignored[message] += 1
-                self.time, self.line = time, number
                 continue
+            self.time, self.line = before, previous
             if not self._name(time, number, parts, message, fields) and len(ignored) < _MAX_REMEMBERED:
                 ignored.setdefault(message, 0)
-            self.time, self.line = time, number
             unusual = self.gap is not None or self.fatal
         self.time, self.line = time, last
         self._end_crash()

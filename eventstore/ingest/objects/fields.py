@@ -49,7 +49,7 @@ class Fields:
 
     def _typed(self, key: str, kind: type[T]) -> T | None:
         value = self.raw.get(key)
-        if value is None or type(value) is kind:
+        if value is None or isinstance(value, kind):
             return value
         self.complain(key, value)
         return None
@@ -99,8 +99,8 @@ class Fields:
         if (value := self.raw.get(key)) is None:
             return []
         found = []
-        for item in value.values() if type(value) is dict else self._typed(key, list) or ():
-            if type(item) is not dict:
+        for item in value.values() if isinstance(value, dict) else self._typed(key, list) or ():
+            if not isinstance(item, dict):
                 self.complain(key, item)
             elif named_by and not (item.get(named_by) and type(item[named_by]) in (str, int)):
                 self.complain(named_by, item.get(named_by))

@@ -18,7 +18,7 @@ _TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})  # to Go's ParseBool
 _UNIQUE_SUFFIX = "-uniqueautogen"
 
 
-def read_pods(items: list[Fields], release: str | None, whole: bool) -> PodsListed:
+def read_pods(items: list[Fields], release: str | None = None, whole: bool = True) -> PodsListed:
     """Unless they are `whole`, the objects may have been cut short."""
     flattened = (Fields(item.raw | _flat(item, "spec", "metadata"), item.tally) for item in items)
     pods = [read_pod(pod, whole, release) for pod in flattened]
@@ -115,13 +115,15 @@ def _gang(pod: Fields, annotations: dict[str, str]) -> Gang | None:
     groups = [
         TaskGroup(
             group.text("name"),
-            group.number("minMember") or 0,
-            total({"pods": 1}, group.quantities("minResource")),
-            group.labels("nodeSelector"),
+            group.number("minmember") or 0,
+            total({"pods": 1}, group.quantities("minresource")),
+            group.labels("nodeselector"),
             _taints(group, "tolerations", "Equal"),
             _node_terms(group),
         )
-        for group in pod.wrap({"task-groups": defined}).children("task-groups", named_by="name")
+        for group in map(
+            Fields.lowered, pod.wrap({"task-groups": defined}).children("task-groups")
+        )  # Go takes any case
     ]
     style = _one_of(parameters.text("gangSchedulingStyle"), "Hard") or "Soft"
     return Gang(groups, style, (parameters.number("placeholderTimeoutInSeconds") or 0) * SECOND or None)

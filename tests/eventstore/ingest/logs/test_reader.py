@@ -48,7 +48,7 @@ def test_a_fatal_record_is_a_crash_and_the_admission_controller_is_ignored_whate
     )
 )
 def test_the_short_cuts_agree_with_the_careful_way(records):
-    text = "".join(record(index % 60, *one) for index, one in enumerate(records)) + TEXT
+    text = "".join(record(index * 7 % 60, *one) for index, one in enumerate(records)) + TEXT
     fast = read_log(text, Place())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "_AFTER_ADMISSION", "~")  # any logger may be the admission controller's

@@ -76,7 +76,7 @@ def test_the_order_of_application_ids():
 
 def test_a_gang_and_its_owner_are_read_and_redacted():
     annotations = {
-        f"{Y}task-groups": json.dumps([{"name": "acme-w", "minMember": 2, "minResource": {"cpu": 1}}]),
+        f"{Y}task-groups": json.dumps([{"name": "acme-w", "MinMember": 2, "minResource": {"cpu": 1}}]),
         f"{Y}schedulingPolicyParameters": "placeholderTimeoutInSeconds=20 gangSchedulingStyle=Hard",
         f"{Y}user.info": json.dumps({"user": "acme-ann", "groups": ["acme-dev"]}),
         f"{Y}queue": "root.acme",
