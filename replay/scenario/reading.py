@@ -28,7 +28,7 @@ def read_scenario(path: str | Path) -> Scenario:
 
 
 def parse_scenario(text: str, name: str = "scenario") -> Scenario:
-    documents = [document for document in load_documents(text, name) if document is not None]
+    documents = [document for document in load_documents(text, name, scale=_SCALE) if document is not None]
     if len(documents) != 1:
         raise UsageError(f"{name}: a scenario is one YAML document, and this has {len(documents)}")
     try:

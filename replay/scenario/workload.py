@@ -6,9 +6,10 @@ Fields are written to the file under these names and in this order; one that has
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ykreplay.eventstore.model.observations import Requirement, Taint
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.spelling import Duration, Moment, Queues, Size
 from ykreplay.replay.scenario.steps import START, Step, When
 
@@ -81,10 +82,23 @@ class Expected(Struct):
     within: Duration | None = None  # of the last step
 
 
+class Timing(Struct):
+    """How quick the cluster around the scheduler is. Only the model needs to be told."""
+
+    tick: Duration = SECOND  # the shim moves applications and tasks on only this often
+    first_tick: Duration = 0
+    binding: Duration = 0
+    deletion: Duration = 0  # of a pod that gives no `grace`
+    placeholder_deletion: Duration = 0
+
+
 class Scenario(Struct):
     release: str | None = None  # of the scheduler that the workload was recorded on
     start: Moment | None = None  # the real time that triggers count from
     expects: Expected | None = None
+    # The model stops after this long, once every pod whose running time is not assumed has ended.
+    duration: Duration | None = None
+    timing: Timing = field(default_factory=Timing)
     assumptions: list[str] = []  # what the evidence did not give, and what stands in for it
     left_out: list[str] = []  # what the workload uses that a scenario cannot say
     configuration: Queues | None = None  # None: any queue may be used, and none has a limit

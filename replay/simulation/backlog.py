@@ -1,0 +1,97 @@
+"""Pending asks, filed so that a scheduling cycle looks at each kind of ask once, however many there are.
+
+A leaf has one line for each shape and gate, which holds the applications with such asks in their order. Applications
+have the same gate when every limit treats them alike.
+"""
+
+from bisect import bisect_left, insort
+from typing import Any
+
+from ykreplay.eventstore.model.resources import add_to, fits
+from ykreplay.replay.scheduling.order import application_rank, ask_rank
+from ykreplay.replay.simulation.things import App, Host, Reservations, Shape, Task
+
+
+def count_pending(task: Task, sign: int) -> None:
+    app, shape = task.app, task.shape
+    for priorities in (app.priorities, app.queue.priorities):
+        if number := priorities.get(shape.priority, 0) + sign:
+            priorities[shape.priority] = number
+        else:
+            del priorities[shape.priority]
+    for queue in app.queue.lineage:
+        add_to(queue.pending, shape.size, sign)
+        queue.ranks.clear()
+
+
+def _rank(task: Task) -> Any:
+    return ask_rank(task.shape.priority, task.asked), task.serial
+
+
+def _take_out(ordered: list[Any], rank: Any) -> None:
+    del ordered[bisect_left(ordered, (rank,))]
+
+
+def file(task: Task) -> None:
+    app = task.app
+    if task.shape not in app.asks:
+        refile(app)
+        app.asks[task.shape] = []
+        _join(app, task.shape)
+    insort(app.asks[task.shape], (_rank(task), task))
+    app.queue.stuck_at = -1
+
+
+def unfile(task: Task) -> None:
+    app = task.app
+    _take_out(app.asks[task.shape], _rank(task))
+    if not app.asks[task.shape]:
+        del app.asks[task.shape]
+        _leave(app, task.shape)
+
+
+def refile(app: App) -> None:
+    """After anything that may have changed its rank or its gate."""
+    if not app.priorities:
+        return
+    rank = application_rank(app.queue.settings, max(app.priorities), app.submitted, app.used), app.lot
+    filed = rank, (app.shares, app.state == "Accepted" and (app.counted, app.holding))
+    if filed != app.filed:
+        for shape in app.asks:
+            _leave(app, shape)
+        app.filed = filed
+        for shape in app.asks:
+            _join(app, shape)
+        app.queue.stuck_at = -1
+
+
+def _join(app: App, shape: Shape) -> None:
+    insort(app.queue.lines.setdefault((shape, app.filed[1]), []), (app.filed[0], app))
+
+
+def _leave(app: App, shape: Shape) -> None:
+    line = app.queue.lines[shape, app.filed[1]]
+    _take_out(line, app.filed[0])
+    if not line:
+        del app.queue.lines[shape, app.filed[1]]
+
+
+def file_reserved(task: Task) -> None:
+    task.app.queue.reserved.setdefault((task.shape, task.app.shares), Reservations()).tasks[task] = None
+
+
+def unfile_reserved(task: Task) -> None:
+    reserved, key = task.app.queue.reserved, (task.shape, task.app.shares)
+    del reserved[key].tasks[task]
+    reserved[key].ripe.pop(task, None)
+    if not reserved[key].tasks:
+        del reserved[key]
+
+
+def ripen(host: Host) -> None:
+    for task in host.reservations:
+        ripe = task.app.queue.reserved[task.shape, task.app.shares].ripe
+        if fits(task.shape.size, host.available):
+            ripe[task] = None
+        else:
+            ripe.pop(task, None)

@@ -1,0 +1,138 @@
+"""The core's scheduling cycle. Each turn does one thing: for a reservation, else a placeholder, else any ask."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import fits
+from ykreplay.replay.simulation.core import RESERVATION_DELAY, TIMEOUT, Core
+from ykreplay.replay.simulation.hosts import is_open_to
+from ykreplay.replay.simulation.queues import headroom, may_run, within_limits
+from ykreplay.replay.simulation.things import App, Host, Queue, Shape, Task
+
+_Choice = tuple[Any, Task, Host, bool]  # its rank, the ask, the node, and whether that has room
+
+
+def schedule(core: Core) -> None:
+    """The real loop runs again at once after each success, so no time passes."""
+    while core.queues.waiting and (_try_reserved(core) or _try_placeholders(core) or _try_asks(core)):
+        pass
+
+
+def _try_reserved(core: Core) -> bool:
+    """An ask takes its reserved node or any other that has room. Within a leaf, the core keeps no order here."""
+    able = {}
+    for leaf in core.queues.waiting:
+        if leaf.reserved and leaf.reserved_stuck_at != core.gains:
+            if ready := _ready(core, leaf):
+                able[leaf] = ready
+            else:
+                leaf.reserved_stuck_at = core.gains
+    if not able:
+        return False
+    tasks = [task for some in able[core.queues.first(list(able))] for task in some]
+    app = core.chance.choice(list(dict.fromkeys([task.app for task in tasks])))
+    tasks = [task for task in tasks if task.app is app]
+    ripe = [task for task in tasks if task.reserved and fits(task.shape.size, task.reserved.available)]
+    task = core.chance.choice(ripe or tasks)
+    host = task.reserved if ripe else core.hosts.offer(task.shape)[0]
+    assert host is not None
+    core.allocate(task, host)
+    return True
+
+
+def _ready(core: Core, leaf: Queue) -> list[Collection[Task]]:
+    hosts, room = core.hosts, None
+    ready: list[Collection[Task]] = []
+    for (shape, shares), reserved in leaf.reserved.items():
+        if reserved.ripe or hosts.unreserved:
+            room = headroom(leaf) if room is None else room
+            if within_limits(shape.size, room, shares):
+                tasks = reserved.tasks if not shape.required_node and hosts.offer(shape)[1] else reserved.ripe
+                # An application that has reserved a node already counts in its queues, but not yet for its user.
+                if some := ([task for task in tasks if may_run(task.app)] if shares else tasks):
+                    ready.append(some)
+    return ready
+
+
+def _try_placeholders(core: Core) -> bool:
+    for app in list(core.replaceable):
+        waiting = [group for group, members in app.members.items() if members and app.spare.get(group)]
+        if not waiting:
+            del core.replaceable[app]
+        elif any(_replace(core, task, app.spare[group]) for group in waiting for task in app.members[group]):
+            return True
+    return False
+
+
+def _replace(core: Core, task: Task, placeholders: dict[Task, None]) -> bool:
+    """No limit is checked, as the placeholder has passed them."""
+    first = next(iter(placeholders))
+    if not fits(task.shape.size, first.shape.size):
+        core.emit(e.PlaceholderTooSmall(core.clock.now, pod=first.uid, application=task.app.name))
+        core.ask_to_go(first, TIMEOUT)
+    elif own := next((other for other in placeholders if other.host and is_open_to(other.host, task.shape)), None):
+        core.pair(task, own, None)
+    else:
+        host, has_room = core.hosts.offer(task.shape)
+        if not has_room:
+            return False
+        core.pair(task, first, host)
+    return True
+
+
+def _try_asks(core: Core) -> bool:
+    able = {}
+    for leaf in core.queues.waiting:
+        if leaf.lines and leaf.stuck_at != core.gains:
+            if choice := _first_ask(core, leaf):
+                able[leaf] = choice
+            else:
+                leaf.stuck_at = core.gains
+    if not able:
+        return False
+    _, task, host, has_room = able[core.queues.first(list(able))]
+    for other in [other for other in host.reservations if not other.shape.required_node]:
+        core.unreserve(other)
+    task.app.lot = core.draw(*task.app.lot)
+    (core.allocate if has_room else core.reserve)(task, host)
+    return True
+
+
+def _first_ask(core: Core, leaf: Queue) -> _Choice | None:
+    """The first that can be placed or, being old enough, can reserve a node."""
+    room, aged = headroom(leaf), core.clock.now - RESERVATION_DELAY
+    turn = _whose_turn(leaf) if leaf.settings.one_at_a_time else None
+    best: _Choice | None = None
+    for (shape, _), line in leaf.lines.items():
+        rank, first = line[0]
+        if not (core.hosts.unreserved or shape.required_node):
+            continue
+        if (best and rank > best[0][0]) or not within_limits(shape.size, room, first.shares):
+            continue
+        host, has_room = _required(core, shape) if shape.required_node else core.hosts.offer(shape)
+        if host is None or not may_run(first):
+            continue
+        for rank, app in line:
+            if leaf.settings.one_at_a_time and app.state == "Accepted" and app is not turn:
+                continue
+            ask_rank, task = app.asks[shape][0]
+            if has_room or shape.required_node or task.asked <= aged:
+                if best is None or (rank, ask_rank) < best[0]:
+                    best = (rank, ask_rank), task, host, has_room
+                break
+    return best
+
+
+def _required(core: Core, shape: Shape) -> tuple[Host | None, bool]:
+    """A DaemonSet's pod reserves its node at once, and only others like it can hold the node against it."""
+    host = core.hosts.by_name.get(shape.required_node or "")
+    if host is None or not fits(shape.size, host.info.allocatable) or not is_open_to(host, shape):
+        return None, False
+    return host, fits(shape.size, host.available) and not any(other.shape.required_node for other in host.reservations)
+
+
+def _whose_turn(leaf: Queue) -> App | None:
+    """`stateaware` lets the oldest Accepted application try, and none while another is Starting."""
+    accepted = (line[0][1] for line in leaf.lines.values() if line[0][1].state == "Accepted")
+    return None if leaf.starting else min(accepted, key=lambda app: (app.submitted, app.lot), default=None)
