@@ -1,0 +1,79 @@
+"""Puts the scenario together."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.times import MILLISECOND
+from ykreplay.replay.extraction.applications import applications_of
+from ykreplay.replay.extraction.foreign import foreign_pods_of
+from ykreplay.replay.extraction.lives import Life, Names, lives_of
+from ykreplay.replay.extraction.nodes import nodes_of
+from ykreplay.replay.extraction.queues import configurations_of
+from ykreplay.replay.extraction.schedule import typical
+from ykreplay.replay.extraction.sightings import Sightings, rounded
+from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.scenario.steps import Restart, Trigger
+from ykreplay.replay.scenario.workload import Scenario, Timing
+
+
+class Extracted(NamedTuple):
+    scenario: Scenario
+    names: dict[str, str]  # of the scenario's pods, by UID
+
+
+def extract(incident: Navigator) -> Extracted:
+    conclusions = incident.conclusions
+    if not conclusions.start:
+        raise UsageError("the evidence has no times, so it gives no workload; add the scheduler's log")
+    # Of a range such as `1.6.1 to 1.8.0`, the last.
+    told = (word for run in reversed(conclusions.runs) for word in reversed((run.release or "").split()))
+    release = next(filter(releases.version, told), None)
+    seen, names = Sightings(incident.events(), conclusions.start, release), Names()
+    lives, node_histories = lives_of(incident.pods(), seen, names), incident.nodes()
+    nodes, steps = nodes_of(node_histories, lives, seen)
+    configuration, reloads = configurations_of(seen)
+    steps += reloads + [Restart(when=Trigger(seen.since_start(run.time))) for run in conclusions.runs[1:]]
+    applications = applications_of(lives, incident.applications(), seen, conclusions.end)
+    foreign = foreign_pods_of(node_histories, {life.history.uid for life in lives}, seen, names)
+    present = {node.name for node in nodes}
+    for life in lives:
+        life.pod.node = life.pod.node if life.pod.node in present else None
+    if conclusions.gaps:
+        seen.assumed.add("The evidence has gaps; pods that came and went in them are missing.")
+    scenario = Scenario(
+        release=release,
+        start=conclusions.start,
+        duration=seen.since_start(conclusions.end),
+        timing=_timing(lives, seen),
+        configuration=configuration,
+        nodes=nodes,
+        foreign_pods=[pod for pod in foreign if pod.node in present],
+        applications=applications,
+        steps=sorted(steps, key=lambda step: step.when.delay),
+    )
+    scenario.assumptions, scenario.left_out = seen.assumed.sentences(), seen.left_out.sentences()
+    written = {pod.name for pod in scenario.pods()}
+    return Extracted(scenario, {uid: name for uid, name in names.by_uid.items() if name in written})
+
+
+def _timing(lives: list[Life], seen: Sightings) -> Timing:
+    timing = Timing()
+    if lives and not any(life.history.added for life in lives):
+        timing.tick = 0  # a pod is first seen with its ask, when the shim's delays are behind it
+    elif seen.tick_lengths:
+        usual = typical(seen.tick_lengths)
+        timing.tick = rounded(int(fmean(n for n in seen.tick_lengths if abs(n - usual) <= usual / 10 + MILLISECOND)))
+    if seen.ticks and timing.tick:
+        timing.first_tick = seen.since_start(seen.ticks[0]) % timing.tick
+    marks = [(life.history.placed, life.history.bound) for life in lives]
+    timing.binding = typical([bound.time - placed.time for placed, bound in marks if placed and bound and placed.time])
+    evicted = [
+        (life.is_placeholder, life.ended - seen.evictions[life.history.uid])
+        for life in lives
+        if life.ended and life.history.placed and life.history.uid in seen.evictions
+    ]
+    timing.placeholder_deletion = typical([took for is_placeholder, took in evicted if is_placeholder])
+    timing.deletion = typical([took for is_placeholder, took in evicted if not is_placeholder])
+    return timing

@@ -1,0 +1,84 @@
+"""The queue configuration of a scenario, and its reloads. Only a dump has it."""
+
+from bisect import bisect_right
+from copy import deepcopy
+
+from msgspec.structs import replace
+
+from ykreplay.eventstore.ingest.configuration import to_document
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.configuration import Configuration, Limit, Quantities
+from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.model.queue_tree import settings_of
+from ykreplay.eventstore.model.resources import Resource
+from ykreplay.replay.extraction.sightings import Sightings
+from ykreplay.replay.scenario.editing import open_configuration, written_queue
+from ykreplay.replay.scenario.spelling import write_duration, write_quantity
+from ykreplay.replay.scenario.steps import Configure, Step, Trigger
+
+
+def configurations_of(seen: Sightings) -> tuple[Configuration | None, list[Step]]:
+    """A dump shows what has held since the last reload or start."""
+    if not seen.dumps:
+        seen.assumed.add("No dump gives the queue configuration, so no queue has a limit. Add one if any has.")
+        return None, []
+    reloads = sorted(time for time in seen.reloads if time > seen.start)
+    shown = {bisect_right(reloads, dump.time): dump for dump in seen.dumps}
+    for _ in range(len(reloads) + 1 - len(shown)):
+        seen.assumed.add(
+            "No dump shows the configuration in {} between reloads or restarts; a nearby one stands in.", "period"
+        )
+    steps: list[Step] = []
+    first = current = None
+    for period, dump in sorted(shown.items()):
+        configuration = _configuration(dump, None, seen.release)
+        if current and to_document(configuration) != to_document(current):
+            steps.append(Configure(when=Trigger(seen.since_start(reloads[period - 1])), configuration=configuration))
+        first, current = first or configuration, configuration
+    return first, steps
+
+
+def _configuration(dump: e.DumpTaken, written: Configuration | None, release: str | None) -> Configuration:
+    """With what the dump's queues have beyond it, such as a namespace's quota. 1.3 gives nothing else."""
+    configuration = deepcopy(written) if written else open_configuration()
+    partition = configuration.partition
+    if dump.partition and not written:
+        partition.node_sort_policy = dump.partition.node_sort_policy or ""
+        partition.resource_weights, partition.preemption = dump.partition.resource_weights, dump.partition.preemption
+    parents = {queue.path.rpartition(".")[0] for queue in dump.queues or []}
+    for dumped in sorted(dump.queues or [], key=lambda queue: queue.path):
+        actual, given = dumped.settings, settings_of(partition, dumped.path, release, dumped.path not in parents)
+        if dumped.path == "root":
+            actual = replace(actual, maximum=given.maximum)
+        differs = any(
+            getattr(actual, key) != getattr(given, key) for key in ("maximum", "guaranteed", "max_applications")
+        )
+        if "@" not in dumped.path and (differs or not written):
+            queue = written_queue(partition, dumped.path, release)
+            queue.maximum, queue.guaranteed = _quantities(actual.maximum), _quantities(actual.guaranteed)
+            queue.max_applications = actual.max_applications
+            if not written:
+                queue.properties = _properties(actual, given, dumped.path not in parents)
+                queue.limits = [
+                    Limit("", limit.users, limit.groups, _quantities(limit.resource), limit.applications)
+                    for limit in actual.limits
+                ]
+    return configuration
+
+
+def _quantities(resource: Resource) -> Quantities:
+    return {name: write_quantity(name, amount) for name, amount in resource.items()}
+
+
+def _properties(actual: QueueSettings, inherited: QueueSettings, leaf: bool) -> dict[str, str]:
+    def spelled(settings: QueueSettings) -> dict[str, str]:
+        return {
+            "application.sort.policy": (leaf and settings.sort_policy) or "fifo",
+            "application.sort.priority": "enabled" if settings.sort_by_priority else "disabled",
+            "priority.policy": "fence" if settings.priority_fence else "default",
+            "priority.offset": str(settings.priority_offset),
+            "preemption.policy": settings.preemption_policy,
+            "preemption.delay": write_duration(settings.preemption_delay),
+        }
+
+    return {key: value for key, value in spelled(actual).items() if value != spelled(inherited)[key]}
