@@ -135,7 +135,10 @@ read_events_chunk = _chunk_reader(own_events.FORMAT)
 def read_document(name: str, data: bytes, release: str | None) -> Piece:
     text, tally = _text(data), Tally()
     context = Context(text, tally, release)
-    parse = parse_json if is_json(text) else parse_yaml if _YAML.search(text, 0, SNIFF_BYTES) else None
+    # What a cluster holds has UIDs. YAML without them was written by hand, and may have anchors.
+    written = "uid:" not in text and any(shape.recognises(text) for shape in formats(TextFormat))
+    listed = _YAML.search(text, 0, SNIFF_BYTES) and not written
+    parse = parse_json if is_json(text) else parse_yaml if listed else None
     document = parse(text, name) if parse else None
     if document is not None and (whole := read_object(document, context)):
         return _piece([whole], data, 1, tally)

@@ -15,13 +15,15 @@ Quantities = dict[str, str]
 
 class Part(Observation, kw_only=True):
     line: int = 0
-    lines: dict[str, int] = {}  # by the key as written; inside a map, `max.memory` or `properties.priority.offset`
+    lines: dict[str, int] = {}  # by key, such as `limits` or `max.memory`
 
     def line_of(self, key: str, entry: str = "") -> int:
         return self.lines.get(f"{key}.{entry}") or self.lines.get(key) or self.line
 
 
 class Limit(Part):
+    """One entry of `limits`."""
+
     description: str = ""
     users: list[str] = []
     groups: list[str] = []
@@ -39,6 +41,8 @@ class Template(Part):
 
 
 class QueueConfig(Template):
+    """A queue, with only what it sets itself."""
+
     name: str = ""
     parent: bool = False  # as written: a queue with children is a parent without it
     submit_acl: str = ""
@@ -53,12 +57,16 @@ class QueueConfig(Template):
 
 
 class Filter(Part):
+    """The users and groups that a placement rule is for."""
+
     type: str = ""
     users: list[str] = []
     groups: list[str] = []
 
 
 class PlacementRule(Part):
+    """A placement rule, with the rule that gives its parent queue."""
+
     name: str = ""
     value: str = ""
     create: bool = False
@@ -71,6 +79,8 @@ class PlacementRule(Part):
 
 
 class Partition(Part):
+    """A partition and its tree of queues."""
+
     name: str = "default"
     root: QueueConfig = field(default_factory=lambda: QueueConfig(name="root", parent=True))  # added if not written
     placement_rules: list[PlacementRule] = []
@@ -100,10 +110,13 @@ class Flaw(Observation):
 
 
 class Configuration(Part):
+    """The content of queues.yaml."""
+
     partitions: list[Partition] = []
     flaws: list[Flaw] = []
     checksum: str = ""  # the scheduler's own if it served this, else what it would compute from the text
     served: bool = False  # from a running scheduler, which has therefore accepted it
+    pasted: bool = False  # cut out of other text, so it may be an excerpt
 
     @property
     def partition(self) -> Partition:

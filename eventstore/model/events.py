@@ -6,8 +6,9 @@ The first line of each docstring is published in docs/events.md.
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import (
     Cause,
     DumpedApplication,
@@ -20,6 +21,7 @@ from ykreplay.eventstore.model.observations import (
     StackGroup,
 )
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.workloads import Workload
 
 
 class Event(Struct, tag_field="kind", tag=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -482,6 +484,7 @@ class DumpTaken(Event):
     cached_pods: list[PodInfo] | None = None
     cached_nodes: list[NodeInfo] | None = None
     partition: PartitionSettings | None = None
+    configuration: Configuration | None = None
     plugin_mode: bool | None = None
     unregistered: bool = False  # taken before the shim had registered with the core
     unread: list[str] = []  # YuniKorn's names of the fields that were odd, and so were left out
@@ -516,6 +519,21 @@ class StacksDumped(Event):
     """All goroutines, grouped by where they wait."""
 
     groups: list[StackGroup] = []
+
+
+# Files that people wrote, which have no time
+
+
+class ConfigurationGiven(Event):
+    """A queue configuration. Nothing in it says when it was in force."""
+
+    configuration: Configuration = field(default_factory=Configuration)
+
+
+class WorkloadsGiven(Event):
+    """Manifests of workloads, which may never have run."""
+
+    workloads: list[Workload] = []
 
 
 def _concrete(base: type[Event]) -> list[type[Event]]:

@@ -117,11 +117,15 @@ def settings_of(partition: Partition, path: str, release: str | None = None, lea
         maximum=effective_maximum(queue.maximum),
         guaranteed=without_zeros(configured_resource(queue.guaranteed)),
         max_applications=queue.max_applications,
-        limits=[
-            UserLimit(limit.users, limit.groups, effective_maximum(limit.maximum), limit.max_applications)
-            for limit in queue.limits
-        ],
+        limits=user_limits(queue),
     )
+
+
+def user_limits(queue: QueueConfig) -> list[UserLimit]:
+    return [
+        UserLimit(limit.users, limit.groups, effective_maximum(limit.maximum), limit.max_applications)
+        for limit in queue.limits
+    ]
 
 
 def partition_settings(partition: Partition) -> PartitionSettings:

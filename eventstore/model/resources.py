@@ -40,15 +40,15 @@ def from_protobuf_json(resource: Any) -> Resource | None:
     return {name: int(amount["value"]) for name, amount in resource["resources"].items() if amount.get("value")}
 
 
-def from_quantities(quantities: dict[str, Any] | None, cpu: str = "cpu") -> Resource:
-    """Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`. In a queue configuration only `vcore` means the CPU."""
+def from_quantities(quantities: dict[str, Any] | None) -> Resource:
+    """Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`."""
     resource = {}
     for name, text in (quantities or {}).items():
         match = _QUANTITY.fullmatch(str(text).strip())
         if not match:
             raise ValueError(f"{text!r} is not a quantity")
         amount = Decimal(match[1]) * _SCALES[match[2]]
-        if name in (cpu, "vcore"):
+        if name in ("cpu", "vcore"):
             name, amount = "vcore", amount * 1000
         resource[name] = math.ceil(amount)
     return resource

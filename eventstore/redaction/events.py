@@ -7,8 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import DumpedNode, NodeInfo
 from ykreplay.eventstore.model.releases import version
+from ykreplay.eventstore.redaction.configuration import ConfigurationRedactor
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 
 # Constants of YuniKorn, of Kubernetes or of ours.
@@ -16,14 +18,30 @@ _KEPT = frozenset(
     {"origin", "level", "meaning", "cause", "by", "about", "role", "operator", "effect", "phase", "style"}
     | {"state", "from_state", "to_state", "trigger", "termination"}
     | {"clears", "sort_policy", "preemption_policy", "node_sort_policy", "unread"}
+    | {"lines", "group_lines", "additions", "problem"}
 )
 _ROLES = {
     "application": "app", "id": "app", "admitted": "app", "node": "node", "required_node": "node", "user": "user",
     "users": "user", "user_groups": "group", "user_group": "group", "groups": "group", "group": "taskgroup",
+    "namespace": "ns",
 }  # fmt: skip
 _PODS = frozenset({"pod", "peer", "alias", "uid", "allocation_id", "name", "reservations"})
 _LABELS = frozenset({"key", "value", "values", "labels", "selector"})
-_CONTROLLERS = frozenset({"DaemonSet", "ReplicaSet", "StatefulSet", "Job", "Pod", "Node"})
+_CONTROLLERS = frozenset(
+    {
+        "DaemonSet",
+        "ReplicaSet",
+        "StatefulSet",
+        "Job",
+        "Pod",
+        "Node",
+        "CronJob",
+        "Deployment",
+        "SparkApplication",
+        "RayCluster",
+        "RayJob",
+    }
+)
 _OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resources.", "ugm.", "events.", "dispatcher.",
                 "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
 
@@ -55,7 +73,7 @@ class EventRedactor:
             if all(isinstance(amount, int | float) for amount in value.values()):
                 return {self._names.resource(name): amount for name, amount in value.items()}
             return {treat(key): treat(text) for key, text in value.items()}
-        return self._struct(value)
+        return ConfigurationRedactor(self._names)(value) if isinstance(value, Configuration) else self._struct(value)
 
     def _treatment(self, owner: Struct, field: str) -> Callable[[str], str]:
         names = self._names

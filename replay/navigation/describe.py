@@ -93,6 +93,8 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.NodesListed: ("a list of nodes", " ({nodes})"),
     e.HealthChecked: ("the health check {health}",),
     e.StacksDumped: ("a goroutine dump", ", {locked} waiting for locks"),
+    e.ConfigurationGiven: ("a queue configuration",),
+    e.WorkloadsGiven: ("the manifest of {names}",),
 }
 _RESOURCES = frozenset({"resource", "capacity", "maximum", "delta", "occupied"})
 
@@ -147,6 +149,9 @@ def _special_words(event: e.Event, words: dict[str, Any]) -> dict[str, Any]:
             return {"retried": ""}
         case e.HealthChecked():
             return {"health": f"fails: {event.failures[0].description}" if event.failures else "passes"}
+        case e.WorkloadsGiven():
+            more = f" and {len(event.workloads) - 1} more" * (len(event.workloads) > 1)
+            return {"names": "".join(f"{one.controller} {one.name}{more}" for one in event.workloads[:1])}
         case e.StacksDumped():
             return {"locked": sum(group.count for group in event.groups if group.on_lock)}
     return {}

@@ -18,20 +18,23 @@ def held_by(annotation):
 
 def spelt(annotation):
     text = annotation.__name__ if type(annotation) is type else str(annotation)
-    text = re.sub(r"<class '|'>|(?:\w+\.)+", "", text).replace("dict[str, int]", "resource").replace("'", '"')
+    text = re.sub(r"<class '|'>|(?:\w+\.)+", "", text).replace("'", '"')
     text = re.sub(r"Optional\[(.*)\]", r"\1 | None", text)
     return re.sub(r"Literal\[(.*?)\]", r"\1", text).replace(" | None", " or null")
 
 
 def rows(kind):
-    source = inspect.getsource(kind)
+    source = "".join(inspect.getsource(base) for base in kind.__mro__ if base.__module__.startswith("ykreplay"))
     for field in msgspec.structs.fields(kind):
         if field.name in events.Event.__struct_fields__ and issubclass(kind, events.Event):
             continue
         above, beside = re.search(rf"((?:    # .*\n)*)    {field.name}: [^#\n]*(?:# (.*))?", source).groups()
         default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
         shown = "" if field.required else f"`{msgspec.json.encode(default).decode()}`"
-        yield [f"`{field.name}`", f"`{spelt(field.type)}`", shown, beside or " ".join(above.replace("#", "").split())]
+        written = (
+            spelt(field.type) if field.name == "lines" else spelt(field.type).replace("dict[str, int]", "resource")
+        )
+        yield [f"`{field.name}`", f"`{written}`", shown, beside or " ".join(above.replace("#", "").split())]
 
 
 def sections():

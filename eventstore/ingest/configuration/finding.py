@@ -37,9 +37,17 @@ def find_configuration(text: str, name: str) -> Configuration | None:
     found = _in_documents(text, name)
     if not found:
         found = [c for line, block in blocks(text, _PARTITIONS) for c in _in_queues_yaml(block, name, line)]
+        for configuration in found:
+            configuration.pasted = _is_more_than_yaml(text)
     if not found:
         found = [c for line, part in json_among(text) for c in _in_documents(part, name, line)]
     return found[-1] if found else None
+
+
+def _is_more_than_yaml(text: str) -> bool:
+    """Whether it has words around it, or a mark that something was left out."""
+    whole = any(block.split() == text.split() for _, block in blocks(text, _PARTITIONS))
+    return not whole or re.search(r"^\W*(?:\.\.\.|…)", text, re.M) is not None
 
 
 def checksum(text: str) -> str:
@@ -84,7 +92,7 @@ def _has_partitions(value: Any) -> bool:
         isinstance(partition, dict)
         and (
             {key.lower() for key in partition} & {"queues", "placementrules", "nodesortpolicy"}
-            or (partition.get("name") == "default" and "state" not in partition)
+            or (partition.get("name") == "default" and len(partition) > 1 and "state" not in partition)
         )
         for partition in listed
     )

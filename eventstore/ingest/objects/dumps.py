@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from ykreplay.eventstore.ingest.configuration import decode_configuration
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.identity import pod_key
 from ykreplay.eventstore.ingest.objects.kubernetes import read_node, read_pod
-from ykreplay.eventstore.ingest.objects.queues import read_partition, read_queues, user_limits
+from ykreplay.eventstore.ingest.objects.queues import read_partition, read_queues
 from ykreplay.eventstore.ingest.objects.refusals import cause_of
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.events import DumpTaken
@@ -17,6 +18,7 @@ from ykreplay.eventstore.model.observations import (
     GroupCounters,
     Refusal,
 )
+from ykreplay.eventstore.model.queue_tree import user_limits
 from ykreplay.eventstore.store.pieces import Tally
 
 _OF_APPLICATION = frozenset({"applicationState", "usedResource", "requests", "allocations"})
@@ -31,8 +33,9 @@ def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
     if not release and document.has("Timestamp"):
         release = releases.CAPITALISED_DUMP.until
     acts_as = given_release or release
-    configured = [partition.lowered() for partition in dump.child("config").lowered().children("partitions")]
-    limits = {path: found for partition in configured for path, found in user_limits(partition)}
+    configuration = decode_configuration(served.raw, served=True) if (served := dump.child("config")) else None
+    configured = configuration.partition if configuration and configuration.partitions else None
+    limits = {path: user_limits(queue) for path, queue in configured.walk()} if configured else {}
     roots = dump.children("queues", named_by="queuename")
     taken = DumpTaken(
         dump.time("timestamp"),
@@ -43,7 +46,8 @@ def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
         applications=[_application(one) for one in dump.children("applications", named_by="applicationID")],
         nodes=[_node(node) for part in dump.children("nodes") for node in part.children("nodesInfo", "nodeID")],
         queues=[queue for root in roots for queue in read_queues(root, limits, acts_as)],
-        partition=read_partition(_first(dump, "partitions"), configured[0] if configured else dump.wrap({}), acts_as),
+        partition=read_partition(_first(dump, "partitions"), configured, acts_as),
+        configuration=configuration if configured else None,
         plugin_mode=build.flag("isPluginVersion") if build.has("isPluginVersion") else None,
     )
     diagnostics = dump.child("rmdiagnostics").lowered()

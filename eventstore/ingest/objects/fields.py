@@ -15,8 +15,8 @@ _parse_time = lru_cache(maxsize=4096)(parse_time)
 
 
 @lru_cache(maxsize=4096)
-def _quantity(name: str, text: str, cpu: str) -> Resource:
-    return from_quantities({name: text}, cpu)
+def _quantity(name: str, text: str) -> Resource:
+    return from_quantities({name: text})
 
 
 class Fields:
@@ -125,11 +125,11 @@ class Fields:
         read = ((name, amount if type(amount) is int else self._integer(key, amount)) for name, amount in amounts)
         return {str(name): amount for name, amount in read if amount or (zeros and amount == 0)}
 
-    def quantities(self, key: str, cpu: str = "cpu") -> Resource:
+    def quantities(self, key: str) -> Resource:
         resource: Resource = {}
         for name, quantity in (self._typed(key, dict) or {}).items():
             try:
-                resource |= _quantity(str(name), str(quantity), cpu)
+                resource |= _quantity(str(name), str(quantity))
             except ValueError:
                 self.complain(key, quantity)
         return resource

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.configuration import Partition
 from ykreplay.eventstore.model.observations import DumpedQueue, PartitionSettings, UserLimit
 from ykreplay.eventstore.model.queue_properties import from_properties
 
@@ -33,28 +34,11 @@ def read_queues(queue: Fields, limits: dict[str, list[UserLimit]], release: str 
         yield from read_queues(child, limits, release)
 
 
-def user_limits(parent: Fields, prefix: str = "") -> Iterator[tuple[str, list[UserLimit]]]:
-    """The limits of each queue below a partition or a queue of the configuration."""
-    for queue in map(Fields.lowered, parent.children("queues")):
-        path = prefix + queue.text("name").lower()
-        limits = [
-            UserLimit(
-                limit.texts("users"),
-                limit.texts("groups"),
-                limit.quantities("maxresources", cpu="vcore"),
-                limit.number("maxapplications") or 0,
-            )
-            for limit in map(Fields.lowered, queue.children("limits"))
-        ]
-        yield path, limits
-        yield from user_limits(queue, path + ".")
-
-
-def read_partition(reported: Fields, configured: Fields, release: str | None) -> PartitionSettings | None:
+def read_partition(reported: Fields, configured: Partition | None, release: str | None) -> PartitionSettings | None:
     """Before 1.7 only the configuration tells of preemption."""
     if not reported:
         return None
-    sorting, switches = reported.child("nodeSortingPolicy"), configured.child("preemption").lowered()
+    sorting = reported.child("nodeSortingPolicy")
     weights = sorting.child("resourceWeights").raw
     settings = PartitionSettings(
         sorting.text("type") if sorting.text("type") in ("fair", "binpacking") else None,
@@ -63,11 +47,11 @@ def read_partition(reported: Fields, configured: Fields, release: str | None) ->
     if reported.has("preemptionEnabled"):
         settings.preemption = reported.flag("preemptionEnabled")
     elif configured:
-        settings.preemption = switches.flag("enabled") or not switches.has("enabled")
+        settings.preemption = configured.preemption is not False
     elif not releases.PREEMPTION_SWITCH.covers(release):
         settings.preemption = True
     if reported.has("quotaPreemptionEnabled"):
         settings.quota_preemption = reported.flag("quotaPreemptionEnabled")
     elif configured or not releases.QUOTA_PREEMPTION.covers(release):
-        settings.quota_preemption = switches.flag("quotapreemptionenabled")
+        settings.quota_preemption = bool(configured and configured.quota_preemption)
     return settings
