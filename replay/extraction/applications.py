@@ -8,7 +8,7 @@ from ykreplay.eventstore.model.resources import fits
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import ApplicationHistory
 from ykreplay.replay.extraction.lives import Life, bare
-from ykreplay.replay.extraction.schedule import RunningTimes, set_triggers
+from ykreplay.replay.extraction.schedule import RunningTimes, set_triggers, typical
 from ykreplay.replay.extraction.sightings import Sightings
 from ykreplay.replay.scenario.workload import Application, Gang, TaskGroup
 from ykreplay.replay.scheduling.order import TIMEOUT_FROM_CREATION, whole_seconds
@@ -81,6 +81,8 @@ def _gang(
     else:
         return None
     _assign_groups(real, gang)
+    timed_out = [life.eviction for life in placeholders if life.eviction and life.history.ending == "timed-out"]
+    gang.grace = typical(timed_out) or None
     return gang if gang.groups else None
 
 
@@ -120,7 +122,5 @@ def _assign_groups(real: list[Life], gang: Gang) -> None:
             if group := next((group for group in free if fits(life.pod.size, group.size)), None):
                 life.pod.group = group.name
                 taken[group.name] += 1
-    sized = {group.size and tuple(sorted(group.size.items())): group.name for group in gang.groups}
-    for life in real:
-        if life.pod.group is None and life.history.replacing:
-            life.pod.group = sized.get(tuple(sorted(life.pod.size.items())), gang.groups[-1].name)
+        elif life.pod.group is None and life.history.replacing:
+            life.pod.group = next((group.name for group in gang.groups if group.size == life.pod.size), None)

@@ -69,11 +69,7 @@ def _timing(lives: list[Life], seen: Sightings) -> Timing:
         timing.first_tick = seen.since_start(seen.ticks[0]) % timing.tick
     marks = [(life.history.placed, life.history.bound) for life in lives]
     timing.binding = typical([bound.time - placed.time for placed, bound in marks if placed and bound and placed.time])
-    evicted = [
-        (life.is_placeholder, life.ended - seen.evictions[life.history.uid])
-        for life in lives
-        if life.ended and life.history.placed and life.history.uid in seen.evictions
-    ]
+    evicted = [(life.is_placeholder, life.eviction) for life in lives if life.eviction]
     timing.placeholder_deletion = typical([took for is_placeholder, took in evicted if is_placeholder])
     timing.deletion = typical([took for is_placeholder, took in evicted if not is_placeholder])
     return timing

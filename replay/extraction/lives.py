@@ -21,6 +21,7 @@ class Life:
     ran: int | None  # None if it never did
     ended: int | None
     was_running: bool  # before the evidence begins
+    eviction: int | None  # how long it took to leave its node, when the scheduler asked it to
 
     @property
     def is_placeholder(self) -> bool:
@@ -32,7 +33,8 @@ class Life:
     @property
     def finished(self) -> bool:
         """It ran, and ended by itself or at its owner's wish."""
-        return self.ran is not None and self.ended is not None and self.history.ending in ("finished", "failed")
+        by_itself = self.history.ending in ("finished", "failed", "restart")
+        return self.ran is not None and self.ended is not None and by_itself
 
     @property
     def kind(self) -> Hashable:
@@ -78,7 +80,13 @@ def lives_of(histories: Iterable[PodHistory], seen: Sightings, names: Names) -> 
 def _life(history: PodHistory, seen: Sightings) -> Life:
     info, claim = seen.infos.get(history.uid), seen.claims.get(history.uid)
     arrived = max(_time(history.added) or _time(history.asked) or (info.created if info else 0), seen.start)
-    ended = _time(history.ended, history.released) if history.ending not in (None, "restart") else None
+    ended = _time(history.ended, history.released) if history.ending else None
+    if history.ending == "restart" and ended:
+        # A run that went on to submit applications would have found it again, had it still been there.
+        if seen.ticks and seen.ticks[-1] > ended:
+            seen.assumed.add("A restart did not find {} again, taken to have ended just before it.", "pod")
+        else:
+            ended = None
     is_known_placed = history.placed is not None and not (history.ending == "failed" and not history.bound)
     ran = _time(history.bound, history.placed) if is_known_placed else None
     was_running = ran is None and (is_known_placed or (history.ending == "finished" and not history.asked))
@@ -90,11 +98,13 @@ def _life(history: PodHistory, seen: Sightings) -> Life:
         ran, pod.node = arrived, history.node
     if info:
         _constrain(pod, info, seen)
-    if history.ending == "preempted" and ended and history.uid in seen.evictions:
-        pod.grace = rounded(ended - seen.evictions[history.uid])
+    evicted = seen.evictions.get(history.uid)
+    eviction = rounded(ended - evicted) if ended and evicted and history.placed else None
+    if history.ending == "preempted":
+        pod.grace = eviction or 0
     if history.ending == "failed" and not history.bound and history.placed:
         seen.left_out.add("The failed bindings of {}.", "pod")
-    return Life(history, info, pod, arrived, ran, ended, was_running)
+    return Life(history, info, pod, arrived, ran, ended, was_running, eviction)
 
 
 def _constrain(pod: Pod, info: PodInfo, seen: Sightings) -> None:

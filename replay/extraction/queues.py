@@ -3,8 +3,6 @@
 from bisect import bisect_right
 from copy import deepcopy
 
-from msgspec.structs import replace
-
 from ykreplay.eventstore.ingest.configuration import to_document
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.configuration import Configuration, Limit, Quantities
@@ -47,22 +45,22 @@ def _configuration(dump: e.DumpTaken, written: Configuration | None, release: st
         partition.resource_weights, partition.preemption = dump.partition.resource_weights, dump.partition.preemption
     parents = {queue.path.rpartition(".")[0] for queue in dump.queues or []}
     for dumped in sorted(dump.queues or [], key=lambda queue: queue.path):
-        actual, given = dumped.settings, settings_of(partition, dumped.path, release, dumped.path not in parents)
-        if dumped.path == "root":
-            actual = replace(actual, maximum=given.maximum)
-        differs = any(
-            getattr(actual, key) != getattr(given, key) for key in ("maximum", "guaranteed", "max_applications")
-        )
-        if "@" not in dumped.path and (differs or not written):
-            queue = written_queue(partition, dumped.path, release)
-            queue.maximum, queue.guaranteed = _quantities(actual.maximum), _quantities(actual.guaranteed)
-            queue.max_applications = actual.max_applications
-            if not written:
-                queue.properties = _properties(actual, given, dumped.path not in parents)
-                queue.limits = [
-                    Limit("", limit.users, limit.groups, _quantities(limit.resource), limit.applications)
-                    for limit in actual.limits
-                ]
+        path, leaf, actual = dumped.path, dumped.path not in parents, dumped.settings
+        given = settings_of(partition, path, release, leaf)
+        maximum = given.maximum if path == "root" else actual.maximum  # root's is the sum of the nodes
+        sizes = maximum, actual.guaranteed, actual.max_applications
+        rest = not written and (actual.limits or _properties(actual, given, leaf))
+        if "@" in path or not (rest or sizes != (given.maximum, given.guaranteed, given.max_applications)):
+            continue
+        queue = written_queue(partition, path, release, leaf)
+        queue.maximum, queue.guaranteed = _quantities(maximum), _quantities(actual.guaranteed)
+        queue.max_applications = actual.max_applications
+        if not written:
+            queue.properties = _properties(actual, settings_of(partition, path, release, leaf), leaf)
+            queue.limits = [
+                Limit("", limit.users, limit.groups, _quantities(limit.resource), limit.applications)
+                for limit in actual.limits
+            ]
     return configuration
 
 

@@ -54,7 +54,7 @@ def _set_end(life: Life, failed: bool, times: RunningTimes, seen: Sightings) -> 
         return
     if life.ran is None and life.ended and not failed and life.history.ending != "failed":
         pod.gives_up = rounded(life.ended - life.arrived)
-    pod.assumed, guess = True, times.guess(life)
+    pod.assumed, pod.ending, guess = True, "succeeded", times.guess(life)
     pod.ends = None if guess is None else Trigger(rounded(guess), "runs", (ITSELF,))
     what = "never started" if life.ran is None else "were cut short" if life.ended else "had not ended"
     instead = "they run to the end" if guess is None else "the median of similar pods stands in"

@@ -12,11 +12,11 @@ def open_configuration() -> Configuration:
     return Configuration([Partition(root=root, placement_rules=[PlacementRule(name="provided", create=True)])])
 
 
-def written_queue(partition: Partition, path: str, release: str | None) -> QueueConfig:
+def written_queue(partition: Partition, path: str, release: str | None, leaf: bool = True) -> QueueConfig:
     """The queue's own entry. One that a rule would have created gets an entry that says what its template did."""
     queues, names = lineage(partition, path), path.split(".")
     for depth in range(len(queues) + 1, len(names) + 1):
-        made = effective_queue(partition, ".".join(names[:depth]), release, leaf=depth == len(names))
+        made = effective_queue(partition, ".".join(names[:depth]), release, leaf and depth == len(names))
         own = {key: dict(getattr(made, key)) for key in ("maximum", "guaranteed", "properties")}
         queues.append(replace(made, **own))
         queues[-2].queues.append(queues[-1])

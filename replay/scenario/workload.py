@@ -60,6 +60,7 @@ class Gang(Struct):
     groups: list[TaskGroup]
     timeout: Duration | None = None  # None: the scheduler's default
     style: Literal["soft", "hard"] = "soft"
+    grace: Duration | None = None  # of its placeholders, if not the scenario's `placeholder_deletion`
 
 
 class Application(Struct):

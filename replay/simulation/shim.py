@@ -126,7 +126,7 @@ class Shim:
             for index in range(group.members):
                 pod = Pod(
                     f"{kubernetes_name(first.name)[0]}/tg-{app.name}-{group.name}-{index}", group.size, group.name,
-                    priority=first.priority, preempts=first.preempts,
+                    grace=app.spec.gang.grace or 0, priority=first.priority, preempts=first.preempts,
                     selector=group.selector, affinity=group.affinity, tolerations=group.tolerations,
                 )  # fmt: skip
                 task = self.new_task(pod)
@@ -188,7 +188,7 @@ class Shim:
 
     def delete(self, task: Task) -> None:
         """A pod that is on no node goes at once."""
-        grace = self.timing.placeholder_deletion if task.placeholder else task.spec.grace or self.timing.deletion
+        grace = task.spec.grace or (self.timing.placeholder_deletion if task.placeholder else self.timing.deletion)
         self.clock.after(grace if task.host else 0, self.end, task, "deleted")
 
     def end(self, task: Task, ending: Ending, node_removed: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""What if: the same workload on the model, as it was and with something changed."""
