@@ -1,80 +1,11 @@
 """The commands that write an incident out for other people."""
 
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ykreplay.cli.commands.options import Command, Evidence, reads_evidence
-
-if TYPE_CHECKING:
-    from ykreplay.replay.incident import Incident
-
-
-def _writes_file(command: Command) -> Command:
-    for option in (
-        click.option(
-            "--mapping", type=click.Path(dir_okay=False), help="With --redact, write each name's pseudonym here."
-        ),
-        click.option(
-            "--redact", is_flag=True, help="Replace names with pseudonyms, and leave out what may not be safe."
-        ),
-        click.option(
-            "-o",
-            "--output",
-            required=True,
-            type=click.Path(dir_okay=False, allow_dash=True),
-            help="The file to write, or -.",
-        ),
-    ):
-        command = option(command)
-    return command
-
-
-@contextmanager
-def _for_others(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> Iterator["Incident"]:
-    import json
-
-    from ykreplay.cli.render import terminal
-    from ykreplay.replay.export import redacting
-
-    if mapping and not redact:
-        raise click.UsageError("--mapping needs --redact")
-    with evidence.opened() as incident:
-        _refuse_overwriting(evidence, incident, [Path(path).resolve() for path in (output, mapping) if path])
-        if not redact:
-            yield incident
-            return
-        masked, names = redacting.redacted(incident)
-        if not redacting.same_findings(incident, masked):
-            terminal.notice("the findings differ under pseudonyms; read the output before you pass it on")
-        yield masked
-        if mapping:
-            with open(mapping, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                json.dump(names, file, indent=1)
-
-
-def _refuse_overwriting(evidence: Evidence, incident: "Incident", written: list[Path]) -> None:
-    given = {Path(path).resolve() for path in evidence.paths or [evidence.db]}
-    read = {part for report in incident.files if report.recognised for part in report.name.split("/")}
-    for path in written:
-        if path in given or written.count(path) > 1 or (path.name in read and not given.isdisjoint(path.parents)):
-            raise click.UsageError(f"writing {path} would destroy evidence, or the other output")
-
-
-def _write(output: str, parts: Iterable[str]) -> None:
-    from ykreplay.cli.render import terminal
-
-    lines = 0
-    with click.open_file(output, "w", encoding="utf-8") as file:
-        for part in parts:
-            file.write("\n".join(map(terminal.visible, part.split("\n"))) if file.isatty() else part)
-            lines += part.count("\n")
-    if output != "-":
-        terminal.notice(f"wrote {output} ({terminal.count(lines, 'line')})")
+from ykreplay.cli.commands.options import Evidence, reads_evidence
+from ykreplay.cli.commands.writing import for_others, write, writes_file
 
 
 @click.command()
@@ -86,7 +17,7 @@ def _write(output: str, parts: Iterable[str]) -> None:
     type=click.Choice(["log", "markdown", "jira"]),
     help="An excerpt, or a ticket to paste.  [default: log]",
 )
-@_writes_file
+@writes_file
 def export(evidence: Evidence, finding: int | None, form: Any, output: str, redact: bool, mapping: str | None) -> None:
     """Write a finding's least evidence, or a ticket. With no finding, write all events as JSON Lines.
 
@@ -98,17 +29,17 @@ def export(evidence: Evidence, finding: int | None, form: Any, output: str, reda
 
     if form and finding is None:
         raise click.UsageError("--format needs --finding")
-    with _for_others(evidence, output, redact, mapping) as incident:
+    with for_others(evidence, output, redact, mapping) as incident:
         if finding is None:
-            _write(output, (codec.encode(codec.to_document(event)).decode() + "\n" for event in incident.events()))
+            write(output, (codec.encode(codec.to_document(event)).decode() + "\n" for event in incident.events()))
             return
         excerpt = least_evidence(incident, incident.finding(finding))
-        _write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
+        write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
 
 
 @click.command()
 @reads_evidence
-@_writes_file
+@writes_file
 def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> None:
     """Write the incident as one HTML page that works offline.
 
@@ -116,8 +47,8 @@ def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -
     """
     from ykreplay.cli.report import render
 
-    with _for_others(evidence, output, redact, mapping) as incident:
-        _write(output, [render(incident)])
+    with for_others(evidence, output, redact, mapping) as incident:
+        write(output, [render(incident)])
 
 
 COMMANDS = (export, report)

@@ -1,0 +1,79 @@
+"""What the commands that write a file share."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ykreplay.cli.commands.options import Command, Evidence
+
+if TYPE_CHECKING:
+    from ykreplay.replay.incident import Incident
+
+
+def writes_file(command: Command) -> Command:
+    for option in (
+        click.option(
+            "--mapping", type=click.Path(dir_okay=False), help="With --redact, write each name's pseudonym here."
+        ),
+        click.option(
+            "--redact", is_flag=True, help="Replace names with pseudonyms, and leave out what may not be safe."
+        ),
+        click.option(
+            "-o",
+            "--output",
+            required=True,
+            type=click.Path(dir_okay=False, allow_dash=True),
+            help="The file to write, or -.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def for_others(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> Iterator["Incident"]:
+    import json
+
+    from ykreplay.cli.render import terminal
+    from ykreplay.replay.export import redacting
+
+    if mapping and not redact:
+        raise click.UsageError("--mapping needs --redact")
+    with evidence.opened() as incident:
+        refuse_overwriting(evidence, incident, [Path(path).resolve() for path in (output, mapping) if path])
+        if not redact:
+            yield incident
+            return
+        masked, names = redacting.redacted(incident)
+        if not redacting.same_findings(incident, masked):
+            terminal.notice("the findings differ under pseudonyms; read the output before you pass it on")
+        yield masked
+        if mapping:
+            with open(mapping, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                json.dump(names, file, indent=1)
+
+
+def refuse_overwriting(evidence: Evidence, incident: "Incident", written: list[Path]) -> None:
+    given = {Path(path).resolve() for path in evidence.paths or [evidence.db]}
+    read = {part for report in incident.files if report.recognised for part in report.name.split("/")}
+    for path in written:
+        if path in given or written.count(path) > 1 or (path.name in read and not given.isdisjoint(path.parents)):
+            raise click.UsageError(f"writing {path} would destroy evidence, or the other output")
+
+
+def write(output: str, parts: Iterable[str]) -> None:
+    from ykreplay.cli.render import terminal
+
+    lines = 0
+    with click.open_file(output, "w", encoding="utf-8") as file:
+        for part in parts:
+            file.write("\n".join(map(terminal.visible, part.split("\n"))) if file.isatty() else part)
+            lines += part.count("\n")
+    if output != "-":
+        terminal.notice(f"wrote {output} ({terminal.count(lines, 'line')})")
+
+
