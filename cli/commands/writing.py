@@ -75,5 +75,3 @@ def write(output: str, parts: Iterable[str]) -> None:
             lines += part.count("\n")
     if output != "-":
         terminal.notice(f"wrote {output} ({terminal.count(lines, 'line')})")
-
-

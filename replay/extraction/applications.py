@@ -80,7 +80,7 @@ def _gang(
         gang = _as_seen(placeholders, real[0].arrived, history, seen)
     else:
         return None
-    _assign_groups(real, gang)
+    _assign_groups(real, gang, bool(history and history.timed_out))
     timed_out = [life.eviction for life in placeholders if life.eviction and life.history.ending == "timed-out"]
     gang.grace = typical(timed_out) or None
     return gang if gang.groups else None
@@ -113,11 +113,11 @@ def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory
     return gang
 
 
-def _assign_groups(real: list[Life], gang: Gang) -> None:
-    """A log names a pod's task group only when it replaces a placeholder. One that never did is put where it fits."""
+def _assign_groups(real: list[Life], gang: Gang, timed_out: bool) -> None:
+    """A log names a pod's task group only when it replaces a placeholder. One that could not is put where it fits."""
     taken = Counter(life.pod.group for life in real)
     for life in real:
-        if life.pod.group is None and life.info is None and not life.history.placed:
+        if life.pod.group is None and life.info is None and (timed_out or not life.history.placed):
             free = (group for group in gang.groups if taken[group.name] < group.members)
             if group := next((group for group in free if fits(life.pod.size, group.size)), None):
                 life.pod.group = group.name

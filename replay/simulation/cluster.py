@@ -29,7 +29,7 @@ def configure(core: Core, configuration: Configuration | None) -> None:
 def put_node(core: Core, info: NodeInfo) -> None:
     now, known = core.clock.now, core.hosts.by_name.get(info.name)
     if known is None or known.info.allocatable != info.allocatable:
-        core.emit((e.NodeResized if known else e.NodeAdded)(now, node=info.name, capacity=info.allocatable))
+        core.emit((e.NodeResized if known else e.NodeAdded)(now, node=info.name))  # ClusterResized says how large
     if known is None:
         core.emit(e.NodeSchedulable(now, node=info.name))
     host = core.hosts.put(info)

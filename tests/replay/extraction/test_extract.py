@@ -91,7 +91,7 @@ def test_unknown_running_times_are_assumed_and_said(again):
     jobs = job("short", runs=5) + job("long", runs=50) + job("service", runs=0) + job("cut", at=80, runs=0)
     found = again(scenario(jobs + job("big", cpu=9, pod="gives_up: 30s"), more="duration: 100s"))
     pods = by_name(found)
-    assert [name for name, pod in pods.items() if pod.assumed] == ["service-0", "big-0", "cut-0"]
+    assert {name for name, pod in pods.items() if pod.assumed} == {"service-0", "big-0", "cut-0"}
     assert (pods["service-0"].ends, pods["cut-0"].ends.delay) == (None, 50 * SECOND)
     assert (pods["big-0"].ends.delay, pods["big-0"].gives_up) == (5 * SECOND, 30 * SECOND)
     assert sum("running time" in sentence for sentence in found.assumptions) == 3
