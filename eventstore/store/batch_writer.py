@@ -12,7 +12,7 @@ from ykreplay.eventstore.store.rows import Rows
 
 # Texts are stored again once they drop out of memory, so a name may have several ids.
 _REMEMBERED_TEXTS = 100_000
-_EVENT_COLUMNS = [column.name for column in schema.event_rows.columns if column.name != "batch_id"]
+_EVENT_COLUMNS = [column.name for column in schema.event_rows.columns if column.name not in ("id", "batch_id")]
 
 
 def kind_of(detail: str) -> str:
@@ -46,13 +46,15 @@ class BatchWriter:
         batch_id, first_id = next_id(connection, schema.batches), next_id(connection, schema.event_rows)
         name_ids, detail_ids = self._intern_names(connection, rows), self._intern_details(connection, rows)
         columns: list[Sequence[Any]] = [
-            range(first_id, first_id + count),
             rows.times,
             rows.lines,
             list(map(detail_ids.__getitem__, rows.detail_column)),
             *(list(map(name_ids.__getitem__, column)) for column in rows.name_columns),
         ]
-        insert_columns(connection, "event_rows", _EVENT_COLUMNS, columns, batch_id=batch_id)
+        names = _EVENT_COLUMNS
+        if connection.dialect.name != "sqlite":  # which gives the same ids by itself, and is quicker so
+            names, columns = ["id", *names], [range(first_id, first_id + count), *columns]
+        insert_columns(connection, "event_rows", names, columns, batch_id=batch_id)
         insert_columns(connection, "mentions", ["name_id"], [sorted(filter(None, name_ids))], batch_id=batch_id)
         # An empty batch takes no id, and those after the last event may go to another incident.
         extent = {"first_event_id": first_id if count else 0, "events": count, "opens_track": batch.opens_track}

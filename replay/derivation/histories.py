@@ -1,19 +1,37 @@
 """Histories at rest: compressed chunks, each with the parts that the fold handed out between two snapshots."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
 from ykreplay.eventstore.store.pieces import compress, decompress
-from ykreplay.fsm.history import ApplicationHistory, History, NodeHistory, PodHistory, living
+from ykreplay.fsm.history import (
+    ApplicationHistory,
+    History,
+    NodeHistory,
+    PodHistory,
+    joined_applications,
+    joined_pods,
+    living,
+)
 from ykreplay.fsm.state import State
 
 Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory)
 
 _KINDS = (PodHistory, ApplicationHistory, NodeHistory)
+
+
+class _Named(Struct, array_like=True, gc=False):
+    """Any part begins with the name of its subject."""
+
+    name: str
 
 
 class ChunkLost(StoreError):
@@ -28,30 +46,56 @@ def to_chunk(parts: Sequence[History]) -> bytes:
 
 def leading_to(seq: int, chunks: Iterable[ChunkInfo]) -> list[ChunkInfo] | None:
     """Those that cover every event up to `seq`, in order. None if one is missing."""
-    ending_at, chain = {chunk.seq: chunk for chunk in chunks if chunk.after_seq < chunk.seq}, []
+    ending_at, found = {chunk.seq: chunk for chunk in chunks if chunk.after_seq < chunk.seq}, []
     while seq in ending_at:
-        chain.append(ending_at[seq])
-        seq = chain[-1].after_seq
-    return None if seq else chain[::-1]
+        found.append(ending_at[seq])
+        seq = found[-1].after_seq
+    return None if seq else found[::-1]
 
 
 class Histories:
     """Every part, up to the position of `state`, with one chunk in memory at a time."""
 
     def __init__(self, store: DerivedStore, chunks: Iterable[ChunkInfo], state: State) -> None:
-        self._store, self.chain, self._living = store, leading_to(state.seq, chunks), list(living(state))
+        self._store, self.chain, self._living = store, leading_to(state.seq, chunks), to_chunk(list(living(state)))
+
+    def is_whole(self) -> bool:
+        return self.chain is not None and all(map(self._store.read_chunk, self.chain))
 
     def parts(self, kind: type[Part]) -> Iterator[Part]:
         """In the order in which they were handed out. Raises ChunkLost."""
-        decode: Any = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]
+        return chain.from_iterable(self._decoded(kind, kind))
+
+    def each_pod(self) -> Iterator[PodHistory]:
+        return self._each(PodHistory, attrgetter("uid"), joined_pods)
+
+    def each_application(self) -> Iterator[ApplicationHistory]:
+        return self._each(ApplicationHistory, attrgetter("id"), joined_applications)
+
+    def _each(
+        self, kind: type[Part], name_of: Callable[[Part], str], join: Callable[[list[Part]], list[Part]]
+    ) -> Iterator[Part]:
+        """Joined. Those in several parts, as what lived through a restart is, are held back to the end."""
+        names = Counter(part.name for some in self._decoded(kind, _Named) for part in some)
+        repeated, held = {name for name, parts in names.items() if parts > 1}, []
+        del names
+        for part in self.parts(kind):
+            if name_of(part) in repeated:
+                held.append(part)
+            else:
+                yield part
+        yield from join(held)
+
+    def _decoded(self, kind: type[History], form: Any) -> Iterator[list[Any]]:
+        decode = msgspec.json.Decoder(list[form]).decode
         for chunk in self._chunks():
-            yield from decode(decompress(msgspec.msgpack.decode(chunk)[_KINDS.index(kind)]))
-        yield from (part for part in self._living if isinstance(part, kind))
+            yield decode(decompress(msgspec.msgpack.decode(chunk)[_KINDS.index(kind)]))
 
     def _chunks(self) -> Iterator[bytes]:
         if self.chain is None:
             raise ChunkLost("some stored histories are missing")
         for info in self.chain:
             if (chunk := self._store.read_chunk(info)) is None:
-                raise ChunkLost("some stored histories were changed")
+                raise ChunkLost("the stored histories changed while they were read; ask again")
             yield chunk
+        yield self._living

@@ -1,8 +1,6 @@
 """Findings and histories as the rows that the SQL views show, in the order of their tables' columns."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -10,10 +8,9 @@ import msgspec
 from ykreplay.eventstore.model.times import MILLISECOND, format_time
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.view_rows import ViewRows
-from ykreplay.fsm import history
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
 from ykreplay.fsm.state import Mark
-from ykreplay.replay.derivation.histories import Histories, Part
+from ykreplay.replay.derivation.histories import Histories
 from ykreplay.replay.diagnosis.findings import Finding
 
 Row = tuple[Any, ...]
@@ -21,28 +18,12 @@ Row = tuple[Any, ...]
 
 def view_rows(findings: list[Finding], histories: Histories) -> ViewRows:
     """Nothing is read until the rows are asked for."""
-    pods = _joined(histories, PodHistory, "uid", history.joined_pods)
-    applications = _joined(histories, ApplicationHistory, "id", history.joined_applications)
     return {
         schema.finding_rows: map(_finding, findings),
-        schema.pod_rows: map(_pod, pods),
-        schema.application_rows: map(_application, applications),
+        schema.pod_rows: map(_pod, histories.each_pod()),
+        schema.application_rows: map(_application, histories.each_application()),
         schema.node_rows: _nodes(histories.parts(NodeHistory)),
     }
-
-
-def _joined(
-    histories: Histories, kind: type[Part], key: str, join: Callable[[Iterable[Part]], list[Part]]
-) -> Iterator[Part]:
-    """Holds only those that come in several parts, as the ones that lived through a restart do."""
-    name_of, held = attrgetter(key), []
-    repeated = {name for name, parts in Counter(map(name_of, histories.parts(kind))).items() if parts > 1}
-    for part in histories.parts(kind):
-        if name_of(part) in repeated:
-            held.append(part)
-        else:
-            yield part
-    yield from join(held)
 
 
 def _ms(mark: Mark | None) -> int | None:

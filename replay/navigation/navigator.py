@@ -1,6 +1,6 @@
 """One incident, open: its events, findings and states, by position and by name."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +14,7 @@ from ykreplay.fsm import history
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory
 from ykreplay.fsm.view import view
 from ykreplay.replay.derivation.derive import derive, fold_to_end, valid_chunks, valid_snapshots
-from ykreplay.replay.derivation.histories import ChunkLost, Histories, Part
+from ykreplay.replay.derivation.histories import Histories
 from ykreplay.replay.derivation.refresh import stale_reading
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.navigation import positions
@@ -37,6 +37,7 @@ class Navigator:
         self._store = store or DerivedStore(log, code_version())
         self.ordered, self.conclusions = derive(log, self._store)
         self.naming = Naming(self.ordered)
+        self._known_histories: Histories | None = None
 
     def close(self) -> None:
         self.ordered.log.database.close()
@@ -115,26 +116,28 @@ class Navigator:
 
     def pods(self) -> list[PodHistory]:
         """Every pod of the incident, ended or not. Each call reads them afresh."""
-        return self._joined(PodHistory, history.joined_pods)
+        return history.joined_pods(self._histories().parts(PodHistory))
+
+    def each_pod(self) -> Iterator[PodHistory]:
+        """The same pods in another order, without holding them all, which is also quicker."""
+        return self._histories().each_pod()
 
     def applications(self) -> list[ApplicationHistory]:
-        return self._joined(ApplicationHistory, history.joined_applications)
+        return history.joined_applications(self._histories().parts(ApplicationHistory))
 
     def nodes(self) -> list[NodeHistory]:
-        return self._joined(NodeHistory, history.joined_nodes)
+        return history.joined_nodes(self._histories().parts(NodeHistory))
 
-    @cached_property
     def _histories(self) -> Histories:
-        return Histories(self._store, valid_chunks(self._store, self.ordered.timeline), self.cursor().seek(len(self)))
-
-    def _joined(self, kind: type[Part], join: Callable[[Iterable[Part]], list[Part]]) -> list[Part]:
-        try:
-            return join(self._histories.parts(kind))
-        except ChunkLost:
+        """If another process has replaced the stored ones, they are folded again in memory."""
+        if self._known_histories is None:
+            chunks = valid_chunks(self._store, self.ordered.timeline)
+            self._known_histories = Histories(self._store, chunks, self.cursor().seek(len(self)))
+        if not self._known_histories.is_whole():
             own = TransientStore(self.ordered.log, code_version())
             state = fold_to_end(self.ordered, own).fold.state
-            self._histories = Histories(own, own.chunks(), state)
-            return join(self._histories.parts(kind))
+            self._known_histories = Histories(own, own.chunks(), state)
+        return self._known_histories
 
     def verify(self) -> list[Comparison]:
         return compare_dumps(self.cursor())

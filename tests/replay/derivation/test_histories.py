@@ -21,6 +21,7 @@ def many_snapshots(monkeypatch):
 
 
 def offered(incident):
+    assert sorted(incident.each_pod(), key=lambda pod: pod.uid) == sorted(incident.pods(), key=lambda pod: pod.uid)
     return incident.pods(), incident.applications(), incident.nodes()
 
 
