@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ykreplay.eventstore.errors import LimitExceeded, NoEvidence, ReplayError, StoreError, UsageError
 from ykreplay.eventstore.model import events
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
+    from ykreplay.replay.sandbox.verdict import Outcome
+    from ykreplay.replay.scenario.workload import Scenario
 
 __all__ = [
     "LimitExceeded",
@@ -22,7 +24,9 @@ __all__ = [
     "import_files",
     "load",
     "open_incident",
+    "reproduce",
     "reread",
+    "scenario_for",
 ]
 
 # The first import of the folder load/ binds its name here, so it must come before the function of that name.
@@ -71,3 +75,31 @@ def append(new: Iterable[events.Event], db: str | Path = "ykreplay.db", name: st
     from ykreplay.replay.load.opening import append_events
 
     return append_events(new, db, name)
+
+
+def scenario_for(incident: "Incident", finding: int | None = None) -> "Scenario":
+    """The whole workload, or what the finding of that number needs."""
+    from ykreplay.replay.extraction.extract import extract
+    from ykreplay.replay.reproducer.deriving import finding_scenario
+
+    return extract(incident).scenario if finding is None else finding_scenario(incident, incident.finding(finding))
+
+
+def reproduce(
+    scenario: "Scenario | str | Path",
+    scheduler: str | Path,
+    then: Literal["restart", "remedy"] | None = None,
+    output: str | Path | None = None,
+    attempts: int = 1,
+    timeout: float = 600,
+    speed: float = 1,
+    host_network: bool = False,
+) -> "Outcome":
+    """Plays a scenario, or its file, on a real scheduler. One that cannot be played raises a ReplayError."""
+    from ykreplay.replay.sandbox import reproducing
+    from ykreplay.replay.scenario.reading import read_scenario
+
+    settings = reproducing.Settings(then, Path(output) if output else None, attempts, timeout, speed, host_network)
+    return reproducing.reproduce(
+        read_scenario(scenario) if isinstance(scenario, str | Path) else scenario, scheduler, settings
+    )

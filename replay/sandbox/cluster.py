@@ -11,7 +11,7 @@ from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.kubernetes import read_pods
 from ykreplay.eventstore.store.pieces import Tally
 from ykreplay.replay.sandbox.control_plane import Api, Object, path_of
-from ykreplay.replay.sandbox.manifests import FINALIZER
+from ykreplay.replay.sandbox.manifests import FINALIZER, binding
 from ykreplay.replay.sandbox.programs import SandboxError
 from ykreplay.replay.sandbox.sightings import Sightings
 
@@ -116,8 +116,7 @@ class Cluster:
         return pod
 
     def bind(self, pod: Object, node: str) -> None:
-        binding = {"kind": "Binding", "metadata": {"name": pod["metadata"]["name"]}, "target": {"name": node}}
-        self.api.call("POST", f"{path_of(pod)}/binding", binding)
+        self.api.call("POST", f"{path_of(pod)}/binding", binding(pod["metadata"]["name"], node))
 
     def named(self, subject: str) -> list[Object]:
         return [self.pods[uid] for uid in self._seen.keys_of(subject) if uid in self.pods]

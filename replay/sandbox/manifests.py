@@ -78,6 +78,8 @@ def node_patches(node: Node, step: ChangeNode) -> tuple[Node, Object, Object]:
     """The node afterwards, and merge patches for the object and for its status."""
     changes = {name: getattr(step, name) for name in ("capacity", "labels", "taints", "cordoned")}
     after = msgspec.structs.replace(node, **{name: value for name, value in changes.items() if value is not None})
+    # A kubelet reports a device that has gone as zero, and some releases take a missing one for unlimited.
+    after.capacity = {name: 0 for name in node.capacity if "/" in name} | after.capacity
     old, new = node_object(node), node_object(after)
     old_status, new_status = {"status": old.pop("status")}, {"status": new.pop("status")}
     return after, _difference(old, new), _difference(old_status, new_status)
@@ -125,6 +127,10 @@ def pod_object(pod: Pod, application: Application | None, owner: Object | None =
     annotations = _annotations(pod, application) if application else {}
     heading = _object("Pod", name, namespace=namespace, annotations=annotations, ownerReferences=owners)
     return heading | {"spec": _given(spec) | _constraints(pod, affinity)}
+
+
+def binding(pod: str, node: str) -> Object:
+    return _object("Binding", pod) | {"target": {"name": node}}
 
 
 def _annotations(pod: Pod, application: Application) -> dict[str, str]:

@@ -54,7 +54,7 @@ class Player:
             self.cluster.api.create(thing, tolerated=(409,))
         later = self._set_stage()
         steps = self.scenario.steps
-        if not isinstance(next((step for step in steps if isinstance(step, s.Start | s.Stop | s.Restart)), 0), s.Start):
+        if not s.starts_late(steps):
             self._progress("start the scheduler")
             self.do(s.Start())
         self.seen.start = time.monotonic()
@@ -104,6 +104,7 @@ class Player:
             if step.patience is None:
                 raise SandboxError(missed)
             self.notes.append(missed)
+        self.pause(step.pause / SECOND)
 
     def _is_still(self, seconds: float) -> bool:
         return time.monotonic() > self.seen.latest + seconds and all(entry.due is None for entry in self._agenda)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import SECOND
@@ -26,6 +27,10 @@ class Settings:
     speed: float = 1
     host_network: bool = False
     progress: Callable[[str], None] = lambda _: None
+
+    def __post_init__(self) -> None:
+        if self.then not in (None, *get_args(Cure)) or not (self.attempts > 0 and self.timeout > 0 and self.speed > 0):
+            raise UsageError("`then` is restart or remedy, and attempts, timeout and speed are above zero")
 
 
 def reproduce(scenario: Scenario, scheduler: str | Path, settings: Settings) -> Outcome:

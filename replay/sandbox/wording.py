@@ -10,11 +10,9 @@ def step_in_words(step: s.Step) -> str:
     when = s.write_trigger(step.when)
     if isinstance(step, s.Wait):
         return f"wait until {when.removeprefix('after ')}"
-    return (
-        action_in_words(step)
-        if step.when == s.START
-        else f"{'at ' * (not step.when.pods)}{when}, {action_in_words(step)}"
-    )
+    conditions = [] if step.when == s.START else [when if step.when.pods else f"at {when}"]
+    conditions += [f"{write_duration(step.pause)} later"] * bool(step.pause)
+    return ", ".join([*conditions, action_in_words(step)])
 
 
 def action_in_words(step: s.Step) -> str:

@@ -101,6 +101,7 @@ class Step(Struct, tag_field="do", kw_only=True):
 
     when: When = START
     patience: Duration | None = None  # after this long it goes on without `when`, which a fixed release may never give
+    pause: Duration = 0  # and then this long, for what the scheduler takes in without a sign
 
 
 class Wait(Step, tag="wait"):
@@ -190,3 +191,7 @@ class Stop(Step, tag="stop"):
 
 class Start(Step, tag="start"):
     """If this comes before any `stop` or `restart`, the scheduler does not run until here."""
+
+
+def starts_late(steps: list[Step]) -> bool:
+    return isinstance(next((step for step in steps if isinstance(step, Start | Stop | Restart)), None), Start)

@@ -1,0 +1,73 @@
+"""Puts a finding's scenario together."""
+
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.extraction.extract import extract
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.navigation.focus import in_order
+from ykreplay.replay.reproducer import doings
+from ykreplay.replay.reproducer.cast import Cast, cast_of
+from ykreplay.replay.reproducer.script import Script
+from ykreplay.replay.reproducer.surroundings import Surroundings
+from ykreplay.replay.reproducer.waits import Waits
+from ykreplay.replay.sandbox.verdict import crashed_in
+from ykreplay.replay.scenario.workload import Expected, Scenario
+
+# The longest covers an application's 30 s of Completing, and then the rules' 60 s without progress.
+_SPARE, _LONGEST_WATCH = 20 * SECOND, 105 * SECOND
+_MANY_PODS = 200
+
+
+def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
+    extracted = extract(incident)
+    whole, cast, script = extracted.scenario, cast_of(incident, finding, extracted), Script()
+    starts = doings.starts_of(incident, cast.horizon)
+    cast.events = in_order(cast.events, [incident.ordered.event(start.seq) for start in starts])
+    doings.add_milestones(script, cast)
+    doings.add_comings_and_goings(script, cast, {pod.name: pod for pod in whole.pods()}, starts)
+    doings.add_restarts(script, starts)
+    waits = Waits(incident, cast, extracted, script)
+    around = Surroundings(incident, cast, extracted, script, waits, starts)
+    doings.add_restarts(script, starts)  # again, as what was added may begin before an earlier one
+    doings.add_refused_bindings(script, cast, starts)
+    doings.add_holds(script, cast)
+    doings.shorten_timeouts(script, cast, starts)
+    if not (cast.applications or around.foreign_pods):
+        raise UsageError(
+            f"the evidence does not show the pods behind finding {finding.number}; add the log that leads up to it"
+        )
+    kept, every = sum(len(home.pods) for home in cast.applications.values()), len(extracted.names)
+    if every - kept > _MANY_PODS:
+        cast.notes.append(f"It keeps {kept:,} of {every:,} pods. A fault that comes of load needs the whole workload.")
+    return Scenario(
+        release=whole.release,
+        expects=_expected(incident, finding, cast, script),
+        assumptions=[
+            *cast.notes,
+            *(f"Of the whole workload: {text}" for text in whole.assumptions if "running time" not in text),
+        ],
+        left_out=[text for text in whole.left_out if "failed bindings" not in text],
+        configuration=around.configuration,
+        nodes=list(around.nodes.values()),
+        foreign_pods=around.foreign_pods,
+        applications=list(cast.applications.values()),
+        steps=script.steps(finding.first.seq),
+    )
+
+
+def _expected(incident: Incident, finding: Finding, cast: Cast, script: Script) -> Expected:
+    last = max((action.time for action in script.actions), default=finding.first.time)
+    took = incident.ordered.event(finding.noticed).time - last
+    within = min(max(took, 0) // SECOND * SECOND + _SPARE, _LONGEST_WATCH)
+    return Expected(finding.rule, finding.pattern, finding.severity, _about(finding, cast), crashed_in(finding), within)
+
+
+def _about(finding: Finding, cast: Cast) -> list[str]:
+    """The most exact of its subjects that has a counterpart. A placeholder has none, so its application stands in."""
+    for name in (*finding.keys[:1], *finding.subjects):
+        if name in cast.pods or name in cast.placeholders:
+            return [cast.subject(name).name]
+        if name in finding.subjects and name not in cast.histories:
+            return [name]
+    return []

@@ -1,0 +1,35 @@
+# A ykreplay scenario. Times count from the start, or from what happens to a pod.
+release: 1.5.2
+expects:
+  rule: pod-without-ask
+  pattern: bind-failed
+  about:
+  - default/batch-1
+  within: 20s
+configuration:
+  partitions:
+  - name: default
+    placementrules:
+    - name: provided
+      create: true
+    nodesortpolicy:
+      type: fair
+      resourceweights:
+        memory: 1.0
+        vcore: 1.0
+    preemption:
+      enabled: true
+    queues:
+    - name: root
+      parent: true
+      submitacl: '*'
+nodes:
+- {name: n1, capacity: {cpu: 4, memory: 16Gi, ephemeral-storage: 100Gi, pods: 110}, labels: {kubernetes.io/hostname: n1}}
+applications:
+- name: batch
+  queue: root.a
+  pods:
+  - {name: default/batch-1, size: {cpu: 1, memory: 1Gi}}
+steps:
+- {do: fail-call, call: bind, pod: default/batch-1}
+- {do: create-pod, pod: default/batch-1}

@@ -1,0 +1,53 @@
+# A ykreplay scenario. Times count from the start, or from what happens to a pod.
+release: 1.4.0
+expects:
+  rule: crash
+  pattern: died
+  about:
+  - spark-pi
+  function: objects.(*Application).ReplaceAllocation
+  within: 27s
+assumptions:
+- 'Of the whole workload: The time of 2 changes to a node''s labels, taints or cordon is an estimate.'
+- 'Of the whole workload: No dump shows the configuration in 1 period between reloads or restarts; a nearby one stands in.'
+configuration:
+  partitions:
+  - name: default
+    placementrules:
+    - name: provided
+      create: true
+    nodesortpolicy:
+      type: fair
+      resourceweights:
+        memory: 1.0
+        vcore: 1.0
+    preemption:
+      enabled: true
+    queues:
+    - name: root
+      parent: true
+      submitacl: '*'
+      queues:
+      - name: a
+        resources:
+          max:
+            memory: 2G
+            vcore: 2
+nodes:
+- {name: n1, capacity: {cpu: 4, memory: 16Gi, ephemeral-storage: 100Gi, pods: 110}, labels: {kubernetes.io/hostname: n1}}
+applications:
+- name: spark-pi
+  queue: root.a
+  gang:
+    groups:
+    - {name: spark-driver, members: 1, size: {cpu: 1, memory: 1G}}
+    - {name: spark-executor, members: 1, size: {cpu: 1, memory: 1G}, selector: {pool: exec}}
+    timeout: 10m
+  pods:
+  - {name: spark/pi-driver, size: {cpu: 1, memory: 1G}, group: spark-driver}
+steps:
+- {do: create-pod, pod: spark/pi-driver}
+- {do: wait, when: after 1 placeholder of spark-pi in spark-executor is asked for}
+- {do: restart, when: after 1 placeholder of spark-pi in spark-driver runs}
+- {do: wait, when: after 1 placeholder of spark-pi in spark-driver is recovered}
+- {do: change-node, node: n1, labels: {kubernetes.io/hostname: n1, pool: exec}, when: after 1 placeholder of spark-pi in spark-executor is asked for, patience: 14s}
