@@ -12,10 +12,10 @@ from ykreplay.replay.reproducer.script import Script
 from ykreplay.replay.reproducer.surroundings import Surroundings
 from ykreplay.replay.reproducer.waits import Waits
 from ykreplay.replay.sandbox.verdict import crashed_in
-from ykreplay.replay.scenario.workload import Expected, Scenario
+from ykreplay.replay.scenario.workload import Expected, Scenario, Timing
 
-# The longest covers an application's 30 s of Completing, and then the rules' 60 s without progress.
-_SPARE, _LONGEST_WATCH = 20 * SECOND, 105 * SECOND
+_SPARE = 20 * SECOND
+_LONGEST_LEAD, _LONGEST_PROOF = 45 * SECOND, 75 * SECOND  # the rules count a lack of progress after 60 s
 _MANY_PODS = 200
 
 
@@ -48,6 +48,7 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
             *(f"Of the whole workload: {text}" for text in whole.assumptions if "running time" not in text),
         ],
         left_out=[text for text in whole.left_out if "failed bindings" not in text],
+        timing=Timing(placeholder_deletion=whole.timing.placeholder_deletion),
         configuration=around.configuration,
         nodes=list(around.nodes.values()),
         foreign_pods=around.foreign_pods,
@@ -58,8 +59,9 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
 
 def _expected(incident: Incident, finding: Finding, cast: Cast, script: Script) -> Expected:
     last = max((action.time for action in script.actions), default=finding.first.time)
-    took = incident.ordered.event(finding.noticed).time - last
-    within = min(max(took, 0) // SECOND * SECOND + _SPARE, _LONGEST_WATCH)
+    logged, noticed = (incident.ordered.event(seq).time for seq in (cast.last_logged, finding.noticed))
+    lead = min(max(logged - last, 0), _LONGEST_LEAD)
+    within = (lead + min(max(noticed - max(logged, last), 0) + _SPARE, _LONGEST_PROOF)) // SECOND * SECOND
     return Expected(finding.rule, finding.pattern, finding.severity, _about(finding, cast), crashed_in(finding), within)
 
 

@@ -19,8 +19,8 @@ _LOST_NODE_SECONDS = 40  # as Kubernetes waits before it deletes the pods of a n
 
 
 class Cluster:
-    def __init__(self, api: Api, sightings: Sightings) -> None:
-        self.api, self._seen = api, sightings
+    def __init__(self, api: Api, sightings: Sightings, placeholder_grace: float) -> None:
+        self.api, self._seen, self._placeholder_grace = api, sightings, placeholder_grace
         self.pods: dict[str, Object] = {}  # by UID, while they exist
         self.nodes: dict[str, Object] = {}
         self._graces: dict[str, float] = {}
@@ -55,7 +55,8 @@ class Cluster:
 
     def _take(self, change: Object | None) -> None:
         if change is None or change["type"] == "ERROR":
-            raise SandboxError("kube-apiserver stopped telling of pods")
+            reason = change["object"].get("message") if change else "it has ended"
+            raise SandboxError(f"kube-apiserver stopped telling of pods: {reason}")
         pod = change["object"]
         uid, phase = pod["metadata"]["uid"], pod["status"].get("phase")
         self.pods[uid] = pod
@@ -91,7 +92,7 @@ class Cluster:
         uid = pod["metadata"]["uid"]
         if not self._seen.has("is terminating", uid):
             self._seen.note("is terminating", uid)
-            self._later(self._graces.get(uid, 0), lambda: self.api.delete(pod, at_once=True))
+            self._later(self._graces.get(uid, self._placeholder_grace), lambda: self.api.delete(pod, at_once=True))
 
     def _bury(self, uid: str) -> None:
         self._seen.note("is terminating", uid)

@@ -72,9 +72,16 @@ class Api:
         return {"apiVersion": "v1", "kind": "List", "items": [heading | item for item in found["items"]]}
 
     def watch_pods(self) -> Iterator[Object]:
-        """Ends with the API server."""
-        with suppress(httpx.HTTPError), self.http.stream("GET", "/api/v1/pods?watch=1&timeoutSeconds=9999999") as lines:
-            yield from map(msgspec.json.decode, lines.iter_lines())
+        """Ends with the API server, which also drops a watcher that falls behind; then it goes on from there."""
+        version = "0"  # with none, the server waits for a sign from etcd that a quiet one does not give in time
+        with suppress(httpx.HTTPError):
+            while True:
+                with self.http.stream("GET", "/api/v1/pods", params={"watch": 1, "resourceVersion": version}) as lines:
+                    for change in map(msgspec.json.decode, lines.raise_for_status().iter_lines()):
+                        yield change
+                        if change["type"] == "ERROR":
+                            return
+                        version = change["object"]["metadata"]["resourceVersion"]
 
     def is_ready(self) -> bool:
         with suppress(httpx.HTTPError):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from msgspec.structs import replace
 
@@ -65,7 +66,9 @@ class Player:
             self.do(step)
         if self._agenda:
             self._progress("let the pods come and go")
-        self._until(lambda: not self._agenda or self._is_still(_STILL_SECONDS if self.cluster.has_waiting_pods else 2))
+        end = self.seen.start + self.seen.seconds(self.scenario.duration) if self.scenario.duration else inf
+        self._until(lambda: not self._agenda or time.monotonic() > end or self._is_still())
+        self._agenda.clear()
 
     def _set_stage(self) -> list[_Appointment]:
         """Makes what is there before the scheduler, and returns the other arrivals."""
@@ -96,7 +99,7 @@ class Player:
                 return due <= time.monotonic()
             if step.patience is not None:
                 return time.monotonic() > begun + step.patience / SECOND
-            return time.monotonic() > begun + _STILL_SECONDS and self._is_still(_STILL_SECONDS)
+            return time.monotonic() > begun + _STILL_SECONDS and self._is_still()
 
         self._until(is_over)
         if self.seen.due(step.when) is None:
@@ -106,7 +109,8 @@ class Player:
             self.notes.append(missed)
         self.pause(step.pause / SECOND)
 
-    def _is_still(self, seconds: float) -> bool:
+    def _is_still(self) -> bool:
+        seconds = _STILL_SECONDS if self.cluster.has_waiting_pods else _STILL_SECONDS / 4
         return time.monotonic() > self.seen.latest + seconds and all(entry.due is None for entry in self._agenda)
 
     def _until(self, done: Callable[[], bool]) -> None:

@@ -46,7 +46,8 @@ class Trial:
             sightings = Sightings(self.speed)
             proxy = Proxy(api.http, sightings.is_meant)
             scheduler = Scheduler(self.scheduler, api, proxy, home, evidence)
-            player = Player(self.scenario, Cluster(api, sightings), scheduler, proxy, sightings, progress)
+            cluster = Cluster(api, sightings, sightings.seconds(self.scenario.timing.placeholder_deletion))
+            player = Player(self.scenario, cluster, scheduler, proxy, sightings, progress)
             try:
                 outcome = _Judge(player, progress, Outcome(scheduler=self.scheduler, evidence=self.evidence)).run(
                     self.then
@@ -89,17 +90,18 @@ class _Judge:
             self._outcome.notes.append("the program writes no YuniKorn log, so no rule was checked")
             self._scheduler.snapshot()
             return []
-        if self._expected and self._expected.within is not None:
-            seconds = self._expected.within / SECOND
-        else:
-            seconds = (
-                LONG_WATCH_SECONDS if self._expected or self._player.cluster.has_waiting_pods else SHORT_WATCH_SECONDS
-            )
+        seconds = self._patience()
         self._progress(f"watch up to {seconds:g} s for {expected_in_words(self._expected)}")
         findings = self._watch(seconds, lambda findings: bool(self._matching(findings)))
         if not self._matching(findings) and not self._scheduler.running and self._scheduler.process:
             raise SandboxError(self._scheduler.process.last_words())
         return findings
+
+    def _patience(self) -> float:
+        if self._expected:
+            return LONG_WATCH_SECONDS if self._expected.within is None else self._expected.within / SECOND
+        still = time.monotonic() - self._player.seen.latest
+        return max(SHORT_WATCH_SECONDS, round(LONG_WATCH_SECONDS - still) * self._player.cluster.has_waiting_pods)
 
     def _cure_and_watch(self, then: Cure, found: list[Finding]) -> list[Finding]:
         player, begun = self._player, time.monotonic()

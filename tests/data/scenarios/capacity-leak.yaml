@@ -6,6 +6,8 @@ expects:
   about:
   - spark/etl-0-exec
   within: 42s
+timing:
+  placeholder_deletion: 3.168s
 assumptions:
 - 'Of the whole workload: No dump or pod list shows 3 pods, taken to have no selector and no priority.'
 - 'Of the whole workload: No dump or pod list defines 3 gangs, taken to be soft, with the default timeout.'

@@ -5,7 +5,7 @@ expects:
   pattern: deadlock
   about:
   - gang-b
-  within: 1m45s
+  within: 1m15s
 assumptions:
 - 'Of the whole workload: The time of 1 change to a node''s labels, taints or cordon is an estimate.'
 configuration:

@@ -7,6 +7,8 @@ expects:
   - spark-pi
   function: objects.(*Application).ReplaceAllocation
   within: 27s
+timing:
+  placeholder_deletion: 0.408s
 assumptions:
 - 'Of the whole workload: The time of 2 changes to a node''s labels, taints or cordon is an estimate.'
 - 'Of the whole workload: No dump shows the configuration in 1 period between reloads or restarts; a nearby one stands in.'

@@ -5,7 +5,7 @@ expects:
   pattern: behind-reservation
   about:
   - ipmi/ipmi-n2
-  within: 1m45s
+  within: 1m15s
 configuration:
   partitions:
   - name: default
