@@ -7,9 +7,7 @@ followed does not: that is what a fault looks like.
 from functools import cache
 from typing import NamedTuple
 
-from ykreplay.eventstore.model.releases import OLDEST
-from ykreplay.fsm.lifecycle import Releases
-from ykreplay.fsm.state import Completeness, Pod, State, all_between
+from ykreplay.fsm.state import Completeness, Pod, State
 
 # The lines of the log about one pod, as the bits of `Pod.lines`.
 (
@@ -18,37 +16,38 @@ from ykreplay.fsm.state import Completeness, Pod, State, all_between
     WATCHED,  # not a line: the log was there when the pod's life began
 ) = (1 << bit for bit in range(19))  # fmt: skip
 
+# Not every run writes these: the node's lines begin with 1.6.1, and a plugin of kube-scheduler binds nothing itself.
+_OPTIONAL = CHARGED | CREDITED | BINDING
 _MAX_STRETCHES = 1000
 
 
 class Implication(NamedTuple):
     given: int  # all of these lines
     written: int  # prove one of these
-    since: str = OLDEST
 
 
 _IMPLICATIONS = (
     Implication(WATCHED | INITIALISED, ADDED),
     Implication(WATCHED | ALLOCATED, ASKED),
     Implication(WATCHED | PAIRED, ASKED),
-    Implication(ASKED | ALLOCATED, CHARGED, since="1.6.1"),
+    Implication(ASKED | ALLOCATED, CHARGED),
     Implication(WATCHED | TOLD, ALLOCATED | SWAPPED | RECOVERED),
     Implication(TOLD | BOUND, BINDING | RECOVERED),
     Implication(ADDED | STOPPED, ENDED),
     Implication(TOLD | RELEASED, RECEIVED),
-    Implication(TOLD | RELEASED, CREDITED, since="1.6.1"),
+    Implication(TOLD | RELEASED, CREDITED),
     Implication(TOLD | RECEIVED | CREDITED, RELEASED),
     Implication(TOLD | REPLACED, CONFIRMED),
 )
 
 
 @cache
-def _missing(lines: int, releases: Releases) -> tuple[int, int, int]:
+def _missing(lines: int, never_written: int) -> tuple[int, int, int]:
     """How many lines were proven to be written, and how many are not there, from the pod's start and from its end."""
     proven = [
         found.written
         for found in _IMPLICATIONS
-        if lines & found.given == found.given and all_between(releases, found.since)
+        if lines & found.given == found.given and not found.written & never_written
     ]
     absent = [written for written in proven if not lines & written]
     early = sum(written < ENDED for written in absent)
@@ -58,8 +57,7 @@ def _missing(lines: int, releases: Releases) -> tuple[int, int, int]:
 def count_lines_of(pod: Pod, state: State, tally: Completeness) -> None:
     """For a pod at rest: the lines of one step come from several goroutines, in no fixed order."""
     lines = pod.lines | (WATCHED if pod.lines & ADDED or state.known_since == state.started_at else 0)
-    # As a plugin of kube-scheduler, the shim binds nothing itself.
-    expected, early, late = _missing(lines if state.binds else lines | BINDING, state.releases)
+    expected, early, late = _missing(lines, _OPTIONAL & ~state.optional_lines)
     tally.expected += expected
     if early:
         started = pod.added_at or pod.asked_at or state.known_since

@@ -7,12 +7,12 @@ import msgspec
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
-from ykreplay.fsm.handlers import cluster, core, runs, shim, snapshots
+from ykreplay.fsm.handlers import cluster, core, dumps, lists, runs, shim
 from ykreplay.fsm.handlers.registry import HANDLERS
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.state import LOG_LAG, Mark, Pod, State
 
-HANDLER_MODULES = (cluster, core, runs, shim, snapshots)  # importing them fills the registry
+HANDLER_MODULES = (cluster, core, dumps, lists, runs, shim)  # importing them fills the registry
 
 # A finished pod stays for longer than the rules' grace, since late lines still name it.
 _KEEP_FINISHED = 15 * SECOND
@@ -66,6 +66,8 @@ class Fold(Ledgers):
         state, time = self.state, event.time
         state.time = max(state.time, time)
         self.now = Mark(event.seq, time or state.time)
+        if event.origin == "log" and time % SECOND:
+            state.log_lag = LOG_LAG
         if event.origin == "log" and type(event) is not e.Gap:
             state.log_time = max(state.log_time, time)
         if not state.run and event.origin != "snapshot" and type(event) not in _AFTER_SILENCE:
@@ -88,8 +90,9 @@ class Fold(Ledgers):
     def tick(self) -> None:
         state = self.state
         state.next_tick = state.clock + SECOND
-        if state.log_time % SECOND:
-            state.log_lag = LOG_LAG
+        if state.unlogged_dump and state.log_time > state.unlogged_dump.time + state.log_lag:
+            completeness.note_loss(state.completeness, state.unlogged_dump.seq, state.seq)
+            state.unlogged_dump = None
         if self._on_tick:
             self._on_tick()
         self._bury()
@@ -121,8 +124,8 @@ class Fold(Ledgers):
             if self.histories is not None and (part := history.of_pod(state, pod)):
                 self.histories.append(part)
             del state.pods[uid]
-            if pod.allocation_id:
-                state.allocation_ids.pop(pod.allocation_id, None)
+            if pod.allocation_id and state.allocation_ids.get(pod.allocation_id) == uid:
+                del state.allocation_ids[pod.allocation_id]
             if state.remembered:
                 state.remembered.pop(uid, None)
             if application := state.applications.get(pod.application or ""):

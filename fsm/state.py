@@ -5,13 +5,12 @@ allocation, and what Kubernetes said; the rules mostly compare those three.
 """
 
 from collections.abc import Iterator
-from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
-from ykreplay.eventstore.model.releases import NEWEST, OLDEST, RELEASES, number
+from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 
@@ -63,6 +62,7 @@ class Pod(Struct, array_like=True, gc=False):
     ended_at: Mark | None = None  # the pod is gone or finished
     failed_at: Mark | None = None
     failure: str = ""
+    bind_failed: bool = False
     dropped: bool = False
     # The core
     phase: Phase | None = None
@@ -82,6 +82,7 @@ class Pod(Struct, array_like=True, gc=False):
     release_asked_at: Mark | None = None
     released: bool = False  # the core has proved that the allocation is over
     preemptor: str | None = None
+    quota_preempted: bool = False
     preempted_at: Mark | None = None
     reserved: str | None = None
     reserved_at: Mark | None = None
@@ -89,10 +90,12 @@ class Pod(Struct, array_like=True, gc=False):
     refusal: str = ""  # why the core last could not place it
     refusal_cause: str = ""
     refused_at: Mark | None = None
+    first_refused_at: Mark | None = None  # for that cause
     # Kubernetes
     info: PodInfo | None = None
     seen_at: Mark | None = None
-    missing_at: Mark | None = None  # a list that should have had it did not
+    missing_at: Mark | None = None  # a snapshot that should have had it did not
+    missing_by_list: bool = False  # and that was only a list, whose time is unknown
 
     @property
     def recovered(self) -> bool:
@@ -101,6 +104,16 @@ class Pod(Struct, array_like=True, gc=False):
     @property
     def gone(self) -> bool:
         return self.ended_at is not None or self.missing_at is not None
+
+    @property
+    def settled(self) -> bool:
+        """Running with everyone agreed, or gone from every book."""
+        if self.phase == "allocated":
+            alive = self.ended_at is None and self.missing_at is None and self.preempted_at is None
+            return alive and self.on_node is not None and self.task in ("Bound", None)
+        if self.phase is not None or self.on_node is not None or self.in_queue is not None:
+            return False
+        return self.ended_at is not None or (self.task is None and self.info is None)
 
     def later_than_added(self, mark: Mark) -> Mark:
         return self.added_at if self.added_at and self.added_at.seq > mark.seq else mark
@@ -123,6 +136,7 @@ class Application(Struct, omit_defaults=True, gc=False):
     queue: str | None = None
     user: str | None = None
     user_groups: list[str] = []
+    charged_group: str | None = None
     # The core
     state: str | None = None
     state_at: Mark | None = None
@@ -132,6 +146,7 @@ class Application(Struct, omit_defaults=True, gc=False):
     placed_at: Mark | None = None
     rejection: str = ""
     held_by: dict[str, Mark] = {}
+    backed_off_at: Mark | None = None
     timed_out_at: Mark | None = None
     too_small_at: Mark | None = None
     vacated: str | None = None  # the node of the placeholder that an event record has just replaced
@@ -184,6 +199,15 @@ class Node(Struct, omit_defaults=True, gc=False):
         return {name: self.capacity.get(name, 0) - used.get(name, 0) for name in self.capacity.keys() | used.keys()}
 
 
+class Overtaking(NamedTuple):
+    """One application had a pod placed before recovery had counted a running pod of another."""
+
+    early: str | None
+    placed: Mark
+    late: str | None
+    counted: Mark
+
+
 class Queue(Struct, omit_defaults=True, gc=False):
     """Its ledgers leave out its children's, which `State.queue_total` adds."""
 
@@ -196,6 +220,8 @@ class Queue(Struct, omit_defaults=True, gc=False):
     status: str = "Active"
     changed: int = 0
     roomier: int = 0
+    last_placed: str | None = None  # the pod that it last took by choice, and not by recovery
+    overtaking: Overtaking | None = None
 
 
 class Remembered(Struct, array_like=True, gc=False):
@@ -242,7 +268,10 @@ class State(Struct, gc=False):
     recovering: bool = False
     shim_visible: bool = False
     shim_moves_logged: bool = False
-    binds: bool = False  # the shim was seen to bind a pod itself
+    shim_calling_time: int = 0  # its one dispatcher last called the API server, and so kept other work waiting
+    simulated: bool = False
+    plugin_mode: bool | None = None
+    optional_lines: int = 0  # those that this run was seen to write
     pods: dict[str, Pod] = {}
     applications: dict[str, Application] = {}
     nodes: dict[str, Node] = {}
@@ -251,10 +280,12 @@ class State(Struct, gc=False):
     capacity: Resource | None = None
     capacity_doubted: bool = False  # some node was resized, and the log does not say which
     resizes: list[Resize] = []
+    node_removed_time: int = 0
     last_charged: str | None = None
     configured_at: Mark | None = None
     remembered: dict[str, Remembered] = {}
     dump_at: Mark | None = None
+    unlogged_dump: Mark | None = None  # the log had ended before it, unless it goes on and so lacks a line
     snapshot_seq: int = -1  # the last event of the latest dump and its companions
     # Housekeeping, which is state so that a snapshot resumes exactly.
     touched_pods: dict[str, None] = {}
@@ -264,11 +295,15 @@ class State(Struct, gc=False):
     finished_applications: dict[str, int] = {}
     failed_applications: dict[str, None] = {}
 
-    def may_be(self, since: str = OLDEST, until: str = NEWEST) -> bool:
-        return any(all_between((release,), since, until) for release in self.releases or RELEASES)
+    def may_be(self, span: Span) -> bool:
+        return span.holds(self.releases) is not False
 
-    def must_be(self, since: str = OLDEST, until: str = NEWEST) -> bool:
-        return all_between(self.releases, since, until)
+    def must_be(self, span: Span) -> bool:
+        return span.holds(self.releases) is True
+
+    def moved_near(self, snapshot: int, changed: int) -> bool:
+        """Whether a change that was logged at that time may or may not be in a snapshot."""
+        return changed >= snapshot - self.log_lag
 
     def application_of(self, pod: Pod) -> Application | None:
         return self.applications.get(pod.application or "")
@@ -292,9 +327,8 @@ class State(Struct, gc=False):
         return self.capacity if path == "root" else queue.maximum if queue else None
 
 
-@cache
-def all_between(releases: tuple[str, ...], since: str = OLDEST, until: str = NEWEST) -> bool:
-    return all(number(since) <= number(release) <= number(until) for release in releases or RELEASES)
+def latest(*marks: Mark | None) -> Mark:
+    return max(filter(None, marks), key=lambda mark: (mark.time, mark.seq), default=NEVER)
 
 
 def within(path: str | None, ancestor: str) -> bool:

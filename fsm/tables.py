@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from ykreplay.eventstore.model.events import ApplicationMoved, ShimApplicationMoved, TaskMoved, Transition
-from ykreplay.eventstore.model.releases import between
+from ykreplay.eventstore.model.releases import MISPRINTED_SHIM_TRIGGERS, between
 from ykreplay.fsm.lifecycle import Edge, Lifecycle, Releases
 
 CORE_APPLICATION = Lifecycle(
@@ -80,7 +80,7 @@ MACHINES: dict[type[Transition], Lifecycle] = {
 }
 
 # 1.5 prints each of the shim application's triggers under the name of the one before it.
-_MISPRINTING = tuple(between("1.5.0", "1.5.2"))
+_MISPRINTING = tuple(between(*MISPRINTED_SHIM_TRIGGERS))
 _PRINTED_ORDER = """RecoverApplication AcceptApplication TryReserve UpdateReservation RunApplication RejectApplication
     CompleteApplication FailApplication KillApplication KilledApplication ReleaseAppAllocation
     ReleaseAppAllocationAsk AppStateChange ResumingApplication AppTaskCompleted"""

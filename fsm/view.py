@@ -106,7 +106,11 @@ def section(state: State, name: str) -> dict[str, Entry]:
 
 def view(state: State) -> dict[str, Any]:
     header = {"seq": state.seq, "time": format_time(state.time), "run": state.run or None, "release": state.release}
-    return header | {"complete": state.whole} | {name: section(state, name) for name in SECTIONS}
+    return (
+        header
+        | {"complete": state.whole, "simulated": state.simulated}
+        | {name: section(state, name) for name in SECTIONS}
+    )
 
 
 def differences(before: Any, after: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:

@@ -46,8 +46,8 @@ def reread(db: str, incident: str | None, release: str | None, as_json: bool) ->
     """
     from ykreplay.cli.render import terminal
     from ykreplay.cli.render.database import counting
-    from ykreplay.replay.load.importing import Options
-    from ykreplay.replay.load.opening import reread_stored
+    from ykreplay.replay.loading.importing import Options
+    from ykreplay.replay.loading.opening import reread_stored
 
     with counting("reading") as progress:
         opened = reread_stored(db, Options(incident, release, progress=progress, notify=terminal.notice))

@@ -45,7 +45,7 @@ class Evidence:
             incident = imported(self.paths, None, None, self.release)
             terminal.notice_lines(render_import.troubles(incident.files))
         else:
-            from ykreplay.replay.load.opening import open_stored
+            from ykreplay.replay.loading.opening import open_stored
 
             incident = open_stored(self.db, self.incident, terminal.notice)
         with incident:
@@ -83,7 +83,7 @@ def imported(
     paths: tuple[str, ...], db: str | None, name: str | None, release: str | None, jobs: int | None = None
 ) -> "Incident":
     from ykreplay.cli.render import terminal
-    from ykreplay.replay.load.importing import Options, import_paths
+    from ykreplay.replay.loading.importing import Options, import_paths
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with _progress() as progress:

@@ -1,5 +1,7 @@
 """The commands that collect each kind of evidence."""
 
+from collections.abc import Collection, Iterable
+
 _SCHEDULER = "kubectl -n yunikorn logs deploy/yunikorn-scheduler -c yunikorn-scheduler-k8s"
 _LOG = [f"{_SCHEDULER} > scheduler.log", f"{_SCHEDULER} --previous > previous.log"]
 _DUMP = [
@@ -7,11 +9,12 @@ _DUMP = [
     "curl -sL localhost:9080/ws/v1/fullstatedump > dump.json",
 ]
 _PODS = ["kubectl get pods -A -o json > pods.json"]
+_COMMANDS = {"log": _LOG, "dump": [*_DUMP, *_PODS], "pods": _PODS}
 
 
-def commands_for(needs: list[str]) -> list[str]:
-    wanted = " ".join(needs)
-    return [*_LOG * ("log" in wanted), *_DUMP * ("dump" in wanted), *_PODS * ("dump" in wanted or "pod list" in wanted)]
+def commands_for(sources: Iterable[str], given: Collection[str]) -> list[str]:
+    commands = (command for source in sources for command in _COMMANDS.get(source, []))
+    return [command for command in dict.fromkeys(commands) if not ("pods" in given and command in _PODS)]
 
 
 def everything() -> list[str]:

@@ -6,12 +6,12 @@ from typing import Any
 from ykreplay.cli.render import collecting
 from ykreplay.cli.render.imports import overview_json, runs_in_words
 from ykreplay.cli.render.steps import value_in_words
-from ykreplay.cli.render.terminal import Line, clock, count, table
+from ykreplay.cli.render.terminal import Line, Piece, clock, count, table
 from ykreplay.eventstore.model.events import StacksDumped
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_time
-from ykreplay.replay.diagnosis import wording
-from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link
+from ykreplay.replay.diagnosis import facts, wording
+from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Upstream
 from ykreplay.replay.explain.why.answer import Answer, is_alive
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.navigation.verify import Comparison
@@ -39,36 +39,47 @@ def chain(links: Sequence[Link], first: int = 0) -> Iterator[Line]:
         ]
 
 
-def headline(finding: Finding) -> Line:
+def headline(finding: Finding) -> list[Piece]:
     style = "bold red" if finding.severity == "fault" else "bold yellow"
     return [(finding.severity.upper(), style), f" {finding.number}  ", (finding.rule, "bold"), f"  {finding.summary}"]
 
 
-def finding_lines(finding: Finding) -> Iterator[Line]:
+def finding_lines(finding: Finding, others: Sequence[Finding] = ()) -> Iterator[Line]:
+    """`others` hang under the same cause, and share its remedy."""
     yield headline(finding)
     yield f"  {wording.harm(finding)}"
-    yield from chain(finding.chain[: finding.lead], finding.first.seq)
-    if repeats := wording.repeats(finding):
-        yield f"  {repeats}"
-    if finding.doubt:
-        yield f"  {finding.doubt}"
-    for issue in finding.upstream:
-        yield f"  {wording.upstream(issue)}"
-    yield f"  {finding.advice}"
+    ending = [finding.healed_by] if finding.healed_by and finding.count == 1 else []
+    yield from chain([*finding.chain[: finding.lead], *ending], finding.first.seq)
+    for sentence in (wording.repeats(finding), "" if ending else wording.healing(finding), finding.doubt):
+        yield from [f"  {sentence}"] if sentence else []
+    for other in others:
+        yield ["  With it: ", *headline(other)]
+        yield f"    {wording.harm(other)} {wording.healing(other)}"
+    known: dict[str, Upstream] = {}
+    for issue in (issue for found in (finding, *others) for issue in found.upstream):
+        known.setdefault(issue.mechanism, issue)
+    issues = map(wording.upstream, known.values())
+    yield from (f"  {sentence}" for sentence in (*issues, finding.advice, *wording.safety(finding.remedy)))
+    yield from _commands(finding.remedy.commands)
+
+
+def _commands(commands: list[str]) -> Iterator[Line]:
+    return ([(f"  $ {command}", "dim")] for command in commands)
 
 
 def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     conclusions = incident.conclusions
-    faults = len(conclusions.faults)
-    verdict = [count(faults, "fault") if faults else "No fault found"]
-    if warnings := len(conclusions.findings) - faults:
-        verdict.append(count(warnings, "warning"))
     scope = f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{_span(conclusions)}"
-    yield [(", ".join(verdict), "bold red" if faults else "bold green"), scope]
-    for finding in conclusions.findings:
+    colour = "red" if conclusions.faults else "green" if conclusions.checked else "yellow"
+    yield [(wording.verdict(conclusions), f"bold {colour}"), scope]
+    ended = False
+    for leader, *others in conclusions.causes:
+        if not ended and (ended := not any(finding.ongoing for finding in (leader, *others))):
+            yield ""
+            yield [("Ended:", "bold")]
         yield ""
-        yield from finding_lines(finding)
-        yield [("  $ " + " ".join(filter(None, ["ykreplay debug", arguments, f"--finding {finding.number}"])), "dim")]
+        yield from finding_lines(leader, others)
+        yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
     if not conclusions.runs:
         yield from _stacks(incident)
     yield from _not_checked(incident)
@@ -91,25 +102,46 @@ def _stacks(incident: Incident) -> Iterator[Line]:
 
 def _not_checked(incident: Incident) -> Iterator[Line]:
     conclusions = incident.conclusions
-    by_need: dict[str, list[str]] = {}
-    for unchecked in conclusions.unchecked:
-        by_need.setdefault(unchecked.needs, []).append(unchecked.rule)
-    lines = [f"Not fully checked without {needs}: {', '.join(rules)}." for needs, rules in by_need.items()]
-    if any(not run.from_start for run in conclusions.runs) and "DumpTaken" not in incident.ordered.kinds():
+    by_need: dict[tuple[bool, str], list[str]] = {}
+    for unchecked in conclusions.unchecked if conclusions.checked else ():
+        by_need.setdefault((unchecked.partly, unchecked.needs), []).append(unchecked.rule)
+    lines = [
+        f"Not {'fully ' * partly}checked without {needs}: {', '.join(rules)}."
+        for (partly, needs), rules in sorted(by_need.items())
+    ]
+    if not conclusions.checked:
+        lines.append("The rules need the scheduler's log or a state dump.")
+    elif any(not run.from_start for run in conclusions.runs) and "dump" not in conclusions.given:
         lines.append("The evidence begins in mid-run, so pods from before it are unknown.")
     if conclusions.gaps:
         lines.append(f"The evidence has {count(conclusions.gaps, 'gap')}; no wait is counted across one.")
     yield from ["", *lines] if lines else []
-    yield from ([(f"  $ {command}", "dim")] for command in collecting.commands_for(list(by_need)))
+    wanted = (source for unchecked in conclusions.unchecked for source in unchecked.sources)
+    yield from _commands(collecting.commands_for(wanted, conclusions.given))
 
 
 def diagnosis_json(incident: Incident) -> dict[str, Any]:
+    conclusions = incident.conclusions
     unchecked = [
-        {"rule": u.rule, "needs": u.needs, "commands": collecting.commands_for([u.needs])}
-        for u in incident.conclusions.unchecked
+        {
+            "rule": u.rule,
+            "needs": u.needs,
+            "partly": u.partly,
+            "commands": collecting.commands_for(u.sources, conclusions.given),
+        }
+        for u in conclusions.unchecked
+    ]
+    causes = [
+        {
+            "cause": members[0].number,
+            "findings": [f.number for f in members],
+            "ongoing": any(f.ongoing for f in members),
+        }
+        for members in conclusions.causes
     ]
     findings = [finding.to_json() for finding in incident.findings]
-    return {"findings": findings, "unchecked": unchecked} | overview_json(incident)
+    limits = {"checked": conclusions.checked, "notices": incident.notices()}
+    return {"findings": findings, "causes": causes, "unchecked": unchecked} | limits | overview_json(incident)
 
 
 def answer_lines(answer: Answer) -> Iterator[Line]:
@@ -126,8 +158,9 @@ def answer_lines(answer: Answer) -> Iterator[Line]:
             yield f"  and {len(answer.holders) - _MAX_HOLDERS:,} more"
     yield from map(headline, answer.findings)
     if answer.unknowns:
-        yield f"Unknown: {'; '.join(answer.unknowns)}. A state dump and a pod list tell more:"
-        yield from ([(f"  $ {command}", "dim")] for command in collecting.commands_for(["dump"]))
+        more = f" {facts.in_words(answer.needs).capitalize()} would tell more:" if answer.needs else ""
+        yield f"Unknown: {'; '.join(answer.unknowns)}.{more}"
+        yield from _commands(collecting.commands_for(answer.needs, () if "pods" in answer.needs else ["pods"]))
 
 
 def comparison_lines(incident: Incident, comparison: Comparison) -> Iterator[Line]:

@@ -88,9 +88,11 @@ def overview_json(incident: "Incident") -> dict[str, Any]:
         "runs": [
             {"run": run.number, "seq": run.seq, "time": format_time(run.time), "release": run.release}
             | {"release_basis": run.release_basis or None, "from_start": run.from_start}
+            | {"lines_checked": run.completeness.expected, "lines_missing": run.completeness.missing}
             for run in conclusions.runs
         ],
         "gaps": conclusions.gaps,
+        "simulated": conclusions.simulated,
         "faults": len(conclusions.faults),
         "warnings": len(conclusions.findings) - len(conclusions.faults),
     }

@@ -9,7 +9,7 @@ from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm import view
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State
 from ykreplay.replay.navigation.naming import Naming
-from ykreplay.replay.scheduling.obstacles import is_gone, usage
+from ykreplay.replay.scheduling.obstacles import usage
 
 _BAR = 10
 _MAX_ROWS = 40
@@ -67,9 +67,9 @@ def _pods(pods: list[Pod], naming: Naming, most: int | None, indent: str = "") -
             pod.task,
             _core_view(pod),
             format_resource(pod.resource) if pod.resource is not None else None,
-            ", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * is_gone(pod)),
+            ", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * pod.gone),
         ]
-        for index, pod in enumerate(sorted(pods, key=lambda pod: (not is_gone(pod), pod.phase == "allocated")))
+        for index, pod in enumerate(sorted(pods, key=lambda pod: (not pod.gone, pod.phase == "allocated")))
     ]
     yield from _limited(["pod", "UID", "application", "task", "core", "size", ""], rows, most, indent)
 

@@ -72,11 +72,28 @@ class OrderedEvents:
         spans = self.spans(seq + 1, len(self), lambda batch: any(map(batch.has, kinds)))
         return next((event for span in spans for event in self.between(*span) if type(event) in kinds), None)
 
+    def echoes(self, names: Iterable[str]) -> list[Event]:
+        """Event records that may name any of these, and are left off the timeline as a log covers their time."""
+        records = [batch for batch in self.batches if batch.source_kind == "records"]
+        naming = self.log.batches_naming(names) if records else set()
+        return [
+            event
+            for batch in records
+            if batch.id in naming
+            for row, event in enumerate(self.log.read(batch), batch.first_id)
+            if self.timeline.seq_of(row) is None
+        ]
+
     def kinds(self) -> set[str]:
         return {kind for kinds in {batch.kinds for batch in self.batches} for kind in kinds.split()}
 
     def source_of(self, event: Event) -> str:
         return f"{self.sources[event.source].name}:{event.line}"
+
+    def source_at(self, seq: int, line: int = 0) -> str:
+        """`line` is one inside an event that stands for a whole file."""
+        event = self.event(seq)
+        return f"{self.sources[event.source].name}:{line or event.line}"
 
     def line_of(self, event: Event) -> str:
         return self.log.lines(event.source, event.line, event.line).get(event.line, "")

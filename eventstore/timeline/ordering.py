@@ -22,6 +22,7 @@ from ykreplay.eventstore.store.pieces import UNDATED, snapshot_suffix
 from ykreplay.eventstore.timeline.ranges import Timeline
 
 _ROTATION_OVERLAP = 100 * MILLISECOND
+_LATE_LINES = 10 * MILLISECOND  # for a change that is in a dump, and logged only after it
 _END = 2**63
 _CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
 _NEWS: tuple[type[e.Event], ...] = (e.NodeResized, e.AskWaiting)  # records of what an INFO log does not say
@@ -144,7 +145,7 @@ def _leave_off_echoes(records: list[_Track], logs: list[_Track], read: Read) -> 
 
     for track in records:
         for batch in track.batches:
-            spans = [(log.start, log.end + MILLISECOND) for log in logs]
+            spans = [(log.start, log.end + (MILLISECOND if log.start % SECOND else SECOND)) for log in logs]
             covered = any(start <= batch.earliest and batch.latest <= end for start, end in spans)
             if covered and not any(map(batch.has, _NEWS)) and not (recovered and batch.has(e.NodeCharged)):
                 track.left_off[batch.id] = None
@@ -158,7 +159,7 @@ def _leave_off_echoes(records: list[_Track], logs: list[_Track], read: Read) -> 
 
 
 def _place_dumps(dumps: list[_Track], logs: list[_Track], read: Read) -> None:
-    """A dump takes a while. It goes where the log says it was done, so the fold has all that moved meanwhile."""
+    """A dump takes a while. It goes just after the log says it was done, so the fold has all that moved meanwhile."""
     for log in logs:
         if not (covered := [dump for dump in dumps if dump.start and log.start <= dump.start <= log.end + MILLISECOND]):
             continue
@@ -166,7 +167,7 @@ def _place_dumps(dumps: list[_Track], logs: list[_Track], read: Read) -> None:
         for dump in covered:
             index = bisect_left(finished, dump.start - MILLISECOND)
             if index < len(finished) and finished[index] < dump.start + MINUTE:
-                dump.floor = finished[index]
+                dump.floor = finished[index] + _LATE_LINES * (log.end > finished[index] + SECOND)
 
 
 def _pair_undated(tracks: list[_Track]) -> list[_Track]:

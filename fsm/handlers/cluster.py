@@ -1,6 +1,7 @@
 """What the core believes about queues, nodes and the pods of other schedulers."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.releases import RECOVERY_BEFORE_SCHEDULING
 from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.completeness import CHARGED, CREDITED
@@ -72,7 +73,7 @@ def node_added(ledgers: Ledgers, event: e.NodeAdded) -> None:
         return
     node.in_core = node.whole = True
     # Up to 1.4 the shim counts foreign pods before it adds their node.
-    node.occupied_known = node.occupied_known or ledgers.state.must_be(since="1.5.0")
+    node.occupied_known = node.occupied_known or not ledgers.state.may_be(RECOVERY_BEFORE_SCHEDULING)
     if event.capacity is None:
         ledgers.state.resizes = [Resize(node.name, "add", event.time)]
     else:
@@ -91,6 +92,7 @@ def node_removed(ledgers: Ledgers, event: e.NodeRemoved) -> None:
         ledgers.credit_node(ledgers.pod(pod.uid))
         ledgers.unreserve(pod)
     ledgers.hand_out_node(state.nodes.pop(node.name), "removed")
+    state.node_removed_time = event.time
     if event.origin == "record":
         _change_total(ledgers, node.capacity, None)
     else:
@@ -157,7 +159,9 @@ def node_charged(ledgers: Ledgers, event: e.NodeCharged) -> None:
         return
     pod = ledgers.pod(event.pod, event.application)
     ledgers.state.last_charged = pod.uid
-    pod.lines |= CHARGED
+    if event.origin == "log":
+        pod.lines |= CHARGED
+        ledgers.state.optional_lines |= CHARGED | CREDITED
     ledgers.set_size(pod, event.resource)
     if pod.application is not None:
         ledgers.charge_node(pod, event.node)

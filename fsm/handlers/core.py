@@ -1,12 +1,13 @@
 """What the core believes about applications, asks and allocations. Applying an event twice is harmless."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.releases import NODES_REFUSE_RECOVERED_PODS
 from ykreplay.eventstore.model.resources import add_to, fits
 from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers, size_of
 from ykreplay.fsm.moves import enter, imply_shim_move, move_application, set_task
-from ykreplay.fsm.state import ENDED_APPLICATION, Application, Mark, Pod
+from ykreplay.fsm.state import ENDED_APPLICATION, Application, Mark, Overtaking, Pod
 
 # Applications
 
@@ -59,6 +60,12 @@ def application_held(ledgers: Ledgers, event: e.ApplicationHeld) -> None:
         ledgers.application(event.application).held_by[event.by] = ledgers.now
     elif event.application:
         ledgers.application(event.application).held_by.pop(event.by, None)
+
+
+@applies(e.GroupCharged)
+def group_charged(ledgers: Ledgers, event: e.GroupCharged) -> None:
+    if application := ledgers.state.applications.get(event.application or ""):
+        application.charged_group = event.user_group
 
 
 @applies(e.ApplicationLeftQueue, e.ApplicationRemoved)
@@ -121,6 +128,8 @@ def ask_removed(ledgers: Ledgers, event: e.AskRemoved) -> None:
 @applies(e.AskWaiting)
 def ask_waiting(ledgers: Ledgers, event: e.AskWaiting) -> None:
     if not event.pod:
+        if application := ledgers.state.applications.get(event.application or ""):
+            application.backed_off_at = Mark(event.seq, event.until or ledgers.now.time)
         return
     pod = ledgers.pod(event.pod, event.application)
     # In an excerpt, the attempt to place an ask may be the only sign of it.
@@ -129,6 +138,12 @@ def ask_waiting(ledgers: Ledgers, event: e.AskWaiting) -> None:
     if event.cause == "age":
         pod.asked_at = pod.asked_at or Mark(event.seq, event.asked)
         return
+    if event.cause == "cleared":
+        if pod.refusal_cause == event.clears:
+            pod.refusal, pod.refusal_cause, pod.refused_at = "", "", None
+        return
+    if pod.refusal_cause != event.cause:
+        pod.first_refused_at = ledgers.now
     pod.refusal, pod.refusal_cause = event.reason, event.cause
     pod.refused_at = Mark(event.seq, event.until or ledgers.now.time)
     if event.cause == "no-victims":
@@ -175,6 +190,11 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
         if event.placeholder is not None:
             pod.placeholder = event.placeholder
         ledgers.allocate(pod, event.node)
+        if pod.in_queue:
+            ledgers.queue(pod.in_queue).last_placed = pod.uid
+        # From 1.9 the end of a cordon is not logged. Only a pod that requires its node goes to a closed one.
+        if (node := ledgers.state.nodes.get(event.node or "")) and node.schedulable is False and not pod.required_node:
+            node.schedulable = None
 
 
 def _allocated_by_record(ledgers: Ledgers, event: e.Allocated, key: str) -> None:
@@ -232,12 +252,15 @@ def allocation_recovered(ledgers: Ledgers, event: e.AllocationRecovered) -> None
     pod.placed_at = pod.bound_at = Mark(event.seq, 0)
     if refused:
         ledgers.credit_node(pod)
+    queue = state.queues.get(pod.in_queue or "")
+    if queue and not queue.overtaking and (early := state.pods.get(queue.last_placed or "")) and early.placed_at:
+        queue.overtaking = Overtaking(early.application, early.placed_at, pod.application, ledgers.now)
 
 
 def _node_refuses(ledgers: Ledgers, pod: Pod) -> bool:
     """Up to 1.5 a node silently refuses a recovered pod that does not fit; the queue takes it all the same."""
     state, node = ledgers.state, ledgers.state.nodes.get(pod.node or "")
-    if node is None or pod.resource is None or state.capacity_doubted or not state.must_be(until="1.5.2"):
+    if node is None or pod.resource is None or state.capacity_doubted or not state.must_be(NODES_REFUSE_RECOVERED_PODS):
         return False
     return node.available is not None and not fits(pod.resource, node.available)
 
@@ -247,13 +270,14 @@ def release_requested(ledgers: Ledgers, event: e.ReleaseRequested) -> None:
     if event.pod:
         pod = ledgers.pod(event.pod, event.application)
         pod.termination, pod.release_asked_at = event.termination, pod.release_asked_at or ledgers.now
+        ledgers.state.shim_calling_time = event.time
 
 
 @applies(e.Preempted)
 def preempted(ledgers: Ledgers, event: e.Preempted) -> None:
     if event.pod:
         pod = ledgers.pod(event.pod, event.application)
-        pod.preemptor, pod.preempted_at = event.peer, ledgers.now
+        pod.preemptor, pod.preempted_at, pod.quota_preempted = event.peer, ledgers.now, event.quota
         if pod.in_queue:
             ledgers.queue(pod.in_queue)  # its total of resources being preempted has moved
 
@@ -278,6 +302,15 @@ def allocation_released(ledgers: Ledgers, event: e.AllocationReleased) -> None:
         if event.termination is None and pod.in_queue is not None:
             pod.lines |= line.RELEASED
         ledgers.release(pod)
+
+
+@applies(e.AllocationRolledBack)
+def allocation_rolled_back(ledgers: Ledgers, event: e.AllocationRolledBack) -> None:
+    if event.pod and not (pod := ledgers.pod(event.pod, event.application)).ended_at:
+        ledgers.release(pod)
+        ledgers.set_phase(pod, "pending")
+        set_task(ledgers, pod, "Scheduling")
+        pod.released, pod.failed_at, pod.failure, pod.node, pod.lines = False, None, "", None, 0
 
 
 # Replacements

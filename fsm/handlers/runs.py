@@ -45,13 +45,30 @@ def breaks_continuity(state: State, gap: e.Gap) -> bool:
     return gap.certain or state.down_at is not None or not state.run or abs(gap.time - reached) > _SEAMLESS
 
 
+def begins_run(state: State, event: e.Event) -> bool:
+    if isinstance(event, e.DumpTaken):
+        later = bool(event.started) and event.started > state.clock + SECOND
+        return not state.run or (later and not (event.partial and state.log_time))
+    if isinstance(event, e.ProcessStarted):
+        just_begun = state.shim_visible and state.whole and not (state.nodes or state.pods or state.down_at)
+        return not (event.inferred and just_begun)
+    return isinstance(event, e.Gap) and (not state.run or state.down_at is not None)
+
+
+def breaks_off(state: State, event: e.Event) -> bool:
+    """Whether what was being watched can be watched no further."""
+    if isinstance(event, e.Gap):
+        return breaks_continuity(state, event)
+    return isinstance(event, e.ProcessStopped | e.ProcessCrashed) or begins_run(state, event)
+
+
 @applies(e.ProcessStarted)
 def process_started(ledgers: Ledgers, event: e.ProcessStarted) -> None:
-    state = ledgers.state
-    if event.inferred and state.shim_visible and state.whole and not (state.nodes or state.pods or state.down_at):
-        return  # the run that has only just begun
+    if not begins_run(ledgers.state, event):
+        return
     begin_run(ledgers, seen_from_start=True)
-    ledgers.state.shim_visible = event.origin == "log"
+    ledgers.state.shim_visible, ledgers.state.plugin_mode = event.origin == "log", event.plugin_mode
+    ledgers.state.simulated = event.simulated
     name_release(ledgers.state, event.release, event.given)
 
 
@@ -68,7 +85,7 @@ def release_identified(ledgers: Ledgers, event: e.ReleaseIdentified) -> None:
     if event.given:
         name_release(state, event.since, given=True)
     elif state.release_basis in ("", "inferred"):
-        state.release = event.since if event.since == event.until else f"{event.since} to {event.until}"
+        state.release = releases.label(event.since, event.until)
         state.releases = tuple(releases.between(event.since, event.until) or releases.nearest(event.since))
         state.release_basis = "inferred"
 
@@ -81,7 +98,7 @@ def recovery(ledgers: Ledgers, event: e.RecoveryStarted | e.RecoveryFinished) ->
 @applies(e.Gap)
 def gap(ledgers: Ledgers, event: e.Gap) -> None:
     state = ledgers.state
-    if not state.run or state.down_at:
+    if begins_run(state, event):
         begin_run(ledgers, seen_from_start=False)
     elif breaks_continuity(state, event):
         lose_track(ledgers)
@@ -90,6 +107,7 @@ def gap(ledgers: Ledgers, event: e.Gap) -> None:
 def lose_track(ledgers: Ledgers) -> None:
     state = ledgers.state
     _close_stretch(state)
+    state.unlogged_dump = None
     state.whole, state.known_since, state.recovering, state.resizes = False, ledgers.now, False, []
     state.clock = max(state.clock, ledgers.now.time)
     for application in state.applications.values():

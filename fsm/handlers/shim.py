@@ -1,11 +1,12 @@
 """What the shim believes about applications and tasks."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.releases import RECOVERY_BEFORE_SCHEDULING
 from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import imply_shim_move, move_shim_application, move_task, set_task
-from ykreplay.fsm.state import FAILED_TASK, Pod
+from ykreplay.fsm.state import FAILED_TASK, Application, Pod
 
 
 @applies(e.ApplicationAdded)
@@ -27,7 +28,7 @@ def application_submitted(ledgers: Ledgers, event: e.ApplicationSubmitted) -> No
     if event.application:
         application = ledgers.application(event.application)
         application.submitted_at = ledgers.now
-        recovered = ledgers.state.recovering and ledgers.state.must_be(until="1.4.0")
+        recovered = ledgers.state.recovering and ledgers.state.must_be(RECOVERY_BEFORE_SCHEDULING)
         imply_shim_move(ledgers, application, "RecoverApplication" if recovered else "SubmitApplication")
 
 
@@ -76,7 +77,9 @@ def _submitting(ledgers: Ledgers, pod: Pod) -> None:
         return
     if pod.name in application.placeholder_groups:
         pod.placeholder, pod.group = True, application.placeholder_groups.pop(pod.name)
-    elif not pod.short.startswith("tg-"):
+    if pod.placeholder or pod.short.startswith("tg-"):
+        _reserving(ledgers, application)
+    else:
         # A real pod is submitted only once its application runs, and so when any placeholders are bound.
         if application.shim_state in ("Submitted", "Accepted", "Reserving"):
             imply_shim_move(ledgers, application, "RunApplication")
@@ -109,8 +112,8 @@ def _completed(ledgers: Ledgers, pod: Pod) -> None:
 
 
 def _failed(ledgers: Ledgers, pod: Pod) -> None:
+    pod.failed_at, pod.bind_failed = pod.failed_at or ledgers.now, pod.bind_failed or bool(pod.lines & line.TOLD)
     pod.lines |= line.ENDED
-    pod.failed_at = pod.failed_at or ledgers.now
 
 
 _ON_ENTERING = dict.fromkeys(FAILED_TASK, _failed) | {
@@ -128,11 +131,23 @@ def pod_ended(ledgers: Ledgers, event: e.PodEnded) -> None:
 
 @applies(e.TaskFailed, e.BindFailed, e.AskRejected)
 def task_failed(ledgers: Ledgers, event: e.TaskFailed | e.BindFailed | e.AskRejected) -> None:
-    if event.pod:
-        pod = ledgers.pod(event.pod, event.application)
-        if pod.failed_at is None:
-            binding = type(event) is e.BindFailed
-            pod.failed_at, pod.failure = ledgers.now, f"bind failed: {event.reason}" if binding else event.reason
+    pod = ledgers.pod(event.pod, event.application) if event.pod else _binding(ledgers, event.alias)
+    if pod is not None and isinstance(event, e.BindFailed) and not event.final:
+        pod.failed_at, pod.failure = None, ""
+    elif pod is not None and pod.failed_at is None:
+        pod.failed_at, pod.failure = ledgers.now, event.reason
+        pod.bind_failed = type(event) is e.BindFailed or pod.task == "Allocated"
+
+
+def _binding(ledgers: Ledgers, name: str | None) -> Pod | None:
+    """The line that gives the API server's answer has only the pod's name."""
+    newest_first = reversed(ledgers.state.pods.values())
+    return next((pod for pod in newest_first if pod.task == "Allocated" and name and pod.name == name), None)
+
+
+@applies(e.PodFailed)
+def pod_failed(ledgers: Ledgers, event: e.PodFailed) -> None:
+    ledgers.state.shim_calling_time = event.time
 
 
 @applies(e.TaskRemoved)
@@ -144,14 +159,22 @@ def task_removed(ledgers: Ledgers, event: e.TaskRemoved) -> None:
 @applies(e.BindStarted)
 def bind_started(ledgers: Ledgers, event: e.BindStarted) -> None:
     if pod := ledgers.state.pods.get(event.pod or ""):
-        pod.node, ledgers.state.binds = pod.node or event.node, True
+        pod.node = pod.node or event.node
+        ledgers.state.optional_lines |= line.BINDING
         pod.lines |= line.BINDING
 
 
 @applies(e.PlaceholderCreated)
 def placeholder_created(ledgers: Ledgers, event: e.PlaceholderCreated) -> None:
     if event.application and event.alias:
-        ledgers.application(event.application).placeholder_groups[event.alias] = event.group
+        application = ledgers.application(event.application)
+        application.placeholder_groups[event.alias] = event.group
+        _reserving(ledgers, application)
+
+
+def _reserving(ledgers: Ledgers, application: Application) -> None:
+    if application.shim_state in ("Submitted", "Accepted"):
+        imply_shim_move(ledgers, application, "TryReserve")
 
 
 @applies(e.PlaceholderBound)

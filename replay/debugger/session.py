@@ -9,7 +9,6 @@ from ykreplay.fsm.state import State
 from ykreplay.replay.debugger.paths import Path
 from ykreplay.replay.debugger.stops import Stop
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation import positions
 from ykreplay.replay.navigation.focus import Focus
 from ykreplay.replay.navigation.steps import Step, step_at
 
@@ -111,5 +110,5 @@ class Session:
                 time = (self.state.time or incident.conclusions.start) + sign * parse_duration(offset[2])
             except ValueError as error:
                 raise UsageError(str(error)) from error
-            return positions.at_time(incident.ordered, incident.snapshots, time)
+            return incident.position_at(time)
         return incident.position(text)

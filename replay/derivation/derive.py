@@ -51,7 +51,7 @@ def derive(log: EventLog, store: DerivedStore) -> tuple[OrderedEvents, Conclusio
     ordered = OrderedEvents(log, order(sorted(batches, key=attrgetter("block")), log.read), batches)
     timeline, checker = ordered.timeline, fold_to_end(ordered, store)
     histories = Histories(store, valid_chunks(store, timeline), checker.fold.state)
-    conclusions = conclude(checker, ordered.kinds(), lambda seq: ordered.source_of(ordered.event(seq)))
+    conclusions = conclude(checker, ordered.kinds(), ordered.source_at, ordered.echoes)
     keep = {*_spaced(valid_snapshots(store, timeline)), *(histories.chain or ())}
     rows = view_rows(conclusions.findings, histories)
     with suppress(ChunkLost):  # another process has derived the incident meanwhile

@@ -1,77 +1,117 @@
-"""From violations to numbered findings, faults first, with each link tied to its file and line."""
+"""From violations to numbered findings under their causes, with each link tied to its file and line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from ykreplay.replay.diagnosis.checker import MAX_REPEATS, Checker
-from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Unchecked, Violation
-from ykreplay.replay.diagnosis.known_issues import upstream_of
-from ykreplay.replay.diagnosis.rules.base import Rule, names
+from ykreplay.fsm.state import Mark
+from ykreplay.replay.diagnosis import causes, facts, wording
+from ykreplay.replay.diagnosis.checker import Checker
+from ykreplay.replay.diagnosis.context import MAX_REPEATS
+from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Unchecked, cite
+from ykreplay.replay.diagnosis.known_issues import issues_of
+from ykreplay.replay.diagnosis.memory import Violation
+from ykreplay.replay.diagnosis.proof import Echoes, Judge, Verdict, unrefuted
+from ykreplay.replay.diagnosis.remedies import prescribe
+from ykreplay.replay.diagnosis.rule import Rule
 
-_FILTERED = "The evidence has no line of the kind that is missing here, so the log may have been filtered."
 
-
-def conclude(running: Checker, kinds: set[str], source_of: Callable[[int], str]) -> Conclusions:
+def conclude(
+    running: Checker, kinds: set[str], source_of: Callable[[int, int], str], echoes: Echoes = lambda _: []
+) -> Conclusions:
     """`kinds` are the kinds of event in the evidence, and `source_of` gives the `FILE:LINE` of a position."""
     checker = running.concluded()
-    memory, rules = checker.memory, {rule.name: rule for rule in checker.rules}
-    groups: dict[tuple[str, str, str, str], list[Violation]] = {}
-    explained = {v.run for v in memory.violations.values() if v.rule.endswith("-mismatch") and not v.echo}
-    for violation in sorted(memory.violations.values(), key=lambda violation: violation.first.seq):
-        if violation.echo and violation.run in explained:
+    memory, state, rules = checker.memory, checker.fold.state, {rule.name: rule for rule in checker.rules}
+    given = facts.sources_in(kinds if memory.whole_dumps else kinds - {"DumpTaken"})
+    runs = {run.number: run for run in memory.runs}
+    violations = unrefuted(sorted(memory.violations.values(), key=lambda found: found.first.seq), runs, echoes)
+    judge, repeats = Judge(runs, kinds, given), dict[tuple[object, ...], tuple[Verdict, list[Violation]]]()
+    exact = {(found.rule, found.run) for found in violations if not found.evidence.echoes}
+    for violation in violations:
+        verdict, evidence = judge(violation), violation.evidence
+        if any((rule, violation.run) in exact for rule in evidence.echoes):
             continue
-        if violation.needs and kinds.isdisjoint(violation.needs.split()) and not violation.corroboration:
-            violation.severity, violation.doubt = "warning", _FILTERED
-        groups.setdefault((violation.rule, violation.pattern, violation.severity, violation.scope), []).append(
-            violation
-        )
-    findings = [_finding(rules[group[0].rule], group) for group in groups.values()]
-    order = list(rules)
-    findings.sort(key=lambda finding: (finding.severity != "fault", finding.first.seq, order.index(finding.rule)))
-    links = [link for finding in findings for link in (finding.first, *finding.chain)]
-    sources = {seq: source_of(seq) for seq in sorted({link.seq for link in links})}
-    for link in links:
-        link.source = sources[link.seq]
-    for number, finding in enumerate(findings, 1):
-        finding.number = number
-        if memory.repeats.get(f"{finding.rule} {finding.pattern} {finding.severity}", 0) > MAX_REPEATS:
+        lasting = violation.ongoing and not rules[violation.rule].effect
+        kind = (violation.rule, evidence.pattern, evidence.scope, verdict.severity, lasting)
+        repeats.setdefault(kind, (verdict, []))[1].append(violation)
+    findings = causes.numbered(
+        [causes.Repeats(_finding(rules[alike[0].rule], verdict, alike), alike) for verdict, alike in repeats.values()]
+    )
+    for finding in findings:
+        finding.remedy = prescribe(finding, findings[finding.cause - 1], state)
+        if memory.repeats.get(f"{finding.rule} {finding.pattern}", 0) > MAX_REPEATS:
             finding.doubt = f"{finding.doubt} Only the first {MAX_REPEATS:,} of this pattern are listed.".strip()
-    kinds = kinds if memory.whole_dumps else kinds - {"DumpTaken"}
-    unchecked = [Unchecked(name, needs) for name, rule in rules.items() if (needs := rule.missing(kinds))]
-    end = checker.fold.state.time
-    return Conclusions(findings, unchecked, memory.runs, sorted(memory.queues), memory.gaps, memory.start, end)
+    links = [link for found in findings for link in (found.first, found.healed_by, *found.chain) if link]
+    sources = {place: source_of(*place) for place in sorted({(link.seq, link.line) for link in links})}
+    for link in links:
+        link.source = sources[link.seq, link.line]
+    unchecked = [found for rule in rules.values() if (found := _unchecked(rule, given))]
+    checked = bool(findings) or any(not facts.lacking(rule.needs, given) for rule in rules.values())
+    queues = sorted(memory.queues)
+    return Conclusions(findings, unchecked, memory.runs, queues, memory.gaps, memory.start, state.time, given, checked)
 
 
-def _finding(rule: Rule, violations: list[Violation]) -> Finding:
-    lead = violations[-1 if rule.tells_as_one else 0]
-    chains = [sorted(v.chain + v.corroboration, key=lambda link: link.seq) for v in violations]
-    if rule.tells_as_one:
+def _unchecked(rule: Rule, given: list[str]) -> Unchecked | None:
+    wanted = facts.sources_for((*rule.wants, *rule.needs), given)
+    return (
+        Unchecked(rule.name, facts.in_words(wanted), wanted, not facts.lacking(rule.needs, given)) if wanted else None
+    )
+
+
+def _distinct(names: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _chain(violation: Violation, verdict: Verdict) -> list[Link]:
+    chain = violation.evidence.tell().chain
+    cited = {link.seq for link in chain}
+    if earlier := violation.earlier:
+        led_to_it = earlier.pattern != violation.evidence.pattern
+        chain += [a for a in earlier.tell().chain if a.seq not in cited and (led_to_it or a.seq == earlier.first.seq)]
+    if violation.corroboration:
+        chain += violation.corroboration.tell().chain
+    if verdict.basis == "confirmed" and violation.confirmed not in {Mark(link.seq, link.time) for link in chain}:
+        chain += cite(violation.confirmed, "the dump shows that it is still so")
+    return sorted(chain, key=lambda link: link.seq)
+
+
+def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Finding:
+    repeats, ongoing = [violation.evidence for violation in violations], any(found.ongoing for found in violations)
+    as_one = repeats[0].tells_as_one
+    lead, chains = violations[-1 if as_one else 0], [_chain(violation, verdict) for violation in violations]
+    if as_one:
         chains = [sorted((link for links in chains for link in links), key=lambda link: link.seq)]
-    chain = list({(link.seq, link.text): link for links in chains for link in links}.values())
     first = next((link for link in chains[0] if link.seq == lead.first.seq), Link(lead.first.seq, lead.first.time, ""))
     harms = list({harm.uid: harm for violation in violations for harm in violation.harms.values()}.values())
     harmed = [name for harm in harms if harm.proven for name in (harm.uid, harm.application)]
-    upstream = upstream_of(lead)
+    story, issues = lead.evidence.tell(), issues_of(lead)
+    cure = issues[0][0].remedy if issues else story.remedy or rule.remedy
+    told = [story] if as_one else [evidence.tell() for evidence in repeats]
+    last = max(violations, key=lambda violation: (violation.ongoing, violation.until))
     return Finding(
         rule=lead.rule,
-        pattern=lead.pattern,
-        severity=lead.severity,
-        summary=rule.summarise(violations),
+        pattern=lead.evidence.pattern,
+        scope=lead.evidence.scope,
+        severity=verdict.severity,
+        basis=verdict.basis,
+        summary=repeats[0].summarise(repeats, ongoing),
+        effect=rule.effect,
         count=len(violations),
-        keys=names(*(violation.key for violation in violations)),
-        labels=names(*(violation.label for violation in violations)),
-        subjects=names(*(subject for violation in violations for subject in violation.subjects), *harmed),
+        keys=_distinct(evidence.key for evidence in repeats),
+        labels=_distinct(evidence.label for evidence in repeats),
+        subjects=_distinct([*(subject for evidence in repeats for subject in evidence.subjects), *harmed]),
         first=replace(first),
-        chain=chain,
+        chain=list({(link.seq, link.text): link for links in chains for link in links}.values()),
         lead=len({(link.seq, link.text) for link in chains[0]}),
-        noticed=max(violation.noticed.seq for violation in violations[:10] if violation.noticed),
-        until=max(violation.until for violation in violations),
-        ongoing=any(violation.ongoing for violation in violations),
+        noticed=max(violation.noticed.seq for violation in violations[:10]),
+        until=last.until,
+        lasted=max(violation.until - violation.first.time if violation.first.time else 0 for violation in violations),
+        ongoing=ongoing,
+        healed_by=next(iter(cite(last.healed_at, wording.HEALINGS[last.healing])), None) if last.healing else None,
         harms=harms,
-        doubt=lead.doubt,
-        advice=upstream[0].workaround if upstream else lead.advice or rule.advice,
+        doubt=" ".join(filter(None, (story.doubt, verdict.doubt))),
+        remedy=replace(cure, pods=_distinct(pod for each in told if each.remedy for pod in each.remedy.pods)),
         release=lead.release,
-        frames=lead.frames,
-        upstream=upstream,
+        frames=lead.evidence.stack,
+        upstream=[upstream for _, upstream in issues],
     )

@@ -1,31 +1,92 @@
 """Where a state dump contradicts itself."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ykreplay.eventstore.model.events import DumpTaken
 from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode, DumpedQueue
 from ykreplay.eventstore.model.resources import Resource, format_resource, minus, total, without_zeros
-from ykreplay.fsm.state import within
+from ykreplay.fsm.handlers.dumps import is_whole
+from ykreplay.fsm.state import NEVER, Mark, within
+from ykreplay.replay.diagnosis.evidence import Evidence, Story
+from ykreplay.replay.diagnosis.findings import cite
+
+_SUM = "{name} has {stated} as %s, but %s add up to {summed}"
+_WORDING = {
+    "negative": "{name} has a negative {ledger} total ({stated})",
+    "application-total": _SUM % ("used", "its allocations"),
+    "application-pending": _SUM % ("pending", "its asks"),
+    "node-total": _SUM % ("allocated", "its allocations"),
+    "node-available": _SUM % ("available", "its other totals"),
+    "node-capacity": _SUM % ("capacity", "the shim's figures"),
+    "cluster-size": _SUM % ("maximum", "its nodes"),
+    "queue-total": _SUM % ("allocated", "its {ledger}"),
+    "queue-pending": _SUM % ("pending", "its {ledger}"),
+    "queue-preempting": _SUM % ("being preempted", "its {ledger}"),
+    "off-node": "{0} holds {pod}, which {1} does not have",
+    "orphan": "{1} is charged for {pod}, which no application has there",
+    "stale-reservation": "{name} is reserved for {0}, which has no ask",
+    "running-count": "{name} counts {counts[0]} running applications, but has {counts[1]}",
+    "admitted-count": "{name} still counts {0} against its maximum of applications",
+    "admitted-count-above": "{name} still counts {0} against its maximum of applications",
+}
 
 
-class Discrepancy(NamedTuple):
-    pattern: str
-    key: str
-    text: str
+class Discrepancy(Evidence):
+    name: str  # of the pod, application, node or queue
     also: tuple[str | None, ...] = ()
-    impossible: bool = False  # no timing could explain it
-    excess: Resource = {}  # of a queue's allocated total
+    stated: Resource = {}  # only the amounts that differ
+    summed: Resource = {}
+    ledger: str = ""
+    pod: str = ""
+    counts: tuple[int, int] = (0, 0)
+
+    @property
+    def key(self) -> str:
+        return f"{self.name} {self.pattern}"
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.name, *self.also]
+
+    @property
+    def held(self) -> Resource:
+        excess = minus(self.stated, self.summed) if self.pattern == "queue-total" else {}
+        return {name: amount for name, amount in excess.items() if amount > 0}
+
+    @property
+    def scope(self) -> str:
+        return self.name if self.held else ""
+
+    @property
+    def impossible(self) -> bool:
+        """No timing could explain it."""
+        return self.pattern == "negative"
+
+    def tell(self) -> Story:
+        amounts = {"stated": format_resource(self.stated), "summed": format_resource(self.summed)}
+        facts = {"name": self.name, "ledger": self.ledger, "pod": self.pod, "counts": self.counts}
+        text = _WORDING[self.pattern].format(*self.also, **facts, **amounts)
+        return Story(text, cite(self.first, f"in the dump, {text}"))
 
 
 def audit(dump: DumpTaken) -> Iterator[Discrepancy]:
+    for found in _discrepancies(dump):
+        found.first = Mark(dump.seq, dump.time)
+        yield found
+
+
+def _discrepancies(dump: DumpTaken) -> Iterator[Discrepancy]:
     applications = [application for application in dump.applications or [] if not application.ended]
     for node in dump.nodes or []:
         yield from _negative(node.name, "allocated", node.allocated)
     for queue in dump.queues or []:
         yield from _negative(queue.path, "allocated", queue.allocated)
         yield from _negative(queue.path, "pending", queue.pending)
-    if dump.partial:
+    if not is_whole(dump):
         return
     for application in applications:
         yield from _application(application)
@@ -33,47 +94,38 @@ def audit(dump: DumpTaken) -> Iterator[Discrepancy]:
     for node in dump.nodes or []:
         yield from _node(node)
         if node.capacity is not None and node.name in allocatable:
-            yield from _sum(
-                "node-capacity", node.name, "capacity", node.capacity, allocatable[node.name], "the shim's figures"
-            )
+            yield from _sum("node-capacity", node.name, node.capacity, allocatable[node.name])
     yield from _placements(applications, dump.nodes or [])
     yield from _queues(dump.queues or [], applications)
     for root in (queue for queue in dump.queues or [] if queue.path == "root"):
         capacity = total(*(node.capacity for node in dump.nodes or []))
-        yield from _sum("cluster-size", "root", "maximum", root.settings.maximum, capacity, "its nodes")
+        yield from _sum("cluster-size", "root", root.settings.maximum, capacity)
 
 
-def _negative(key: str, ledger: str, amount: Resource) -> Iterator[Discrepancy]:
+def _negative(name: str, ledger: str, amount: Resource) -> Iterator[Discrepancy]:
     if any(value < 0 for value in amount.values()):
-        yield Discrepancy(
-            "negative", key, f"{key} has a negative {ledger} total ({format_resource(amount)})", impossible=True
-        )
+        yield Discrepancy("negative", NEVER, name, stated=amount, ledger=ledger)
 
 
-def _sum(pattern: str, key: str, ledger: str, stated: Resource, summed: Resource, parts: str) -> Iterator[Discrepancy]:
-    if without_zeros(stated) != summed:
-        names = minus(stated, summed)
-        said, found = (
-            format_resource({name: side[name] for name in names if name in side}) for side in (stated, summed)
-        )
-        excess = {name: amount for name, amount in names.items() if amount > 0} if pattern == "queue-total" else {}
-        yield Discrepancy(pattern, key, f"{key} has {said} as {ledger}, but {parts} add up to {found}", excess=excess)
+def _sum(pattern: str, name: str, stated: Resource, summed: Resource, parts: str = "") -> Iterator[Discrepancy]:
+    if differing := minus(stated, summed):
+        said, found = ({key: side[key] for key in differing if key in side} for side in (without_zeros(stated), summed))
+        yield Discrepancy(pattern, NEVER, name, stated=said, summed=found, ledger=parts)
 
 
 def _application(application: DumpedApplication) -> Iterator[Discrepancy]:
     real = total(*(claim.resource for claim in application.allocations if not claim.placeholder))
-    yield from _sum("application-total", application.id, "used", application.used, real, "its allocations")
+    yield from _sum("application-total", application.id, application.used, real)
     if application.pending:  # 1.3 does not report it
         asked = total(*(claim.resource for claim in application.asks))
-        yield from _sum("application-pending", application.id, "pending", application.pending, asked, "its asks")
+        yield from _sum("application-pending", application.id, application.pending, asked)
 
 
 def _node(node: DumpedNode) -> Iterator[Discrepancy]:
-    summed = total(*(claim.resource for claim in node.allocations))
-    yield from _sum("node-total", node.name, "allocated", node.allocated, summed, "its allocations")
+    yield from _sum("node-total", node.name, node.allocated, total(*(claim.resource for claim in node.allocations)))
     if node.capacity is not None and node.available is not None:
         room = minus(node.capacity, total(node.allocated, node.occupied))
-        yield from _sum("node-available", node.name, "available", node.available, room, "its other totals")
+        yield from _sum("node-available", node.name, node.available, room)
 
 
 def _placements(applications: list[DumpedApplication], nodes: list[DumpedNode]) -> Iterator[Discrepancy]:
@@ -82,23 +134,19 @@ def _placements(applications: list[DumpedApplication], nodes: list[DumpedNode]) 
     placed = {(claim.uid, node.name) for node in nodes for claim in node.allocations}
     for uid, (claim, application) in held.items():
         if (uid, claim.node) not in placed:
-            text = f"{application.id} holds {claim.name or uid}, which {claim.node} does not have"
-            yield Discrepancy("off-node", uid, text, (application.id, claim.node))
-    gangs = {
-        application.id for application in applications if any(claim.placeholder for claim in application.allocations)
-    }
+            yield Discrepancy("off-node", NEVER, uid, (application.id, claim.node), pod=claim.name or uid)
+    gangs = {found.id for found in applications if any(claim.placeholder for claim in found.allocations)}
     for node in nodes:
         for claim in node.allocations:
             # A real pod is charged to another node as soon as it starts to replace its placeholder.
             in_flight = claim.application in gangs and not claim.placeholder and claim.uid not in held
             if not in_flight and (claim.uid not in held or held[claim.uid][0].node != node.name):
-                text = f"{node.name} is charged for {claim.name or claim.uid}, which no application has there"
-                yield Discrepancy("orphan", claim.uid, text, (claim.application, node.name))
+                yield Discrepancy(
+                    "orphan", NEVER, claim.uid, (claim.application, node.name), pod=claim.name or claim.uid
+                )
         for uid in node.reservations:
             if uid not in asked:
-                yield Discrepancy(
-                    "stale-reservation", node.name, f"{node.name} is reserved for {uid}, which has no ask", (uid,)
-                )
+                yield Discrepancy("stale-reservation", NEVER, node.name, (uid,))
 
 
 def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) -> Iterator[Discrepancy]:
@@ -109,28 +157,28 @@ def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) ->
         children.setdefault(queue.path.rpartition(".")[0], []).append(queue)
     for application in applications:
         members.setdefault(application.queue, []).append(application)
+    live = {application.id for application in applications}
     for queue in queues:
         below, own = children.get(queue.path, []), members.get(queue.path, [])
-        parts = "its queues" if below else "its applications"
+        parts = "queues" if below else "applications"
         allocations = [claim for application in own for claim in application.allocations]
         allocated = total(*(child.allocated for child in below), *(claim.resource for claim in allocations))
         pending = total(*(child.pending for child in below), *(claim.resource for a in own for claim in a.asks))
-        yield from _sum("queue-total", queue.path, "allocated", queue.allocated, allocated, parts)
-        yield from _sum("queue-pending", queue.path, "pending", queue.pending, pending, parts)
         victims = total(*(child.preempting for child in below), *(c.resource for c in allocations if c.preempted))
-        yield from _sum("queue-preempting", queue.path, "being preempted", queue.preempting, victims, parts)
+        yield from _sum("queue-total", queue.path, queue.allocated, allocated, parts)
+        yield from _sum("queue-pending", queue.path, queue.pending, pending, parts)
+        yield from _sum("queue-preempting", queue.path, queue.preempting, victims, parts)
         if not below:
             yield from _running(queue, own)
         elif (queue.running or 0) > sum(child.running or 0 for child in below):
             yield from _running(queue, [a for a in applications if within(a.queue, queue.path)])
+        # Every release leaves these behind in parents, which does harm only under a maximum.
+        gone = tuple(name for name in queue.admitted if name not in live)
+        if gone and (not below or queue.settings.max_applications):
+            yield Discrepancy("admitted-count-above" if below else "admitted-count", NEVER, queue.path, gone)
 
 
 def _running(queue: DumpedQueue, applications: list[DumpedApplication]) -> Iterator[Discrepancy]:
     running = sum(application.state in ("Starting", "Running") for application in applications)
     if queue.running is not None and queue.running > running:
-        text = f"{queue.path} counts {queue.running} running applications, but has {running}"
-        yield Discrepancy("running-count", queue.path, text)
-    live = {application.id for application in applications}
-    if gone := [name for name in queue.admitted if name not in live]:
-        text = f"{queue.path} still counts {gone[0]} against its maximum of applications"
-        yield Discrepancy("admitted-count", queue.path, text, tuple(gone))
+        yield Discrepancy("running-count", NEVER, queue.path, counts=(queue.running, running))

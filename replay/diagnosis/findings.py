@@ -1,14 +1,14 @@
-"""What the rules conclude. A violation is one broken thing; a finding is all violations of one pattern."""
+"""What the rules conclude. A finding is all repeats of one pattern, and hangs under the cause that produced it."""
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field, to_builtins
 
-from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import format_time
-from ykreplay.fsm.state import Mark
+from ykreplay.fsm.state import Completeness, Mark
 
 Severity = Literal["fault", "warning"]
+Action = Literal["none", "restart", "delete-pods", "configure", "look"]
 
 
 class Link(Struct, omit_defaults=True):
@@ -19,15 +19,16 @@ class Link(Struct, omit_defaults=True):
     text: str
     inferred: bool = False  # follows from that evidence, which does not say it
     source: str = ""
+    line: int = 0  # inside an event that stands for a whole file
 
     def to_json(self) -> dict[str, Any]:
         cited = {"seq": self.seq, "time": format_time(self.time), "source": self.source}
         return cited | {"text": self.text, "inferred": self.inferred}
 
 
-def cite(mark: Mark | None, text: str, inferred: bool = False) -> list[Link]:
+def cite(mark: Mark | None, text: str, inferred: bool = False, line: int = 0) -> list[Link]:
     """Nothing where there is no evidence, so that a chain can be written as a sum."""
-    return [Link(mark.seq, mark.time, text, inferred)] if mark and mark.seq else []
+    return [Link(mark.seq, mark.time, text, inferred, line=line)] if mark and mark.seq else []
 
 
 class Harm(Struct):
@@ -41,38 +42,6 @@ class Harm(Struct):
     proven: bool
 
 
-class Violation(Struct, omit_defaults=True):
-    pattern: str
-    summary: str
-    first: Mark
-    chain: list[Link]
-    key: str  # the UID, application, node or queue that it is about
-    label: str
-    subjects: list[str]
-    severity: Severity = "fault"
-    scope: str = ""  # violations are one finding only within one scope
-    doubt: str = ""  # why it is only a warning, or what was inferred
-    needs: str = ""  # kinds of event; if the evidence has none of them, the log may have been filtered
-    confirmable: bool = False  # a warning that a later dump can prove
-    tentative: bool = False  # a warning that later evidence can explain away
-    echo: bool = False  # a warning that says nothing new if the run has any other finding about a ledger
-    advice: str = ""  # where the rule's own does not fit
-    corroboration: list[Link] = []
-    held: Resource = {}
-    limit: Resource = {}
-    frames: list[str] = []
-    # Set by the checker.
-    rule: str = ""
-    owner: str = ""
-    run: int = 0
-    release: str | None = None
-    releases: tuple[str, ...] = ()
-    noticed: Mark | None = None
-    until: int = 0
-    ongoing: bool = True
-    harms: dict[str, Harm] = {}
-
-
 class Upstream(Struct):
     tickets: list[str]
     mechanism: str
@@ -81,12 +50,25 @@ class Upstream(Struct):
     basis: str  # how it was matched
 
 
+class Remedy(Struct):
+    action: Action
+    text: str
+    pods: list[str] = []  # to delete or look at, each as `namespace/name`
+    commands: list[str] = []
+    restart_is_safe: bool | None = None  # given only with a restart, and only if the whole state is known
+    hazards: list[str] = []
+
+
 class Finding(Struct, kw_only=True):
     number: int = 0
+    cause: int = 0  # the number of the finding that leads its cause
     rule: str
     pattern: str
+    scope: str
     severity: Severity
+    basis: str  # what it rests on
     summary: str
+    effect: str  # where the rule says it, and not a time or a list of pods
     count: int
     keys: list[str]
     labels: list[str]
@@ -96,10 +78,12 @@ class Finding(Struct, kw_only=True):
     lead: int  # how many links of the chain tell the first violation
     noticed: int  # the event by which the violations were plain
     until: int
+    lasted: int  # the longest of its repeats
     ongoing: bool
+    healed_by: Link | None
     harms: list[Harm]
     doubt: str
-    advice: str
+    remedy: Remedy
     release: str | None
     frames: list[str]
     upstream: list[Upstream]
@@ -108,22 +92,16 @@ class Finding(Struct, kw_only=True):
     def known_issues(self) -> list[str]:
         return [ticket for issue in self.upstream for ticket in issue.tickets]
 
+    @property
+    def advice(self) -> str:
+        return self.remedy.text
+
     def to_json(self) -> dict[str, Any]:
-        plain = (
-            "number",
-            "rule",
-            "pattern",
-            "severity",
-            "summary",
-            "count",
-            "subjects",
-            "ongoing",
-            "release",
-            "advice",
-        )
-        return {name: getattr(self, name) for name in plain} | {
+        plain = "number cause rule pattern severity basis summary count subjects ongoing release advice known_issues"
+        return {name: getattr(self, name) for name in plain.split()} | {
             "first": {"seq": self.first.seq, "time": format_time(self.first.time), "source": self.first.source},
             "until": format_time(self.until),
+            "healed_by": self.healed_by and self.healed_by.to_json(),
             "chain": [link.to_json() for link in self.chain],
             "harmed": [
                 {"uid": harm.uid, "pod": harm.name, "proven": harm.proven}
@@ -131,15 +109,17 @@ class Finding(Struct, kw_only=True):
                 for harm in self.harms
             ],
             "doubt": self.doubt or None,
+            "remedy": to_builtins(self.remedy),
             "stack": self.frames,
-            "known_issues": self.known_issues,
-            "upstream": [{name: getattr(issue, name) for name in issue.__struct_fields__} for issue in self.upstream],
+            "upstream": to_builtins(self.upstream),
         }
 
 
 class Unchecked(Struct):
     rule: str
     needs: str
+    sources: list[str]  # the keys of the sources that `needs` names
+    partly: bool  # some of it was checked
 
 
 class Run(Struct):
@@ -149,6 +129,8 @@ class Run(Struct):
     release: str | None = None
     release_basis: str = ""
     from_start: bool = False
+    simulated: bool = False
+    completeness: Completeness = field(default_factory=Completeness)
 
 
 class Conclusions(Struct):
@@ -159,7 +141,21 @@ class Conclusions(Struct):
     gaps: int
     start: int
     end: int
+    given: list[str]  # the keys of the sources in the evidence
+    checked: bool  # any rule had what it needs
 
     @property
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "fault"]
+
+    @property
+    def simulated(self) -> bool:
+        return any(run.simulated for run in self.runs)
+
+    @property
+    def causes(self) -> list[list[Finding]]:
+        """The findings of each, its leader first. Those still going on come before those that have ended."""
+        grouped: dict[int, list[Finding]] = {}
+        for finding in self.findings:
+            grouped.setdefault(finding.cause, []).append(finding)
+        return sorted(grouped.values(), key=lambda members: not any(member.ongoing for member in members))

@@ -2,9 +2,10 @@
 
 from ykreplay.eventstore.model.resources import exceeded, minus, total
 from ykreplay.fsm.state import Pod, within
-from ykreplay.replay.diagnosis.findings import Harm, Violation
-from ykreplay.replay.diagnosis.rules.base import GRACE
-from ykreplay.replay.scheduling.obstacles import Survey, is_gone
+from ykreplay.replay.diagnosis.context import GRACE
+from ykreplay.replay.diagnosis.findings import Harm
+from ykreplay.replay.diagnosis.memory import Violation
+from ykreplay.replay.scheduling.obstacles import Survey
 
 _MAX_HARMED = 200
 
@@ -14,11 +15,11 @@ def attribute(survey: Survey, violations: list[Violation]) -> None:
     state = survey.state
     leaks: dict[str, list[Violation]] = {}
     for violation in violations:
-        if violation.held and violation.scope and violation.severity == "fault":
-            leaks.setdefault(violation.scope, []).append(violation)
+        if violation.evidence.held and violation.evidence.scope and violation.can_prove:
+            leaks.setdefault(violation.evidence.scope, []).append(violation)
     waiting = [pod for pod in state.pods.values() if _has_waited(pod, state.clock)] if leaks else []
     for scope, found in leaks.items():
-        leaked = total(*(violation.held for violation in found))
+        leaked = total(*(violation.evidence.held for violation in found))
         for pod in waiting[: 10 * _MAX_HARMED]:
             obstacle = survey.obstacle(pod)
             if obstacle.queue is None or not within(scope, obstacle.queue) or len(found[0].harms) >= _MAX_HARMED:
@@ -37,4 +38,4 @@ def attribute(survey: Survey, violations: list[Violation]) -> None:
 
 
 def _has_waited(pod: Pod, now: int) -> bool:
-    return pod.phase == "pending" and not is_gone(pod) and pod.asked_at is not None and pod.asked_at.time < now - GRACE
+    return pod.phase == "pending" and not pod.gone and pod.asked_at is not None and pod.asked_at.time < now - GRACE

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ykreplay.eventstore.model.releases import NEWEST, OLDEST, between
-from ykreplay.replay.diagnosis.findings import Upstream, Violation
+from ykreplay.replay.diagnosis.findings import Remedy, Upstream
+from ykreplay.replay.diagnosis.memory import Violation
 
 
 class KnownIssue(NamedTuple):
@@ -13,7 +14,7 @@ class KnownIssue(NamedTuple):
     since: str
     until: str
     fixed_in: str
-    workaround: str
+    remedy: Remedy
     frame: str = ""  # a crash is known by its stack, whatever the build calls itself
 
 
@@ -22,102 +23,150 @@ KNOWN_ISSUES = (
         "crash/died placeholder-count/uncounted", (2562,),
         "Recovery leaves a placeholder out of its group's counters, and replacing it follows a nil pointer",
         OLDEST, "1.5.0", "1.5.1",
-        "Delete the pods of the half-placed gang before the next start, or it may crash again.",
+        Remedy("delete-pods", "Delete the pods of the half-placed gang before the next start, or it may crash again."),
         frame="ReplaceAllocation",
     ),
     KnownIssue(
         "allocation-without-pod/ended-while-replacing", (2562,),
         "The shim drops a task in mid-replacement, so the allocation is never returned (the ticket has this symptom)",
-        "1.5.0", NEWEST, "", "A restart frees the quota.",
+        "1.5.0", NEWEST, "",
+        Remedy("restart", "A restart frees the quota."),
     ),
     KnownIssue(
         "starved-ask/behind-reservation", (2976, 2784),
         "One ask whose required node is reserved stops the search for all asks of its application",
-        OLDEST, "1.6.0", "1.6.1", "Make room for the pod that has the reservation, or delete it.",
+        OLDEST, "1.6.0", "1.6.1",
+        Remedy("delete-pods", "Delete the pod that has the reservation, or make room for it."),
     ),
     KnownIssue(
         "ledger-mismatch/recovered-off-node", (2788, 2895),
         "A node refuses a recovered pod that does not fit, while the queue is charged for good",
-        OLDEST, "1.5.2", "1.6.0", "Restart the scheduler when the node has its full capacity again.",
+        OLDEST, "1.5.2", "1.6.0", Remedy("restart", "Restart the scheduler when the node has its full capacity again."),
     ),
     KnownIssue(
         "pod-without-ask/bind-failed", (2884, 2895), "A task whose binding fails is never tried again",
-        OLDEST, NEWEST, "the release after 1.9.0", "Recreate the pod, or restart the scheduler.",
+        OLDEST, "1.9.0", "the release after 1.9.0",
+        Remedy("delete-pods", "Recreate the pod: delete it, and create it again unless a controller does."),
     ),
     KnownIssue(
         "occupied-mismatch/adopted-uncounted", (2895,),
         "A foreign pod that arrives before its node is never added, yet is subtracted (the ticket has this symptom)",
-        "1.5.0", "1.6.3", "1.7.0", "Restart the scheduler.",
+        "1.5.0", "1.6.3", "1.7.0", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
         "gang-deadlock/deadlock", (2860,),
         "A gang is admitted if it fits the queue's maximum, free or not (the ticket has this symptom)",
         OLDEST, NEWEST, "",
-        "Delete one of the gangs. To prevent it, set maxapplications or a shorter placeholderTimeoutInSeconds.",
+        Remedy("delete-pods", "Delete one gang. To prevent it, set maxapplications or a shorter placeholder timeout."),
     ),
     KnownIssue(
         "pod-without-ask/joined-ended-application", (1706, 2860),
         "The shim never forgets a failed application, so later pods with its id are not submitted",
-        OLDEST, "1.4.0", "1.5.0", "Give the pods another application id, or restart the scheduler.",
+        OLDEST, "1.4.0", "1.5.0", Remedy("configure", "Give the pods another application id."),
     ),
     KnownIssue(
         "request-backlog/application-unanswered request-backlog/ask-unanswered ask-without-pod/pod-ended "
         "ask-without-pod/pod-unknown", (2526,),
         "Trying every ask on every node leaves the core no time for the shim's requests (the ticket has this symptom)",
         "1.5.0", NEWEST, "1.9.0 in part; 1.8.0 has an opt-in back-off",
-        "Let the core catch up, or restart it once the pods are gone.",
+        Remedy("look", "Let the core catch up. A restart brings the same asks back."),
     ),
     KnownIssue(
         "allocation-without-pod/ended-before-recovery", (2779, 2526),
         "For a pod that ends while it is being recovered, the shim releases only the ask",
-        "1.5.0", "1.5.2", "1.6.0", "Restart the scheduler.",
+        "1.5.0", "1.5.2", "1.6.0", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
         "placeholder-count/too-small starved-ask/placeholder-too-small", (2926,),
         "A placeholder dropped as too small still counts as available, so the real pod waits for it",
-        OLDEST, "1.6.0", "1.6.1", "Set the task group's minResource to at least what the pod requests.",
+        OLDEST, "1.6.0", "1.6.1",
+        Remedy("configure", "Set the task group's minResource to at least what the pod requests."),
     ),
     KnownIssue(
         "occupied-mismatch/foreign-pod-missed", (3317,), "The shim does not tell the core when a foreign pod is bound",
-        "1.8.0", "1.8.0", "1.9.0", "Restart the scheduler.",
+        "1.8.0", "1.8.0", "1.9.0", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
         "application-state/rejected-on-restart", (2498,),
         "Recovery places applications as if they were new, and fails the pods of one that it cannot place",
-        "1.5.0", "1.5.2", "1.6.0", "Remove a queue from the configuration only when it is empty.",
+        "1.5.0", "1.5.2", "1.6.0", Remedy("configure", "Remove a queue from the configuration only when it is empty."),
     ),
     KnownIssue(
         "starved-ask/over-in-other-resource", (2790,),
         "A queue that is over its maximum in one resource takes no ask for any other",
-        OLDEST, "1.5.2", "1.6.0", "Raise the queue's maximum above its usage.",
+        OLDEST, "1.5.2", "1.6.0", Remedy("configure", "Raise the queue's maximum above its usage."),
     ),
     KnownIssue(
         "application-state/lingers-new", (3089,), "An application whose pods go before it has an ask is never removed",
-        OLDEST, "1.8.0", "1.9.0", "It holds no capacity; a restart clears it.",
+        OLDEST, "1.8.0", "1.9.0", Remedy("none", "It holds no capacity, so it can stay."),
+    ),
+    KnownIssue(
+        "application-state/lingers-new-after-acceptance", (),
+        "An application whose pods go between its acceptance and its first ask is never removed, despite YUNIKORN-3089",
+        OLDEST, NEWEST, "", Remedy("none", "It holds no capacity, so it can stay."),
+    ),
+    KnownIssue(
+        "application-state/lingers-resumed", (),
+        "A Soft gang that times out with no pod left goes back to Accepted for good",
+        OLDEST, NEWEST, "",
+        Remedy("configure", "It takes one of the queue's maxapplications. One short pod with its id lets it finish."),
+    ),
+    KnownIssue(
+        "application-state/failed-on-restart", (),
+        "After a restart a running gang reserves again with its timer run out, and a Hard one fails all its pods",
+        "1.5.0", NEWEST, "", Remedy("look", "Submit the application again. Gangs of the Soft style survive a restart."),
+    ),
+    KnownIssue(
+        "application-state/placeholders-kept", (2779,),
+        "The shim drops the release of a placeholder that times out before its application runs",
+        OLDEST, "1.5.2", "1.6.0", Remedy("delete-pods", "Delete the placeholders."),
+    ),
+    KnownIssue(
+        "pod-without-ask/placeholder-stranded", (),
+        "A recovered application that skips its reservation neither submits nor deletes its waiting placeholders",
+        OLDEST, NEWEST, "", Remedy("delete-pods", "Delete the placeholders."),
+    ),
+    KnownIssue(
+        "ledger-mismatch/failed-with-allocations", (),
+        "A Hard gang that times out in mid-recovery leaves its running pods charged to their nodes",
+        OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler once the gang's placeholders are gone."),
+    ),
+    KnownIssue(
+        "ledger-mismatch/admitted-count-above", (),
+        "A gang that ends without running stays counted against the maxapplications of its queue's ancestors",
+        OLDEST, NEWEST, "", Remedy("configure", "Raise that maxapplications by the number of applications named."),
+    ),
+    KnownIssue(
+        "queue-over-maximum/in-recovery", (), "Scheduling begins before all running pods have been counted again",
+        "1.5.0", NEWEST, "", Remedy("none", "It ends as the queue's pods do."),
     ),
     KnownIssue(
         "ledger-mismatch/running-count", (1919,), "An application that ends while Starting stays counted as running",
-        OLDEST, OLDEST, "1.4.0", "Restart the scheduler before the count reaches the queue's maxapplications.",
+        OLDEST, OLDEST, "1.4.0",
+        Remedy("restart", "Restart the scheduler before the count reaches the queue's maxapplications."),
     ),
     KnownIssue(
         "occupied-mismatch/negative", (), "A foreign pod that is created on its node is subtracted but never added",
-        OLDEST, OLDEST, "1.4.0", "Restart the scheduler.",
+        OLDEST, OLDEST, "1.4.0", Remedy("restart", "Restart the scheduler."),
     ),
 )  # fmt: skip
 
 
-def upstream_of(violation: Violation) -> list[Upstream]:
+def issues_of(violation: Violation) -> list[tuple[KnownIssue, Upstream]]:
     found = []
     for issue in KNOWN_ISSUES:
-        if f"{violation.rule}/{violation.pattern}" in issue.patterns.split() and (basis := _basis(issue, violation)):
+        matches = f"{violation.rule}/{violation.evidence.pattern}" in issue.patterns.split()
+        if matches and (basis := _basis(issue, violation)):
             tickets = [f"YUNIKORN-{ticket}" for ticket in issue.tickets]
-            found.append(Upstream(tickets, issue.mechanism, issue.fixed_in, issue.workaround, basis))
+            found.append((issue, Upstream(tickets, issue.mechanism, issue.fixed_in, issue.remedy.text, basis)))
     return found
 
 
 def _basis(issue: KnownIssue, violation: Violation) -> str | None:
-    if violation.rule == "crash":
-        return "same stack" if any(issue.frame in frame for frame in violation.frames[:4]) else None
+    if issue.frame and violation.evidence.stack:
+        return "same stack" if any(issue.frame in frame for frame in violation.evidence.stack[:4]) else None
+    if not violation.evidence.subjects:
+        return None
     affected = set(between(issue.since, issue.until))
     if violation.releases and affected.issuperset(violation.releases):
         return "same pattern and release"

@@ -1,8 +1,44 @@
 """The sentences about a finding that the terminal, a ticket and the report share."""
 
-from ykreplay.eventstore.model.times import format_duration
-from ykreplay.replay.diagnosis.findings import Finding, Upstream
-from ykreplay.replay.diagnosis.rules.base import enumerate_some
+from collections.abc import Iterable
+
+from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model.times import SECOND, format_duration, format_time
+from ykreplay.fsm.state import Completeness
+from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Remedy, Upstream
+
+HEALINGS = {
+    "restart": "the scheduler starts again",
+    "pod-ended": "the pod ends",
+    "placed": "the pod is placed",
+    "released": "the core lets the pod go",
+    "moved-on": "the scheduler has moved on",
+}
+
+
+def enumerate_some(labels: Iterable[str], most: int = 4) -> str:
+    listed = list(dict.fromkeys(labels))
+    if len(listed) > most:
+        listed[most - 1 :] = [f"{len(listed) - most + 1:,} more"]
+    return " and ".join([", ".join(listed[:-1]), listed[-1]] if len(listed) > 1 else listed)
+
+
+def verdict(conclusions: Conclusions) -> str:
+    if not conclusions.checked:
+        return "Nothing could be checked"
+    faults, warnings = conclusions.faults, len(conclusions.findings) - len(conclusions.faults)
+    causes, ended = len({fault.cause for fault in faults}), sum(not fault.ongoing for fault in faults)
+    text = f"{len(faults):,} fault{'s' * (len(faults) > 1)}" if faults else "No fault found"
+    text += f" with {causes:,} cause{'s' * (causes > 1)}" if causes < len(faults) else ""
+    text += f" ({ended:,} ended)" if ended else ""
+    return text + (f", {warnings:,} warning{'s' * (warnings > 1)}" if warnings else "")
+
+
+def healing(finding: Finding) -> str:
+    link = finding.healed_by
+    return (
+        f"It ends at {format_time(link.time) or 'an unknown time'}, when {link.text} ({link.source})." if link else ""
+    )
 
 
 def harm(finding: Finding) -> str:
@@ -13,29 +49,61 @@ def harm(finding: Finding) -> str:
         return f"{who} {verb} {'up to ' * (len(proven) > 1)}{waited} for that quota."
     if finding.harms:
         who = enumerate_some(harm.name for harm in finding.harms)
-        return f"{who} may be waiting for it; the queue's maximum is unknown."
-    if finding.rule == "crash":
-        return "Nothing is scheduled until the process has restarted and recovered."
-    if finding.rule == "illegal-transition":
-        return "The step is replayed as it was logged."
-    lasted = finding.until - finding.first.time if finding.first.time else 0
-    if finding.ongoing:
-        return (
-            f"It has lasted {format_duration(lasted)}, and the evidence shows no end."
-            if lasted >= 10**9
-            else "The evidence shows no end of it."
-        )
-    return f"It lasted {format_duration(lasted)}." if lasted > 0 else "It ended."
+        return f"{who} may {'be' if finding.ongoing else 'have been'} waiting for it; the queue's maximum is unknown."
+    if finding.effect:
+        return finding.effect
+    lasted = f"{'up to ' * (len(finding.labels) > 1)}{format_duration(finding.lasted)}"
+    if not finding.ongoing:
+        return f"It lasted {lasted}." if finding.lasted > 0 else "It ended."
+    if finding.lasted < SECOND:
+        return "The evidence shows no end of it."
+    return f"It has lasted {lasted}, and the evidence shows no end."
 
 
 def repeats(finding: Finding) -> str:
     others = finding.labels[1:]
     if not others or finding.lead == len(finding.chain) > finding.count:
         return ""
-    return f"The same happened {'in' if finding.rule == 'crash' else 'to'} {enumerate_some(others)}."
+    return f"The same happened {'in' if finding.frames else 'to'} {enumerate_some(others)}."
 
 
 def upstream(issue: Upstream) -> str:
     name = ", ".join(issue.tickets) or "A known fault with no ticket"
     fix = f"Fixed in {issue.fixed_in}." if issue.fixed_in else "Not fixed."
     return f"{name} ({issue.basis}): {issue.mechanism}. {fix}"
+
+
+def safety(remedy: Remedy) -> list[str]:
+    if remedy.action != "restart":
+        return []
+    if remedy.hazards:
+        return ["A restart is not safe now.", *remedy.hazards]
+    if remedy.restart_is_safe is None:
+        return ["Whether a restart is safe now is unknown, as the evidence does not show the whole state."]
+    return ["None of the known hazards of a restart is present."]
+
+
+def notices(conclusions: Conclusions) -> list[str]:
+    """What limits every answer about an incident."""
+    runs = conclusions.runs
+    untested = sorted({run.release for run in runs if run.release and not releases.is_supported(run.release)})
+    span = f"{releases.OLDEST} to {releases.NEWEST}"
+    found = [
+        f"release {release} {'may be' if release.endswith(releases.OR_EARLIER) else 'is'} outside {span}; "
+        "it is read as far as its wording is known"
+        for release in untested
+    ]
+    if conclusions.simulated:
+        found.insert(0, "this incident is simulated: its events come from ykreplay's model, not from a scheduler")
+    if lossy := [run for run in runs if run.completeness.missing]:
+        tallies = [run.completeness for run in lossy]
+        tally = Completeness(sum(t.expected for t in tallies), sum(t.missing for t in tallies))
+        where = f" of run {enumerate_some(str(run.number) for run in lossy)}" if len(lossy) < len(runs) else ""
+        found.append(f"{loss(tally)}{where}, so its silence proves nothing there")
+    return found
+
+
+def loss(tally: Completeness) -> str:
+    """Only some lines can be checked, and the rest are taken to have fared alike."""
+    one_in = float(f"{max(tally.expected, tally.missing) / tally.missing:.1g}")
+    return "much of the log is missing" if one_in < 3 else f"about 1 line in {one_in:,.0f} is missing from the log"

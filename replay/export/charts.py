@@ -8,7 +8,6 @@ from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import Pod, State, lineage
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.scheduling.obstacles import is_gone
 
 MAX_LANES = 6000
 MAX_QUEUES, MAX_NODES = 12, 12
@@ -46,17 +45,13 @@ class Charts:
 def lane_state(pod: Pod | None, leaks: set[str]) -> str:
     if pod is None:
         return ""
-    if (
-        pod.uid in leaks
-        and (pod.phase == "pending" or pod.in_queue or pod.on_node)
-        and (is_gone(pod) or pod.phase is None)
-    ):
+    if pod.uid in leaks and (pod.phase == "pending" or pod.in_queue or pod.on_node) and (pod.gone or pod.phase is None):
         return "leaked"
     if pod.phase == "allocated":
         return "placeholder" if pod.placeholder else "running"
     if pod.phase is not None:
         return "pending" if pod.phase == "pending" else "replacing"
-    if is_gone(pod) or (pod.task is None and pod.info is None):
+    if pod.gone or (pod.task is None and pod.info is None):
         return ""
     return "failed" if pod.failed_at else "" if pod.phase_at else "shim"
 

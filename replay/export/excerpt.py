@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from ykreplay.replay.navigation.focus import in_order, naming
 MAX_REPEATS = 5
 _MAX_CANDIDATES = 40_000
 _MAX_TRACE_LINES = 24
+_SHORT = 30  # entries
 _FRAME = (e.ProcessStarted, e.ProcessCrashed, e.ReleaseIdentified, e.Gap)
 _CONTEXT = (e.DumpTaken, e.PodsListed, e.NodesListed, e.DumpRequested, e.ConfigurationReloaded)
 _PARTS = {
@@ -133,17 +135,9 @@ class _Test:
         found = _diagnose(Excerpt(wanted, entries).body())
         same = [f for f in found if (f.rule, f.pattern, f.severity) == (wanted.rule, wanted.pattern, wanted.severity)]
         keys = {key for f in same for key in f.keys}
-        # A crash is keyed by its position, which the excerpt changes.
-        if not (len(keys) >= len(_keys(wanted)) if wanted.rule == "crash" else keys.issuperset(_keys(wanted))):
+        if not keys.issuperset(_keys(wanted)):
             return False
-        if wanted.rule == "crash" and all(f.summary.split(" (")[0] != wanted.summary.split(" (")[0] for f in same):
-            return False
-        others = {
-            (f.rule, key): f.severity
-            for f in found
-            for key in f.keys
-            if f.rule != "crash" and not (f in same and key in wanted.keys)
-        }
+        others = {(f.rule, key): f.severity for f in found for key in f.keys if not (f in same and key in wanted.keys)}
         if self._others is not None and not others.items() <= self._others.items():
             return False
         self._others = others
@@ -160,7 +154,7 @@ def _diagnose(text: str) -> list[Finding]:
         event.seq = seq
     checker = Checker()
     checker.apply_all(events)
-    return conclude(checker, {event.kind for event in events}, str).findings
+    return conclude(checker, {event.kind for event in events}, "{}:{}".format).findings
 
 
 def _shrink(entries: list[Entry], required: set[int], test: _Test) -> list[Entry]:
@@ -170,11 +164,33 @@ def _shrink(entries: list[Entry], required: set[int], test: _Test) -> list[Entry
     for _ in range(2):  # a smaller dump can make more lines needless
         fixed = [entry for entry in entries if entry.event.seq in required]
         optional = [entry for entry in entries if entry.event.seq not in required]
-        entries = with_required(minimise(optional, lambda kept: test(with_required(kept))))
+        # A log that lacks one line of several proves nothing, so whole applications and pods go before single lines.
+        for owner in map(attrgetter, ("application", "pod", "seq")):
+            groups: dict[object, list[Entry]] = {}
+            for entry in optional:
+                groups.setdefault(owner(entry.event), []).append(entry)
+            kept = minimise(list(groups.values()), lambda some: test(with_required(list(chain(*some)))))
+            optional = list(chain(*kept))
+        entries = with_required(optional)
         for index, entry in enumerate(entries):
             for part in _PARTS.get(type(entry.event), ()):
                 entries[index] = _trimmed(entries, index, part, test)
+        entries = _admitting_its_cuts(entries, required, test)
     return entries
+
+
+def _admitting_its_cuts(entries: list[Entry], required: set[int], test: _Test) -> list[Entry]:
+    """A log that seems whole must have a line for all that its dumps hold. One that begins with a gap need not."""
+    start = entries[0].event
+    if (
+        type(start) is not e.ProcessStarted
+        or start.seq not in required
+        or not any(type(n.event) in _PARTS for n in entries)
+    ):
+        return entries
+    gap = _inline(e.Gap(start.time, start.line, certain=True, seq=start.seq, source=start.source))
+    marked = [entries[0], gap, *entries[1:]]
+    return marked if len(entries) > _SHORT and gap not in entries and test(marked) else entries
 
 
 def _trimmed(entries: list[Entry], index: int, part: str, test: _Test) -> Entry:

@@ -3,9 +3,9 @@
 from ykreplay.eventstore.model.times import format_duration
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.diagnosis.rules.base import enumerate_some
+from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.scheduling.obstacles import Survey, is_gone
+from ykreplay.replay.scheduling.obstacles import Survey
 
 _CAPACITY = ("queue", "user-limit", "applications", "nodes", "too-large")
 
@@ -38,7 +38,7 @@ def _verdict(incident: Incident, lead: Finding | None) -> str:
         )
     state = incident.cursor().seek(len(incident))
     survey = Survey(state)
-    waiting = [survey.obstacle(pod) for pod in state.pods.values() if pod.phase == "pending" and not is_gone(pod)]
+    waiting = [survey.obstacle(pod) for pod in state.pods.values() if pod.phase == "pending" and not pod.gone]
     if short := [obstacle for obstacle in waiting if obstacle.kind in _CAPACITY]:
         share = f"{len(short):,} of {len(waiting):,} waiting pods"
         return f"Capacity. No fault was found; at the end {share} lack room ({short[0].text})."

@@ -2,7 +2,7 @@
 
 from ykreplay.eventstore.redaction.log import RedactedLog
 from ykreplay.eventstore.store.derived import TransientStore
-from ykreplay.replay.derivation.derive import code_version
+from ykreplay.eventstore.store.versions import code_version
 from ykreplay.replay.incident import Incident
 
 

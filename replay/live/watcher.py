@@ -21,6 +21,7 @@ class Watcher:
         self._sources: list[str] = []
         self._lines = array("I")
         self._told: set[tuple[str, str, str]] = set()
+        self._judged: set[tuple[str, bool]] = set()
         self._unjudged = False
 
     def take(self, stored: Stored, snapshots: Iterable[Stored] = ()) -> None:
@@ -55,8 +56,9 @@ class Watcher:
     def news(self) -> list[Finding]:
         """Findings that are new, have more repeats, or have been proven since they were last told."""
         violations = self._checker.memory.violations
-        if not self._unjudged or {(v.rule, v.key, v.severity) for v in violations.values()} <= self._told:
+        if not self._unjudged or (standing := {(key, v.can_prove) for key, v in violations.items()}) <= self._judged:
             return []
+        self._judged = standing
         self._unjudged, fresh = False, []
         for finding in conclude(self._checker, self._kinds, self._source_of).findings:
             if untold := {(finding.rule, key, finding.severity) for key in finding.keys} - self._told:
@@ -64,5 +66,5 @@ class Watcher:
                 fresh.append(finding)
         return fresh
 
-    def _source_of(self, seq: int) -> str:
-        return f"{self._sources[bisect_right(self._starts, seq) - 1]}:{self._lines[seq - 1]}"
+    def _source_of(self, seq: int, line: int) -> str:
+        return f"{self._sources[bisect_right(self._starts, seq) - 1]}:{line or self._lines[seq - 1]}"

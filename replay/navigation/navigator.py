@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from ykreplay.eventstore.errors import UsageError
-from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo, TransientStore
 from ykreplay.eventstore.store.event_log import EventLog
@@ -16,6 +15,7 @@ from ykreplay.fsm.view import view
 from ykreplay.replay.derivation.derive import derive, fold_to_end, valid_chunks, valid_snapshots
 from ykreplay.replay.derivation.histories import Histories
 from ykreplay.replay.derivation.refresh import stale_reading
+from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.navigation import positions
 from ykreplay.replay.navigation.cursor import Cursor
@@ -68,7 +68,7 @@ class Navigator:
                 raise UsageError(f"there is no event {text}; the last is {len(self)}")
             return int(text)
         if (time := positions.read_time(text, self.conclusions.start)) is not None:
-            return positions.at_time(self.ordered, self.snapshots, time)
+            return self.position_at(time)
         if (seq := positions.at_source(self.ordered, text)) is not None:
             return seq
         example = next(iter(self.ordered.sources.values())).name if self.ordered.sources else "FILE"
@@ -76,13 +76,16 @@ class Navigator:
             f"{text!r} is no position; give an event number, an ISO 8601 time, {example}:LINE, start or end"
         )
 
+    def position_at(self, time: int) -> int:
+        return positions.at_time(self.ordered, self.snapshots, time)
+
     def time_of(self, at: Position) -> int | None:
         return None if str(at).isdecimal() else positions.read_time(str(at), self.conclusions.start)
 
     def span(self, start: Position, end: Position) -> range:
         """From a time, the span begins with the first event at or after it."""
         time = self.time_of(start)
-        first = self.position(start) if time is None else positions.at_time(self.ordered, self.snapshots, time - 1) + 1
+        first = self.position(start) if time is None else self.position_at(time - 1) + 1
         return range(max(first, 1), self.position(end) + 1)
 
     def focus(self, identifier: str) -> Focus:
@@ -143,11 +146,4 @@ class Navigator:
         return compare_dumps(self.cursor())
 
     def notices(self) -> list[str]:
-        """What limits every answer about this incident."""
-        untested = {r.release for r in self.conclusions.runs if r.release and not releases.is_supported(r.release)}
-        span = f"{releases.OLDEST} to {releases.NEWEST}"
-        return [
-            f"release {release} {'may be' if release.endswith(releases.OR_EARLIER) else 'is'} outside {span}; "
-            "it is read as far as its wording is known"
-            for release in sorted(untested)
-        ] + stale_reading(self.name, self.ordered.sources.values())
+        return wording.notices(self.conclusions) + stale_reading(self.name, self.ordered.sources.values())

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ykreplay.eventstore.model.events import DumpTaken
-from ykreplay.fsm.handlers import snapshots
+from ykreplay.fsm.handlers import dumps, runs
 from ykreplay.fsm.state import ENDED_APPLICATION, State
 from ykreplay.replay.navigation.cursor import Cursor
 from ykreplay.replay.navigation.steps import Change, Sections, sections
@@ -22,12 +22,12 @@ def compare_dumps(cursor: Cursor) -> list[Comparison]:
     found = []
     for dump in cursor.ordered.of_kind(DumpTaken):
         state = cursor.seek(dump.seq - 1)
-        nothing_since_a_dump = state.seq == state.snapshot_seq and not snapshots.is_watched(state, dump)
+        nothing_since_a_dump = state.seq == state.snapshot_seq and not dumps.is_watched(state, dump)
         if dump.partial:
             found.append(Comparison(dump, skipped="it is only part of a dump"))
-        elif nothing_since_a_dump or snapshots.is_of_another_run(state, dump):
+        elif nothing_since_a_dump or runs.begins_run(state, dump):
             found.append(Comparison(dump, skipped="no log or event record leads up to it"))
-        elif state.shim_visible and not snapshots.is_watched(state, dump):
+        elif state.shim_visible and not dumps.is_watched(state, dump):
             found.append(Comparison(dump, skipped="the log ends before it"))
         else:
             found.append(_compare(state, dump))
@@ -77,7 +77,7 @@ def _compare(state: State, dump: DumpTaken) -> Comparison:
                 compared += 1
                 differences.append(Change((section, key), mine, None))
     still = tuple(
-        change for change in differences if not snapshots.moved_during(dump, _changed(state, *change.path[:2]))
+        change for change in differences if not state.moved_near(dump.time, _changed(state, *change.path[:2]))
     )
     return Comparison(dump, compared, unknown, len(differences) - len(still), still)
 

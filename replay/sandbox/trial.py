@@ -9,7 +9,7 @@ from pathlib import Path
 from ykreplay.eventstore.errors import NoEvidence
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.load.importing import Options, import_paths
+from ykreplay.replay.loading.importing import Options, import_paths
 from ykreplay.replay.sandbox.cluster import Cluster
 from ykreplay.replay.sandbox.control_plane import control_plane
 from ykreplay.replay.sandbox.cures import Cure, cure_steps

@@ -6,11 +6,23 @@ from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
-from ykreplay.eventstore.model.observations import UserLimit
-from ykreplay.eventstore.model.resources import Resource, exceeded, fits, format_amount, format_resource, total, unit_of
+from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.model.releases import STATE_AWARE_SORTING, USER_LIMITS
+from ykreplay.eventstore.model.resources import (
+    Resource,
+    exceeded,
+    fits,
+    format_amount,
+    format_resource,
+    total,
+    unit_of,
+    without_zeros,
+)
 from ykreplay.eventstore.model.times import MINUTE
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State, lineage, within
+from ykreplay.replay.scheduling import limits
 from ykreplay.replay.scheduling.eligibility import admits
 
 Kind = Literal[
@@ -45,10 +57,6 @@ def usage(names: list[str], used: Resource, limit: Resource) -> str:
     return ", ".join(map(amount, sorted(names, key=lambda name: name != "vcore")))
 
 
-def is_gone(pod: Pod) -> bool:
-    return pod.ended_at is not None or pod.missing_at is not None
-
-
 def _uses(pod: Pod, names: list[str]) -> bool:
     return pod.resource is None or any(pod.resource.get(name) for name in names)
 
@@ -78,8 +86,12 @@ class Survey:
         for path in paths:
             if found := self._in_queue(pod.resource, application, path):
                 return found
+        allowances = limits.allowances(self._settings, application.queue, application.user, self._group_of(application))
+        for allowance in allowances if state.may_be(USER_LIMITS) else ():
+            if found := self._under_limit(pod.resource, application, allowance):
+                return found
         # Where the limits are known they have been counted above, and the scheduler's own count may be the fault.
-        if application.held_by and (any(map(self._is_uncharted, paths)) or self._has_group_limits(application.queue)):
+        if application.held_by and application.state == "Accepted" and any(map(self._is_uncharted, paths)):
             by, mark = next(iter(application.held_by.items()))
             return self._too_many(application, application.queue, f"its {by} runs as many applications as it may", mark)
         on_nodes = self._on_nodes(pod, pod.resource)
@@ -90,6 +102,9 @@ class Survey:
             return found
         if refusal := self._refusal(pod):
             return refusal
+        if (backed_off := application.backed_off_at) and backed_off.time > state.clock - 2 * MINUTE:
+            text = "the scheduler backs off from its application, as too many of its asks find no node"
+            return Obstacle("policy", text, application.queue, evidence=backed_off)
         unknowns = list(on_nodes.unknowns)
         if any(self._is_uncharted(path) for path in paths):
             unknowns.insert(0, f"the limits of {application.queue}")
@@ -105,7 +120,7 @@ class Survey:
         if pod.placeholder or pod.group is None or pod.info is None or pod.info.pod_rules:
             return None
         for other in self.state.pods_of(application):
-            free = other.phase == "allocated" and not (other.partner or other.release_asked_at or is_gone(other))
+            free = other.phase == "allocated" and not (other.partner or other.release_asked_at or other.gone)
             node = self.state.nodes.get(other.node or "")
             same = other.placeholder and other.group == pod.group and fits(size, other.resource or {})
             if free and same and node and node.info and _is_open_to(node, pod) and other.phase_at:
@@ -116,28 +131,22 @@ class Survey:
     def holders(self, obstacle: Obstacle) -> list[Pod]:
         return [pod for pod in self.state.pods.values() if obstacle.holds(pod)]
 
-    def _settings(self, path: str) -> Any:
+    def _settings(self, path: str) -> QueueSettings | None:
         return queue.settings if (queue := self.state.queues.get(path)) else None
 
     def _is_uncharted(self, path: str) -> bool:
         return self._settings(path) is None or self.used(path) is None
 
     def _refusal(self, pod: Pod) -> Obstacle | None:
-        """The scheduler's own word, if it is recent."""
-        if pod.refused_at is None or pod.refused_at.time < self.state.clock - MINUTE:
-            return None
+        """The scheduler's own word holds until it takes it back, unless its limits are known and say otherwise."""
+        path, said = self.state.queue_of(pod), pod.refused_at
         if pod.refusal_cause == "predicate":
-            return Obstacle("predicate", f"Kubernetes refuses it: {pod.refusal}", evidence=pod.refused_at)
-        path = self.state.queue_of(pod)
-        if pod.refusal_cause == "queue" and path and (self._is_uncharted(path) or self._has_group_limits(path)):
-            text = f"the scheduler says: {pod.refusal}"
-            return Obstacle("queue", text, path, holds=lambda p: within(p.in_queue, path), evidence=pod.refused_at)
-        return None
-
-    def _has_group_limits(self, path: str) -> bool:
-        """Which of a user's groups is charged, no evidence says."""
-        settings = filter(None, map(self._settings, lineage(path)))
-        return any(limit.groups for found in settings for limit in found.limits)
+            return Obstacle("predicate", f"Kubernetes refuses it: {pod.refusal}", evidence=said)
+        if pod.refusal_cause not in ("queue", "user") or (path and not any(map(self._is_uncharted, lineage(path)))):
+            return None
+        kind: Kind = "queue" if pod.refusal_cause == "queue" else "user-limit"
+        text = f"the scheduler says{f' of {path}' if path else ''}: {pod.refusal}"
+        return Obstacle(kind, text, path, holds=lambda p: bool(path and within(p.in_queue, path)), evidence=said)
 
     # Queues
 
@@ -164,21 +173,18 @@ class Survey:
             return None
         if settings.stopped:
             return Obstacle("policy", f"{path} is stopped", path, evidence=queue.settings_at)
-        starting = application.state not in _RUNNING
-        if starting and 0 < settings.max_applications <= len(self._running(path) - {application.id}):
-            text = f"{path} runs its maximum of {settings.max_applications} applications"
-            return self._too_many(application, path, text, queue.settings_at)
-        if starting and settings.one_at_a_time and any(o.state != "Running" for o in self._others(application, path)):
+        if application.state != "Accepted":
+            return None
+        if not limits.may_start(settings.max_applications, self._running(path), application.id):
+            text = f"{path} runs its maximum of {settings.max_applications} application"
+            return self._too_many(application, path, text + "s" * (settings.max_applications > 1), queue.settings_at)
+        if settings.one_at_a_time and path == application.queue and self._starts_first(application, path):
             return Obstacle("policy", f"{path} starts one application at a time", path, evidence=queue.settings_at)
-        for index, limit in enumerate(settings.limits):
-            if found := self._under_limit(size, application, path, index, limit):
-                return found
         return None
 
-    def _others(self, application: Application, path: str) -> list[Application]:
-        return [
-            other for other in self._by_queue.get(path, []) if other is not application and other.state != "Completing"
-        ]
+    def _starts_first(self, application: Application, path: str) -> bool:
+        others = (other for other in self._by_queue[path] if other is not application)
+        return self.state.may_be(STATE_AWARE_SORTING) and any(o.state in ("Starting", "Accepted") for o in others)
 
     @cached_property
     def _by_queue(self) -> dict[str, list[Application]]:
@@ -197,8 +203,11 @@ class Survey:
         return held
 
     def _running(self, path: str) -> set[str]:
-        """An Accepted gang counts from its first placeholder."""
-        return {a.id for a in self._by_queue.get(path, []) if a.state in _RUNNING or a.id in self._holding}
+        def counts(found: Application) -> bool:
+            begun = found.id in self._holding or any(pod.reserved for pod in self.state.pods_of(found))
+            return found.state in _RUNNING or (begun and found.state != "Completing")
+
+        return self.once(("running", path), lambda: {a.id for a in self._by_queue.get(path, []) if counts(a)})
 
     def _too_many(self, application: Application, path: str, text: str, evidence: Mark | None) -> Obstacle:
         def holds(other: Pod) -> bool:
@@ -206,43 +215,39 @@ class Survey:
 
         return Obstacle("applications", text, path, holds=holds, evidence=evidence)
 
-    def _usage_under_limit(self, path: str, index: int, user: str | None) -> tuple[set[str], Resource]:
-        """The applications that share a limit: one user's or, with no user, those of the limit's groups."""
-        groups = set(self._settings(path).limits[index].groups)
-        sharing = {
-            other.id
-            for other in self._by_queue.get(path, [])
-            if (other.user == user if user else "*" in groups or groups.intersection(other.user_groups))
-        }
+    def _group_of(self, application: Application) -> str | None:
+        groups = application.user_groups
+        return application.charged_group or limits.charged_group(self._settings, application.queue or "root", groups)
+
+    def _usage_under_limit(self, path: str, of_group: bool, name: str) -> tuple[set[str], Resource]:
+        """The applications that share an allowance, and what they hold."""
+        inside = self._by_queue.get(path, [])
+        sharing = {other.id for other in inside if name == (self._group_of(other) if of_group else other.user)}
         return sharing, total(*map(self._holding.get, sharing))
 
-    def _under_limit(
-        self, size: Resource, app: Application, path: str, index: int, limit: UserLimit
-    ) -> Obstacle | None:
-        queue = self.state.queues[path]
-        named = any(app.user in other.users for other in self._settings(path).limits)
-        if app.user in limit.users or ("*" in limit.users and not named):
-            who, (sharing, used) = f"user {app.user}", self._usage_under(path, index, app.user)
-        elif "*" in limit.groups or set(limit.groups).intersection(app.user_groups):
-            who, (sharing, used) = f"the group of {app.user}", self._usage_under(path, index, None)
-        else:
-            return None
-        if names := exceeded(size, used, limit.resource):
+    def _under_limit(self, size: Resource, application: Application, allowance: limits.Allowance) -> Obstacle | None:
+        path, of_group, name, limit = allowance
+        who, (sharing, used) = f"{'group' if of_group else 'user'} {name}", self._usage_under(path, of_group, name)
+        running = sharing & (self._running(path) | self._holding.keys())
+        if names := exceeded(size, used, without_zeros(limit.resource) and limit.resource):
             text = f"{who} is at the limit in {path} ({usage(names, used, limit.resource)})"
-        elif app.state not in _RUNNING and 0 < limit.applications <= len(sharing & self._running(path) - {app.id}):
+        elif application.state == "Accepted" and not limits.may_start(limit.applications, running, application.id):
             text = f"{who} runs the maximum of {limit.applications} applications in {path}"
         else:
             return None
         return Obstacle(
             "user-limit", text, path, [], names,
-            lambda other: other.in_queue is not None and other.application in sharing, queue.settings_at,
+            lambda other: other.in_queue is not None and other.application in sharing,
+            self.state.queues[path].settings_at,
         )  # fmt: skip
 
     # Nodes
 
     def _on_nodes(self, pod: Pod, size: Resource) -> Obstacle:
         info = pod.info
-        rules = info and msgspec.json.encode((info.selector, info.node_terms, info.tolerations, info.pod_rules))
+        rules = info and msgspec.json.encode(
+            (info.selector, info.node_terms, info.tolerations, info.pod_rules, info.claims, info.complete)
+        )
         shape = (tuple(size.items()), pod.required_node, pod.reserved and pod.uid, rules)
         return self.once(shape, lambda: self._scan_nodes(pod, size))
 
@@ -253,21 +258,18 @@ class Survey:
     def _is_held(self, node: Node) -> bool:
         """By a pod that waits for room there. A reservation of any other pod explains nothing."""
         reservers = (self.state.pods[uid] for uid in node.reservations)
-        return any(pod.phase == "pending" and not is_gone(pod) and not self._is_over_quota(pod) for pod in reservers)
-
-    def _is_over_quota(self, pod: Pod) -> bool:
-        paths = lineage(self.state.queue_of(pod) or "root")[:-1]
-        return any(self._over_maximum(pod.resource or {}, path) for path in paths)
+        return any(pod.phase == "pending" and not pod.gone for pod in reservers)
 
     def _scan_nodes(self, pod: Pod, size: Resource) -> Obstacle:
         state, required = self.state, pod.required_node
         known = [state.nodes[required]] if required in state.nodes else [] if required else state.nodes.values()
-        nodes = [node for node in known if node.in_core and _is_open_to(node, pod)]
+        nodes = [node for node in known if node.in_core and _is_open_to(node, pod) is not False]
         rooms = [(node, self._rooms[node.name]) for node in nodes]
         fitting = [node for node, room in rooms if room is not None and fits(size, room)]
         if free := [node for node in fitting if pod.uid in node.reservations or not self._is_held(node)]:
-            best = min(free, key=lambda node: (node.info is None, node.roomier))
+            best = min(free, key=lambda node: (node.info is None, not _is_open_to(node, pod), node.roomier))
             unknowns = ["the pod's selector and the nodes' taints"] if pod.info is None or best.info is None else []
+            unknowns += [] if _is_open_to(best, pod) else ["its tolerations"]
             unknowns += ["its pod affinity, spread or host ports"] if pod.info and pod.info.pod_rules else []
             unknowns += ["its volumes"] if pod.info and pod.info.claims else []
             idle = " (a pod that cannot use it has reserved it)" * bool(best.reservations.keys() - {pod.uid})
@@ -301,9 +303,13 @@ class Survey:
         )  # fmt: skip
 
 
-def _is_open_to(node: Node, pod: Pod) -> bool:
-    """If Kubernetes has no reason to close a node, the core's keeping it closed explains nothing."""
+def _is_open_to(node: Node, pod: Pod) -> bool | None:
+    """None if it has a taint, and the pod's tolerations are unknown."""
+    # If Kubernetes has no reason to close a node, the core's keeping it closed explains nothing.
     closed = node.schedulable is False and (node.info is None or node.info.cordoned or not node.info.ready)
     if closed and pod.required_node is None:
         return False
-    return node.info is None or pod.info is None or admits(node.info, pod.info)
+    if node.info is None or pod.info is None or admits(node.info, pod.info):
+        return True
+    untainted = replace(node.info, taints=[], cordoned=False)
+    return None if not pod.info.complete and admits(untainted, pod.info) else False

@@ -81,7 +81,7 @@ def read_and_check(data):
             for batch in job().batches:
                 checker.apply_all(unpack(batch.rows, first_seq=checker.fold.state.seq + 1))
     checker.save()
-    conclude(checker, set(), str)
+    conclude(checker, set(), "{}:{}".format)
     return view(checker.fold.state)["seq"]
 
 

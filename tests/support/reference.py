@@ -58,7 +58,7 @@ def machines():
 
 def rules():
     return "\n\n".join(
-        f"### {rule.name}\n\n{rule.invariant}\n\n- Evidence: {rule.evidence}\n- What to do: {rule.advice}"
+        f"### {rule.name}\n\n{rule.invariant}\n\n- Evidence: {rule.evidence}\n- What to do: {rule.remedy.text}"
         for rule in RULES
     )
 
@@ -70,7 +70,7 @@ def known_issues():
             i.mechanism,
             f"{i.since} to {i.until}",
             i.fixed_in or "not fixed",
-            i.workaround,
+            i.remedy.text,
         ]
         for i in KNOWN_ISSUES
     ]

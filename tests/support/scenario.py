@@ -118,6 +118,7 @@ class Scenario:
                 dict(n.allocated),
                 dict(n.occupied),
                 allocations=claims(lambda p, name=n.name: p.on_node == name),
+                reservations=list(n.reservations),
             )
             for n in state.nodes.values()
         ]
@@ -153,7 +154,7 @@ class Scenario:
         return self.checker().fold.state
 
     def findings(self):
-        return conclude(self.checker(), {event.kind for event in self.events}, str).findings
+        return conclude(self.checker(), {event.kind for event in self.events}, "{}:{}".format).findings
 
     def verdicts(self):
         return [f"{found.severity} {found.rule}/{found.pattern} {' '.join(found.labels)}" for found in self.findings()]

@@ -1,78 +1,103 @@
-from typing import Any
+from collections.abc import Sequence
+from typing import Self
 
-from ykreplay.eventstore.model.resources import format_resource, total
-from ykreplay.fsm.state import Mark, Pod, lineage
-from ykreplay.replay.diagnosis.findings import Link, Violation, cite
-from ykreplay.replay.diagnosis.rules.base import DUMP, SHIM_LOG, Rule, has_shim_log, latest
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import Resource, format_resource, total
+from ykreplay.fsm.state import (
+    Mark,
+    Pod,
+    latest,
+    lineage,
+)
+from ykreplay.replay.diagnosis.evidence import (
+    Basis,
+    PodEvidence,
+    Story,
+    silence,
+)
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.scheduling.obstacles import usage
+
+
+class Leak(PodEvidence):
+    queue: str
+    limit: Resource
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.pod.uid, self.pod.application, self.queue]
+
+    @property
+    def scope(self) -> str:
+        return self.queue
+
+    @property
+    def held(self) -> Resource:
+        return self.pod.resource or {}
+
+    def tell(self) -> Story:
+        pod = self.pod
+        on = f" on {pod.node}" if pod.node else ""
+        match self.pattern:
+            case "pod-absent" | "never-released":
+                chain = cite(pod.phase_at, f"{pod.short} is allocated{on}")
+                chain += cite(pod.ended_at, "its pod ends; the core does not release it")
+                chain += cite(None if pod.ended_at else pod.missing_at, "Kubernetes no longer runs the pod")
+            case "ended-while-replacing":
+                chain = cite(pod.replacing_at, f"{pod.short} starts to replace its placeholder")
+                chain += cite(pod.ended_at, "its pod ends; the replacement is not cancelled")
+                chain += cite(pod.phase_at, f"the core allocates it{on}, and never releases")
+            case _:
+                verb = "recovers" if pod.recovered else "allocates"
+                chain = cite(pod.added_at, f"the shim takes on {pod.short}")
+                chain += cite(pod.ended_at, "its pod ends before the core has answered")
+                chain += cite(pod.phase_at, f"the core {verb} it{on} all the same, and does not release")
+        return Story(f"{pod.label} no longer exists, but keeps its allocation{on}", chain)
+
+    @classmethod
+    def summarise(cls, repeats: Sequence[Self], ongoing: bool) -> str:
+        held, limit, queue = total(*(leak.held for leak in repeats)), repeats[-1].limit, repeats[0].queue
+        if full := [name for name in held if name in limit and held[name] >= limit[name]]:
+            return (
+                f"{queue} {'is' if ongoing else 'was'} full of pods that no longer exist ({usage(full, held, limit)})"
+            )
+        if len(repeats) == 1:
+            return repeats[0].tell().summary + (f" ({format_resource(held)})" if held else "")
+        amount = format_resource({name: held[name] for name in held if name != "pods"}) if held else "allocations"
+        where = f" in {queue}" if queue else ""
+        return f"{len(repeats):,} pods that no longer exist {'hold' if ongoing else 'held'} {amount}{where}"
 
 
 class AllocationWithoutPod(Rule):
     name = "allocation-without-pod"
     invariant = "Every allocation has a live pod."
     evidence = "The log, or a state dump with the shim's pod cache."
-    advice = "A restart of the scheduler frees the capacity."
+    remedy = Remedy("restart", "A restart of the scheduler frees the capacity.")
+    reports = (Leak,)
+    needs = (Fact.CORE_BOOKS, Fact.POD_ENDS)
+    skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:
         if pod.phase != "allocated" or pod.phase_at is None:
             return
+        releases = (e.AllocationReleased, e.PlaceholderReplaced)
         if pod.ended_at is not None:
-            if self.overdue(latest(pod.ended_at, pod.phase_at)):
-                pattern, chain = _story(pod, pod.ended_at, pod.phase_at)
-                self._report(pod, pattern, pod.ended_at, chain)
+            if self.overdue(since := latest(pod.ended_at, pod.phase_at)):
+                self._report(pod, _pattern(pod, pod.ended_at, pod.phase_at), pod.ended_at, silence(since, *releases))
         elif pod.missing_at is not None:
-            chain = cite(pod.phase_at, f"{pod.short} is allocated{_on(pod)}")
-            chain += cite(pod.missing_at, "Kubernetes no longer has the pod")
-            self._report(
-                pod,
-                "pod-absent",
-                pod.missing_at,
-                chain,
-                **({} if self.overdue(pod.missing_at) else self.as_dump_shows()),
-            )
+            self._report(pod, "pod-absent", pod.missing_at, self.as_absence_shows(pod, pod.missing_at, *releases))
 
-    def _report(self, pod: Pod, pattern: str, first: Mark, chain: list[Link], **strength: Any) -> None:
+    def _report(self, pod: Pod, pattern: str, first: Mark, basis: Basis) -> None:
         queue = self.state.queue_of(pod) or ""
         limits = (self.state.limit_of(path) for path in lineage(queue) if path != "root")
-        self.report_pod(
-            pod, pattern, f"{pod.label} no longer exists, but keeps its allocation{_on(pod)}", first, chain,
-            scope=queue, held=pod.resource or {}, limit=next(filter(None, limits), {}), also=[queue], **strength,
-        )  # fmt: skip
-
-    def summarise(self, violations: list[Violation]) -> str:
-        counted = [violation for violation in violations if violation.ongoing] or violations
-        held, limit, queue = total(*(v.held for v in counted)), counted[-1].limit, counted[0].scope
-        if full := [name for name in held if name in limit and held[name] >= limit[name]]:
-            return f"{queue} is full of pods that no longer exist ({usage(full, held, limit)})"
-        if len(violations) == 1:
-            return violations[0].summary + (f" ({format_resource(held)})" if held else "")
-        amount = format_resource({name: held[name] for name in held if name != "pods"}) if held else "allocations"
-        verb = "hold" if counted[0].ongoing else "held"
-        return f"{len(counted):,} pods that no longer exist {verb} {amount}" + (f" in {queue}" if queue else "")
-
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if has_shim_log(kinds) or "DumpTaken" in kinds else f"{SHIM_LOG} or {DUMP}"
+        self.report(Leak(pattern, first, pod, queue, next(filter(None, limits), {})), basis)
 
 
-def _on(pod: Pod) -> str:
-    return f" on {pod.node}" if pod.node else ""
-
-
-def _story(pod: Pod, ended: Mark, allocated: Mark) -> tuple[str, list[Link]]:
+def _pattern(pod: Pod, ended: Mark, allocated: Mark) -> str:
     if ended.seq > allocated.seq:
-        return "never-released", (
-            cite(allocated, f"{pod.short} is allocated{_on(pod)}")
-            + cite(ended, "its pod ends; the core does not release it")
-        )
+        return "never-released"
     if pod.replacing_at:
-        return "ended-while-replacing", (
-            cite(pod.replacing_at, f"{pod.short} starts to replace its placeholder")
-            + cite(ended, "its pod ends; the replacement is not cancelled")
-            + cite(allocated, f"the core allocates it{_on(pod)}, and never releases")
-        )
-    verb = "recovers" if pod.recovered else "allocates"
-    return "ended-before-recovery" if pod.recovered else "ended-before-allocation", (
-        cite(pod.added_at, f"the shim takes on {pod.short}")
-        + cite(ended, "its pod ends before the core has answered")
-        + cite(allocated, f"the core {verb} it{_on(pod)} all the same, and does not release")
-    )
+        return "ended-while-replacing"
+    return "ended-before-recovery" if pod.recovered else "ended-before-allocation"

@@ -1,14 +1,74 @@
-from typing import Any
-
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import MINUTE, SECOND
-from ykreplay.fsm.state import Application, Mark, Pod
-from ykreplay.replay.diagnosis.findings import Link, cite
-from ykreplay.replay.diagnosis.rules.base import DUMP, GRACE, PATIENCE, SHIM_LOG, Rule, latest, warning
-from ykreplay.replay.scheduling.obstacles import is_gone
+from ykreplay.fsm.state import Application, Mark, Pod, latest
+from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
+from ykreplay.replay.diagnosis.evidence import (
+    STATED,
+    Basis,
+    Evidence,
+    Story,
+    as_it_is_now,
+    full_names,
+    silence,
+    suspected,
+)
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
 
 # States that the core's own timer ends.
 _TIMERS = {"Completing": 30 * SECOND, "Starting": 5 * MINUTE}
+_MAX_CITED = 5
+
+
+class Misfit(Evidence):
+    application: str
+    state: str | None
+    entered: Mark | None
+    pods: list[Pod]
+    reason: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.application
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.application, *(pod.uid for pod in self.pods)]
+
+    def tell(self) -> Story:
+        name, pod = self.application, self.pods[0].label if self.pods else ""
+        became = cite(self.entered, f"{name} becomes {self.state}")
+        holding = [link for p in self.pods[:_MAX_CITED] for link in cite(p.phase_at, f"{p.short} is {p.phase}")]
+        match self.pattern:
+            case "ended-early":
+                chain = holding + cite(self.first, f"{name} becomes Completed all the same")
+                return Story(f"{name} is Completed while {pod} runs", chain)
+            case "holds-pods":
+                return Story(f"{name} is {self.state}, although it holds {pod}", became + holding)
+            case "placeholders-kept":
+                chain = holding + cite(self.first, "the gang's timer runs out; the shim deletes no placeholder")
+                remedy = Remedy("delete-pods", "Delete the placeholders.", full_names(*self.pods))
+                return Story(f"{name} keeps its placeholders after they have timed out", chain, remedy)
+            case "rejected-on-restart":
+                chain = holding + cite(self.first, f"after the restart, the core rejects {name}{self.reason}")
+                doubt = "" if pod else "Whether its pods were running would take the log of the run before."
+                running = f", whose pod {pod} was running" if pod else ""
+                return Story(f"the restart rejects {name}{running}", chain, _RESUBMIT, doubt)
+            case "failed-on-restart":
+                chain = holding + became + cite(self.first, "the shim sets its pods to Failed, running or not")
+                doubt = "The log has the attempt. Whether the API server took it is in the pod's status."
+                return Story(
+                    f"the restart times out the gang {name}, whose pod {pod} was running", chain, _RESUBMIT, doubt
+                )
+        became += cite(self.first, "the last thing happens to it, and it does not move on") * (
+            self.first != self.entered
+        )
+        why = "its timer has run out" if self.state in _TIMERS else "it holds nothing"
+        return Story(f"{name} stays {self.state}, although {why}", became)
+
+
+_RESUBMIT = Remedy("look", "Submit the application again.")
 
 
 class ApplicationState(Rule):
@@ -18,50 +78,57 @@ class ApplicationState(Rule):
         "and a restart does not reject one whose pods are running."
     )
     evidence = "The log, event records or a state dump. For a rejection on restart, the log of the run before it too."
-    advice = "Delete the application's pods and submit it under a new id, or restart the scheduler."
-    after_kinds = (e.ApplicationRejected, e.ApplicationMoved)
+    remedy = Remedy("look", "Delete the application's pods, and submit it under a new id.")
+    reports = (Misfit,)
+    needs = (Fact.CORE_BOOKS,)
+    wants = (Fact.PLACEHOLDERS,)
+    after_kinds = (e.ApplicationRejected, e.ApplicationMoved, e.PodFailed)
 
-    def after(self, event: e.ApplicationRejected | e.ApplicationMoved) -> None:
-        if isinstance(event, e.ApplicationMoved) and event.to_state not in ("Completed", "Rejected"):
+    def after(self, event: e.ApplicationRejected | e.ApplicationMoved | e.PodFailed) -> None:
+        if isinstance(event, e.PodFailed):
+            self._failed(Mark(event.seq, event.time))
+        elif isinstance(event, e.ApplicationMoved) and event.to_state not in ("Completed", "Rejected"):
             return
-        application = self.state.applications.get(event.application or "")
-        if application is None:
-            return
-        now = Mark(event.seq, event.time)
-        if application.state == "Rejected":
-            self._rejected(application, now)
-        elif application.state == "Completed" and self.state.shim_visible:
-            self._completed(application, now)
+        elif application := self.state.applications.get(event.application or ""):
+            if application.state == "Rejected":
+                self._rejected(application)
+            elif application.state == "Completed" and self.state.shim_visible:
+                self._completed(application, Mark(event.seq, event.time))
 
     def _completed(self, application: Application, now: Mark) -> None:
-        if running := [pod for pod in self._real(application, "allocated") if self._is_certain(pod)]:
-            chain = self._holding(running) + cite(now, f"{application.id} becomes Completed all the same")
-            summary = f"{application.id} is Completed while {running[0].label} runs"
-            self._report(application, "ended-early", summary, now, chain, running)
+        if running := self._real(application, "allocated"):
+            basis = silence(latest(running[0].phase_at), e.AllocationReleased, e.PlaceholderReplaced)
+            self._report(application, "ended-early", now, running, basis)
 
-    def _is_certain(self, pod: Pod) -> bool:
-        return latest(pod.phase_at).seq >= self.state.known_since.seq
-
-    def _rejected(self, application: Application, now: Mark) -> None:
+    def _ran_before(self, application: Application) -> list[Pod]:
+        """As the run before left them."""
         remembered = self.state.remembered
-        running = [pod for pod in self.state.pods_of(application) if pod.uid in remembered or pod.task == "Bound"]
-        running = [pod for pod in running if not is_gone(pod)]
-        if not running and not application.recovering:
-            return
-        chain = cite(application.state_at, f"after the restart, the core rejects {application.id}")
-        chain += cite(now if application.rejection else None, application.rejection[:200])
-        for pod in running[:5]:
-            chain += cite(
-                remembered[pod.uid].at if pod.uid in remembered else None, f"{pod.short} is allocated, and runs"
-            )
-        first = application.state_at or now
-        if running:
-            summary = f"the restart rejects {application.id}, whose pod {running[0].label} was running"
-            self._report(application, "rejected-on-restart", summary, first, chain, running)
-        else:
-            doubt = "Whether its pods were running would take the log of the run before."
-            summary = f"the restart rejects {application.id}"
-            self._report(application, "rejected-on-restart", summary, first, chain, [], **warning(doubt))
+        return [
+            Pod(pod.uid, name=pod.name, phase="allocated", phase_at=earlier.at if earlier else pod.task_at)
+            for pod in self.state.pods_of(application)
+            if ((earlier := remembered.get(pod.uid)) or pod.task == "Bound") and not pod.gone
+        ]
+
+    def _rejected(self, application: Application) -> None:
+        running = self._ran_before(application)
+        if running or application.recovering:
+            reason = f": {application.rejection[:200]}" if application.rejection else ""
+            first = latest(application.state_at)
+            self._report(application, "rejected-on-restart", first, running, STATED if running else suspected(), reason)
+
+    def _failed(self, now: Mark) -> None:
+        """The line has only a pod's name, and is written for each that the shim has not submitted."""
+        state = self.state
+        for application in state.applications.values() if state.remembered else ():
+            if (
+                application.shim_state == "Failing"
+                and application.timed_out_at
+                and not self.context.known(self.name, application.id)
+            ):
+                unsubmitted = {pod.uid for pod in state.pods_of(application) if pod.task == "New"}
+                ran = [pod for pod in self._ran_before(application) if pod.uid in unsubmitted]
+                if running := [pod for pod in ran if not pod.short.startswith("tg-")]:
+                    self._report(application, "failed-on-restart", now, running, suspected())
 
     def check_application(self, application: Application) -> None:
         entered, state = application.state_at, application.state
@@ -72,82 +139,71 @@ class ApplicationState(Rule):
         if state == "Running" and any(pod.phase for pod in self.state.pods_of(application)):
             return
         held = [pod for pod in self.state.pods_of(application) if pod.phase]
-        became = cite(entered, f"{application.id} becomes {state}")
         if state in ("Completing", "New") and (busy := self._real(application, "allocated", "pending")):
             since = latest(entered, *(pod.phase_at for pod in busy))
-            if all(map(self._is_certain, busy)) and self._stood(application, since, GRACE):
-                summary = f"{application.id} is {state}, although it holds {busy[0].label}"
-                self._report(application, "holds-pods", summary, since, became + self._holding(busy), busy)
+            if self._stood(application, since, GRACE):
+                self._stuck(application, "holds-pods", since, busy)
         elif state in _TIMERS and not any(map(self._may_be_going, held)) and (held or state == "Completing"):
-            if self._stood(
-                application,
-                latest(entered, application.changed if state == "Completing" else None),
-                _TIMERS[state] + PATIENCE,
-            ):
-                self._lingers(application, entered, became, "its timer has run out")
+            since = latest(entered, application.changed if state == "Completing" else None)
+            if self._stood(application, since, _TIMERS[state] + PATIENCE):
+                self._stuck(application, f"lingers-{state}".lower(), entered, [])
         elif not held and application.whole and not self._expects_ask(application):
             since = latest(entered, application.changed)
             if self._stood(application, since, PATIENCE):
-                self._lingers(application, since, became, "it holds nothing")
+                self._stuck(application, self._lingering(application), since, [])
+
+    def _lingering(self, application: Application) -> str:
+        ended = latest(*(pod.ended_at for pod in self.state.pods_of(application)))
+        if application.state == "New" and application.placed_at and ended.seq > application.placed_at.seq:
+            return "lingers-new-after-acceptance"
+        if application.state == "Accepted" and application.timed_out_at:
+            return "lingers-resumed"
+        return f"lingers-{application.state}".lower()
 
     def _outlive_timeout(self, application: Application, timed_out: Mark) -> bool:
         def stays(pod: Pod) -> bool:
             placed = pod.phase == "allocated" and latest(pod.phase_at).seq < timed_out.seq
-            return bool(placed and pod.placeholder and not (pod.partner or is_gone(pod) or self._may_be_going(pod)))
+            return bool(placed and pod.placeholder and not (pod.partner or pod.gone or self._may_be_going(pod)))
 
         kept = list(filter(stays, self.state.pods_of(application)))
         if not kept or not self.state.whole or not self.overdue(timed_out, PATIENCE):
             return False
-        chain = self._holding(kept) + cite(timed_out, "the gang's timer runs out; the shim deletes no placeholder")
-        summary = f"{application.id} keeps its placeholders after they have timed out"
-        self._report(application, "placeholders-kept", summary, timed_out, chain, kept)
+        self._report(
+            application, "placeholders-kept", timed_out, kept, silence(timed_out, e.ReleaseRequested, dump_tells=False)
+        )
         return True
 
     def _may_be_going(self, pod: Pod) -> bool:
         """A placeholder that is being deleted holds its application up for as long as that takes."""
-        return bool(pod.placeholder and (pod.release_asked_at or not self.state.shim_visible))
+        return pod.placeholder is not False and bool(pod.release_asked_at or not self.state.shim_visible)
 
     def _expects_ask(self, application: Application) -> bool:
-        live = any(not is_gone(pod) and (pod.task or pod.info) for pod in self.state.pods_of(application))
+        live = any(not pod.gone and (pod.task or pod.info) for pod in self.state.pods_of(application))
         return live and application.state in ("New", "Accepted")
 
     def _stood(self, application: Application, since: Mark, limit: int) -> bool:
         return latest(application.state_at).seq >= self.state.known_since.seq and self.overdue(since, limit)
 
-    def _lingers(self, application: Application, first: Mark, chain: list[Link], why: str) -> None:
-        if first != application.state_at:
-            chain += cite(first, "the last thing happens to it, and it does not move on")
-        strength: dict[str, Any] = {}
-        if application.state in ("New", "Accepted") and not self._would_know_its_pods(application):
-            doubt = "It may be waiting for a pod that this evidence does not show."
-            strength = warning(doubt, tentative=True)
-        summary = f"{application.id} stays {application.state}, although {why}"
-        self._report(application, f"lingers-{application.state}".lower(), summary, first, chain, [], **strength)
-
-    def _would_know_its_pods(self, application: Application) -> bool:
-        return self.state.shim_visible and (application.shim_at is not None or self.state.dump_at is not None)
+    def _stuck(self, application: Application, pattern: str, first: Mark, pods: list[Pod]) -> None:
+        state = self.state
+        knows_pods = state.shim_visible and (application.shim_at is not None or state.dump_at is not None)
+        if application.state in ("New", "Accepted") and not pods and not knows_pods:
+            basis = suspected(Fact.SHIM_STEPS, Fact.POD_EXISTS)
+        elif state.dump_at and latest(application.state_at).seq == state.dump_at.seq:
+            basis = self.as_dump_shows()
+        else:
+            basis = silence(first, e.ApplicationMoved, e.AllocationReleased, e.AskRemoved)
+        self._report(application, pattern, first, pods, basis)
 
     def _real(self, application: Application, *phases: str) -> list[Pod]:
-        return [
-            p for p in self.state.pods_of(application) if p.phase in phases and not p.placeholder and not is_gone(p)
-        ]
-
-    def _holding(self, pods: list[Pod]) -> list[Link]:
-        return [link for pod in pods[:5] for link in cite(pod.phase_at, f"{pod.short} is {pod.phase}")]
+        """Event records do not say which pods are placeholders, and a pod from before a gap may have gone."""
+        pods = (pod for pod in self.state.pods_of(application) if pod.phase in phases and pod.placeholder is False)
+        return [pod for pod in pods if not pod.gone and latest(pod.phase_at).seq >= self.state.known_since.seq]
 
     def _report(
-        self,
-        application: Application,
-        pattern: str,
-        summary: str,
-        first: Mark,
-        chain: list[Link],
-        pods: list[Pod],
-        **strength: Any,
+        self, application: Application, pattern: str, first: Mark, pods: list[Pod], basis: Basis, reason: str = ""
     ) -> None:
-        if not strength and self.state.dump_at and latest(application.state_at).seq == self.state.dump_at.seq:
-            strength = self.as_dump_shows()
-        self.report_on(application.id, pattern, summary, first, chain, also=[pod.uid for pod in pods], **strength)
-
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if kinds & {"ApplicationMoved", "DumpTaken", "RecoveryStarted"} else f"{SHIM_LOG} or {DUMP}"
+        seen = list(map(as_it_is_now, pods))
+        self.report(
+            Misfit(pattern, first, application.id, application.state, application.state_at, seen, reason), basis
+        )

@@ -1,61 +1,109 @@
+from collections.abc import Sequence
+from typing import Self
+
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import Mark, Pod
-from ykreplay.replay.diagnosis.findings import Link, Violation, cite
-from ykreplay.replay.diagnosis.rules.base import SHIM_LOG, Rule, names
+from ykreplay.replay.diagnosis.evidence import (
+    STATED,
+    Evidence,
+    Story,
+    as_it_is_now,
+    full_names,
+)
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
 
 _NOT_YUNIKORN = ("runtime.", "panic", "sync.", "maps.", "zap.", "zapcore.")
+_LAST_WORDS = "last words"
+
+
+class Death(Evidence):
+    run: int
+    died: Mark
+    message: str
+    frames: list[str]
+    last_words: Mark | None
+    suspect: Pod | None
+    swapping: bool  # the suspect is a placeholder whose replacement had begun
+    partner: Pod | None
+
+    @property
+    def function(self) -> str:
+        """A closure is known by the function that it stands in."""
+        frame = next((frame for frame in self.frames if not frame.startswith(_NOT_YUNIKORN)), "")
+        return next((part for part in reversed(frame.split(".")) if not part.removeprefix("func").isdecimal()), "")
+
+    @property
+    def key(self) -> str:
+        return self.scope
+
+    @property
+    def label(self) -> str:
+        return f"run {self.run}"
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.suspect.uid, self.suspect.partner, self.suspect.application] if self.suspect else []
+
+    @property
+    def scope(self) -> str:
+        return f"{self.function or self.message} {self.suspect.application if self.suspect and self.swapping else ''}"
+
+    @property
+    def stack(self) -> list[str]:
+        return self.frames
+
+    def tell(self) -> Story:
+        pod, where = self.suspect, f" in {self.function}" if self.function else ""
+        summary = f"the scheduler crashed{where}"
+        chain = cite(self.died, f"the process dies{where}: {self.message}")
+        chain += cite(self.last_words, "it logs that something impossible has happened")
+        if pod is None:
+            return Story(summary, chain)
+        if not self.swapping:
+            chain += cite(pod.changed, f"{pod.short} is the last pod that the scheduler works on")
+            return Story(summary, chain, doubt=f"That {pod.short} had a part in it is a guess from the order of lines.")
+        chain += cite(pod.phase_at if pod.recovered else None, f"placeholder {pod.short} is recovered")
+        chain += cite(pod.replacing_at, f"{self.partner.short if self.partner else 'a real pod'} starts to replace it")
+        chain += cite(pod.confirmed_at, f"the core begins the swap for {pod.short}, and never ends it")
+        remedy = Remedy("delete-pods", "Delete these pods before the next start.", full_names(self.partner))
+        return Story(f"{summary}, replacing a placeholder of {pod.application or 'an application'}", chain, remedy)
+
+    @classmethod
+    def summarise(cls, repeats: Sequence[Self], ongoing: bool) -> str:
+        return repeats[0].tell().summary + (f" ({len(repeats)} times)" if len(repeats) > 1 else "")
 
 
 class Crash(Rule):
     name = "crash"
     invariant = "The process does not panic or die of a fatal error."
     evidence = "The log of the run that died, with its standard error: `kubectl logs --previous`."
-    advice = "Report it with the stack. If it comes back after each start, delete the pods that it names."
+    remedy = Remedy(
+        "look", "Report it with the stack. If it comes back after each start, delete the pods that it names."
+    )
+    effect = "Nothing is scheduled until the process has restarted and recovered."
+    reports = (Death,)
+    needs = (Fact.PROCESS,)
     after_kinds = (e.ProcessCrashed, e.Notice)
 
     def after(self, event: e.ProcessCrashed | e.Notice) -> None:
         if isinstance(event, e.ProcessCrashed):
             self._crashed(event, Mark(event.seq, event.time))
         elif event.level in ("DPANIC", "PANIC"):  # the core of 1.4 panics after writing one
-            self.checker.memory.notes["last words"] = Mark(event.seq, event.time)
+            self.context.memory.notes[_LAST_WORDS] = Mark(event.seq, event.time)
 
     def _crashed(self, crash: e.ProcessCrashed, now: Mark) -> None:
-        function = next((frame for frame in crash.frames if not frame.startswith(_NOT_YUNIKORN)), None)
-        where = f" in {function.rpartition('.')[2]}" if function else ""
-        summary, first, doubt = f"the scheduler crashed{where}", now, ""
-        chain = cite(now, f"the process dies{where}: {crash.message}")
-        if (words := self.checker.memory.notes.get("last words")) and words.time >= now.time - SECOND:
-            chain += cite(words, "it logs that something impossible has happened")
-        pods = self.state.pods.values()
-        recent = [pod for pod in pods if pod.changed.time >= now.time - SECOND]
+        pods, words = self.state.pods, self.context.memory.notes.get(_LAST_WORDS)
+        recent = [pod for pod in pods.values() if pod.changed.time >= now.time - SECOND]
         swapping = [pod for pod in recent if pod.confirmed_at and not pod.released]
-        suspects = swapping or recent or [pod for pod in pods if pod.phase == "pending"]
+        suspects = swapping or recent or [pod for pod in pods.values() if pod.phase == "pending"]
         pod = max(suspects, key=lambda pod: (pod.confirmed_at or pod.changed).seq, default=None)
-        if pod and swapping:
-            summary += f", replacing a placeholder of {pod.application or 'an application'}"
-            chain += self._swap(pod)
-            first = pod.recovered_at or now
-        elif pod:
-            chain += cite(pod.changed, f"{pod.short} is the last pod that the scheduler works on")
-            doubt = f"That {pod.short} had a part in it is a guess from the order of lines."
-        subjects = names(pod.uid, pod.partner, pod.application) if pod else []
-        about = {"key": str(now.seq), "label": f"run {self.state.run}", "subjects": subjects}
-        scope = f"{function or crash.message} {pod.application if pod and swapping else ''}"
-        self.report("died", summary, first, chain, scope=scope, doubt=doubt, frames=crash.frames, **about)
-
-    def _swap(self, placeholder: Pod) -> list[Link]:
-        real = self.state.pods.get(placeholder.partner or "")
-        return (
-            cite(
-                placeholder.phase_at if placeholder.recovered else None, f"placeholder {placeholder.short} is recovered"
-            )
-            + cite(placeholder.replacing_at, f"{real.short if real else 'a real pod'} starts to replace it")
-            + cite(placeholder.confirmed_at, f"the core begins the swap for {placeholder.short}, and never ends it")
-        )
-
-    def summarise(self, violations: list[Violation]) -> str:
-        return violations[0].summary + (f" ({len(violations)} times)" if len(violations) > 1 else "")
-
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if kinds & {"TaskMoved", "Heartbeat", "ProcessCrashed", "RecoveryStarted"} else SHIM_LOG
+        partner = pods.get(pod.partner or "") if pod else None
+        death = Death(
+            "died", (pod.recovered_at if pod and swapping else None) or now, self.state.run, now, crash.message,
+            crash.frames, words if words and words.time >= now.time - SECOND else None, pod and as_it_is_now(pod),
+            bool(swapping), partner and as_it_is_now(partner),
+        )  # fmt: skip
+        self.report(death, STATED)

@@ -1,11 +1,23 @@
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ykreplay.eventstore.model.resources import Resource, exceeded, format_resource, minus, total
-from ykreplay.fsm.state import Application, Mark, Pod, lineage, within
-from ykreplay.replay.diagnosis.findings import Violation, cite
-from ykreplay.replay.diagnosis.rules.base import DUMP, PATIENCE, Rule, enumerate_some, latest, warning
-from ykreplay.replay.scheduling.obstacles import is_gone
+from ykreplay.fsm.state import (
+    Application,
+    Mark,
+    Pod,
+    latest,
+    lineage,
+    within,
+)
+from ykreplay.replay.diagnosis.context import PATIENCE
+from ykreplay.replay.diagnosis.evidence import Evidence, Story, as_it_is_now, full_names, silence, suspected
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
+from ykreplay.replay.diagnosis.wording import enumerate_some
+
+_MAX_CITED = 20
 
 
 class _Gang(NamedTuple):
@@ -16,37 +28,75 @@ class _Gang(NamedTuple):
     moved: Mark
 
 
+class Deadlock(Evidence):
+    tells_as_one = True
+
+    application: str
+    rivals: list[str]
+    queue: str
+    placeholders: list[Pod]
+    pods: list[str]  # all that it has in Kubernetes
+    holds: Resource
+    wants: Resource
+    moved: Mark
+    limit: Resource | None
+    limit_at: Mark | None
+
+    @property
+    def label(self) -> str:
+        return self.application
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.application, None if self.queue == "root" else self.queue]
+
+    @property
+    def scope(self) -> str:
+        return self.queue
+
+    @property
+    def stalls_queue(self) -> bool:
+        return True
+
+    def tell(self) -> Story:
+        name, where = self.application, "the cluster" if self.queue == "root" else self.queue
+        chain = [link for p in self.placeholders for link in cite(p.phase_at, f"{name} gets a placeholder on {p.node}")]
+        chain += cite(
+            self.moved, f"{name} holds {format_resource(self.holds)}, and needs {format_resource(self.wants)} more"
+        )
+        chain += cite(self.limit_at, f"{where} has {format_resource(self.limit)} in all")
+        outlook = "can finish" if self.limit else "has moved for a minute"
+        summary = f"{enumerate_some(self.rivals)} each hold part of {where}, and none {outlook}"
+        if self.limit is None:
+            return Story(summary, chain, doubt=f"The maximum of {self.queue} is unknown.")
+        return Story(summary, chain, Remedy("delete-pods", GangDeadlock.remedy.text, self.pods))
+
+
 class GangDeadlock(Rule):
     name = "gang-deadlock"
     invariant = "Of the partly placed gangs that compete for something, one can still finish."
     evidence = "The log or a state dump. Where the gangs compete for a queue, only the dump has its maximum."
-    advice = "Delete one of the gangs."
-    tells_as_one = True
+    remedy = Remedy("delete-pods", "Delete one of the gangs.")
+    reports = (Deadlock,)
+    needs = (Fact.CORE_BOOKS, Fact.PLACEHOLDERS)
+    wants = (Fact.LIMITS,)
 
     def check_application(self, application: Application) -> None:
-        gang = self._partly_placed(application)
-        if gang is None or not self._has_stood(gang) or not self.checker.may_scan_nodes():
+        gang, survey = self._partly_placed(application), self.context.survey
+        if gang is None or not self._has_stood(gang) or not self.context.may_scan_nodes():
             return
-        self.checker.recheck(f"application:{application.id}", 2 * self.state.clock - gang.moved.time)
+        self.context.recheck(2 * self.state.clock - gang.moved.time)
         applications = self.state.applications.values()
-        gangs = self.checker.survey.once(_Gang, lambda: list(filter(None, map(self._partly_placed, applications))))
+        gangs = survey.once(_Gang, lambda: list(filter(None, map(self._partly_placed, applications))))
         for path in lineage(application.queue or "root"):
             rivals = [other for other in gangs if within(other.application.queue, path)]
             if len(rivals) < 2 or not all(map(self._has_stood, rivals)):
                 continue
-            limit = self.checker.survey.once((_Gang, path), partial(self._limit, path))
-            if limit is None:
-                doubt = f"The maximum of {path} is unknown; {DUMP} has it."
-                self._report(gang, rivals, path, None, **warning(doubt, tentative=True))
-                return
-            # All other pods end by themselves, so only what the gangs hold is in the way for good.
-            held = total(*(rival.held for rival in rivals))
-            if all(exceeded(rival.wanted, held, limit) for rival in rivals) and not exceeded(
-                gang.wanted, gang.held, limit
-            ):
+            limit = survey.once((_Gang, path), partial(self._limit, path))
+            if limit is None or _is_deadlock(gang, rivals, limit):
                 self._report(gang, rivals, path, limit)
                 return
-        self.checker.retract(self.name, application.id)
+        self.explain_away(application.id)
 
     def _has_stood(self, gang: _Gang) -> bool:
         return self.overdue(Mark(self.state.seq, gang.moved.time), PATIENCE)
@@ -54,7 +104,7 @@ class GangDeadlock(Rule):
     def _partly_placed(self, application: Application) -> _Gang | None:
         if application.state != "Accepted" or not application.alive or not application.whole:
             return None
-        placeholders = [pod for pod in self.state.pods_of(application) if pod.placeholder and not is_gone(pod)]
+        placeholders = [pod for pod in self.state.pods_of(application) if pod.placeholder and not pod.gone]
         placed = [pod for pod in placeholders if pod.phase == "allocated" and not pod.release_asked_at]
         pending = [pod for pod in placeholders if pod.phase == "pending"]
         if not placed or not pending or any(pod.resource is None for pod in placed + pending):
@@ -69,24 +119,18 @@ class GangDeadlock(Rule):
         occupied = total(*(node.occupied for node in self.state.nodes.values()))
         return {name: minus(limit, occupied).get(name, 0) for name in limit}
 
-    def _report(self, gang: _Gang, rivals: list[_Gang], path: str, limit: Resource | None, **strength: Any) -> None:
-        name, where = gang.application.id, "the cluster" if path == "root" else path
-        chain = [
-            link for pod in gang.placed[-20:] for link in cite(pod.phase_at, f"{name} gets a placeholder on {pod.node}")
-        ]
-        chain += cite(
-            gang.moved, f"{name} holds {format_resource(gang.held)}, and needs {format_resource(gang.wanted)} more"
-        )
-        if limit and (queue := self.state.queues.get(path)):
-            chain += cite(queue.settings_at, f"{where} has {format_resource(limit)} in all")
-        who = enumerate_some(rival.application.id for rival in rivals)
-        summary = f"{who} each hold part of {where}, and none {'can finish' if limit else 'has moved for a minute'}"
-        first = latest(*(pod.phase_at for pod in gang.placed))
-        queues = [] if path == "root" else [path]
-        self.report_on(name, "deadlock", summary, first, chain, also=queues, scope=path, **strength)
+    def _report(self, gang: _Gang, rivals: list[_Gang], path: str, limit: Resource | None) -> None:
+        state, queue = self.state, self.state.queues.get(path)
+        deadlock = Deadlock(
+            "deadlock", latest(*(pod.phase_at for pod in gang.placed)), gang.application.id,
+            [rival.application.id for rival in rivals], path, list(map(as_it_is_now, gang.placed[-_MAX_CITED:])),
+            full_names(*(pod for pod in state.pods_of(gang.application) if not pod.gone)), gang.held, gang.wanted,
+            gang.moved, limit, queue.settings_at if limit and queue else None,
+        )  # fmt: skip
+        self.report(deadlock, suspected(Fact.LIMITS) if limit is None else silence(gang.moved))
 
-    def summarise(self, violations: list[Violation]) -> str:
-        return violations[0].summary
 
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if "DumpTaken" in kinds else DUMP
+def _is_deadlock(gang: _Gang, rivals: list[_Gang], limit: Resource) -> bool:
+    """All other pods end by themselves, so only what the gangs hold is in the way for good."""
+    held = total(*(rival.held for rival in rivals))
+    return all(exceeded(rival.wanted, held, limit) for rival in rivals) and not exceeded(gang.wanted, gang.held, limit)

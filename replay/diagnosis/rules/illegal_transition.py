@@ -2,27 +2,56 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import releases
 from ykreplay.fsm.ledgers import Move
 from ykreplay.fsm.state import Mark
-from ykreplay.replay.diagnosis.findings import cite
-from ykreplay.replay.diagnosis.rules.base import SHIM_LOG, Rule, names, warning
+from ykreplay.replay.diagnosis.evidence import STATED, Evidence, Story, suspected
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
+
+
+class RefusedStep(Evidence):
+    machine: str
+    who: str
+    pod: str | None
+    application: str | None
+    edge: str
+    release_is_known: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.who} {self.edge}"
+
+    @property
+    def label(self) -> str:
+        return self.who
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.pod, self.application]
+
+    @property
+    def scope(self) -> str:
+        return f"{self.machine} {self.edge}"
+
+    def tell(self) -> Story:
+        summary = f"{self.who} goes from {self.edge}, which is no edge of the {self.machine} machine"
+        doubt = "" if self.release_is_known else "This release's machines are not known."
+        return Story(summary, cite(self.first, summary), doubt=doubt)
 
 
 class IllegalTransition(Rule):
     name = "illegal-transition"
     invariant = "Each logged state change is an edge of that release's machine."
     evidence = "The log. The shim application's changes are logged only at DEBUG."
-    advice = "Check the release: a patched build may have other edges. If it is unmodified, report it."
+    remedy = Remedy("look", "Check the release: a patched build may have other edges. If it is unmodified, report it.")
+    effect = "The step is replayed as it was logged."
+    reports = (RefusedStep,)
+    needs = (Fact.SHIM_STEPS,)
 
     def refused(self, event: e.Transition, move: Move) -> None:
-        state, now, machine = self.state, Mark(event.seq, event.time), move.machine
         if event.from_state is None or event.partial:
             return
-        label = event.alias or event.pod or event.application or "something"
         edge = f"{event.from_state} to {event.to_state}" + (f" on {event.trigger}" if event.trigger else "")
-        summary = f"{label} goes from {edge}, which is no edge of the {machine} machine"
-        known = state.release is not None and releases.is_supported(state.release)
-        about = {"key": f"{label} {edge}", "label": label, "subjects": names(event.pod, event.application)}
-        strength = {} if known else warning("This release's machines are not known.")
-        self.report("no-edge", summary, now, cite(now, summary), scope=f"{machine} {edge}", **about, **strength)
-
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if kinds & {"TaskMoved", "RecoveryStarted"} else SHIM_LOG
+        known = self.state.release is not None and releases.is_supported(self.state.release)
+        about = (event.alias or move.subject, event.pod, event.application)
+        step = RefusedStep("no-edge", Mark(event.seq, event.time), move.machine, *about, edge, known)
+        self.report(step, STATED if known else suspected())

@@ -1,99 +1,134 @@
 from ykreplay.eventstore.model import events as e
-from ykreplay.fsm.state import Application, Mark, Pod
-from ykreplay.replay.diagnosis.findings import cite
-from ykreplay.replay.diagnosis.rules.base import PATIENCE, SHIM_LOG, Rule, has_shim_log, latest, warning
+from ykreplay.eventstore.model.observations import StackGroup
+from ykreplay.fsm.state import Application, Mark, Pod, latest
+from ykreplay.replay.diagnosis.context import PATIENCE
+from ykreplay.replay.diagnosis.evidence import STATED, Evidence, PodEvidence, Story, full_names, silence, suspected
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
+
+
+class UnansweredApplication(Evidence):
+    application: str
+    waiting: list[str]
+    decided: Mark | None
+
+    @property
+    def label(self) -> str:
+        return self.application
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.application, *self.waiting]
+
+    def tell(self) -> Story:
+        chain = cite(self.first, f"the shim submits {self.application}, and hears nothing")
+        chain += cite(self.decided, "the core decides; its answer does not reach the shim")
+        return Story(f"the core does not answer the submission of {self.application}", chain)
+
+
+class UnansweredPod(PodEvidence):
+    def tell(self) -> Story:
+        summary, step = {
+            "ask-unanswered": (
+                "the core has not taken up {}",
+                "the shim sends {} to the core, which does not take it up",
+            ),
+            "answer-unheard": (
+                "the shim has not heard that {} is placed",
+                "the core allocates {}; its task stays Scheduling",
+            ),
+            "ask-unsent": ("the shim has not sent {} to the core", "{} is ready to be sent, and stays Pending"),
+            "bind-slow": ("{} is not bound to its node", "{} is placed, and not bound"),
+            "preemption-unheard": (
+                "{} was preempted, and still runs",
+                "{} is chosen as a victim; the shim does not delete it",
+            ),
+        }[self.pattern]
+        story = Story(summary.format(self.pod.label), cite(self.first, step.format(self.pod.short)))
+        if self.pattern != "bind-slow":
+            return story
+        remedy = Remedy("look", "See what the pod's events say.", full_names(self.pod))
+        return story._replace(remedy=remedy, doubt="Binding can wait minutes for volumes or for the API server.")
+
+
+class HeldLock(Evidence):
+    waiters: StackGroup | None  # None where the scheduler itself reports it
+
+    @property
+    def label(self) -> str:
+        return self.waiters.function if self.waiters else "a lock"
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return []
+
+    def tell(self) -> Story:
+        summary = "YuniKorn's lock tracking reports a potential deadlock"
+        if group := self.waiters:
+            summary = (
+                f"{group.role or f'{group.count} goroutines'} waited {group.minutes} min for a lock in {group.function}"
+            )
+        return Story(
+            summary, cite(self.first, summary), Remedy("restart", "Keep the goroutine dump, and restart the scheduler.")
+        )
 
 
 class RequestBacklog(Rule):
     name = "request-backlog"
     invariant = "The core answers each request of the shim."
     evidence = "The log, with both halves at INFO. A goroutine dump shows where the core is held up."
-    advice = "Take a goroutine dump, which shows whether the core is busy or locked. If it is locked, restart it."
+    remedy = Remedy("look", "Take a goroutine dump, which shows whether the core is busy or locked.")
+    reports = (UnansweredApplication, UnansweredPod, HeldLock)
+    needs = (Fact.SHIM_STEPS,)
     after_kinds = (e.StacksDumped, e.Notice)
+    skips_settled = True
 
     def check_application(self, application: Application) -> None:
         submitted = application.submitted_at
-        if (
-            submitted is None
-            or application.shim_state not in ("Submitted", "Recovering")
-            or not self.overdue(submitted)
-        ):
+        if submitted is None or application.shim_state not in ("Submitted", "Recovering"):
             return
-        waiting = [pod.uid for pod in self.state.pods_of(application) if not pod.ended_at]
-        chain = cite(submitted, f"the shim submits {application.id}, and hears nothing")
-        if latest(application.placed_at).seq > submitted.seq:
-            chain += cite(application.placed_at, "the core decides; its answer does not reach the shim")
-        summary = f"the core does not answer the submission of {application.id}"
-        self.report_on(
-            application.id,
-            "application-unanswered",
-            summary,
-            submitted,
-            chain,
-            also=waiting,
-            needs=self.unless_filtered(e.AskAdded),
-        )
+        pods = list(self.state.pods_of(application))
+        decided = application.placed_at if latest(application.placed_at).seq > submitted.seq else None
+        # Only an application that the shim has seen accepted sends asks.
+        if (
+            not any(pod.asked_at for pod in pods)
+            and self.overdue(submitted)
+            and (not decided or self.shim_overdue(decided))
+        ):
+            waiting = [pod.uid for pod in pods if not pod.ended_at]
+            found = UnansweredApplication("application-unanswered", submitted, application.id, waiting, decided)
+            self.report(found, silence(submitted, e.ShimApplicationMoved if decided else e.ApplicationPlaced))
 
     def check_pod(self, pod: Pod) -> None:
-        if pod.ended_at or pod.task_at is None or pod.failed_at:
+        moved, placed, preempted = pod.task_at, pod.phase_at, pod.preempted_at
+        if pod.gone or moved is None or pod.failed_at:
             return
-        if pod.task == "Scheduling" and pod.phase_at is None and self.overdue(pod.task_at):
-            chain = cite(pod.task_at, f"the shim sends {pod.short} to the core, which does not take it up")
-            needs = self.unless_filtered(e.AskAdded)
-            self.report_pod(
-                pod, "ask-unanswered", f"the core has not taken up {pod.label}", pod.task_at, chain, needs=needs
-            )
+        if pod.task == "Scheduling" and placed is None and self.overdue(moved):
+            self.report(UnansweredPod("ask-unanswered", moved, pod), silence(moved, e.AskAdded, e.Allocated))
         elif (
             pod.task == "Scheduling"
             and pod.phase == "allocated"
-            and pod.phase_at
-            and self.overdue(latest(pod.phase_at, pod.task_at))
+            and placed
+            and self.shim_overdue(latest(placed, moved))
         ):
-            chain = cite(pod.phase_at, f"the core allocates {pod.short}; its task stays Scheduling")
-            self.report_pod(
-                pod, "answer-unheard", f"the shim has not heard that {pod.label} is placed", pod.phase_at, chain
-            )
-        elif pod.task == "Pending" and pod.phase is None and self.overdue(pod.task_at, PATIENCE):
-            chain = cite(pod.task_at, f"{pod.short} is ready to be sent, and stays Pending")
-            self.report_pod(pod, "ask-unsent", f"the shim has not sent {pod.label} to the core", pod.task_at, chain)
-        elif pod.task == "Allocated" and self.overdue(pod.task_at, PATIENCE):
-            chain = cite(pod.task_at, f"{pod.short} is placed, and not bound")
-            doubt = "Binding can wait minutes for volumes or for the API server."
-            self.report_pod(
-                pod, "bind-slow", f"{pod.label} is not bound to its node", pod.task_at, chain, **warning(doubt)
-            )
-        elif (
-            pod.preempted_at
-            and not pod.release_asked_at
-            and pod.phase == "allocated"
-            and self.overdue(pod.preempted_at)
-        ):
-            chain = cite(pod.preempted_at, f"{pod.short} is chosen as a victim; the shim does not delete it")
-            self.report_pod(
-                pod,
-                "preemption-unheard",
-                f"{pod.label} was preempted, and still runs",
-                pod.preempted_at,
-                chain,
-                needs=self.unless_filtered(e.ReleaseRequested),
-            )
+            self.report(UnansweredPod("answer-unheard", placed, pod), silence(placed, dump_tells=False))
+        elif pod.task == "Pending" and pod.phase is None and self.overdue(moved, PATIENCE):
+            self.report(UnansweredPod("ask-unsent", moved, pod), silence(moved, e.AskAdded))
+        elif pod.task == "Allocated" and self.overdue(moved, PATIENCE):
+            self.report(UnansweredPod("bind-slow", moved, pod), suspected())
+        elif preempted and not pod.release_asked_at and pod.phase == "allocated" and self.shim_overdue(preempted):
+            basis = silence(preempted, e.ReleaseRequested, e.AllocationReleased, dump_tells=False)
+            self.report(UnansweredPod("preemption-unheard", preempted, pod), basis)
 
     def after(self, event: e.StacksDumped | e.Notice) -> None:
         now = Mark(event.seq, event.time or self.state.time)
         if isinstance(event, e.Notice):
             if event.meaning == "deadlock":
-                self._locked("a lock", "YuniKorn's lock tracking reports a potential deadlock", now, proven=False)
+                self.report(HeldLock("locked", now, None), suspected())
             return
-        for group in event.groups:
-            if group.on_lock and group.minutes:
-                who = group.role or f"{group.count} goroutines"
-                summary = f"{who} waited {group.minutes} min for a lock in {group.function}"
-                # Beside a log, the requests that go unanswered are the fault, and this is their cause.
-                self._locked(group.function, summary, now, proven=bool(group.role) and not self.state.shim_visible)
-
-    def _locked(self, where: str, summary: str, now: Mark, proven: bool) -> None:
-        strength = {} if proven else warning()
-        self.report("locked", summary, now, cite(now, summary), key=where, label=where, subjects=[], **strength)
-
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if has_shim_log(kinds) else SHIM_LOG
+        for group in (group for group in event.groups if group.on_lock and group.minutes):
+            # Beside a log, the requests that go unanswered are the fault, and this is their cause.
+            self.report(
+                HeldLock("locked", now, group), STATED if group.role and not self.state.shim_visible else suspected()
+            )

@@ -1,94 +1,146 @@
-from typing import Any
+from msgspec import Struct, field
 
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.state import UNSIZED, Application, Mark, Pod, lineage
-from ykreplay.replay.diagnosis.findings import Link, cite
-from ykreplay.replay.diagnosis.rules.base import DUMP, GRACE, PATIENCE, Rule, enumerate_some, latest, warning
-from ykreplay.replay.scheduling.obstacles import Obstacle, is_gone
+from ykreplay.fsm.state import (
+    UNSIZED,
+    Application,
+    Mark,
+    Pod,
+    latest,
+    lineage,
+)
+from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
+from ykreplay.replay.diagnosis.evidence import (
+    BY_DESIGN,
+    SNAPSHOT,
+    PodEvidence,
+    Story,
+    as_it_is_now,
+    full_names,
+    silence,
+    suspected,
+)
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
+from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.scheduling.obstacles import Obstacle
 
 # With this many asks pending, a scheduler that is still placing pods may simply not have reached this one.
 _BACKLOG = 500
+
+
+class Oddity(Struct, omit_defaults=True):
+    """What else is odd about its application or queue. It names the pattern; the fault stands without it."""
+
+    pattern: str = "fits"
+    at: Mark | None = None
+    holder: Pod | None = None  # of a reservation
+    sibling: Pod | None = None  # that needs the reserved node
+    queue: str = ""
+    resources: list[str] = []
+
+    def links(self) -> list[Link]:
+        if self.holder and self.sibling:
+            text = f"{self.sibling.short}, of the same application, needs that node, and the search stops at it"
+            reserves = cite(self.at, f"{self.holder.short} reserves {self.holder.reserved}")
+            return reserves + cite(self.sibling.asked_at, text, inferred=True)
+        if self.resources:
+            over = f"{self.queue} is over its maximum of {enumerate_some(self.resources)}"
+            return cite(self.at, f"{over}, which this pod does not ask for")
+        return cite(self.at, "its placeholder is dropped as too small")
+
+
+class LongWait(PodEvidence):
+    queue: str
+    obstacle: str = ""
+    oddity: Oddity = field(default_factory=Oddity)
+    node: str = ""
+    dump: Mark | None = None  # in which nothing is in its way
+    unknowns: list[str] = []
+
+    @property
+    def scope(self) -> str:
+        return self.queue
+
+    def tell(self) -> Story:
+        pod = self.pod
+        chain = cite(pod.asked_at, f"{pod.short} asks for {format_resource(pod.resource)}")
+        if self.pattern == "too-large":
+            remedy = Remedy("configure", "Make the pod smaller, or the limit larger.")
+            return Story(f"{pod.label} cannot be placed: {self.obstacle}", chain, remedy)
+        if self.pattern == "no-victims":
+            chain = cite(pod.reserved_at, f"{pod.short} reserves {pod.reserved}")
+            chain += cite(pod.refused_at, "no pod there can be preempted")
+            summary = f"{pod.label} needs {pod.required_node or pod.reserved}, which is full and has no victims"
+            return Story(summary, chain, Remedy("configure", "Make room on that node."), "This works as designed.")
+        chain += self.oddity.links() + cite(self.dump, f"it fits {self.queue} and {self.node}, and is still pending")
+        holder = Remedy("delete-pods", "Delete the pod that has the reservation.", full_names(self.oddity.holder))
+        doubt = f"Not checked: {enumerate_some(self.unknowns)}." if self.unknowns else ""
+        return Story(
+            f"{pod.label} is not placed, although {self.obstacle}", chain, holder if holder.pods else None, doubt
+        )
 
 
 class StarvedAsk(Rule):
     name = "starved-ask"
     invariant = "An ask that fits its queue and an eligible node gets placed."
     evidence = "The log, for how long there was room, and a state dump, for limits and taints. One gives a warning."
-    advice = "See what `ykreplay why` says of the pod. If nothing is in its way, restart the scheduler."
+    remedy = Remedy("restart", "Nothing that is known is in the pod's way, so restart the scheduler.")
+    reports = (LongWait,)
+    needs = (Fact.CORE_BOOKS,)
+    wants = (Fact.LIMITS, Fact.NODE_RULES)
+    skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:
         asked, application = pod.asked_at, self.state.application_of(pod)
-        if pod.phase != "pending" or is_gone(pod) or asked is None or pod.refusal_cause == "pod-unknown":
+        if pod.phase != "pending" or pod.gone or asked is None or pod.refusal_cause == "pod-unknown":
             return
         if pod.task in ("Allocated", "Bound") or pod.on_node:
             return
+        queue = self.state.queue_of(pod) or ""
         if pod.refusal_cause == "no-victims" and self.overdue(asked):
-            self._no_victims(pod, asked)
-        if application is None or not self._has_waited(asked) or not self.checker.may_scan_nodes():
+            self.report(LongWait("no-victims", pod.reserved_at or pod.refused_at or asked, pod, queue), BY_DESIGN)
+            return
+        if application is None or not self._has_waited(asked):
+            return
+        if not self.context.may_scan_nodes():
+            self.context.uphold(self.name, pod.uid)
             return
         # Doubling keeps the cost of a long wait in a full queue low.
-        self.checker.recheck(f"pod:{pod.uid}", 2 * self.state.clock - asked.time)
-        obstacle = self.checker.survey.obstacle(pod)
+        self.context.recheck(2 * self.state.clock - asked.time)
+        obstacle = self.context.survey.obstacle(pod)
         if obstacle.kind == "nothing":
-            if self.overdue(Mark(self.state.seq, max(asked.time, obstacle.room_since)), PATIENCE):
-                self._starved(pod, asked, application, obstacle)
+            if self.overdue(since := Mark(self.state.seq, max(asked.time, obstacle.room_since)), PATIENCE):
+                self._starved(pod, asked, since.time, application, obstacle)
+            else:
+                self.context.uphold(self.name, pod.uid)
+        elif obstacle.kind == "too-large":
+            self.report(LongWait("too-large", asked, pod, queue, obstacle.text), BY_DESIGN)
         elif obstacle.kind != "unknown":
-            self.checker.retract(self.name, pod.uid)
-            if obstacle.kind == "too-large":
-                chain = cite(asked, f"{pod.short} asks for {format_resource(pod.resource)}")
-                self.report_pod(
-                    pod,
-                    "too-large",
-                    f"{pod.label} cannot be placed: {obstacle.text}",
-                    asked,
-                    chain,
-                    **warning(advice="Make the pod smaller, or the limit larger."),
-                )
+            self.explain_away(pod.uid)
 
     def _has_waited(self, asked: Mark) -> bool:
         """A dump can show that an ask from before a gap is still there."""
         return self.overdue(Mark(self.state.seq, asked.time) if self.state.whole else asked, PATIENCE)
 
-    def _no_victims(self, pod: Pod, asked: Mark) -> None:
-        chain = cite(pod.reserved_at, f"{pod.short} reserves {pod.reserved}") + cite(
-            pod.refused_at, "no pod there can be preempted"
-        )
-        summary = f"{pod.label} needs {pod.required_node}, which is full and has no victims"
-        doubt, advice = "This works as designed.", "Make room on that node."
-        self.report_pod(
-            pod,
-            "no-victims",
-            summary,
-            pod.reserved_at or pod.refused_at or asked,
-            chain,
-            **warning(doubt, advice=advice),
-        )
-
-    def _starved(self, pod: Pod, asked: Mark, application: Application, obstacle: Obstacle) -> None:
-        state = self.state
-        pinned = pod.required_node is not None
-        pattern, causes = self.checker.survey.once((application.id, pinned), lambda: self._cause(application, pinned))
-        chain = cite(asked, f"{pod.short} asks for {format_resource(pod.resource)}") + causes
-        summary = f"{pod.label} is not placed, although {obstacle.text}"
-        unknowns = obstacle.unknowns + self.checker.survey.once(
-            application.queue, lambda: self._other_doubts(application)
-        )
-        if not unknowns and latest(state.dump_at).time < max(asked.time, obstacle.room_since) + GRACE:
+    def _starved(self, pod: Pod, asked: Mark, room_since: int, application: Application, obstacle: Obstacle) -> None:
+        state, survey, pinned = self.state, self.context.survey, pod.required_node is not None
+        oddity = survey.once((application.id, pinned), lambda: self._oddity(application, pinned))
+        unknowns = obstacle.unknowns + survey.once(application.queue, lambda: self._other_doubts(application))
+        if not unknowns and latest(state.dump_at).time < room_since + GRACE:
             unknowns = ["taints and cordons since the last dump"]
-        strength: dict[str, Any] = {}
         if unknowns:
-            strength = warning(f"Not checked: {enumerate_some(unknowns)}.", tentative=True)
-        elif not state.shim_visible:
-            doubt = "A dump does not say since when there has been room; a second one, or the log, would."
-            strength = warning(doubt, tentative=True, confirmable=True)
-        if not unknowns:
-            chain += cite(state.dump_at, f"it fits {application.queue} and {obstacle.nodes[0]}, and is still pending")
-        first = max(
-            [asked, *(Mark(link.seq, link.time) for link in causes[:1] if link.seq != latest(state.dump_at).seq)],
-            key=lambda mark: mark.seq,
-        )
-        self.report_pod(pod, pattern, summary, first, chain, **strength)
+            basis = suspected(Fact.LIMITS, Fact.NODE_RULES, *[Fact.POD_SPECS] * bool(pod.info))
+        else:  # a dump does not say since when there has been room
+            basis = silence(asked, dump_tells=False) if state.shim_visible else SNAPSHOT
+        odd = oddity.at if oddity.at and oddity.at.seq != latest(state.dump_at).seq else asked
+        found = LongWait(
+            oddity.pattern, max(asked, odd, key=lambda mark: mark.seq), pod, application.queue or "", obstacle.text,
+            oddity, obstacle.nodes[0], None if unknowns else state.dump_at, unknowns,
+        )  # fmt: skip
+        self.report(found, basis)
 
     def _other_doubts(self, application: Application) -> list[str]:
         state = self.state
@@ -101,23 +153,16 @@ class StarvedAsk(Rule):
             doubts.append("whether the scheduler has reached it in its backlog")
         return doubts
 
-    def _cause(self, application: Application, pinned: bool) -> tuple[str, list[Link]]:
-        """What else is odd about its application or queue. These name the pattern; the fault stands without them."""
+    def _oddity(self, application: Application, pinned: bool) -> Oddity:
         state = self.state
         if application.too_small_at:
-            return "placeholder-too-small", cite(application.too_small_at, "its placeholder is dropped as too small")
+            return Oddity("placeholder-too-small", application.too_small_at)
         for sibling in state.pods_of(application) if pinned else ():
             node = state.nodes.get(sibling.required_node or "") if sibling.phase == "pending" else None
             for holder in (state.pods[uid] for uid in (node.reservations if node else ()) if uid != sibling.uid):
-                links = cite(holder.reserved_at, f"{holder.short} reserves {holder.reserved}")
-                text = f"{sibling.short}, of the same application, needs that node, and the search stops at it"
-                return "behind-reservation", links + cite(sibling.asked_at, text, inferred=True)
+                return Oddity("behind-reservation", holder.reserved_at, as_it_is_now(holder), as_it_is_now(sibling))
         for path in lineage(application.queue or "root")[:-1]:
-            limit, used = state.limit_of(path) or {}, self.checker.survey.used(path) or {}
+            limit, used = state.limit_of(path) or {}, self.context.survey.used(path) or {}
             if over := [name for name in limit if used.get(name, 0) > limit[name]]:
-                text = f"{path} is over its maximum of {enumerate_some(over)}, which this pod does not ask for"
-                return "over-in-other-resource", cite(state.queues[path].settings_at, text)
-        return "fits", []
-
-    def missing(self, kinds: set[str]) -> str | None:
-        return None if "DumpTaken" in kinds else DUMP
+                return Oddity("over-in-other-resource", state.queues[path].settings_at, queue=path, resources=over)
+        return Oddity()

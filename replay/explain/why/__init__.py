@@ -1,18 +1,17 @@
-"""Why a pod is as it is at some position, and who holds a queue or a node."""
+"""Why a pod or an application is as it is at some position, and who holds a queue or a node."""
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import Event
-from ykreplay.fsm.state import Pod, State
+from ykreplay.fsm.state import Pod, State, latest
+from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.diagnosis.rules.base import latest
-from ykreplay.replay.explain.why import outcomes, waits
+from ykreplay.replay.explain.why import applications, holders, outcomes, waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import use_next_dump
-from ykreplay.replay.explain.why.holders import who_holds
 from ykreplay.replay.navigation.describe import describe
 from ykreplay.replay.navigation.focus import Focus
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import is_gone
+from ykreplay.replay.scheduling.obstacles import Survey
 
 __all__ = ["Answer", "explain"]
 
@@ -25,30 +24,32 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> An
     now = state.time = max(state.time, min(time, incident.conclusions.end))
     if focus.queue is not None or (focus.nodes and not focus.uids):
         use_next_dump(incident.ordered, state)
-        answer = who_holds(state, focus.queue or identifier)
+        answer = holders.who_holds(incident, state, focus, focus.queue or identifier.strip())
     else:
-        answer = _about_pod(incident, focus, state)
-    answer.seq = seq
-    answer.findings = [fault for fault in incident.conclusions.faults if _is_to_blame(fault, answer, now)]
-    answer.chain.sort(key=lambda link: link.seq)
+        answer = _about_pods(incident, focus, state)
+    answer.seq, answer.needs = seq, facts.sources_for(answer.lacks, incident.conclusions.given)
+    answer.findings = [fault for fault in incident.conclusions.faults if is_to_blame(fault, answer, now)]
+    answer.chain = sorted({(link.seq, link.text): link for link in answer.chain}.values(), key=lambda link: link.seq)
     for link in answer.chain:
-        link.source = incident.source(incident.ordered.event(link.seq))
+        link.source = incident.ordered.source_at(link.seq, link.line)
     return answer
 
 
-def _about_pod(incident: Navigator, focus: Focus, state: State) -> Answer:
-    past = [event for event in focus.events if event.seq <= state.seq]
+def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
+    past, present = [event for event in focus.events if event.seq <= state.seq], state
     pod = _choose(state, focus)
+    if focus.applications and not focus.uids and past and not (pod and waits.is_waiting(pod)):
+        return applications.summary(incident, state, min(focus.applications), past)
     if pod is None and past:  # it has left the state, which still had it at its last event
         state = incident.cursor().seek(past[-1].seq)
         pod = _choose(state, focus)
     if pod is None:
         return _absent(incident, focus, past)
     pod.name = pod.name or incident.naming.name(pod.uid)
-    answer = outcomes.outcome(state, pod, [event for event in past if event.pod == pod.uid])
+    answer = outcomes.outcome(incident, state, pod, present)
     if answer is None:
         use_next_dump(incident.ordered, state)
-        answer = waits.wait(state, pod)
+        answer = waits.wait(Survey(state), pod)
     answer.subject, answer.uid, answer.text = pod.label, pod.uid, f"{pod.label} {answer.text}"
     return answer
 
@@ -56,13 +57,13 @@ def _about_pod(incident: Navigator, focus: Focus, state: State) -> Answer:
 def _choose(state: State, focus: Focus) -> Pod | None:
     """Of pods that share a name, or of an application's pods, the one that waits; else the newest."""
     pods = [state.pods[uid] for uid in focus.uids if uid in state.pods]
-    if len(names := {pod.name for pod in pods if pod.name and not is_gone(pod)}) > 1:
+    if len(names := {pod.name for pod in pods if pod.name and not pod.gone}) > 1:
         raise UsageError(f"{focus.label} could be any of {', '.join(sorted(names))}")
     for name in () if pods else focus.applications & state.applications.keys():
         pods += state.pods_of(state.applications[name])
 
     def interest(pod: Pod) -> tuple[bool, bool, bool, int]:
-        return not is_gone(pod), pod.phase != "allocated", not pod.placeholder, latest(pod.added_at).seq
+        return not pod.gone, waits.is_waiting(pod), not pod.placeholder, latest(pod.added_at).seq
 
     return max(pods, key=interest, default=None)
 
@@ -79,14 +80,18 @@ def _absent(incident: Navigator, focus: Focus, past: list[Event]) -> Answer:
     return Answer("unknown", text, chain, subject=focus.label)
 
 
-def _is_to_blame(fault: Finding, answer: Answer, now: int) -> bool:
+def is_to_blame(fault: Finding, answer: Answer, now: int) -> bool:
     # A fault that only a dump shows began at some unknown time before that dump.
     begun = fault.first.seq <= answer.seq or fault.first.seq == fault.noticed
-    over = not fault.ongoing and fault.until < now and answer.reason not in ("failed", "ended", "gone")
+    over = (
+        not fault.ongoing
+        and fault.until < (answer.waited_at or now)
+        and answer.reason not in ("failed", "ended", "gone")
+    )
     if not begun or over:
         return False
     if fault.rule == "gang-deadlock":
         return any(pod.placeholder and pod.application in fault.keys for pod in answer.holders)
-    dead = {pod.uid for pod in answer.holders if is_gone(pod) or pod.phase is None}
+    dead = {pod.uid for pod in answer.holders if pod.gone or pod.phase is None}
     in_the_way = fault.rule in _LEDGER_RULES and not set(answer.places).isdisjoint(fault.labels)
-    return answer.uid in fault.subjects or not dead.isdisjoint(fault.keys) or in_the_way
+    return (answer.uid or answer.subject) in fault.subjects or not dead.isdisjoint(fault.keys) or in_the_way

@@ -2,8 +2,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ykreplay.fsm.state import Pod
+from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.scheduling.obstacles import is_gone
 
 
 @dataclass
@@ -18,6 +18,11 @@ class Answer:
     uid: str | None = None
     findings: list[Finding] = field(default_factory=list)
     seq: int = 0
+    cause: str = ""  # of a wait, without the pod's name or how long
+    lacks: list[Fact] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)  # the sources that would give those, and were not given
+    waited_for: str | None = None  # the reason of a wait that is over
+    waited_at: int = 0
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -32,11 +37,12 @@ class Answer:
             "finding_numbers": [finding.number for finding in self.findings],
             "chain": [link.to_json() for link in self.chain],
             "unknown": self.unknowns,
+            "waited_for": self.waited_for,
         }
 
 
 def is_alive(pod: Pod) -> bool | None:
-    return False if is_gone(pod) else True if pod.task or pod.seen_at else None
+    return False if pod.gone else True if pod.task or pod.seen_at else None
 
 
 def _holder_json(pod: Pod) -> dict[str, Any]:

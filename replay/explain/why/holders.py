@@ -1,20 +1,25 @@
 """Who has what a pod needs, and whether they are alive."""
 
+from ykreplay.eventstore.model.events import NodeRemoved
 from ykreplay.eventstore.model.resources import format_resource
-from ykreplay.fsm.state import Pod, State, within
+from ykreplay.eventstore.model.times import format_time
+from ykreplay.fsm.state import Mark, Pod, State, within
+from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, cite
-from ykreplay.replay.diagnosis.rules.base import enumerate_some
+from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.explain.why.answer import Answer, is_alive
-from ykreplay.replay.scheduling.obstacles import is_gone, usage
+from ykreplay.replay.navigation.focus import Focus
+from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.scheduling.obstacles import usage
 
 _MAX_CITED = 10
 
 
 def held_by(answer: Answer, holders: list[Pod]) -> Answer:
     """Adds them to the answer's sentence and chain, the dead first."""
-    answer.holders = sorted(holders, key=lambda pod: not is_gone(pod))
+    answer.holders = sorted(holders, key=lambda pod: not pod.gone)
     answer.chain += [link for pod in answer.holders[:_MAX_CITED] for link in _links(pod)]
-    if dead := list(filter(is_gone, holders)):
+    if dead := [pod for pod in holders if pod.gone]:
         answer.text += f", held by {enumerate_some(pod.short for pod in dead)}, "
         answer.text += "whose pod no longer exists" if len(dead) == 1 else "whose pods no longer exist"
         answer.text += f", and by {len(holders) - len(dead):,} more" if len(holders) > len(dead) else ""
@@ -42,12 +47,23 @@ def foreign_use(state: State, nodes: list[str]) -> str:
     return f"; foreign pods occupy {format_resource(node.occupied)} there" if node and node.occupied else ""
 
 
-def who_holds(state: State, name: str) -> Answer:
+def _removed(incident: Navigator, removal: NodeRemoved, name: str) -> Answer:
+    held = [pod for pod in incident.cursor().seek(removal.seq - 1).pods.values() if pod.on_node == name]
+    chain = [link for pod in held[:_MAX_CITED] for link in _links(pod)]
+    chain += cite(Mark(removal.seq, removal.time), f"the core removes {name}")
+    pods = enumerate_some((pod.short for pod in held), _MAX_CITED) or "no pod"
+    when = f" at {format_time(removal.time)}" if removal.time else ""
+    return Answer("node-removed", f"{name} was removed{when}, when it held {pods}", chain, subject=name)
+
+
+def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Answer:
     if node := state.nodes.get(name):
         used, limit = node.allocated if node.whole else None, node.capacity
         holders = [pod for pod in state.pods.values() if pod.on_node == name]
     elif name in state.queues:
         used, limit, holders = state.queue_total(name), state.limit_of(name), in_queue(state, name)
+    elif removals := [event for event in focus.events if isinstance(event, NodeRemoved) and event.seq <= state.seq]:
+        return _removed(incident, removals[-1], name)
     else:
         return Answer("unknown", f"unknown: the scheduler has no {name} here", subject=name)
     amount = "an unknown amount" if used is None else format_resource(used)
@@ -56,4 +72,7 @@ def who_holds(state: State, name: str) -> Answer:
     unknowns = [f"the maximum of {name}"] if limit is None else []
     answer = held_by(Answer("held", f"{name} has {amount} allocated", [], [], [name], unknowns, name), holders)
     answer.text += foreign_use(state, [name])
+    if not node and (pending := state.queue_total(name, "pending")):
+        answer.text += f"; {format_resource(pending)} is pending"
+    answer.lacks = [Fact.LIMITS] if unknowns else []
     return answer

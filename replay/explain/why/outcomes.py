@@ -1,52 +1,89 @@
 """Answers about a pod that no longer waits. Each text goes on from the pod's name."""
 
-from collections.abc import Callable
-from itertools import pairwise
-
-from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import format_resource
-from ykreplay.eventstore.model.times import format_duration
-from ykreplay.fsm.state import Mark, Pod, State
+from ykreplay.eventstore.model.times import SECOND, format_duration
+from ykreplay.fsm import history
+from ykreplay.fsm.state import Mark, Pod, State, latest
 from ykreplay.replay.diagnosis.findings import cite
+from ykreplay.replay.explain.why import waits
 from ykreplay.replay.explain.why.answer import Answer
-from ykreplay.replay.scheduling.obstacles import is_gone
+from ykreplay.replay.explain.why.hindsight import state_at_time
+from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.scheduling.obstacles import Survey, usage
+
+# For each interval before it runs: what began it, and what the time was spent on.
+_STAGES = {
+    "shim": ("the shim has it", "in the shim"),
+    "gang": ("it waits for its gang", "for its gang"),
+    "pending": ("the core has its ask", "pending"),
+    "replacing": ("it starts to replace a placeholder", "to replace its placeholder"),
+    "binding": ("it is allocated", "to bind"),
+}
+_WORTH_EXPLAINING = 3 * SECOND
 
 
-def outcome(state: State, pod: Pod, past: list[e.Event]) -> Answer | None:
-    """None if it still waits. `past` are its events so far."""
+def outcome(incident: Navigator, state: State, pod: Pod, present: State) -> Answer | None:
+    """None if it still waits. `state` is the last that had the pod, and `present` the one asked about."""
     application = state.application_of(pod)
     if pod.preempted_at:
-        return _preempted(state, pod)
+        return preempted(incident, pod)
     if application and application.state == "Rejected":
         reason = application.rejection or application.failure or "no reason is logged"
         chain = cite(application.state_at, f"the core rejects {application.id}")
         return Answer("failed", f"was failed, as its application was rejected: {reason[:300]}", chain)
     if pod.failed_at:
-        reason = pod.failure or "no reason is logged"
-        return Answer("failed", f"was failed: {reason[:300]}", cite(pod.failed_at, "its task fails"))
-    if is_gone(pod):
-        answer = _ended(state, pod, past)
+        what = (
+            f"was allocated{f' on {pod.node}' if pod.node else ''}, and its binding failed"
+            if pod.bind_failed
+            else "was failed"
+        )
+        return Answer(
+            "failed", f"{what}: {pod.failure[:300] or 'no reason is logged'}", cite(pod.failed_at, "its task fails")
+        )
+    if pod.gone:
+        answer = _ended(incident, state, pod)
         answer.chain += cite(pod.ended_at or pod.missing_at, "its pod is gone")
         return answer
+    if present.run > state.run:
+        return _lost_in_restart(pod, present)
     if pod.phase == "allocated":
-        return _start_up(
-            pod, past, "running", "runs" if pod.task in ("Bound", None) else "is placed, but not yet bound,"
-        )
+        verb = "runs" if pod.task in ("Bound", None) else "is placed, but not yet bound,"
+        return _start_up(incident, state, pod, "running", verb)
     return None
 
 
-def _preempted(state: State, pod: Pod) -> Answer:
-    chain = cite(pod.preempted_at, f"{pod.short} is chosen as a victim") + cite(pod.ended_at, "its pod ends")
+def preempted(incident: Navigator, pod: Pod) -> Answer:
+    """As things stood when it was chosen."""
+    chosen = latest(pod.preempted_at)
+    chain = cite(chosen, f"{pod.short} is chosen as a victim") + cite(pod.ended_at, "its pod ends")
+    state = state_at_time(incident, chosen.seq)
     preemptor = state.pods.get(pod.preemptor or "")
     if preemptor is None:
         whom = f" by {pod.preemptor}" if pod.preemptor else "; the evidence does not say for whom"
-        return Answer("preempted", f"was preempted{whom}", chain)
+        return Answer(
+            "preempted", f"was preempted{' for a lowered maximum of its queue' if pod.quota_preempted else whom}", chain
+        )
     chain += cite(preemptor.asked_at, f"{preemptor.short} asks for {format_resource(preemptor.resource)}")
-    queue = f" of {path}" if (path := state.queue_of(preemptor)) else ""
-    return Answer("preempted", f"was preempted by {preemptor.label}{queue}", chain, [preemptor])
+    path = state.queue_of(preemptor)
+    text = f"was preempted by {preemptor.label}" + (f" of {path}" if path else "")
+    queue, used = state.queues.get(path or ""), state.queue_total(path or "")
+    if queue and queue.settings and used is not None:
+        guaranteed = queue.settings.guaranteed
+        if short := [name for name in guaranteed if used.get(name, 0) < guaranteed[name]]:
+            text += f", which was below its guarantee ({usage(short, used, guaranteed)})"
+            chain += cite(queue.settings_at, f"{path} is guaranteed {format_resource(guaranteed)}")
+    return Answer("preempted", text, chain, [preemptor])
 
 
-def _ended(state: State, pod: Pod, past: list[e.Event]) -> Answer:
+def _lost_in_restart(pod: Pod, present: State) -> Answer:
+    was = f"ran on {pod.node or 'an unknown node'}" if pod.phase == "allocated" else "was waiting"
+    chain = cite(pod.phase_at or pod.added_at, f"it {was}") + cite(present.started_at, "the scheduler starts again")
+    if present.whole and not present.recovering and present.clock > latest(present.started_at).time + _WORTH_EXPLAINING:
+        return Answer("ended", f"{was}, and ended while the scheduler was down: the next run does not find it", chain)
+    return Answer("unknown", f"{was} before the restart; nothing has named it since", chain)
+
+
+def _ended(incident: Navigator, state: State, pod: Pod) -> Answer:
     application = state.application_of(pod)
     if pod.phase is not None:
         what = "allocation" if pod.phase == "allocated" else "ask"
@@ -59,32 +96,63 @@ def _ended(state: State, pod: Pod, past: list[e.Event]) -> Answer:
     if application and application.timed_out_at and (pod.placeholder or application.state in ("Failing", "Failed")):
         chain = cite(application.timed_out_at, "the gang's timer runs out")
         return Answer("gang-timeout", "ended because its gang timed out", chain)
-    if _last(past, lambda event: isinstance(event, e.Allocated | e.ReplacementStarted | e.AllocationRecovered)):
-        return _start_up(pod, past, "ended", "has ended; it ran")
-    return Answer("ended", "has ended, and the evidence shows no allocation for it")
+    if pod.placed_at:
+        return _start_up(incident, state, pod, "ended", "has ended; it ran")
+    return _with_its_wait(
+        incident, state, pod, Answer("ended", "has ended, and the evidence shows no allocation for it")
+    )
 
 
-def _last(past: list[e.Event], wanted: Callable[[e.Event], bool]) -> Mark | None:
-    return next((Mark(event.seq, event.time) for event in reversed(past) if wanted(event)), None)
-
-
-def _start_up(pod: Pod, past: list[e.Event], reason: str, verb: str) -> Answer:
-    where = f"{verb} on {pod.node or 'an unknown node'}"
+def _start_up(incident: Navigator, state: State, pod: Pod, reason: str, verb: str) -> Answer:
+    answer = Answer(reason, f"{verb} on {pod.node or 'an unknown node'}")
     if pod.recovered:
-        return Answer(reason, f"{where}, as it did before the restart", cite(pod.recovered_at, "it is recovered"))
-    bound = _last(past, lambda event: isinstance(event, e.TaskMoved) and event.to_state == "Bound")
-    # Each stage: when it was reached, what happened then, and what the time before it was spent on.
-    stages = [(pod.added_at, "the shim takes it on", "")]
-    if pod.replacing_at:
-        stages += [(pod.replacing_at, "it starts to replace a placeholder", "for its gang")]
-        stages += [(bound, "it is bound", "to replace and bind")]
-    else:
-        stages += [(pod.asked_at, "the core has its ask", "in the shim")]
-        stages += [(_last(past, lambda event: isinstance(event, e.Allocated)), "it is allocated", "for room")]
-        stages += [(bound, "it is bound", "to bind")]
-    seen = [(mark, text, spent) for mark, text, spent in stages if mark]
-    chain = [link for mark, text, _ in seen for link in cite(mark, text)] or cite(pod.phase_at, "it is allocated")
-    parts = [f"{format_duration(end.time - start.time)} {spent}" for (start, _, _), (end, _, spent) in pairwise(seen)]
-    if parts:
-        where += f"; start-up took {format_duration(chain[-1].time - chain[0].time)}: {', '.join(parts)}"
-    return Answer(reason, where, chain)
+        answer.text, answer.chain = (
+            f"{answer.text}, as it did before the restart",
+            cite(pod.recovered_at, "it is recovered"),
+        )
+        return answer
+    answer.chain = cite(pod.bound_at, "it is bound") or cite(pod.placed_at, "it is allocated")
+    return _with_its_wait(incident, state, pod, answer)
+
+
+def _with_its_wait(incident: Navigator, state: State, pod: Pod, answer: Answer) -> Answer:
+    """How the time was spent, and for the longest part what `why` would have said half-way through it."""
+    life = history.of_pod(state, pod)
+    spells = [
+        (found.reason, found.since, found.until)
+        for found in (life.intervals() if life else [])
+        if found.reason in _STAGES and found.until and found.until.time >= found.since.time > 0
+    ]
+    if not spells:
+        return answer
+    spent: dict[str, int] = {}
+    for reason, since, until in spells:
+        answer.chain += [] if reason in spent else cite(since, _STAGES[reason][0])
+        spent[reason] = spent.get(reason, 0) + until.time - since.time
+    parts = ", ".join(f"{format_duration(time)} {_STAGES[reason][1]}" for reason, time in spent.items())
+    answer.text += (
+        f"; {'start-up took' if pod.placed_at else 'it waited'} {format_duration(sum(spent.values()))}: {parts}"
+    )
+    _, since, until = max(spells, key=lambda spell: spell[2].time - spell[1].time)
+    if until.time - since.time >= _WORTH_EXPLAINING:
+        _add_cause(incident, pod, since, until, answer)
+    application = state.application_of(pod)
+    if (
+        "gang" in spent
+        and application
+        and (timed_out := application.timed_out_at)
+        and timed_out.seq < latest(pod.gang_until).seq
+    ):
+        answer.text += "; that wait ended when the placeholders timed out"
+        answer.chain += cite(timed_out, "the gang's timer runs out")
+    return answer
+
+
+def _add_cause(incident: Navigator, pod: Pod, since: Mark, until: Mark, answer: Answer) -> None:
+    halfway = (since.time + until.time) // 2
+    state = state_at_time(incident, max(since.seq, min(incident.position_at(halfway), until.seq - 1)), halfway)
+    if (waiting := state.pods.get(pod.uid)) and waits.is_waiting(waiting):
+        then = waits.wait(Survey(state), waiting)
+        answer.text += f"; half-way through, {then.cause}" if then.cause else ""
+        answer.chain, answer.places, answer.waited_at = answer.chain + then.chain, then.places, halfway
+        answer.waited_for, answer.unknowns, answer.lacks = then.reason, then.unknowns, then.lacks

@@ -114,7 +114,6 @@ REMOVALS = {
         "removing allocation from application|removing allocation from node|node allocation removed|ask removed",
         {"allocation-without-pod"},
     ),
-    "allocation": ("scheduler allocation processed", "scheduler allocation processed", {"ledger-mismatch"}),
     "answer": (
         "scheduler allocation processed",
         r'\tcore\.|"destination": "(Allocated|Bound)"|bind pod',

@@ -28,7 +28,9 @@ def test_why_names_live_holders_and_no_finding(cli, recordings):
     assert "has waited 22 s" in answer["answer"]
     unknown = cli("why", "sim-2", *logs_of(folder), "--at", "16:52:00", "--json").json
     assert (unknown["reason"], unknown["unknown"][0]) == ("unknown", "the limits of root.a")
-    assert "2.5 s in the shim, 130 s for room, 5 ms to bind" in cli("why", "sim-2", folder).out
+    afterwards = cli("why", "sim-2", folder, "--json").json
+    assert "2.5 s in the shim, 130 s pending, 5 ms to bind; half-way through, root.a is full" in afterwards["answer"]
+    assert (afterwards["reason"], afterwards["waited_for"]) == ("running", "queue")
 
 
 def test_why_names_the_preemptor(cli, recordings):

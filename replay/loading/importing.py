@@ -41,7 +41,7 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
             if piece is None:
                 reports.append(report)
             elif writer is None:
-                from ykreplay.replay.load import import_writer  # this takes a while, and the workers are busy by now
+                from ykreplay.replay.loading import import_writer  # this takes a while, and the workers are busy by now
 
                 database = on_failure.enter_context(import_writer.open_target(target, options.notify))
                 name = options.name or default_name(found)

@@ -13,7 +13,7 @@ from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.replay.derivation.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.load.early_fold import EarlyFold
+from ykreplay.replay.loading.early_fold import EarlyFold
 
 _PIECES_PER_TRANSACTION = 4  # each commit rewrites much of the index of names
 

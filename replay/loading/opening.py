@@ -13,7 +13,7 @@ from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.replay.incident import Incident
 
 if TYPE_CHECKING:
-    from ykreplay.replay.load.importing import Options
+    from ykreplay.replay.loading.importing import Options
 
 
 def open_stored(target: str | Path, name: str | None, notify: Callable[[str], None] = lambda _: None) -> Incident:
@@ -24,7 +24,7 @@ def open_stored(target: str | Path, name: str | None, notify: Callable[[str], No
 
 
 def reread_stored(target: str | Path, options: "Options") -> Incident:
-    from ykreplay.replay.load.rereading import reread
+    from ykreplay.replay.loading.rereading import reread
 
     with ExitStack() as on_failure:
         log = EventLog(on_failure.enter_context(Database.open(target, notify=options.notify)), options.name)

@@ -177,7 +177,7 @@ def test_damaged_lines_are_not_read(cli, db):
 
 KILLED = """
 import os, signal, sys
-from ykreplay.replay.load import importing, opening
+from ykreplay.replay.loading import importing, opening
 stop = lambda done, total: done == total and os.kill(os.getpid(), signal.SIGKILL)
 opening.reread_stored(sys.argv[1], importing.Options(progress=stop))
 """

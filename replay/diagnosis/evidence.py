@@ -1,0 +1,128 @@
+"""What a rule reports: typed evidence, which is put into words only when it is told, and the basis that it rests on."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal, NamedTuple, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm.state import NEVER, Mark, Pod
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Link, Remedy
+
+
+class Story(NamedTuple):
+    summary: str
+    chain: list[Link]
+    remedy: Remedy | None = None  # where the rule's own does not fit
+    doubt: str = ""  # why it is only suspected, or what was guessed
+
+
+class Evidence(Struct, tag=True, omit_defaults=True):
+    """One broken thing. A subclass holds what its rule saw, and its name must be unique."""
+
+    tells_as_one: ClassVar[bool] = False  # its repeats are parts of one story
+
+    pattern: str
+    first: Mark  # the first wrong step
+
+    @property
+    def key(self) -> str:
+        """Tells it from the rule's other evidence in the same run."""
+        return self.label
+
+    @property
+    def label(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.label]
+
+    @property
+    def scope(self) -> str:
+        """Repeats are one finding only within one scope. For capacity that is held by mistake, it is the queue."""
+        return ""
+
+    @property
+    def held(self) -> Resource:
+        return {}
+
+    @property
+    def stalls_queue(self) -> bool:
+        """Whether it keeps other pods of its scope waiting."""
+        return bool(self.held)
+
+    @property
+    def stack(self) -> list[str]:
+        return []
+
+    @property
+    def echoes(self) -> tuple[str, ...]:
+        """It says nothing new in a run in which one of these rules has found something more exact."""
+        return ()
+
+    def tell(self) -> Story:
+        raise NotImplementedError
+
+    @classmethod
+    def summarise(cls, repeats: Sequence[Self], ongoing: bool) -> str:
+        more = 0 if cls.tells_as_one else len(repeats) - 1
+        return repeats[0].tell().summary + (f" (and {more:,} more)" if more else "")
+
+
+class PodEvidence(Evidence):
+    pod: Pod
+
+    def __post_init__(self) -> None:
+        self.pod = as_it_is_now(self.pod)
+
+    @property
+    def key(self) -> str:
+        return self.pod.uid
+
+    @property
+    def label(self) -> str:
+        return self.pod.short
+
+    @property
+    def subjects(self) -> list[str | None]:
+        return [self.pod.uid, self.pod.application]
+
+
+def as_it_is_now(pod: Pod) -> Pod:
+    """The fold goes on changing its own."""
+    return replace(pod, info=None)
+
+
+def full_names(*pods: Pod | None) -> list[str]:
+    return [pod.name for pod in pods if pod and pod.name and "/" in pod.name]
+
+
+class Basis(Struct, omit_defaults=True):
+    """Only `conclude` turns a basis into a severity, when it knows how whole the log was."""
+
+    # stated: the evidence says so. silence: something is not there that a whole log would have.
+    # snapshot: one shows it, and may have caught things in motion. The other two are never a fault.
+    kind: Literal["stated", "silence", "snapshot", "suspected", "design"]
+    since: Mark = NEVER
+    absent: tuple[str, ...] = ()  # the kinds of event, any of which would have broken the silence
+    dump_tells: bool = False  # a later dump in which it still holds is proof, however lossy the log
+    lacks: tuple[Fact, ...] = ()
+
+    @property
+    def can_prove(self) -> bool:
+        return self.kind in ("stated", "silence")
+
+
+STATED, SNAPSHOT, BY_DESIGN = Basis("stated"), Basis("snapshot"), Basis("design")
+
+
+def silence(since: Mark, *absent: type[Event], dump_tells: bool = True) -> Basis:
+    return Basis("silence", since, tuple(kind.__name__ for kind in absent), dump_tells)
+
+
+def suspected(*lacks: Fact) -> Basis:
+    return Basis("suspected", lacks=lacks)

@@ -1,0 +1,63 @@
+"""What a rule can need to know, and which evidence tells it."""
+
+from collections.abc import Collection, Iterable
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class Fact(StrEnum):
+    PROCESS = auto()  # how the process ends
+    SHIM_STEPS = auto()
+    CORE_BOOKS = auto()  # applications, asks and allocations
+    POD_ENDS = auto()
+    PLACEHOLDERS = auto()  # which pods are
+    TOTALS = auto()  # the scheduler's own sums and counters
+    LIMITS = auto()
+    NODE_RULES = auto()  # selectors, labels and taints
+    POD_EXISTS = auto()  # also one that the scheduler has given up on
+    POD_SPECS = auto()  # tolerations, volume claims and gates
+
+
+class Source(NamedTuple):
+    words: str
+    kinds: str  # of event; any of them shows that the source is there
+    gives: set[Fact]
+
+
+# Of two sources that give a fact, the earlier is asked for.
+SOURCES = {
+    "log": Source(
+        "the scheduler's full log",
+        "TaskMoved PodAdded RecoveryStarted",
+        {Fact.PROCESS, Fact.SHIM_STEPS, Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS},
+    ),
+    "dump": Source(
+        "a state dump",
+        "DumpTaken",
+        {Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS, Fact.TOTALS, Fact.LIMITS, Fact.NODE_RULES, Fact.POD_EXISTS},
+    ),
+    "pods": Source("a pod list", "PodsListed", {Fact.POD_EXISTS, Fact.POD_SPECS}),
+    "records": Source("event records", "ApplicationMoved AskAdded Allocated", {Fact.CORE_BOOKS}),
+    "crash": Source("a crash's output", "ProcessCrashed", {Fact.PROCESS}),
+}
+
+
+def sources_in(kinds: Collection[str]) -> list[str]:
+    return [key for key, source in SOURCES.items() if any(kind in kinds for kind in source.kinds.split())]
+
+
+def lacking(facts: Iterable[Fact], given: Collection[str]) -> list[Fact]:
+    return [fact for fact in facts if not any(fact in SOURCES[key].gives for key in given)]
+
+
+def sources_for(facts: Iterable[Fact], given: Collection[str]) -> list[str]:
+    """What to fetch, which is never something that was given."""
+    wanted: list[str] = []
+    for fact in facts:
+        if lacking([fact], [*given, *wanted]):
+            wanted.append(next(key for key, source in SOURCES.items() if fact in source.gives))
+    return wanted
+
+
+def in_words(sources: Iterable[str]) -> str:
+    return " and ".join(SOURCES[key].words for key in sources)

@@ -1,0 +1,67 @@
+"""All that the checker knows besides the state, so that it can resume from a snapshot."""
+
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from ykreplay.fsm.state import Mark
+from ykreplay.replay.diagnosis.evidence import Basis, Evidence
+from ykreplay.replay.diagnosis.findings import Harm, Run
+
+AnyEvidence = TypeVar("AnyEvidence", bound=Evidence)  # decoding needs the union of the rules' classes
+
+Healing = Literal["restart", "pod-ended", "placed", "released", "moved-on"]
+
+
+class ViolationOf(Struct, Generic[AnyEvidence], omit_defaults=True):
+    rule: str
+    evidence: AnyEvidence
+    basis: Basis
+    run: int
+    noticed: Mark
+    owner: str = ""  # the pod, application, node or dump whose check reported it, and will see it end
+    earlier: AnyEvidence | None = None  # what it began as
+    corroboration: AnyEvidence | None = None
+    confirmed: Mark | None = None  # by a dump
+    release: str | None = None
+    releases: tuple[str, ...] = ()
+    until: int = 0
+    healing: Healing | None = None
+    healed_at: Mark | None = None
+    harms: dict[str, Harm] = {}
+
+    @property
+    def first(self) -> Mark:
+        return (self.earlier or self.evidence).first
+
+    @property
+    def ongoing(self) -> bool:
+        return self.healing is None
+
+    @property
+    def can_prove(self) -> bool:
+        return self.basis.can_prove or self.confirmed is not None
+
+    def heal(self, how: Healing, at: Mark) -> None:
+        self.healing, self.healed_at, self.until = how, at, max(self.until, at.time)
+
+
+class MemoryOf(Struct, Generic[AnyEvidence]):
+    violations: dict[str, ViolationOf[AnyEvidence]] = {}
+    repeats: dict[str, int] = {}
+    open: dict[str, list[str]] = {}  # violations by their owner
+    deadlines: list[tuple[int, str, list[str]]] = []  # a heap
+    due: dict[str, int] = {}
+    last_tick: int = 0
+    runs: list[Run] = []
+    queues: dict[str, None] = {}
+    gaps: int = 0
+    whole_dumps: int = 0
+    start: int = 0
+    dump_is_quiet: bool = False
+    dump_is_watched: bool = False
+    notes: dict[str, Mark] = {}  # for the rules' own use
+
+
+Violation = ViolationOf[Evidence]
+Memory = MemoryOf[Evidence]

@@ -1,0 +1,94 @@
+"""What to do about a finding now: the command, with real names, and whether a restart is safe."""
+
+import shlex
+from collections.abc import Iterator
+
+from ykreplay.eventstore.model.releases import NODES_REFUSE_RECOVERED_PODS, RECOVERY_BEFORE_SCHEDULING, Span
+from ykreplay.fsm.state import Application, Pod, State
+from ykreplay.replay.diagnosis.findings import Finding, Remedy
+from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.scheduling.obstacles import Survey
+
+_RESTART = "kubectl --namespace=yunikorn rollout restart deployment/yunikorn-scheduler"
+_MAX_NAMED = 20
+_MAX_EXAMINED = 2000
+_HALF_PLACED_GANG_CRASHES = Span(until="1.5.0")
+_RECOVERY_CAN_REJECT = Span("1.5.0", "1.5.2")
+
+
+def prescribe(finding: Finding, leader: Finding, state: State) -> Remedy:
+    """`finding.remedy` is what would cure it, if it were proven and still going on. `state` is the last."""
+    cure = finding.remedy
+    if not finding.ongoing:
+        report = " No known issue matches, so it is worth a ticket." * (
+            finding.severity == "fault" and not finding.upstream
+        )
+        return Remedy("none", f"It has ended, so there is nothing to do now.{report}")
+    if leader is not finding and leader.ongoing:
+        return leader.remedy
+    if cure.action == "restart" and finding.severity != "fault":
+        return Remedy("look", "Change nothing until it is proven: take the log, a state dump and a pod list now.")
+    if cure.action != "restart":
+        return Remedy(
+            cure.action,
+            cure.text,
+            cure.pods,
+            _kubectl("delete" if cure.action == "delete-pods" else "describe", cure.pods),
+        )
+    hazards = list(_restart_hazards(state))
+    safe = False if hazards else True if state.whole else None
+    return Remedy("restart", cure.text, [], [_RESTART], safe, hazards)
+
+
+def _kubectl(verb: str, pods: list[str]) -> list[str]:
+    """No name can be read as a flag, or by the shell."""
+    by_namespace: dict[str, list[str]] = {}
+    for pod in pods[:_MAX_NAMED]:
+        namespace, _, name = pod.partition("/")
+        by_namespace.setdefault(namespace, []).append(name)
+    return [
+        shlex.join(["kubectl", f"--namespace={namespace}", verb, "pod", "--", *names])
+        for namespace, names in by_namespace.items()
+    ]
+
+
+def _restart_hazards(state: State) -> Iterator[str]:
+    live = {
+        name: [pod for pod in state.pods_of(found) if not pod.gone]
+        for name, found in state.applications.items()
+        if found.alive
+    }
+    if state.may_be(_HALF_PLACED_GANG_CRASHES) and (gangs := [name for name in live if _is_half_placed(live[name])]):
+        yield f"Up to 1.5.0 a half-placed gang can crash every start: first delete the pods of {enumerate_some(gangs)}."
+    if not state.must_be(RECOVERY_BEFORE_SCHEDULING):
+        if gangs := [name for name in live if _may_be_failed(state.applications[name], live[name])]:
+            yield f"A start fails the running pods of a Hard gang past its timeout: check {enumerate_some(gangs)}."
+        if queues := _contended_queues(state, [pod for pods in live.values() for pod in pods]):
+            yield f"A start can place new pods before it counts running ones, and overfill {enumerate_some(queues)}."
+    draining = {path for path, queue in state.queues.items() if queue.status == "Draining"}
+    if state.may_be(_RECOVERY_CAN_REJECT) and (lost := [n for n in live if state.applications[n].queue in draining]):
+        yield f"1.5 fails the running pods of a queue that is no longer configured: those of {enumerate_some(lost)}."
+    if state.may_be(NODES_REFUSE_RECOVERED_PODS) and (nodes := _shrunk_nodes(state)):
+        yield f"Up to 1.5.2 a running pod that no longer fits leaks quota: first make room on {enumerate_some(nodes)}."
+
+
+def _is_half_placed(pods: list[Pod]) -> bool:
+    return {"allocated", "pending"} <= {pod.phase for pod in pods if pod.placeholder}
+
+
+def _may_be_failed(application: Application, pods: list[Pod]) -> bool:
+    styles = {pod.info.gang.style for pod in pods if pod.info and pod.info.gang}
+    running = any(pod.phase == "allocated" and not pod.placeholder for pod in pods)
+    return running and ("Hard" in styles if styles else application.gang_at is not None)
+
+
+def _contended_queues(state: State, pods: list[Pod]) -> list[str]:
+    survey, waiting = Survey(state), [pod for pod in pods if pod.phase == "pending"]
+    full = {found.queue: found for found in map(survey.obstacle, waiting[:_MAX_EXAMINED]) if found.kind == "queue"}
+    return [path for path, obstacle in full.items() if path and any(map(obstacle.holds, pods))]
+
+
+def _shrunk_nodes(state: State) -> list[str]:
+    over = [name for name, node in state.nodes.items() if min((node.available or {}).values(), default=0) < 0]
+    refused = [pod for pod in state.pods.values() if pod.phase == "allocated" and pod.recovered and not pod.on_node]
+    return over + [pod.node for pod in refused if pod.node and not pod.gone]

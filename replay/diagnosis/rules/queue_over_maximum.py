@@ -1,0 +1,59 @@
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm.state import (
+    Mark,
+    Overtaking,
+)
+from ykreplay.replay.diagnosis.evidence import BY_DESIGN, Evidence, Story
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.rule import Rule
+from ykreplay.replay.scheduling.obstacles import usage
+
+
+class Excess(Evidence):
+    queue: str
+    used: Resource
+    limit: Resource
+    dump: Mark
+    overtaking: Overtaking | None
+
+    @property
+    def label(self) -> str:
+        return self.queue
+
+    @property
+    def scope(self) -> str:
+        return self.queue
+
+    def tell(self) -> Story:
+        amount = usage(_over(self.used, self.limit), self.used, self.limit)
+        summary, chain = f"{self.queue} is over its maximum ({amount})", cite(self.dump, f"the dump has {amount}")
+        if not self.overtaking:
+            return Story(summary, chain, doubt="A queue keeps its pods when its maximum is lowered, and on a restart.")
+        early, placed, late, counted = self.overtaking
+        chain += cite(placed, f"{early} has a pod placed before recovery has ended")
+        chain += cite(counted, f"a running pod of {late} is counted only now, with no check")
+        return Story(f"{summary} since the restart", chain, doubt="Recovery checks no limit, by design.")
+
+
+class QueueOverMaximum(Rule):
+    name = "queue-over-maximum"
+    invariant = "A queue holds no more than its maximum."
+    evidence = "A state dump. The log shows whether recovery let it happen."
+    remedy = Remedy("none", "The queue takes no more pods until enough of its own have ended.")
+    reports = (Excess,)
+    needs = (Fact.LIMITS,)
+
+    def check_dump(self, dump: e.DumpTaken) -> None:
+        now = Mark(dump.seq, dump.time)
+        # Root's maximum is the sum of the nodes, and so falls when one goes.
+        for queue in (queue for queue in dump.queues or [] if queue.path != "root"):
+            if _over(queue.allocated, limit := queue.settings.maximum):
+                overtaking = self.state.queues[queue.path].overtaking if queue.path in self.state.queues else None
+                pattern, first = ("in-recovery", overtaking.placed) if overtaking else ("over", now)
+                self.report(Excess(pattern, first, queue.path, queue.allocated, limit, now, overtaking), BY_DESIGN)
+
+
+def _over(used: Resource, limit: Resource) -> list[str]:
+    return [name for name in limit if used.get(name, 0) > limit[name]]
