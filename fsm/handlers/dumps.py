@@ -73,6 +73,12 @@ class _Absorption:
     def _pod_moving(self, key: str | None) -> bool:
         return self._moving(self.changes.get(key or "", NEVER).time)
 
+    def _application_moving(self, name: str) -> bool:
+        return self._moving(self.application_changes.get(name, NEVER).time)
+
+    def _node_moving(self, name: str) -> bool:
+        return self._moving(self.node_changes.get(name, (NEVER, 0))[0].time)
+
     def _contradicts_log(self, believed: Mark | None, changed: Mark) -> bool:
         """Whether the log was in a position to know what the dump now corrects. If so, it lacks a line."""
         knew = self.was_whole or (self.watched and believed is not None and believed.seq >= self.state.known_since.seq)
@@ -131,7 +137,7 @@ class _Absorption:
 
     def _application(self, dumped: DumpedApplication, on_nodes: dict[str, str]) -> None:
         application = self.ledgers.application(dumped.id)
-        if not self._moving(self.application_changes.get(dumped.id, NEVER).time) or application.state is None:
+        if not self._application_moving(dumped.id) or application.state is None:
             if dumped.state and application.state != dumped.state:
                 enter(self.ledgers, application, dumped.state, self._correct_application(application, dumped.since))
             application.in_core = True
@@ -197,7 +203,7 @@ class _Absorption:
         if dumped.name not in state.nodes and self._moving(state.node_removed_time):
             return
         node = ledgers.node(dumped.name)
-        still = not self._moving(self.node_changes.get(node.name, (NEVER, 0))[0].time)
+        still = not self._node_moving(node.name)
         node.in_core = True
         if still or node.capacity is None:
             node.capacity = dumped.capacity
@@ -242,7 +248,7 @@ class _Absorption:
         state, dumped = self.state, self.dump.applications or []
         live, ended = {a.id for a in dumped if not a.ended}, {a.id: a for a in dumped if a.ended}
         for name, application in state.applications.items():
-            if application.alive and name not in live and not self._moving(self.application_changes[name].time):
+            if application.alive and name not in live and not self._application_moving(name):
                 found = ended.get(name)
                 since = self._correct_application(self.ledgers.application(name), found.since if found else 0)
                 application.in_core, application.state = False, None
@@ -260,7 +266,7 @@ class _Absorption:
 
     def _node_totals(self, dumped: DumpedNode) -> None:
         node = self.state.nodes.get(dumped.name)
-        if node is None or self._moving(self.node_changes.get(dumped.name, (NEVER, 0))[0].time):
+        if node is None or self._node_moving(dumped.name):
             return
         if node.occupied != dumped.occupied or not node.occupied_known:
             if node.occupied_known and self.watched:
