@@ -1,13 +1,23 @@
-"""The steps that apply a cure."""
+"""Applies a cure to the findings of a run: a restart, or what each finding's remedy says."""
 
 from typing import Literal
 
-from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.diagnosis.findings import Finding, Remedy
 from ykreplay.replay.sandbox.player import Player
-from ykreplay.replay.scenario import steps as s
+from ykreplay.replay.scenario.steps import Restart
 
 Cure = Literal["restart", "remedy"]
 
 
-def cure_steps(cure: Cure, findings: list[Finding], player: Player) -> list[s.Step]:
-    return [s.Restart()]
+def apply_cure(cure: Cure, findings: list[Finding], player: Player) -> list[str]:
+    """What was done. Nothing, with a note, where the remedy takes a person."""
+    remedies = [Remedy("restart", "")] if cure == "restart" else [finding.remedy for finding in findings]
+    pods = list(dict.fromkeys(pod for remedy in remedies if remedy.action == "delete-pods" for pod in remedy.pods))
+    done = [f"delete {', '.join(pods)}"] if pods else []
+    player.delete_and_await(pods)
+    if any(remedy.action == "restart" for remedy in remedies) or (done and not player.scheduler.running):
+        done.append("restart the scheduler")
+        player.do(Restart())
+    if not done:
+        player.notes += [f"this remedy cannot be applied: {remedy.text.rstrip('.')}" for remedy in remedies]
+    return done

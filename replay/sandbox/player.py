@@ -174,6 +174,19 @@ class Player:
                 self.scheduler.start()
                 self._await_scheduler()
 
+    def delete_and_await(self, names: list[str]) -> None:
+        """By `namespace/name`, as `kubectl delete` does. The scheduler may be down."""
+        pods = {
+            uid: pod
+            for uid, pod in self.cluster.pods.items()
+            if "{namespace}/{name}".format_map(pod["metadata"]) in names
+        }
+        for pod in pods.values():
+            self.cluster.api.delete(pod)
+        deadline = time.monotonic() + _STILL_SECONDS / 4
+        while pods.keys() & self.cluster.pods.keys() and time.monotonic() < deadline:
+            self._tick()
+
     def _stop(self) -> None:
         if self.scheduler.process:
             self.scheduler.snapshot()

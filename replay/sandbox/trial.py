@@ -12,7 +12,7 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.loading.importing import Options, import_paths
 from ykreplay.replay.sandbox.cluster import Cluster
 from ykreplay.replay.sandbox.control_plane import control_plane
-from ykreplay.replay.sandbox.cures import Cure, cure_steps
+from ykreplay.replay.sandbox.cures import Cure, apply_cure
 from ykreplay.replay.sandbox.player import Player
 from ykreplay.replay.sandbox.programs import SandboxError
 from ykreplay.replay.sandbox.proxy import Proxy
@@ -20,7 +20,6 @@ from ykreplay.replay.sandbox.scheduler import Scheduler, check_port
 from ykreplay.replay.sandbox.sightings import Sightings
 from ykreplay.replay.sandbox.verdict import Outcome, left_or_new, matching
 from ykreplay.replay.sandbox.wording import action_in_words, expected_in_words
-from ykreplay.replay.scenario.steps import Start
 from ykreplay.replay.scenario.workload import Scenario
 
 # The rules give the scheduler's halves 10 s to agree, and count a lack of progress after 60 s.
@@ -70,8 +69,14 @@ class _Judge:
         found = self._matching(outcome.findings)
         outcome.matching, outcome.remains = [finding.number for finding in found], bool(found)
         if found and then:
-            outcome.afterwards = left_or_new(outcome.findings, self._cure_and_watch(then, found))
+            self._progress(f"then apply the {then}")
+            self._scheduler.keep_snapshot()
+            outcome.cure = self._cure(then, found)
+        if outcome.cure:
+            outcome.afterwards = left_or_new(outcome.findings, self._watch_afterwards())
             outcome.remains = bool(self._matching(outcome.afterwards))
+        elif then:
+            outcome.afterwards = left_or_new(outcome.findings, outcome.findings)
         return outcome
 
     def _matching(self, findings: list[Finding]) -> list[Finding]:
@@ -103,15 +108,16 @@ class _Judge:
         still = time.monotonic() - self._player.seen.latest
         return max(SHORT_WATCH_SECONDS, round(LONG_WATCH_SECONDS - still) * self._player.cluster.has_waiting_pods)
 
-    def _cure_and_watch(self, then: Cure, found: list[Finding]) -> list[Finding]:
+    def _cure(self, then: Cure, found: list[Finding]) -> list[str]:
+        try:
+            return apply_cure(then, found, self._player)
+        except SandboxError:
+            if self._scheduler.running:
+                raise
+            return ["restart the scheduler, which dies as it starts"]
+
+    def _watch_afterwards(self) -> list[Finding]:
         player, begun = self._player, time.monotonic()
-        self._scheduler.keep_snapshot()
-        for step in cure_steps(then, found, player):
-            self._outcome.cure.append(action_in_words(step))
-            self._progress(f"then {action_in_words(step)}")
-            player.do(step)
-        if not self._scheduler.running:
-            player.do(Start())
         self._progress("watch what is left")
         within = self._expected.within if self._expected else None
         slow = within is None or within / SECOND > LONG_WATCH_SECONDS - SHORT_WATCH_SECONDS

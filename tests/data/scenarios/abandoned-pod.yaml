@@ -5,7 +5,7 @@ expects:
   pattern: bind-failed
   about:
   - default/batch-1
-  within: 1m27s
+  within: 1m15s
 configuration:
   partitions:
   - name: default
