@@ -50,7 +50,8 @@ def runs_in_words(incident: "Incident") -> str:
     if not runs:
         return "no log, record or dump"
     labels = {f"{run.release} (inferred)" if run.release_basis == "inferred" else run.release: None for run in runs}
-    return f"{count(len(runs), 'run')} of {', '.join(filter(None, labels)) or 'an unknown release'}"
+    noun = "simulated run" if incident.conclusions.simulated else "run"
+    return f"{count(len(runs), noun)} of {', '.join(filter(None, labels)) or 'an unknown release'}"
 
 
 def troubles(reports: "list[FileReport]", most: int = _MAX_TROUBLES) -> Iterator[Line]:

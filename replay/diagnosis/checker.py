@@ -19,6 +19,7 @@ from ykreplay.replay.diagnosis import harm
 from ykreplay.replay.diagnosis.context import DUMP, GRACE, Context
 from ykreplay.replay.diagnosis.findings import Run
 from ykreplay.replay.diagnosis.memory import Healing, Memory, MemoryOf, Violation
+from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.rules import RULES
 
 _POD, _APPLICATION, _NODE = "pod", "application", "node"
@@ -32,11 +33,13 @@ Subject = Pod | Application | Node
 
 
 class Checker:
-    def __init__(self, state: State | None = None, memory: Memory | None = None) -> None:
+    def __init__(
+        self, state: State | None = None, memory: Memory | None = None, rules: Iterable[type[Rule]] = RULES
+    ) -> None:
         self.fold, self.memory = Fold(state, self._tick), memory or Memory()
         self.fold.on_refused = self._refused
         self._context = Context(self.fold, self.memory)
-        self.rules = [rule(self._context) for rule in RULES]
+        self.rules = [rule(self._context) for rule in rules]
         self._checks = {kind: self._having(f"check_{kind}") for kind in (_POD, _APPLICATION, _NODE)}
         self._settled_checks: Hooks = [
             rule.check_pod for rule in self.rules if rule.has("check_pod") and not rule.skips_settled
@@ -83,7 +86,7 @@ class Checker:
 
     def concluded(self) -> "Checker":
         """A copy that has looked at everything once more, as if the evidence ended here."""
-        copy = Checker(self.fold.state, _decode_memory(msgspec.json.encode(self.memory)))
+        copy = Checker(self.fold.state, _decode_memory(msgspec.json.encode(self.memory)), map(type, self.rules))
         copy._take_stock()
         for rule in copy.rules:
             rule.check_at_end()

@@ -24,6 +24,8 @@ def ticket(incident: Incident, excerpt: Excerpt, markup: Markup) -> str:
     finding = excerpt.finding
     invariant = next(rule.invariant for rule in RULES if rule.name == finding.rule)
     certainty = "Proven by the evidence." if finding.severity == "fault" else "Suspected, not proven."
+    if incident.conclusions.simulated:
+        certainty += " The evidence is simulated: it comes from ykreplay's model, not from a scheduler."
     sections = [
         ("What is wrong", f"Broken rule: {finding.rule}. {invariant} {certainty}", list(_overview(finding))),
         (

@@ -41,7 +41,7 @@ class Played:
         parts += history.living(checker.fold.state)
         pods = history.joined_pods(part for part in parts if isinstance(part, history.PodHistory))
         self.pods = {pod.name.partition("/")[2]: pod for pod in pods}
-        self.findings = conclude(checker, {event.kind for event in self.events}, str).findings
+        self.findings = conclude(checker, {event.kind for event in self.events}, lambda *_: "").findings
 
     def seconds(self, mark):
         return mark and (mark.time - self.events[0].time) / SECOND
