@@ -93,6 +93,16 @@ class ApplicationHistory(Struct, array_like=True, gc=False):
     ended: Mark | None
     ending: str | None  # its last state, Removed, or restart
 
+    @property
+    def running(self) -> Mark | None:
+        return next((stage.at for stage in self.stages if stage.reason in ("Starting", "Running")), None)
+
+    @property
+    def gave_up(self) -> Mark | None:
+        """Its gang timed out before it was whole. The timer also runs out on placeholders that were never used."""
+        incomplete = self.timed_out and any(stage.reason in ("Resuming", "Failing") for stage in self.stages)
+        return self.timed_out if incomplete else None
+
     def intervals(self) -> list[Interval]:
         return _intervals([stage for stage in self.stages if stage.reason not in ENDED_APPLICATION], self.ended)
 

@@ -1,0 +1,68 @@
+"""Histories turned sideways, so that a million of them can be summed without making an object of each."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from operator import attrgetter
+from struct import pack
+from typing import Any
+
+from msgspec import Struct
+
+from ykreplay.fsm.history import ApplicationHistory, PodHistory
+from ykreplay.fsm.state import Mark
+
+_POD_STEPS = ("added", "gang_since", "gang_until", "asked", "replacing", "placed", "bound", "ended", "released")
+
+
+class Columns(Struct, array_like=True, gc=False):
+    """Each column is little-endian 64-bit numbers. In one that has labels, they are indexes into those."""
+
+    numbers: dict[str, bytes]
+    labels: dict[str, list[Any]]
+
+
+def of_pods(pods: Sequence[PodHistory]) -> Columns:
+    numbers = {step: _times(map(attrgetter(step), pods)) for step in _POD_STEPS}
+    numbers["wait"] = _packed([-1 if (wait := pod.wait) is None else wait for pod in pods])
+    numbers["placeholder"] = _packed([pod.placeholder is True for pod in pods])
+    numbers["identity"] = b"".join([identity(pod.uid) for pod in pods])
+    labels: dict[str, Iterable[Any]] = {
+        name: map(attrgetter(name), pods) for name in ("application", "queue", "user", "node", "ending")
+    }
+    labels["namespace"] = [(pod.name or "").rpartition("/")[0] or None for pod in pods]
+    labels["size"] = [None if pod.resource is None else tuple(pod.resource.items()) for pod in pods]
+    return _with_labels(numbers, labels)
+
+
+def of_applications(applications: Sequence[ApplicationHistory]) -> Columns:
+    """Their parts need no joining, as each is one stretch of running."""
+    numbers = {
+        "running": _times(one.running for one in applications),
+        "gave_up": _times(one.gave_up for one in applications),
+        "ended": _times(one.ended for one in applications),
+        "over": _packed([one.ending not in (None, "restart") for one in applications]),
+    }
+    labels = {name: map(attrgetter(name), applications) for name in ("queue", "user")}
+    return _with_labels(numbers, {**labels, "application": [one.id for one in applications]})
+
+
+def identity(uid: str) -> bytes:
+    return blake2b(uid.encode(), digest_size=8).digest()
+
+
+def _times(marks: Iterable[Mark | None]) -> bytes:
+    """0 for a step that was not seen, and minus its event's number for one of unknown time."""
+    return _packed([mark.time or -mark.seq if mark else 0 for mark in marks])
+
+
+def _packed(numbers: Sequence[int]) -> bytes:
+    return pack(f"<{len(numbers)}q", *numbers)
+
+
+def _with_labels(numbers: dict[str, bytes], labels: dict[str, Iterable[Any]]) -> Columns:
+    columns = Columns(numbers, {})
+    for name, values in labels.items():
+        codes: dict[Any, int] = {}
+        columns.numbers[name] = _packed([codes.setdefault(value, len(codes)) for value in values])
+        columns.labels[name] = list(codes)
+    return columns

@@ -1,0 +1,1 @@
+"""Waits and usage over a stretch of time, read from the histories."""
