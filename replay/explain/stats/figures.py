@@ -34,7 +34,8 @@ def first_sight(pods: Table) -> Numbers:
 
 def within(times: Numbers, start: int, end: int) -> Mask:
     """A step of unknown time is only in a range that has no start."""
-    return (np.maximum(times, 0) >= start) & (times <= end) & (times != 0)
+    inside: Mask = (np.maximum(times, 0) >= start) & (times <= end) & (times != 0)
+    return inside
 
 
 def figures(pods: Table, applications: Table, by: str, start: int = 0, end: int = LATEST) -> dict[str, list[Any]]:
