@@ -9,10 +9,12 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
 from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
+from ykreplay.eventstore.model.workloads import Workload
 
 # A ledger counts its members of unknown size under this name, and is unknown while it has any.
 UNSIZED = "?"
@@ -217,6 +219,7 @@ class Queue(Struct, omit_defaults=True, gc=False):
     settings: QueueSettings | None = None
     settings_at: Mark | None = None
     maximum: Resource | None = None
+    configured_at: Mark | None = None  # the scheduler says that its configuration has it
     status: str = "Active"
     changed: int = 0
     roomier: int = 0
@@ -246,6 +249,19 @@ class Completeness(Struct, gc=False):
     expected: int = 0  # lines that other evidence proves to have been written
     missing: int = 0
     stretches: list[tuple[int, int]] = []  # the first and last event of each that lacks some
+
+
+class GivenConfiguration(Struct, array_like=True, gc=False):
+    configuration: Configuration
+    at: Mark
+
+
+class Given(Struct, omit_defaults=True, gc=False):
+    """What the evidence has on paper. It outlasts a restart."""
+
+    configurations: list[GivenConfiguration] = []
+    workloads: list[tuple[Workload, Mark]] = []
+    dumped: GivenConfiguration | None = None  # kept only if there is a file to hold it against
 
 
 class State(Struct, gc=False):
@@ -284,6 +300,7 @@ class State(Struct, gc=False):
     last_charged: str | None = None
     configured_at: Mark | None = None
     remembered: dict[str, Remembered] = {}
+    given: Given = field(default_factory=Given)
     dump_at: Mark | None = None
     unlogged_dump: Mark | None = None  # the log had ended before it, unless it goes on and so lacks a line
     snapshot_seq: int = -1  # the last event of the latest dump and its companions

@@ -9,7 +9,8 @@ _DUMP = [
     "curl -sL localhost:9080/ws/v1/fullstatedump > dump.json",
 ]
 _PODS = ["kubectl get pods -A -o json > pods.json"]
-_COMMANDS = {"log": _LOG, "dump": [*_DUMP, *_PODS], "pods": _PODS}
+_CONFIGURATION = ["kubectl -n yunikorn get configmap yunikorn-configs -o yaml > queues.yaml"]
+_COMMANDS = {"configuration": _CONFIGURATION, "log": _LOG, "dump": [*_DUMP, *_PODS], "pods": _PODS}
 
 
 def commands_for(sources: Iterable[str], given: Collection[str]) -> list[str]:

@@ -25,14 +25,14 @@ def chain(links: Sequence[Link], first: int = 0) -> Iterator[Line]:
     shown = links if len(links) <= _MAX_LINKS else [*links[: _MAX_LINKS - 2], *links[-2:]]
     texts = [link.text + (" (inferred)" if link.inferred else "") for link in shown]
     width = min(max(map(len, texts), default=0), _ALIGNED_TEXT)
+    timed = any(link.time or not link.line for link in shown)  # a line of a configuration has no time
     for index, (link, text) in enumerate(zip(shown, texts, strict=True)):
         if len(links) > _MAX_LINKS and index == _MAX_LINKS - 2:
             yield [(f"  ... {len(links) - _MAX_LINKS} more steps; --json has them all", "dim")]
         wrong, first = link.seq == first, 0 if link.seq == first else first
         yield [
             ("> " if wrong else "  ", "bold red"),
-            (clock(link.time), "dim"),
-            "  ",
+            (f"{clock(link.time)}  " if timed else "", "dim"),
             (text.ljust(width), "bold" if wrong else ""),
             "  ",
             (link.source, "cyan"),
@@ -70,6 +70,8 @@ def _commands(commands: list[str]) -> Iterator[Line]:
 def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     conclusions = incident.conclusions
     scope = f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{_span(conclusions)}"
+    if on_paper := facts.is_on_paper(conclusions.given) and not conclusions.runs:
+        scope = f" in {facts.in_words(conclusions.given)}"
     colour = "red" if conclusions.faults else "green" if conclusions.checked else "yellow"
     yield [(wording.verdict(conclusions), f"bold {colour}"), scope]
     ended = False
@@ -79,10 +81,22 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
             yield [("Ended:", "bold")]
         yield ""
         yield from finding_lines(leader, others)
-        yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
+        if not leader.first.line:
+            yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
     if not conclusions.runs:
         yield from _stacks(incident)
-    yield from _not_checked(incident)
+    yield from _beyond_paper(conclusions.given) if on_paper else _not_checked(incident)
+
+
+def _beyond_paper(given: list[str]) -> Iterator[Line]:
+    yield ""
+    if "manifests" not in given:
+        yield "Not checked without the workloads' manifests: whether gangs fit their queues, and can deadlock there."
+    if "configuration" not in given:
+        yield "Not checked without the queue configuration: whether its queue takes it, and has room for it."
+        yield from _commands(collecting.commands_for(["configuration"], given))
+    yield "If something has already gone wrong, the scheduler's log would tell most:"
+    yield from _commands(collecting.commands_for(["log"], given)[:1])
 
 
 def _span(conclusions: Conclusions) -> str:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 _QUOTE = re.compile(r"^ {0,8}(?:> ?)*>(?: |$)|^ {0,8}>+", re.M)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_MARKUP = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\{(?:code(?::[\w=|.]+)?|noformat)\}")
 _ENTRY = re.compile(r"- |-$|#|[a-z][\w./-]*:(?: |$)")
 
 
 def unquoted(text: str) -> str:
-    """Without a mail's quote marks, a terminal's colours and a web page's hard spaces."""
-    return _QUOTE.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
+    """Without a mail's quote marks, a terminal's colours, Jira's fences and a web page's hard spaces."""
+    return _QUOTE.sub("", _MARKUP.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
 
 
 def blocks(text: str, key: str) -> Iterator[tuple[int, str]]:
@@ -30,6 +30,13 @@ def blocks(text: str, key: str) -> Iterator[tuple[int, str]]:
                 break  # the next one, pasted right below
             end += 1
         yield start + 1, "".join(line[min(margin, _indent(line)) :] + "\n" for line in lines[start:end])
+
+
+def why_unread(what: str, line: int, problem: str, text: str) -> str:
+    """Some mail programs and Jira take the spaces off the start of each line."""
+    if re.search(r"^(?:metadata|spec|queues):\n(?:name|labels|containers|template|- name: \S+\nqueues):", text, re.M):
+        return f"{what} that has lost its indentation at line {line}; give the file itself"
+    return f"{what} that is not valid YAML at line {line} ({problem})"
 
 
 def _indent(line: str) -> int:

@@ -528,12 +528,14 @@ class ConfigurationGiven(Event):
     """A queue configuration. Nothing in it says when it was in force."""
 
     configuration: Configuration = field(default_factory=Configuration)
+    release: str | None = None  # given by the user
 
 
 class WorkloadsGiven(Event):
     """Manifests of workloads, which may never have run."""
 
     workloads: list[Workload] = []
+    release: str | None = None  # given by the user
 
 
 def _concrete(base: type[Event]) -> list[type[Event]]:

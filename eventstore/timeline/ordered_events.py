@@ -91,9 +91,10 @@ class OrderedEvents:
         return f"{self.sources[event.source].name}:{event.line}"
 
     def source_at(self, seq: int, line: int = 0) -> str:
-        """`line` is one inside an event that stands for a whole file."""
+        """`line` is one inside an event that stands for a whole file, unless an export has made one line of that."""
         event = self.event(seq)
-        return f"{self.sources[event.source].name}:{line or event.line}"
+        source = self.sources[event.source]
+        return f"{source.name}:{line if line and source.kind != 'events' else event.line}"
 
     def line_of(self, event: Event) -> str:
         return self.log.lines(event.source, event.line, event.line).get(event.line, "")

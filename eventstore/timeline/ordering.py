@@ -26,6 +26,7 @@ _LATE_LINES = 10 * MILLISECOND  # for a change that is in a dump, and logged onl
 _END = 2**63
 _CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
 _NEWS: tuple[type[e.Event], ...] = (e.NodeResized, e.AskWaiting)  # records of what an INFO log does not say
+_WRITTEN: tuple[type[e.Event], ...] = (e.ConfigurationGiven, e.WorkloadsGiven)
 
 
 Read = Callable[[BatchInfo], list[e.Event]]
@@ -49,6 +50,7 @@ def order(batches: list[BatchInfo], read: Read) -> Timeline:
         _leave_off_copies([track for track in tracks if track.kind == kind], read)
     _leave_off_echoes([track for track in tracks if track.kind == "records"], logs, read)
     _place_dumps([track for track in tracks if track.kind == "dump"], logs, read)
+    _place_written([track for track in tracks if track.kind == "written"], logs, read)
     tracks = _pair_undated(tracks)
     for track in tracks:
         track.batches = [batch for batch in track.batches if track.left_off.get(batch.id, set()) is not None]
@@ -64,6 +66,8 @@ def _tracks(batches: list[BatchInfo]) -> list[_Track]:
     for batch in batches:
         track = current.get(batch.source)
         kind = batch.source_kind if batch.source_kind == "events" or not batch.has(e.DumpTaken) else "dump"
+        if kind != "events" and any(map(batch.has, _WRITTEN)):
+            kind = "written"
         jumps = track is not None and kind == "log" and batch.earliest < track.end - JUMP_BACK
         if track is None or batch.opens_track or jumps:
             track = current[batch.source] = _Track(kind, [], 0 if batch.latest else _END, start=batch.earliest)
@@ -168,6 +172,14 @@ def _place_dumps(dumps: list[_Track], logs: list[_Track], read: Read) -> None:
             index = bisect_left(finished, dump.start - MILLISECOND)
             if index < len(finished) and finished[index] < dump.start + MINUTE:
                 dump.floor = finished[index] + _LATE_LINES * (log.end > finished[index] + SECOND)
+
+
+def _place_written(written: list[_Track], logs: list[_Track], read: Read) -> None:
+    """A configuration that someone has at hand is likely the last that was loaded, so it goes where that was."""
+    reloads = _events_of(e.ConfigurationReloaded, logs, read) if written else ()
+    last = max((event.time for event in reloads), default=0)
+    for track in written:
+        track.floor = last
 
 
 def _pair_undated(tracks: list[_Track]) -> list[_Track]:

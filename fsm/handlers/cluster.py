@@ -24,7 +24,7 @@ def configuration_reloaded(ledgers: Ledgers, event: e.ConfigurationReloaded) -> 
 
 @applies(e.QueueAdded)
 def queue_added(ledgers: Ledgers, event: e.QueueAdded) -> None:
-    ledgers.queue(event.queue)
+    ledgers.queue(event.queue).configured_at = None if event.dynamic else ledgers.now
 
 
 @applies(e.QueueRemoved)

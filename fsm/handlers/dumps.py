@@ -14,7 +14,7 @@ from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run, begins_run, lose_sight_of_shim, name_release
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter
-from ykreplay.fsm.state import LOG_LAG, NEVER, Application, ForeignPod, Mark, Phase, Pod, State
+from ykreplay.fsm.state import LOG_LAG, NEVER, Application, ForeignPod, GivenConfiguration, Mark, Phase, Pod, State
 
 _TELLING = ("pod-unknown", "no-victims", "predicate", "user", "queue", "back-off")  # the most first
 
@@ -43,6 +43,8 @@ def dump_taken(ledgers: Ledgers, dump: e.DumpTaken) -> None:
         name_release(state, dump.release)
     if state.started_at is None and dump.started:
         state.started_at = Mark(dump.seq, dump.started)
+    if dump.configuration and (state.given.configurations or state.given.workloads):
+        state.given.dumped = GivenConfiguration(dump.configuration, ledgers.now)
     if dump.plugin_mode is not None:
         state.plugin_mode = dump.plugin_mode
     if not watched:

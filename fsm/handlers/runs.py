@@ -6,7 +6,7 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
-from ykreplay.fsm.state import Remembered, State
+from ykreplay.fsm.state import Given, Remembered, State
 
 # Two files, or two records around someone's prose, that are closer than this follow on from each other.
 _SEAMLESS = 2 * SECOND
@@ -19,6 +19,7 @@ def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
         ledgers.histories += history.living(old, old.down_at or ledgers.now)
     new = State(seq=old.seq, time=old.time, clock=ledgers.now.time, log_time=old.log_time, run=old.run + 1)
     new.whole, new.known_since, new.log_lag = seen_from_start, ledgers.now, old.log_lag
+    new.given = Given(old.given.configurations, old.given.workloads)
     if seen_from_start:
         new.started_at, new.capacity = ledgers.now, {}
     # A crash loop can end a run before it has recovered anything.

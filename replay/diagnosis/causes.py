@@ -59,6 +59,8 @@ def _rank(group: Repeats) -> tuple[bool | int, ...]:
 
 def _share_cause(one: Repeats, other: Repeats) -> bool:
     """A ticket can report several mechanisms, so it is those that are compared."""
+    if one.violations[0].evidence.on_paper or other.violations[0].evidence.on_paper:
+        return False  # each has its own lines to show, and its own remedy
     a, b = one.finding, other.finding
     repeated = (a.rule, a.pattern, a.scope) == (b.rule, b.pattern, b.scope)
     known = {issue.mechanism for issue in a.upstream} & {issue.mechanism for issue in b.upstream}

@@ -52,6 +52,8 @@ def conclude(
 
 
 def _unchecked(rule: Rule, given: list[str]) -> Unchecked | None:
+    if facts.ON_PAPER.intersection(facts.lacking(rule.needs, given)):
+        return None
     wanted = facts.sources_for((*rule.wants, *rule.needs), given)
     return (
         Unchecked(rule.name, facts.in_words(wanted), wanted, not facts.lacking(rule.needs, given)) if wanted else None
@@ -72,7 +74,7 @@ def _chain(violation: Violation, verdict: Verdict) -> list[Link]:
         chain += violation.corroboration.tell().chain
     if verdict.basis == "confirmed" and violation.confirmed not in {Mark(link.seq, link.time) for link in chain}:
         chain += cite(violation.confirmed, "the dump shows that it is still so")
-    return sorted(chain, key=lambda link: link.seq)
+    return chain if violation.evidence.on_paper else sorted(chain, key=lambda link: link.seq)
 
 
 def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Finding:
@@ -85,7 +87,7 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
     harms = list({harm.uid: harm for violation in violations for harm in violation.harms.values()}.values())
     harmed = [name for harm in harms if harm.proven for name in (harm.uid, harm.application)]
     story, issues = lead.evidence.tell(), issues_of(lead)
-    cure = issues[0][0].remedy if issues else story.remedy or rule.remedy
+    cure = issues[0][0].remedy if issues and not lead.evidence.on_paper else story.remedy or rule.remedy
     told = [story] if as_one else [evidence.tell() for evidence in repeats]
     last = max(violations, key=lambda violation: (violation.ongoing, violation.until))
     return Finding(
@@ -101,8 +103,8 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
         labels=_distinct(evidence.label for evidence in repeats),
         subjects=_distinct([*(subject for evidence in repeats for subject in evidence.subjects), *harmed]),
         first=replace(first),
-        chain=list({(link.seq, link.text): link for links in chains for link in links}.values()),
-        lead=len({(link.seq, link.text) for link in chains[0]}),
+        chain=list({(link.seq, link.line, link.text): link for links in chains for link in links}.values()),
+        lead=len({(link.seq, link.line, link.text) for link in chains[0]}),
         noticed=max(violation.noticed.seq for violation in violations[:10]),
         until=last.until,
         lasted=max(violation.until - violation.first.time if violation.first.time else 0 for violation in violations),

@@ -24,6 +24,7 @@ class Evidence(Struct, tag=True, omit_defaults=True):
     """One broken thing. A subclass holds what its rule saw, and its name must be unique."""
 
     tells_as_one: ClassVar[bool] = False  # its repeats are parts of one story
+    on_paper: ClassVar[bool] = False  # it is about the lines of a file, and not about something that happened
 
     pattern: str
     first: Mark  # the first wrong step

@@ -16,6 +16,9 @@ class Fact(StrEnum):
     NODE_RULES = auto()  # selectors, labels and taints
     POD_EXISTS = auto()  # also one that the scheduler has given up on
     POD_SPECS = auto()  # tolerations, volume claims and gates
+    CONFIGURATION = auto()  # as it is written
+    MANIFESTS = auto()
+    QUEUE_TREE = auto()  # with its placement rules
 
 
 class Source(NamedTuple):
@@ -31,15 +34,26 @@ SOURCES = {
         "TaskMoved PodAdded RecoveryStarted",
         {Fact.PROCESS, Fact.SHIM_STEPS, Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS},
     ),
+    "configuration": Source("the queue configuration", "ConfigurationGiven", {Fact.CONFIGURATION, Fact.QUEUE_TREE}),
+    "manifests": Source("the workload's manifest", "WorkloadsGiven", {Fact.MANIFESTS}),
     "dump": Source(
         "a state dump",
         "DumpTaken",
-        {Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS, Fact.TOTALS, Fact.LIMITS, Fact.NODE_RULES, Fact.POD_EXISTS},
+        {Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS, Fact.TOTALS, Fact.LIMITS, Fact.NODE_RULES, Fact.POD_EXISTS}
+        | {Fact.QUEUE_TREE},
     ),
     "pods": Source("a pod list", "PodsListed", {Fact.POD_EXISTS, Fact.POD_SPECS}),
     "records": Source("event records", "ApplicationMoved AskAdded Allocated", {Fact.CORE_BOOKS}),
     "crash": Source("a crash's output", "ProcessCrashed", {Fact.PROCESS}),
 }
+
+# What people write. It is checked if it is given, and no incident lacks it.
+ON_PAPER = frozenset({Fact.CONFIGURATION, Fact.MANIFESTS})
+
+
+def is_on_paper(given: Collection[str]) -> bool:
+    """Whether there is nothing else."""
+    return bool(given) and all(SOURCES[key].gives & ON_PAPER for key in given)
 
 
 def sources_in(kinds: Collection[str]) -> list[str]:

@@ -54,7 +54,7 @@ KNOWN_ISSUES = (
         "1.5.0", "1.6.3", "1.7.0", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
-        "gang-deadlock/deadlock", (2860,),
+        "gang-deadlock/deadlock manifest-pitfall/deadlock", (2860,),
         "A gang is admitted if it fits the queue's maximum, free or not (the ticket has this symptom)",
         OLDEST, NEWEST, "",
         Remedy("delete-pods", "Delete one gang. To prevent it, set maxapplications or a shorter placeholder timeout."),
@@ -77,7 +77,7 @@ KNOWN_ISSUES = (
         "1.5.0", "1.5.2", "1.6.0", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
-        "placeholder-count/too-small starved-ask/placeholder-too-small", (2926,),
+        "placeholder-count/too-small starved-ask/placeholder-too-small manifest-pitfall/too-small", (2926,),
         "A placeholder dropped as too small still counts as available, so the real pod waits for it",
         OLDEST, "1.6.0", "1.6.1",
         Remedy("configure", "Set the task group's minResource to at least what the pod requests."),

@@ -7,12 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ykreplay.eventstore.model.configuration import Partition
+from ykreplay.eventstore.model.configuration import Limit, Partition, QueueConfig
 from ykreplay.eventstore.model.queue_tree import effective_maximum, effective_queue, settings_of
 from ykreplay.eventstore.model.resources import Resource, total
+from ykreplay.eventstore.model.workloads import PodTemplate
 from ykreplay.replay.preflight.gangs import Application
 from ykreplay.replay.preflight.placement import REJECTED, place
 from ykreplay.replay.preflight.problems import Problem, above, amounts
+
+Located = tuple[PodTemplate, Problem]  # the template says which manifest the line is in
 
 
 class _Level(NamedTuple):
@@ -37,7 +40,7 @@ def _levels(partition: Partition, path: str, release: str) -> Iterator[_Level]:
         yield _Level(level, effective_maximum(queue.maximum), lines, queue.max_applications)
 
 
-def unadmitted(application: Application, partition: Partition, release: str) -> Iterator[Problem]:
+def unadmitted(application: Application, partition: Partition, release: str) -> Iterator[Located]:
     name, leader, path = application.name, application.leader, queue_of(application, partition, release)
     rules = partition.line_of("placementrules"), "the placement rules" if partition.placement_rules else "the queues"
     asked = (leader.pod.queue or "").lower()
@@ -45,50 +48,50 @@ def unadmitted(application: Application, partition: Partition, release: str) -> 
         text = (
             f"no placement rule finds {name} a leaf queue{f' (it asks for {asked})' * bool(asked)}, so it is rejected"
         )
-        yield Problem(leader.line_of("queue"), text, "Ask for a leaf queue that exists.", (name,), rules)
+        yield leader, Problem(leader.line_of("queue"), text, "Ask for a leaf queue that exists.", (name,), rules)
     if not path:
         return
     if asked and not f".{path}".endswith(f".{asked}"):
         text = f"{name} asks for the queue {asked}, but the placement rules put it in {path}"
         remedy = "Check the name, and that a `provided` rule comes first."
-        yield Problem(leader.line_of("queue"), text, remedy, (name, path), rules)
+        yield leader, Problem(leader.line_of("queue"), text, remedy, (name, path), rules)
     if application.gang and (policy := settings_of(partition, path, release).sort_policy) == "fair":
         against = effective_queue(partition, path, release).line_of("properties"), f"{path} sorts by {policy}"
         text = f"{name} has task groups, which {path} rejects because its application.sort.policy is {policy}"
-        yield Problem(leader.line_of("gang"), text, "Use a queue that sorts by fifo.", (name, path), against)
+        yield leader, Problem(leader.line_of("gang"), text, "Use a queue that sorts by fifo.", (name, path), against)
     yield from list(_too_large(application, partition, path, release))[:1]
 
 
-def _too_large(application: Application, partition: Partition, path: str, release: str) -> Iterator[Problem]:
-    name, gang_line = application.name, application.leader.line_of("gang")
-    needs = [(f"the gang of {name} needs", application.reserved, gang_line, "it is rejected")] + [
-        (f"a pod of {name} asks for", template.pod.size([release]) or {}, template.line_of("size"), "it waits for ever")
-        for template in application.templates
-    ]
+def _too_large(application: Application, partition: Partition, path: str, release: str) -> Iterator[Located]:
+    name, leader = application.name, application.leader
+    needs = [(leader, "gang", application.reserved)]
+    needs += [(template, "size", template.pod.size([release]) or {}) for template in application.templates]
     for level in _levels(partition, path, release):
-        for what, size, line, outcome in needs:
+        own = _user_limit(effective_queue(partition, level.path, release, level.path == path), leader.pod.user)
+        for template, part, size in needs:
+            what = f"the gang of {name} needs" if part == "gang" else f"a pod of {name} asks for"
+            outcome = "it is never placed"
             if names := above(size, level.maximum):
-                limit = f"{level.path} may have {amounts(level.maximum, names)}"
-                text = f"{what} {amounts(size, names)}, but {limit}, so {outcome}"
-                remedy = f"Ask for less, or raise the maximum of {level.path}."
-                yield Problem(line, text, remedy, (name, level.path), (level.lines[names[0]], limit))
-        for entry in effective_queue(partition, level.path, release, level.path == path).limits:
-            user, allowed = application.leader.pod.user, effective_maximum(entry.maximum)
-            if user not in entry.users and "*" not in entry.users:
-                if entry.users and user is None:
-                    break  # it may be this user, whose own limit comes before `*`
+                against = level.lines[names[0]], f"{level.path} may have {amounts(level.maximum, names)}"
+                outcome = "it is rejected" if part == "gang" else outcome
+            elif own and (names := above(size, allowed := effective_maximum(own.maximum))):
+                against = own.line, f"its user may have {amounts(allowed, names)} in {level.path}"
+            else:
                 continue
-            for what, size, line, _ in needs:
-                if names := above(size, allowed):
-                    limit = f"its user may have {amounts(allowed, names)} in {level.path}"
-                    text = f"{what} {amounts(size, names)}, but {limit}, so it is never placed whole"
-                    yield Problem(
-                        line, text, "Ask for less, or raise the limit.", (name, level.path), (entry.line, limit)
-                    )
-            break
+            text = f"{what} {amounts(size, names)}, but {against[1]}, so {outcome}"
+            remedy = "Ask for less, or raise that limit."
+            yield template, Problem(template.line_of(part), text, remedy, (name, level.path), against)
 
 
-def deadlocks(applications: list[Application], partition: Partition, release: str) -> Iterator[Problem]:
+def _user_limit(queue: QueueConfig, user: str | None) -> Limit | None:
+    """An unknown user may be any of those who are named, whose limits come before that for `*`."""
+    limits = [limit for limit in queue.limits if limit.users]
+    if user is None and any(limit.users != ["*"] for limit in limits):
+        return None
+    return next((limit for limit in limits if user in limit.users or "*" in limit.users), None)
+
+
+def deadlocks(applications: list[Application], partition: Partition, release: str) -> Iterator[Located]:
     """The core admits a gang that fits the queue's maximum, free or not, and places gangs' placeholders in turn."""
     sharing: dict[str, list[Application]] = defaultdict(list)
     levels: dict[str, _Level] = {}
@@ -115,7 +118,7 @@ def deadlocks(applications: list[Application], partition: Partition, release: st
             rivals = rivals[: most or None]
             if not told.issuperset(gang.name for gang in rivals) and _can_stick(rivals, name, level.maximum[name]):
                 told.update(gang.name for gang in rivals)
-                yield _deadlock(rivals, level, name)
+                yield rivals[0].leader, _deadlock(rivals, level, name)
 
 
 def _can_stick(rivals: list[Application], name: str, room: int) -> bool:
@@ -130,9 +133,11 @@ def _deadlock(rivals: list[Application], level: _Level, name: str) -> Problem:
     who = f"two runs of {names[0]}" if len(names) == 1 else f"the gangs {', '.join(names)}"
     limit = f"{level.path} may have {amounts(level.maximum, [name])}"
     needed = amounts(total(*(gang.reserved for gang in rivals)), [name])
-    text = f"{who} need {needed} together, and {limit}: submitted at once, each can hold a part and wait for the"
+    text = f"{who} need {needed} together, but {limit}, so they can deadlock: submitted at once,"
     fitting = max(level.maximum[name] // rivals[0].reserved[name], 1)
     remedy = f"Set maxapplications: {fitting} on {level.path}, or shorten placeholderTimeoutInSeconds."
     against = level.lines[name], limit
     line = rivals[0].leader.line_of("gang")
-    return Problem(line, f"{text} rest until its placeholders time out", remedy, (*names, level.path), against)
+    return Problem(
+        line, f"{text} each can hold a part until its placeholders time out", remedy, (*names, level.path), against
+    )

@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ykreplay.eventstore.model.observations import Gang, PodInfo, Taint, TaskGroup
-from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.workloads import GangFlaw, PodTemplate, Workload
 from ykreplay.replay.preflight.problems import Problem, amounts, quoted
-
-WAITS_FOR_RELEASED_PLACEHOLDER = Span(until="1.6.0")
 
 _UNREAD = ", so the pods are scheduled one by one, as no gang"
 _FLAWS = {
@@ -79,55 +76,58 @@ def _definitions(application: Application) -> dict[str, tuple[TaskGroup, int]]:
     return {group.group: (group, line) for group, line in zip(groups, lines, strict=True)}
 
 
-def oversized(application: Application, release: str) -> Iterator[Problem]:
+def oversized(application: Application, template: PodTemplate, release: str) -> Iterator[Problem]:
     """The core releases each placeholder that is smaller than the pod in any resource."""
-    defined = _definitions(application)
-    for template in application.templates:
-        if template.pod.group not in defined:
-            continue
-        (group, line), size = defined[template.pod.group], template.pod.size([release]) or {}
-        if not (names := [name for name, amount in size.items() if amount > group.resource.get(name, 0)]):
-            continue
+    if (found := _definitions(application).get(template.pod.group or "")) is None:
+        return
+    (group, line), size = found, template.pod.size([release]) or {}
+    if names := [name for name, amount in size.items() if amount > group.resource.get(name, 0)]:
         counting = f" (counting {' and '.join(template.additions)})" if template.additions else ""
         reserves = f"task group {group.group} reserves {amounts(group.resource, names)}"
         text = f"{_who(template)} asks for {amounts(size, names)}{counting}, but {reserves} for each pod"
-        generated = any(workload.generated for workload in application.workloads)
-        yield Problem(
-            template.line_of("size"),
-            f"{text}, so no placeholder can be replaced",
-            "Write the task groups by hand, as the operator's leave that out."
-            if generated
-            else f"Raise the group's minResource to {amounts(size, names)}.",
-            (application.name,),
-            (line, reserves),
-        )
+        remedy = f"Raise the minResource of {group.group} to at least {_as_quantities(size, names)}."
+        if any(workload.generated for workload in application.workloads):
+            remedy = "Write the task groups by hand, as those that the operator derives leave that out."
+        text += ", so no placeholder can be replaced"
+        yield Problem(template.line_of("size"), text, remedy, (application.name,), (line, reserves))
 
 
-def mismatches(application: Application) -> Iterator[Problem]:
+def _as_quantities(size: Resource, names: list[str]) -> str:
+    """Exactly, since a rounded amount may be too small again."""
+
+    def exact(amount: int) -> str:
+        units = (("Gi", 2**30), ("G", 10**9), ("Mi", 2**20), ("M", 10**6), ("", 1))
+        return next(f"{amount // unit}{suffix}" for suffix, unit in units if amount % unit == 0)
+
+    return ", ".join(f"cpu: {size[name]}m" if name == "vcore" else f"{name}: {exact(size[name])}" for name in names)
+
+
+def mismatches(application: Application, template: PodTemplate) -> Iterator[Problem]:
     defined, subjects = _definitions(application), (application.name,)
-    flaws = [_flaw(flaw, _who(template), subjects) for template in application.templates for flaw in template.flaws]
-    yield from flaws
-    against = application.leader.line_of("gang"), f"the task groups are {', '.join(defined)}"
-    for template in application.templates:
-        who, name = _who(template), template.pod.group
-        if name and name in defined:
-            yield from _placement(template, *defined[name], subjects)
-        elif name and defined:
-            text = (
-                f"{who} is in the task group {quoted(name)}, which is not defined, so it takes no placeholder's place"
-            )
-            yield Problem(template.line_of("group"), text, f"Use one of {', '.join(defined)}.", subjects, against)
-    if defined and not any(template.pod.group for template in application.templates):
-        # A lone pod may be a driver, which gives the name to the pods that it creates.
-        if any(workload.controller != "Pod" for workload in application.workloads):
-            text = f"no pod of {application.name} names a task group, so the placeholders stay until they time out"
-            yield Problem(against[0], text, "Add the annotation yunikorn.apache.org/task-group-name.", subjects)
-    elif not defined and not flaws and len(application.workloads[0].templates) > 1:
-        for template in [template for template in application.templates if template.pod.group][:1]:
+    who, name = _who(template), template.pod.group
+    yield from (_flaw(flaw, who, subjects) for flaw in template.flaws)
+    if name and name in defined:
+        yield from _placement(template, *defined[name], subjects)
+    elif name and defined:
+        text = f"{who} is in the task group {quoted(name)}, which is not defined, so it takes no placeholder's place"
+        against = application.leader.line_of("gang"), f"the task groups are {', '.join(defined)}"
+        yield Problem(template.line_of("group"), text, f"Use one of {', '.join(defined)}.", subjects, against)
+
+
+def unused(application: Application) -> Iterator[Problem]:
+    """Task groups with no pods, or the reverse. A lone pod may be a driver or an executor, and so is left alone."""
+    templates, subjects = application.templates, (application.name,)
+    members = [template for template in templates if template.pod.group]
+    if application.gang and not members and any(workload.controller != "Pod" for workload in application.workloads):
+        text = f"no pod of {application.name} names a task group, so the placeholders stay until they time out"
+        remedy = "Add the annotation yunikorn.apache.org/task-group-name."
+        yield Problem(application.leader.line_of("gang"), text, remedy, subjects)
+    whole = application.workloads[0].templates
+    if not application.gang and len(whole) > 1 and not any(template.flaws for template in templates):
+        for template in [template for template in whole if template.pod.group][:1]:
             text = f"{_who(template)} is in the task group {quoted(template.pod.group or '')}, but none is defined"
-            yield Problem(
-                template.line_of("group"), text, "Add the annotation yunikorn.apache.org/task-groups.", subjects
-            )
+            remedy = "Add the annotation yunikorn.apache.org/task-groups."
+            yield Problem(template.line_of("group"), text, remedy, subjects)
 
 
 def _flaw(flaw: GangFlaw, who: str, subjects: tuple[str, ...]) -> Problem:

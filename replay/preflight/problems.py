@@ -1,5 +1,6 @@
 """What a check finds, and in which releases."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,11 @@ class Problem:
     subjects: tuple[str, ...] = ()
     against: tuple[int, str] | None = None  # the line that it conflicts with, and what that says
     releases: tuple[str, ...] = ()  # those in which it holds, if not all that are possible
+
+    @property
+    def fact(self) -> str:
+        """What the line says, without what follows from that."""
+        return re.split(r", (?:but|so|as|more than|which|even if) | \(counting ", self.text)[0]
 
 
 def by_release(check: Callable[[str], Iterable[Problem]], possible: Sequence[str]) -> list[Problem]:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.model.queue_tree import effective_queue, settings_of
 from ykreplay.eventstore.model.releases import STATE_AWARE_SORTING, USER_LIMITS
 from ykreplay.eventstore.model.resources import (
     Resource,
@@ -21,7 +22,8 @@ from ykreplay.eventstore.model.resources import (
     without_zeros,
 )
 from ykreplay.eventstore.model.times import MINUTE
-from ykreplay.fsm.state import Application, Mark, Node, Pod, State, lineage, within
+from ykreplay.fsm.state import Application, GivenConfiguration, Mark, Node, Pod, State, lineage, within
+from ykreplay.replay.preflight import in_force
 from ykreplay.replay.scheduling import limits
 from ykreplay.replay.scheduling.eligibility import admits
 
@@ -33,6 +35,12 @@ Kind = Literal[
 Answer = TypeVar("Answer")
 
 NEEDS_DUMP = "a state dump"
+ASSUMED = "the given configuration is assumed to have been in force"
+# The key of a queue's configuration that sets each kind of limit.
+_LIMITED = {
+    "queue": "max", "too-large": "max", "applications": "maxapplications", "user-limit": "limits",
+    "policy": "properties",
+}  # fmt: skip
 _RUNNING = ("Starting", "Running")
 
 
@@ -45,6 +53,7 @@ class Obstacle:
     short_of: list[str] = field(default_factory=list)  # resource names
     holds: Callable[[Pod], bool] = lambda _: False  # whether a pod has some of what is needed
     evidence: Mark | None = None
+    assumed_line: int = 0  # of the given configuration, if the limit is known only from that
     # Where nothing is known to be in the way:
     unknowns: list[str] = field(default_factory=list)
     room_since: int = 0
@@ -67,6 +76,7 @@ class Survey:
     def __init__(self, state: State) -> None:
         self.state = state
         self.used = cache(state.queue_total)
+        self._assumed_settings = cache(self._settings_on_paper)
         self._known: dict[Hashable, Any] = {}
         self._usage_under = cache(self._usage_under_limit)
 
@@ -77,6 +87,13 @@ class Survey:
         return answer
 
     def obstacle(self, pod: Pod) -> Obstacle:
+        found = self._obstacle(pod)
+        by_limit = found.kind in _LIMITED and found.evidence is None and found.queue
+        if by_limit and (source := self.assumed_source(found.queue or "", _LIMITED[found.kind])):
+            found.evidence, found.assumed_line = source
+        return found
+
+    def _obstacle(self, pod: Pod) -> Obstacle:
         state, application = self.state, self.state.application_of(pod)
         if application is None or application.queue is None or pod.resource is None:
             return self._refusal(pod) or Obstacle("unknown", "its size or queue is unknown", unknowns=[NEEDS_DUMP])
@@ -107,7 +124,10 @@ class Survey:
             return Obstacle("policy", text, application.queue, evidence=backed_off)
         unknowns = list(on_nodes.unknowns)
         if any(self._is_uncharted(path) for path in paths):
-            unknowns.insert(0, f"the limits of {application.queue}")
+            whole = self._assumed and self.used(application.queue) is not None
+            unknowns.insert(
+                0, "whether the given configuration was in force" if whole else f"the limits of {application.queue}"
+            )
         limited = [path for path in paths if (s := self._settings(path)) and path != "root" and (s.maximum or s.limits)]
         gains = [queue.roomier for path in limited for queue in state.subtree(path)]
         since = max(on_nodes.room_since, *gains, state.configured_at.time if state.configured_at else 0)
@@ -132,10 +152,40 @@ class Survey:
         return [pod for pod in self.state.pods.values() if obstacle.holds(pod)]
 
     def _settings(self, path: str) -> QueueSettings | None:
+        return self._dumped_settings(path) or self._assumed_settings(path)
+
+    def _dumped_settings(self, path: str) -> QueueSettings | None:
         return queue.settings if (queue := self.state.queues.get(path)) else None
 
+    @cached_property
+    def _assumed(self) -> GivenConfiguration | None:
+        return in_force.assumed(self.state)
+
+    def _is_leaf(self, path: str) -> bool:
+        return not any(other.startswith(f"{path}.") for other in self.state.queues)
+
+    def _settings_on_paper(self, path: str) -> QueueSettings | None:
+        if self._assumed is None:
+            return None
+        partition, release = self._assumed.configuration.partition, in_force.likeliest_release(self.state)
+        return settings_of(partition, path, release, self._is_leaf(path))
+
+    def limit_of(self, path: str) -> Resource | None:
+        """The state's or, failing that, the given configuration's."""
+        known = self.state.limit_of(path)
+        return settings.maximum if known is None and path != "root" and (settings := self._settings(path)) else known
+
+    def assumed_source(self, path: str, key: str = "max") -> tuple[Mark, int] | None:
+        """The file and line of a queue's setting, if nothing but the given configuration tells of it."""
+        known = self.state.limit_of(path) is not None or path == "root" if key == "max" else self._dumped_settings(path)
+        if known or self._assumed is None:
+            return None
+        queue = effective_queue(self._assumed.configuration.partition, path)
+        return self._assumed.at, queue.line_of(key) or self._assumed.configuration.line
+
     def _is_uncharted(self, path: str) -> bool:
-        return self._settings(path) is None or self.used(path) is None
+        """What is only assumed does not count: it proves nothing, and the scheduler's own word beats it."""
+        return self._dumped_settings(path) is None or self.used(path) is None
 
     def _refusal(self, pod: Pod) -> Obstacle | None:
         """The scheduler's own word holds until it takes it back, unless its limits are known and say otherwise."""
@@ -151,7 +201,7 @@ class Survey:
     # Queues
 
     def _over_maximum(self, size: Resource, path: str) -> Obstacle | None:
-        maximum, used = self.state.limit_of(path), self.used(path)
+        maximum, used = self.limit_of(path), self.used(path)
         if not maximum or used is None or not (names := exceeded(size, used, maximum)):
             return None
         evidence = queue.settings_at if (queue := self.state.queues.get(path)) else None
@@ -169,7 +219,7 @@ class Survey:
             return None
         if path != "root" and (found := self._over_maximum(size, path)):
             return found
-        if (settings := queue.settings) is None:
+        if (settings := self._settings(path)) is None:
             return None
         if settings.stopped:
             return Obstacle("policy", f"{path} is stopped", path, evidence=queue.settings_at)

@@ -133,8 +133,11 @@ class _Fields:
     def each(self, key: str, read: Callable[["_Fields"], T]) -> list[T]:
         parts = []
         for item in self._list(key):
+            if not isinstance(item, dict):
+                self.wrong(key, "a list of maps, each with keys such as `name`")
+                continue
             with self.of(item, key) as inner:
-                parts += [read(inner)] if isinstance(item, dict) else []
+                parts.append(read(inner))
         return parts
 
     @property

@@ -8,8 +8,8 @@ from ykreplay.eventstore.ingest.lined_yaml import Lined, NotYaml, line_of, load_
 from ykreplay.eventstore.ingest.manifests.operators import ray_templates, spark_templates
 from ykreplay.eventstore.ingest.manifests.templates import TASK_GROUPS, read_template
 from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted
-from ykreplay.eventstore.model.workloads import GangFlaw, Workload
+from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted, why_unread
+from ykreplay.eventstore.model.workloads import GangFlaw, PodTemplate, Workload
 from ykreplay.eventstore.store.pieces import Tally
 
 _KIND = r"kind: *[\"']?[A-Z]"
@@ -25,7 +25,8 @@ def find_workloads(text: str, name: str, tally: Tally, release: str | None = Non
         try:
             documents = load_documents(part, name, line)
         except NotYaml as error:
-            tally.note(f"line {error.line}: a manifest that is not valid YAML ({error.problem})")
+            if parts:  # JSON among other text may be anything
+                tally.note(why_unread("a manifest", error.line, error.problem, part))
             continue
         for found in _objects(documents):
             if workload := _workload(Fields(found, tally), release):
@@ -61,8 +62,16 @@ def _workload(found: Fields, release: str | None) -> Workload | None:
     annotations = metadata.child("annotations").raw
     if kind != "Pod" and TASK_GROUPS in annotations and not any("gang" in template.lines for template in templates):
         templates[0].flaws.append(GangFlaw("misplaced", line_of(annotations, TASK_GROUPS)))
+    named = any(template.child("spec").text("schedulerName") == "yunikorn" for _, template in written)
+    if not (named or any(map(_is_marked, templates))):
+        return None  # it may be the scheduler's own Deployment
     extent = {"start": line_of(found.raw), "end": getattr(found.raw, "end", line)}
     return Workload(kind, name, metadata.text("namespace") or None, templates, generated, line=line, lines=extent)
+
+
+def _is_marked(template: PodTemplate) -> bool:
+    pod = template.pod
+    return bool(pod.queue or pod.application or pod.group or pod.gang or template.flaws)
 
 
 def _pod_templates(value: Any) -> Iterator[Lined]:

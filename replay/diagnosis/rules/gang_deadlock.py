@@ -16,6 +16,7 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.scheduling.obstacles import ASSUMED
 
 _MAX_CITED = 20
 
@@ -41,6 +42,7 @@ class Deadlock(Evidence):
     moved: Mark
     limit: Resource | None
     limit_at: Mark | None
+    assumed_line: int = 0
 
     @property
     def label(self) -> str:
@@ -64,12 +66,13 @@ class Deadlock(Evidence):
         chain += cite(
             self.moved, f"{name} holds {format_resource(self.holds)}, and needs {format_resource(self.wants)} more"
         )
-        chain += cite(self.limit_at, f"{where} has {format_resource(self.limit)} in all")
+        chain += cite(self.limit_at, f"{where} has {format_resource(self.limit)} in all", line=self.assumed_line)
         outlook = "can finish" if self.limit else "has moved for a minute"
         summary = f"{enumerate_some(self.rivals)} each hold part of {where}, and none {outlook}"
         if self.limit is None:
             return Story(summary, chain, doubt=f"The maximum of {self.queue} is unknown.")
-        return Story(summary, chain, Remedy("delete-pods", GangDeadlock.remedy.text, self.pods))
+        doubt = f"{ASSUMED.capitalize()}." if self.assumed_line else ""
+        return Story(summary, chain, Remedy("delete-pods", GangDeadlock.remedy.text, self.pods), doubt)
 
 
 class GangDeadlock(Rule):
@@ -113,7 +116,7 @@ class GangDeadlock(Rule):
         return _Gang(application, placed, held, wanted, latest(*(pod.phase_at for pod in placed + pending)))
 
     def _limit(self, path: str) -> Resource | None:
-        limit = self.state.limit_of(path)
+        limit = self.context.survey.limit_of(path)
         if path != "root" or limit is None:
             return limit
         occupied = total(*(node.occupied for node in self.state.nodes.values()))
@@ -121,13 +124,15 @@ class GangDeadlock(Rule):
 
     def _report(self, gang: _Gang, rivals: list[_Gang], path: str, limit: Resource | None) -> None:
         state, queue = self.state, self.state.queues.get(path)
+        source = self.context.survey.assumed_source(path)
+        limit_at, line = source or (queue.settings_at if queue else None, 0)
         deadlock = Deadlock(
             "deadlock", latest(*(pod.phase_at for pod in gang.placed)), gang.application.id,
             [rival.application.id for rival in rivals], path, list(map(as_it_is_now, gang.placed[-_MAX_CITED:])),
             full_names(*(pod for pod in state.pods_of(gang.application) if not pod.gone)), gang.held, gang.wanted,
-            gang.moved, limit, queue.settings_at if limit and queue else None,
+            gang.moved, limit, limit_at if limit else None, line,
         )  # fmt: skip
-        self.report(deadlock, suspected(Fact.LIMITS) if limit is None else silence(gang.moved))
+        self.report(deadlock, suspected(Fact.LIMITS) if limit is None or source else silence(gang.moved))
 
 
 def _is_deadlock(gang: _Gang, rivals: list[_Gang], limit: Resource) -> bool:

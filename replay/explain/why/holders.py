@@ -10,7 +10,7 @@ from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.explain.why.answer import Answer, is_alive
 from ykreplay.replay.navigation.focus import Focus
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import usage
+from ykreplay.replay.scheduling.obstacles import ASSUMED, Survey, usage
 
 _MAX_CITED = 10
 
@@ -57,11 +57,13 @@ def _removed(incident: Navigator, removal: NodeRemoved, name: str) -> Answer:
 
 
 def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Answer:
+    survey, source = Survey(state), None
     if node := state.nodes.get(name):
         used, limit = node.allocated if node.whole else None, node.capacity
         holders = [pod for pod in state.pods.values() if pod.on_node == name]
     elif name in state.queues:
-        used, limit, holders = state.queue_total(name), state.limit_of(name), in_queue(state, name)
+        used, limit, holders = state.queue_total(name), survey.limit_of(name), in_queue(state, name)
+        source = survey.assumed_source(name) if limit else None
     elif removals := [event for event in focus.events if isinstance(event, NodeRemoved) and event.seq <= state.seq]:
         return _removed(incident, removals[-1], name)
     else:
@@ -74,5 +76,8 @@ def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Ans
     answer.text += foreign_use(state, [name])
     if not node and (pending := state.queue_total(name, "pending")):
         answer.text += f"; {format_resource(pending)} is pending"
+    if source:
+        answer.text += f"; {ASSUMED}"
+        answer.chain += cite(source[0], f"{name} may have {format_resource(limit)}", line=source[1])
     answer.lacks = [Fact.LIMITS] if unknowns else []
     return answer

@@ -7,7 +7,7 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, cite
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.holders import foreign_use, held_by, in_queue
-from ykreplay.replay.scheduling.obstacles import Obstacle, Survey
+from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle, Survey
 
 
 def is_waiting(pod: Pod) -> bool:
@@ -57,23 +57,25 @@ def _replacing(state: State, pod: Pod) -> Answer:
 def _pending(survey: Survey, pod: Pod) -> Answer:
     obstacle = survey.obstacle(pod)
     chain = cite(pod.asked_at, f"{pod.short} asks for {format_resource(pod.resource)}")
-    chain += cite(pod.reserved_at, f"it reserves {pod.reserved}") + cite(obstacle.evidence, obstacle.text)
+    chain += cite(pod.reserved_at, f"it reserves {pod.reserved}") + cite(
+        obstacle.evidence, obstacle.text, line=obstacle.assumed_line
+    )
     if obstacle.kind in ("nothing", "unknown"):
-        return _unexplained(survey.state, pod, obstacle, chain)
+        return _unexplained(survey, pod, obstacle, chain)
     answer = Answer(obstacle.kind, obstacle.text, chain, places=[obstacle.queue] if obstacle.queue else obstacle.nodes)
     held_by(answer, [holder for holder in survey.holders(obstacle) if holder is not pod])
-    answer.text += foreign_use(survey.state, obstacle.nodes)
+    answer.text += foreign_use(survey.state, obstacle.nodes) + f"; {ASSUMED}" * bool(obstacle.assumed_line)
     return answer
 
 
-def _unexplained(state: State, pod: Pod, obstacle: Obstacle, chain: list[Link]) -> Answer:
+def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]) -> Answer:
     path = obstacle.queue
     if not obstacle.unknowns:
         tried = "" if pod.refused_at else ", yet nothing shows that it was ever tried"
         return Answer("not-attempted", f"it fits {path} and {obstacle.text}{tried}", chain)
     answer = Answer("unknown", f"why is unknown: {obstacle.text}", chain, unknowns=obstacle.unknowns)
     answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
-    if path and state.limit_of(path) is None and (holders := in_queue(state, path)):
+    if path and survey.limit_of(path) is None and (holders := in_queue(survey.state, path)):
         answer.text += f", but {path} may be at its maximum"
         held_by(answer, holders)
     return answer

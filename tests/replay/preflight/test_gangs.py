@@ -5,13 +5,17 @@ import pytest
 
 from support.written import configuration, job, manifest, workloads
 from ykreplay.replay.preflight.admission import deadlocks, unadmitted
-from ykreplay.replay.preflight.gangs import applications, mismatches, oversized
+from ykreplay.replay.preflight.gangs import applications, mismatches, oversized, unused
 
 NAME, GROUPS = "yunikorn.apache.org/task-group-name", "yunikorn.apache.org/task-groups"
 
 
 def found(*texts, release="1.9.0"):
-    problems = (p for each in applications(workloads(*texts)) for p in (*oversized(each, release), *mismatches(each)))
+    problems = []
+    for each in applications(workloads(*texts)):
+        problems += unused(each)
+        for template in each.templates:
+            problems += [*oversized(each, template, release), *mismatches(each, template)]
     return [(problem.line, problem.text) for problem in problems]
 
 
@@ -107,7 +111,7 @@ def test_kuberays_own_groups_leave_out_init_containers():
 def in_queue(queue, *texts):
     partition, given = configuration(queue).partition, applications(workloads(*texts))
     problems = [p for each in given for p in unadmitted(each, partition, "1.8.0")]
-    return [problem.text for problem in (*problems, *deadlocks(given, partition, "1.8.0"))]
+    return [problem.text for _, problem in (*problems, *deadlocks(given, partition, "1.8.0"))]
 
 
 @pytest.mark.parametrize(

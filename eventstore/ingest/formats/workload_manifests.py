@@ -1,0 +1,24 @@
+"""Manifests of whatever makes pods: Pod, Job, SparkApplication, RayCluster, and any kind with a pod template."""
+
+import re
+
+from ykreplay.eventstore.ingest.manifests import find_workloads
+from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
+from ykreplay.eventstore.model.events import WorkloadsGiven
+
+_KIND = re.compile(r'^[> \t\xa0]*kind: |"kind": ?"', re.M)
+_PODS = re.compile(r'\b(?:containers|driver)"?:')
+
+
+def recognises(text: str) -> bool:
+    return "kind" in text and bool(_KIND.search(text) and _PODS.search(text))
+
+
+def read(context: Context) -> list[Found]:
+    if not (workloads := find_workloads(context.text, "the manifest", context.tally, context.release)):
+        return []
+    event = WorkloadsGiven(line=workloads[0].line, origin="snapshot", workloads=workloads, release=context.release)
+    return [Found("manifests", [[event]], range(workloads[0].line_of("start"), workloads[-1].line_of("end") + 1))]
+
+
+FORMAT = TextFormat(recognises, read)

@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+from functools import partial
+
+from ykreplay.fsm.state import GivenConfiguration
+from ykreplay.replay.diagnosis.evidence import BY_DESIGN
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Remedy
+from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
+from ykreplay.replay.diagnosis.rule import Rule
+from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.preflight import in_force
+from ykreplay.replay.preflight.pitfalls import pitfalls
+from ykreplay.replay.preflight.problems import Problem, by_release
+
+_NOT_IN_FORCE = "Its limits were not used. Apply it, or give the file that is in force."
+
+
+class ConfigurationPitfall(Rule):
+    name = "configuration-pitfall"
+    invariant = "A queue configuration that is accepted does what it seems to say, and is the one in force."
+    evidence = "The queue configuration. A log or a dump adds the cluster's size."
+    remedy = Remedy("configure", "Correct that line.")
+    effect = "YuniKorn accepts the configuration as it is."
+    reports = (OnPaper,)
+    needs = (Fact.CONFIGURATION,)
+
+    def check_at_end(self) -> None:
+        state = self.state
+        for given in state.given.configurations:
+            # What is refused may be misread, and its other troubles would only hide the one that matters.
+            if in_force.is_accepted(given.configuration, in_force.likeliest_release(state)):
+                problems = by_release(partial(pitfalls, given.configuration, capacity=state.capacity), state.releases)
+                for found in (*on_paper("pitfall", problems, given.at), *self._not_in_force(given)):
+                    self.report(found, BY_DESIGN)
+
+    def _not_in_force(self, given: GivenConfiguration) -> Iterator[OnPaper]:
+        configuration, own = given.configuration, in_force.served(self.state)
+        if own and (paths := list(in_force.differences(configuration, own.configuration))):
+            other, against = own.at, (own.configuration.line, "the scheduler's own configuration")
+            text = f"this is not the configuration in force: the scheduler's differs in {enumerate_some(paths)}"
+        elif not own and (paths := list(in_force.unlisted(self.state, configuration))):
+            other = self.state.queues[paths[0]].configured_at or given.at
+            against = 0, f"the scheduler configures {paths[0]}"
+            text = f"this is not the configuration in force: it lacks {enumerate_some(paths)}"
+        else:
+            return
+        queue = dict(configuration.partition.walk()).get(paths[0])
+        problem = Problem(queue.line if queue else configuration.line, text, _NOT_IN_FORCE, tuple(paths), against)
+        yield from on_paper("not-in-force", [problem], given.at, other)
