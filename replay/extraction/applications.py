@@ -54,10 +54,9 @@ def _application(
         seen.asked_queues.get(name),
         *(i.queue for i in infos),
     )
-    if not (queue := next((queue.lower() for queue in queues if queue), None)):
+    if not (queue := next((queue for queue in queues if queue), None)):
         seen.assumed.add(f"The queue of {{}} is unknown; {_DEFAULT_QUEUE} stands in.", "application")
-    queue = queue or _DEFAULT_QUEUE
-    application = Application(name, queue if queue.startswith("root.") else f"root.{queue}", gang=gang)
+    application = Application(name, queue or _DEFAULT_QUEUE, gang=gang)
     users = (history.user if history else None, dumped.user if dumped else None, *(info.user for info in infos))
     application.user = next(filter(None, users), application.user)
     application.user_groups = dumped.user_groups if dumped else infos[0].user_groups if infos else []

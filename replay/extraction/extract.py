@@ -1,11 +1,12 @@
 """Puts the scenario together."""
 
+from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.times import MILLISECOND
+from ykreplay.fsm.history import PodHistory
 from ykreplay.replay.extraction.applications import applications_of
 from ykreplay.replay.extraction.foreign import foreign_pods_of
 from ykreplay.replay.extraction.lives import Life, Names, lives_of
@@ -18,15 +19,17 @@ from ykreplay.replay.scenario.steps import Restart, Trigger
 from ykreplay.replay.scenario.workload import Scenario, Timing
 
 
-class Extracted(NamedTuple):
+@dataclass(frozen=True)
+class Extracted:
     scenario: Scenario
     names: dict[str, str]  # of the scenario's pods, by UID
+    histories: list[PodHistory]
 
 
 def extract(incident: Navigator) -> Extracted:
     conclusions = incident.conclusions
     if not conclusions.start:
-        raise UsageError("the evidence has no times, so it gives no workload; add the scheduler's log")
+        raise UsageError("these files show no workload over time; add the scheduler's log")
     # Of a range such as `1.6.1 to 1.8.0`, the last.
     told = (word for run in reversed(conclusions.runs) for word in reversed((run.release or "").split()))
     release = next(filter(releases.version, told), None)
@@ -55,7 +58,9 @@ def extract(incident: Navigator) -> Extracted:
     )
     scenario.assumptions, scenario.left_out = seen.assumed.sentences(), seen.left_out.sentences()
     written = {pod.name for pod in scenario.pods()}
-    return Extracted(scenario, {uid: name for uid, name in names.by_uid.items() if name in written})
+    return Extracted(
+        scenario, {uid: name for uid, name in names.by_uid.items() if name in written}, [life.history for life in lives]
+    )
 
 
 def _timing(lives: list[Life], seen: Sightings) -> Timing:

@@ -1,7 +1,7 @@
 """Each pod as the evidence shows it: when it came, ran and went, and what it asked for."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from ykreplay.eventstore.model.observations import PodInfo, Taint
@@ -64,8 +64,9 @@ def _time(*marks: Mark | None) -> int | None:
     return next((mark.time for mark in marks if mark and mark.time), None)
 
 
-def lives_of(histories: Iterable[PodHistory], seen: Sightings, names: Names) -> list[Life]:
+def lives_of(histories: list[PodHistory], seen: Sightings, names: Names) -> list[Life]:
     """In the order of their arrival."""
+    histories = histories + _never_mentioned(histories, seen)
     lives = sorted(
         (_life(history, seen) for history in histories if history.application), key=lambda life: life.arrived
     )
@@ -75,6 +76,16 @@ def lives_of(histories: Iterable[PodHistory], seen: Sightings, names: Names) -> 
     _borrow_constraints(lives, seen)
     _borrow_sizes(lives, seen)
     return lives
+
+
+def _never_mentioned(histories: list[PodHistory], seen: Sightings) -> list[PodHistory]:
+    """A pod that has been held for its gang since before the log begins is only in the snapshots."""
+    known, unknown = {history.uid for history in histories}, dict.fromkeys(PodHistory.__struct_fields__)
+    return [
+        PodHistory(**unknown | {"uid": info.uid, "run": 0, "name": info.name, "application": info.application})  # type: ignore[arg-type]
+        for info in seen.infos.values()
+        if info.uid not in known and info.ours and info.live and not (info.node or info.placeholder)
+    ]
 
 
 def _life(history: PodHistory, seen: Sightings) -> Life:

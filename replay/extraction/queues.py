@@ -1,4 +1,4 @@
-"""The queue configuration of a scenario, and its reloads. Only a dump has it."""
+"""The queue configuration of a scenario, and its reloads. No log has it."""
 
 from bisect import bisect_right
 from copy import deepcopy
@@ -17,8 +17,11 @@ from ykreplay.replay.scenario.steps import Configure, Step, Trigger
 
 def configurations_of(seen: Sightings) -> tuple[Configuration | None, list[Step]]:
     """A dump shows what has held since the last reload or start."""
+    if not seen.dumps and seen.given:
+        seen.assumed.add("The configuration file is taken to have been in force throughout.")
+        return seen.given, []
     if not seen.dumps:
-        seen.assumed.add("No dump gives the queue configuration, so no queue has a limit. Add one if any has.")
+        seen.assumed.add("No dump or queues.yaml gives the configuration, so no queue has a limit.")
         return None, []
     reloads = sorted(time for time in seen.reloads if time > seen.start)
     shown = {bisect_right(reloads, dump.time): dump for dump in seen.dumps}
@@ -29,15 +32,16 @@ def configurations_of(seen: Sightings) -> tuple[Configuration | None, list[Step]
     steps: list[Step] = []
     first = current = None
     for period, dump in sorted(shown.items()):
-        configuration = _configuration(dump, None, seen.release)
+        configuration = _configuration(dump, seen.release)
         if current and to_document(configuration) != to_document(current):
             steps.append(Configure(when=Trigger(seen.since_start(reloads[period - 1])), configuration=configuration))
         first, current = first or configuration, configuration
     return first, steps
 
 
-def _configuration(dump: e.DumpTaken, written: Configuration | None, release: str | None) -> Configuration:
+def _configuration(dump: e.DumpTaken, release: str | None) -> Configuration:
     """With what the dump's queues have beyond it, such as a namespace's quota. 1.3 gives nothing else."""
+    written = dump.configuration
     configuration = deepcopy(written) if written else open_configuration()
     partition = configuration.partition
     if dump.partition and not written:

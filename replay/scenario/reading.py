@@ -1,5 +1,6 @@
 """Reads a scenario file. It is data only, and every mistake is reported with its line."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ def read_text(path: str | Path) -> str:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def is_scenario(path: str | Path) -> bool:
+    """As opposed to evidence. A state dump in YAML has `nodes` and `applications` too."""
+    if Path(path).suffix.lower() not in (".yaml", ".yml") or not Path(path).is_file():
+        return False
+    keys = set(re.findall(r"^(\w+):", read_text(path), re.M))
+    return bool(keys & {"applications", "nodes"}) and not keys & {"partitions", "timestamp", "apiVersion", "queues"}
 
 
 def read_scenario(path: str | Path) -> Scenario:

@@ -71,6 +71,12 @@ class Application(Struct):
     gang: Gang | None = None
     pods: list[Pod] = []
 
+    @property
+    def queue_path(self) -> str:
+        """As the core spells it."""
+        path = self.queue.lower()
+        return path if path.partition(".")[0] == "root" else f"root.{path}"
+
 
 class Expected(Struct):
     """The finding that a scenario is meant to give."""

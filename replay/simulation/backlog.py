@@ -9,16 +9,21 @@ from typing import Any
 
 from ykreplay.eventstore.model.resources import add_to, fits
 from ykreplay.replay.scheduling.order import application_rank, ask_rank
-from ykreplay.replay.simulation.things import App, Host, Reservations, Shape, Task
+from ykreplay.replay.simulation.things import App, Host, Shape, Task
+
+
+def tally(counts: dict[Any, int], key: object, sign: int) -> None:
+    if number := counts.get(key, 0) + sign:
+        counts[key] = number
+    else:
+        del counts[key]
 
 
 def count_pending(task: Task, sign: int) -> None:
     app, shape = task.app, task.shape
-    for priorities in (app.priorities, app.queue.priorities):
-        if number := priorities.get(shape.priority, 0) + sign:
-            priorities[shape.priority] = number
-        else:
-            del priorities[shape.priority]
+    tally(app.priorities, shape.priority, sign)
+    tally(app.queue.priorities, shape.priority, sign)
+    app.queue.pinned += sign * bool(shape.required_node)
     for queue in app.queue.lineage:
         add_to(queue.pending, shape.size, sign)
         queue.ranks.clear()
@@ -77,21 +82,20 @@ def _leave(app: App, shape: Shape) -> None:
 
 
 def file_reserved(task: Task) -> None:
-    task.app.queue.reserved.setdefault((task.shape, task.app.shares), Reservations()).tasks[task] = None
+    task.app.queue.reserved.setdefault((task.shape, task.app.shares), {})[task] = None
 
 
 def unfile_reserved(task: Task) -> None:
-    reserved, key = task.app.queue.reserved, (task.shape, task.app.shares)
-    del reserved[key].tasks[task]
-    reserved[key].ripe.pop(task, None)
-    if not reserved[key].tasks:
-        del reserved[key]
+    leaf, key = task.app.queue, (task.shape, task.app.shares)
+    del leaf.reserved[key][task]
+    leaf.ripe.pop(task, None)
+    if not leaf.reserved[key]:
+        del leaf.reserved[key]
 
 
 def ripen(host: Host) -> None:
     for task in host.reservations:
-        ripe = task.app.queue.reserved[task.shape, task.app.shares].ripe
         if fits(task.shape.size, host.available):
-            ripe[task] = None
+            task.app.queue.ripe[task] = None
         else:
-            ripe.pop(task, None)
+            task.app.queue.ripe.pop(task, None)

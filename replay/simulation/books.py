@@ -8,7 +8,7 @@ from ykreplay.replay.simulation import backlog
 from ykreplay.replay.simulation.clock import Clock
 from ykreplay.replay.simulation.hosts import Hosts
 from ykreplay.replay.simulation.queues import Queues
-from ykreplay.replay.simulation.things import App, Host, Task
+from ykreplay.replay.simulation.things import App, Host, Shape, Task
 
 PREEMPTED = "PREEMPTED_BY_SCHEDULER"
 
@@ -19,6 +19,7 @@ class Books:
         self.chance = Random(seed)  # stands in for the order of Go's maps, which decides between equals
         self.hosts, self.queues = Hosts(), Queues(release, self.chance)
         self.apps: dict[str, App] = {}
+        self.reserved_shapes: dict[Shape, int] = {}
         self.events: list[e.Event] = []
         self.emit = self.events.append
         self.gains = 0  # goes up whenever something that could not be placed may have become placeable
@@ -88,6 +89,7 @@ class Books:
     def reserve(self, task: Task, host: Host) -> None:
         backlog.unfile(task)
         backlog.file_reserved(task)
+        backlog.tally(self.reserved_shapes, task.shape, 1)
         task.reserved, host.reservations[task] = host, None
         self.touch(host)
         task.app.queue.reserved_stuck_at = -1
@@ -101,6 +103,7 @@ class Books:
         if host is None:
             return
         backlog.unfile_reserved(task)
+        backlog.tally(self.reserved_shapes, task.shape, -1)
         del host.reservations[task]
         task.reserved = None
         self.touch(host)

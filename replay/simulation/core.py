@@ -50,7 +50,7 @@ class Core(Books):
 
     def add_application(self, app: App) -> str | None:
         """The reason, if it is rejected."""
-        now, gang, path = self.clock.now, app.spec.gang, app.spec.queue.lower()
+        now, gang, path = self.clock.now, app.spec.gang, app.spec.queue_path
         app.state = "New"
         if reason := self.queues.refusal(path, _whole(gang)):
             self.emit(e.ApplicationRejected(now, application=app.name, reason=reason))

@@ -1,12 +1,11 @@
 """The core's scheduling cycle. Each turn does one thing: for a reservation, else a placeholder, else any ask."""
 
-from collections.abc import Collection
 from typing import Any
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import fits
 from ykreplay.replay.simulation.core import RESERVATION_DELAY, TIMEOUT, Core
-from ykreplay.replay.simulation.hosts import is_open_to
+from ykreplay.replay.simulation.hosts import Hosts, is_open_to
 from ykreplay.replay.simulation.queues import headroom, may_run, within_limits
 from ykreplay.replay.simulation.things import App, Host, Queue, Shape, Task
 
@@ -21,19 +20,20 @@ def schedule(core: Core) -> None:
 
 def _try_reserved(core: Core) -> bool:
     """An ask takes its reserved node or any other that has room. Within a leaf, the core keeps no order here."""
-    able = {}
+    hosts, able = core.hosts, {}
+    is_any_open = hosts.unreserved and any(hosts.offer(shape)[1] for shape in core.reserved_shapes)
     for leaf in core.queues.waiting:
-        if leaf.reserved and leaf.reserved_stuck_at != core.gains:
-            if ready := _ready(core, leaf):
+        if (leaf.ripe or (is_any_open and leaf.reserved)) and leaf.reserved_stuck_at != core.gains:
+            if ready := _ready(hosts, leaf):
                 able[leaf] = ready
             else:
                 leaf.reserved_stuck_at = core.gains
     if not able:
         return False
-    tasks = [task for some in able[core.queues.first(list(able))] for task in some]
+    tasks = able[next(core.queues.in_order(list(able)))]
     app = core.chance.choice(list(dict.fromkeys([task.app for task in tasks])))
     tasks = [task for task in tasks if task.app is app]
-    ripe = [task for task in tasks if task.reserved and fits(task.shape.size, task.reserved.available)]
+    ripe = [task for task in tasks if task in app.queue.ripe]
     task = core.chance.choice(ripe or tasks)
     host = task.reserved if ripe else core.hosts.offer(task.shape)[0]
     assert host is not None
@@ -41,18 +41,14 @@ def _try_reserved(core: Core) -> bool:
     return True
 
 
-def _ready(core: Core, leaf: Queue) -> list[Collection[Task]]:
-    hosts, room = core.hosts, None
-    ready: list[Collection[Task]] = []
-    for (shape, shares), reserved in leaf.reserved.items():
-        if reserved.ripe or hosts.unreserved:
-            room = headroom(leaf) if room is None else room
-            if within_limits(shape.size, room, shares):
-                tasks = reserved.tasks if not shape.required_node and hosts.offer(shape)[1] else reserved.ripe
-                # An application that has reserved a node already counts in its queues, but not yet for its user.
-                if some := ([task for task in tasks if may_run(task.app)] if shares else tasks):
-                    ready.append(some)
-    return ready
+def _ready(hosts: Hosts, leaf: Queue) -> list[Task]:
+    room, ready = None, list[Task]()
+    for (shape, shares), tasks in leaf.reserved.items():
+        elsewhere = hosts.offer(shape)[1] and not shape.required_node
+        if (elsewhere or leaf.ripe) and within_limits(shape.size, room := room or headroom(leaf), shares):
+            ready += tasks if elsewhere else filter(tasks.__contains__, leaf.ripe)
+    # An application that has reserved a node already counts in its queues, but not yet for its user.
+    return [task for task in ready if not task.app.shares or may_run(task.app)]
 
 
 def _try_placeholders(core: Core) -> bool:
@@ -82,36 +78,33 @@ def _replace(core: Core, task: Task, placeholders: dict[Task, None]) -> bool:
 
 
 def _try_asks(core: Core) -> bool:
-    able = {}
-    for leaf in core.queues.waiting:
-        if leaf.lines and leaf.stuck_at != core.gains:
-            if choice := _first_ask(core, leaf):
-                able[leaf] = choice
-            else:
-                leaf.stuck_at = core.gains
-    if not able:
-        return False
-    _, task, host, has_room = able[core.queues.first(list(able))]
-    for other in [other for other in host.reservations if not other.shape.required_node]:
-        core.unreserve(other)
-    task.app.lot = core.draw(*task.app.lot)
-    (core.allocate if has_room else core.reserve)(task, host)
-    return True
+    is_any_open, gains = bool(core.hosts.unreserved), core.gains
+    leaves = [leaf for leaf in core.queues.waiting if (is_any_open or leaf.pinned) and leaf.stuck_at != gains]
+    for leaf in core.queues.in_order([leaf for leaf in leaves if leaf.lines]):
+        if choice := _first_ask(core, leaf):
+            _, task, host, has_room = choice
+            for other in [other for other in host.reservations if not other.shape.required_node]:
+                core.unreserve(other)
+            task.app.lot = core.draw(*task.app.lot)
+            (core.allocate if has_room else core.reserve)(task, host)
+            return True
+        leaf.stuck_at = gains
+    return False
 
 
 def _first_ask(core: Core, leaf: Queue) -> _Choice | None:
     """The first that can be placed or, being old enough, can reserve a node."""
-    room, aged = headroom(leaf), core.clock.now - RESERVATION_DELAY
+    hosts, room, aged = core.hosts, None, core.clock.now - RESERVATION_DELAY
     turn = _whose_turn(leaf) if leaf.settings.one_at_a_time else None
     best: _Choice | None = None
     for (shape, _), line in leaf.lines.items():
         rank, first = line[0]
-        if not (core.hosts.unreserved or shape.required_node):
+        if (best and rank > best[0][0]) or not may_run(first):
             continue
-        if (best and rank > best[0][0]) or not within_limits(shape.size, room, first.shares):
+        if not within_limits(shape.size, room := room or headroom(leaf), first.shares):
             continue
-        host, has_room = _required(core, shape) if shape.required_node else core.hosts.offer(shape)
-        if host is None or not may_run(first):
+        host, has_room = _required(core, shape) if shape.required_node else hosts.offer(shape)
+        if host is None:
             continue
         for rank, app in line:
             if leaf.settings.one_at_a_time and app.state == "Accepted" and app is not turn:

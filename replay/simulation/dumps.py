@@ -15,6 +15,7 @@ from ykreplay.eventstore.model.queue_tree import partition_settings
 from ykreplay.eventstore.model.resources import total
 from ykreplay.replay.scenario.workload import kubernetes_name
 from ykreplay.replay.simulation.books import PREEMPTED, Books
+from ykreplay.replay.simulation.core import RUNNING
 from ykreplay.replay.simulation.things import App, Host, Queue, Task
 
 
@@ -57,9 +58,10 @@ def _node(host: Host) -> DumpedNode:
     )  # fmt: skip
 
 
-def _queue(queue: Queue) -> DumpedQueue:
+def _queue(queue: Queue, apps: dict[str, App]) -> DumpedQueue:
     ledgers = dict(queue.allocated), dict(queue.pending), dict(queue.preempting)
-    return DumpedQueue(queue.path, replace(queue.settings), *ledgers)
+    admitted = sorted(name for name in queue.counted if apps[name].state not in RUNNING)
+    return DumpedQueue(queue.path, replace(queue.settings), *ledgers, len(queue.counted) - len(admitted), admitted)
 
 
 def emit_dump(books: Books, living: list[Task]) -> None:
@@ -71,9 +73,10 @@ def emit_dump(books: Books, living: list[Task]) -> None:
             origin="snapshot",
             applications=list(map(_application, books.apps.values())),
             nodes=list(map(_node, hosts)),
-            queues=list(map(_queue, books.queues.by_path.values())),
+            queues=[_queue(queue, books.apps) for queue in books.queues.by_path.values()],
             cached_pods=list(map(pod_info, living)),
             cached_nodes=[host.info for host in hosts],
+            configuration=books.queues.configuration,
             partition=partition_settings(books.queues.partition),
         )
     )

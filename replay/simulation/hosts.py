@@ -60,6 +60,11 @@ class Hosts:
 
     def offer(self, shape: Shape) -> tuple[Host | None, bool]:
         """The first unreserved node that it fits on or, failing that, the one that it may reserve."""
+        if shape.answered != self._version:
+            shape.answer, shape.answered = self._answer(shape), self._version
+        return shape.answer
+
+    def _answer(self, shape: Shape) -> tuple[Host | None, bool]:
         if (first := self._best(self._any)) is None:
             return None, False
         if fits(shape.size, first[-1].available) and is_open_to(first[-1], shape):

@@ -84,9 +84,7 @@ class Preemption:
         core, app = self.core, task.app
         if core.queues.partition.preemption is False or not may_run(app):
             return False
-        found = within_limits(task.shape.size, {}, app.shares) and victims.for_guarantee(
-            task, core.hosts.by_name.values()
-        )
+        found = within_limits(task.shape.size, {}, app.shares) and victims.for_guarantee(task, core.hosts)
         if found:
             self._preempt(task, *found)
         return bool(found)

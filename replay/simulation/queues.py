@@ -1,5 +1,6 @@
 """The queue tree: its settings, its ledgers, what its limits leave, and the order of its leaves."""
 
+from collections.abc import Iterator
 from random import Random
 
 from ykreplay.eventstore.model.configuration import Configuration, Partition
@@ -31,25 +32,30 @@ def headroom(leaf: Queue) -> Resource:
 
 def may_run(app: App) -> bool:
     """Limits on the number of applications hold back only one that is Accepted."""
-    return app.state != "Accepted" or (
-        all(limits.may_start(queue.settings.max_applications, queue.counted, app.name) for queue in app.queue.lineage)
-        and all(limits.may_start(share.limit.applications, share.applications, app.name) for share in app.shares)
-    )
+    if app.state != "Accepted":
+        return True
+    for queue in app.queue.lineage:
+        if not limits.may_start(queue.settings.max_applications, queue.counted, app.name):
+            return False
+    return all(limits.may_start(share.limit.applications, share.applications, app.name) for share in app.shares)
 
 
 class Queues:
     def __init__(self, release: str, chance: Random) -> None:
         self.by_path: dict[str, Queue] = {}
         self.waiting: dict[Queue, None] = {}  # the leaves with something pending
+        self.configuration: Configuration | None = None
         self.partition = Partition()
         self._release, self._chance = release, chance
         self._of_maximum = order.SHARE_OF_MAXIMUM.covers(release)
         self._configured: dict[str, bool] = {}  # whether each is a leaf
         self._creates = True
         self._shares: dict[tuple[str, bool, str], Share] = {}
+        self._measures: dict[object, int] = {}
         self.root = self.get("root")
 
     def configure(self, configuration: Configuration | None) -> None:
+        self.configuration = configuration
         self.partition = configuration.partition if configuration else Partition()
         self._configured = {path: queue.is_leaf for path, queue in self.partition.walk()}
         self._creates = configuration is None or any(rule.create for rule in self.partition.placement_rules)
@@ -59,6 +65,7 @@ class Queues:
             self.get(path)
         for path, queue in self.by_path.items():
             queue.settings = settings_of(self.partition, path, self._release, not queue.children)
+            self._measure(queue)
         self.resize(capacity)
 
     def resize(self, capacity: Resource) -> None:
@@ -71,9 +78,13 @@ class Queues:
             above = self.get(path.rpartition(".")[0], False).lineage if "." in path else []
             queue = self.by_path[path] = Queue(path, settings_of(self.partition, path, self._release, leaf))
             queue.lineage = [queue, *above]
+            self._measure(queue)
             if above:
                 above[0].children.append(queue)
         return self.by_path[path]
+
+    def _measure(self, queue: Queue) -> None:
+        queue.measure = self._measures.setdefault(frozenset(queue.settings.maximum.items()), len(self._measures))
 
     def refusal(self, path: str, gang: Resource) -> str | None:
         """Why the core would reject an application."""
@@ -104,30 +115,33 @@ class Queues:
             share.applications.add(app.name)
             add_to(share.used, total(*(task.shape.size for task in app.tasks if task.phase == "allocated")))
 
-    def first(self, able: list[Queue]) -> Queue:
-        """Of these leaves, the one that the core comes to first."""
-        queue = self.root
-        while len(able) > 1:
-            depth = len(queue.lineage) + 1
-            branches = {leaf.lineage[-depth] for leaf in able}
-            siblings = [child for child in queue.children if child.pending] if len(branches) > 1 else [*branches]
+    def in_order(self, leaves: list[Queue], depth: int = 2) -> Iterator[Queue]:
+        """As the core comes to them. They share their ancestors above `depth`, where root's is 1."""
+        if len(leaves) < 2:
+            yield from leaves
+            return
+        branches: dict[Queue, list[Queue]] = {}
+        for leaf in leaves:
+            branches.setdefault(leaf.lineage[-depth], []).append(leaf)
+        siblings = list(branches)
+        if len(siblings) > 1:
+            siblings = [child for child in siblings[0].lineage[1].children if child.pending]
             self._chance.shuffle(siblings)
             order.sort_siblings(siblings, self._rank)
-            queue = next(child for child in siblings if child in branches)
-            able = [leaf for leaf in able if leaf.lineage[-depth] is queue]
-        return able[0]
+        for sibling in siblings:
+            yield from self.in_order(branches.get(sibling, []), depth + 1)
 
-    def _rank(self, queue: Queue, measure: Queue) -> order.Rank:
-        rank = queue.ranks.get(measure)
+    def _rank(self, queue: Queue, place: Queue) -> order.Rank:
+        rank = queue.ranks.get(place.measure)
         if rank is None:
             share: object
             if self._of_maximum:
-                maximums = (above.settings.maximum for above in measure.lineage)
+                maximums = (above.settings.maximum for above in place.lineage)
                 share = order.dominant_share(queue.allocated, queue.settings.guaranteed, maximums)
             else:
                 share = order.shares(queue.allocated, queue.settings.guaranteed)
             rank = order.queue_rank(queue.lineage[1].settings, _priority(queue), share, queue.pending)
-            queue.ranks[measure] = rank
+            queue.ranks[place.measure] = rank
         return rank
 
 

@@ -35,6 +35,10 @@ def simulate(scenario: Scenario, seed: int = 0) -> Iterator[e.Event]:
     return _Run(scenario, seed).events()
 
 
+def start_of(scenario: Scenario) -> int:
+    return scenario.start or _DEFAULT_START
+
+
 def _info(node: Node) -> NodeInfo:
     capacity = without_zeros({"pods": _KUBELET_PODS} | node.capacity)
     return NodeInfo(node.name, capacity, node.labels, node.taints, node.cordoned)
@@ -43,7 +47,7 @@ def _info(node: Node) -> NodeInfo:
 class _Run:
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self.scenario = scenario
-        self.clock = Clock(scenario.start or _DEFAULT_START)
+        self.clock = Clock(start_of(scenario))
         release = (
             releases.nearest(scenario.release)[-1]
             if releases.version(scenario.release) and scenario.release

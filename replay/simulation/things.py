@@ -21,6 +21,8 @@ class Shape:
     # Kept by Hosts.
     offers: list[Any] = field(default_factory=list)
     seen: int = -1
+    answer: "tuple[Host | None, bool]" = (None, False)
+    answered: int = -1
 
 
 @dataclass(eq=False, slots=True)
@@ -45,12 +47,6 @@ class Share:
 
 
 @dataclass(eq=False, slots=True)
-class Reservations:
-    tasks: "dict[Task, None]" = field(default_factory=dict)
-    ripe: "dict[Task, None]" = field(default_factory=dict)  # their own node has room now
-
-
-@dataclass(eq=False, slots=True)
 class Queue:
     path: str
     settings: QueueSettings
@@ -60,11 +56,14 @@ class Queue:
     pending: Resource = field(default_factory=dict)
     preempting: Resource = field(default_factory=dict)
     counted: set[str] = field(default_factory=set)  # the applications that count against its maximum
-    ranks: "dict[Queue, Rank]" = field(default_factory=dict)  # kept until its ledgers move
+    measure: int = 0  # the same for siblings with the same maximum
+    ranks: dict[int, Rank] = field(default_factory=dict)  # by measure, until its ledgers move
     # In a leaf:
     priorities: dict[int, int] = field(default_factory=dict)  # how many asks are pending at each
     lines: "dict[tuple[Shape, object], list[tuple[Any, App]]]" = field(default_factory=dict)
-    reserved: "dict[tuple[Shape, tuple[Share, ...]], Reservations]" = field(default_factory=dict)
+    reserved: "dict[tuple[Shape, tuple[Share, ...]], dict[Task, None]]" = field(default_factory=dict)
+    ripe: "dict[Task, None]" = field(default_factory=dict)  # reserved asks whose own node has room now
+    pinned: int = 0  # pending asks that need one node
     starting: int = 0
     # None of its asks, or of its reserved ones, can be placed until room is gained after this.
     stuck_at: int = -1

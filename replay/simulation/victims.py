@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, minus
+from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits
 from ykreplay.replay.scheduling.order import queue_priority
-from ykreplay.replay.simulation.hosts import is_open_to
+from ykreplay.replay.simulation.hosts import Hosts, is_open_to
 from ykreplay.replay.simulation.queues import headroom
 from ykreplay.replay.simulation.things import Host, Queue, Task
 
@@ -95,10 +95,10 @@ def _ceilings(task: Task) -> dict[Queue, float]:
     return dict(below(fence, priority))
 
 
-def for_guarantee(task: Task, hosts: Iterable[Host]) -> tuple[Host, list[Task]] | None:
+def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
     """The node where the fewest and cheapest victims make room, and those victims."""
     size, now = task.shape.size, _Guarantees(task)
-    if task.app.queue.settings.guaranteed and not now.covers(size):
+    if not (task.reserved or hosts.unreserved) or (task.app.queue.settings.guaranteed and not now.covers(size)):
         return None
     ceilings = {leaf: most for leaf, most in _ceilings(task).items() if leaf.allocated and now.is_over(leaf)}
     if not ceilings:
@@ -107,10 +107,10 @@ def for_guarantee(task: Task, hosts: Iterable[Host]) -> tuple[Host, list[Task]] 
     def candidates(host: Host) -> Iterator[Task]:
         return (t for t in host.tasks if t.shape.priority <= ceilings.get(t.app.queue, -float("inf")) and _can_go(t))
 
-    hosts = sorted(hosts, key=lambda host: host.info.name)
+    own = [task.reserved] if task.reserved and len(task.reserved.reservations) == 1 else []
     best: tuple[tuple[tuple[bool, bool], int], Host, list[Task], _Guarantees] | None = None
-    for host in hosts:
-        if host.reservations.keys() <= {task} and is_open_to(host, task.shape):
+    for host in sorted([*own, *hosts.unreserved], key=lambda host: host.info.name):
+        if is_open_to(host, task.shape):
             guarantees = _Guarantees(task)
             victims = _make_room(size, dict(host.available), _cheapest_first(candidates(host)), guarantees)
             if victims is None:
@@ -123,7 +123,7 @@ def for_guarantee(task: Task, hosts: Iterable[Host]) -> tuple[Host, list[Task]] 
     if best is None:
         return None
     _, host, victims, guarantees = best
-    others = (other for anywhere in hosts for other in candidates(anywhere) if other not in victims)
+    others = (other for anywhere in hosts.by_name.values() for other in candidates(anywhere) if other not in victims)
     return (host, victims) if _make_headroom(task, victims, others, guarantees) and victims else None
 
 
@@ -147,7 +147,7 @@ def _make_headroom(task: Task, victims: list[Task], others: Iterable[Task], guar
         return [queue for queue in leaf.lineage if exceeded(size, staying(queue), queue.settings.maximum)]
 
     def staying(queue: Queue) -> Resource:
-        used = minus(queue.allocated, {})
+        used = dict(queue.allocated)
         for victim in victims:
             add_to(used, victim.shape.size, -(queue in victim.app.queue.lineage))
         return used

@@ -39,7 +39,7 @@ class Played:
         parts = checker.fold.histories = []
         checker.apply_all(self.events)
         parts += history.living(checker.fold.state)
-        pods = history.joined_pods(part for part in parts if isinstance(part, history.PodHistory))
+        self.histories = pods = history.joined_pods(part for part in parts if isinstance(part, history.PodHistory))
         self.pods = {pod.name.partition("/")[2]: pod for pod in pods}
         self.findings = conclude(checker, {event.kind for event in self.events}, lambda *_: "").findings
 
