@@ -13,7 +13,7 @@ from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.times import MILLISECOND
 from ykreplay.fsm.state import lineage
-from ykreplay.replay.experiment.settings import PARTITION, Setting, apply_setting
+from ykreplay.replay.experiment.settings import NONE, PARTITION, Setting, apply_setting
 from ykreplay.replay.preflight.validation import refusals
 from ykreplay.replay.scenario.editing import open_configuration
 from ykreplay.replay.scenario.shapes import suggestion
@@ -62,8 +62,12 @@ def _configured(scenario: Scenario, change: Change) -> Scenario:
     first = scenario.configuration or open_configuration()
     configurations = [first, *(step.configuration for step in scenario.steps if isinstance(step, Configure))]
     known = {path for found in configurations for path, _ in found.partition.walk()}
-    known.update(path for application in scenario.applications for path in lineage(application.queue.lower()))
+    known.update(path for application in scenario.applications for path in lineage(application.queue_path))
+    resources = {name for node in scenario.nodes for name in node.capacity} | {"vcore", "memory", "pods", "cpu"}
+    resources.update(name for pod in scenario.pods() for name in pod.size)
     for setting in change.settings:
+        if (name := setting.resource) and name not in resources and setting.value != NONE:
+            raise UsageError(f"cannot set {setting}: no pod or node has {name}{suggestion(name, sorted(resources))}")
         if setting.queue not in (*known, PARTITION):
             hint = suggestion(setting.queue, sorted(known)) or f"; the queues are {', '.join(sorted(known)[:20])}"
             raise UsageError(f"cannot set {setting}: there is no such queue{hint}")
@@ -159,7 +163,7 @@ def _loaded(scenario: Scenario, load: float) -> Scenario:
         if not application.pods or any(pod.node or pod.required_node for pod in application.pods):
             kept.append(application)  # what was there before, and DaemonSets, are not traffic
         else:
-            by_queue.setdefault(application.queue, []).append(application)
+            by_queue.setdefault(application.queue_path, []).append(application)
     for applications in by_queue.values():
         applications.sort(key=_arrival)
         gaps = [later - earlier for earlier, later in pairwise(map(_arrival, applications))]

@@ -9,18 +9,22 @@ from ykreplay.eventstore.model.queue_tree import PROPERTY_VALUES, configured_amo
 from ykreplay.replay.scenario.editing import written_queue
 from ykreplay.replay.scenario.shapes import suggestion
 
-PARTITION = "partition"
+PARTITION, NONE = "partition", "none"
 
 _SETTING = re.compile(r"(.+?):((?:user|group)\.[^=]+|[^:=]+)=(.+)")
 _OF_SOMEONE = re.compile(r"(user|group)\.(.+?)\.(max\..+|maxapplications)")
 _KEYS = ("max.vcore", "max.memory", "guaranteed.vcore", "guaranteed.memory", "maxapplications", *PROPERTY_VALUES)
-_NONE = "none"
 
 
 class Setting(NamedTuple):
     queue: str
     key: str
     value: str
+
+    @property
+    def resource(self) -> str | None:
+        match = re.search(r"(?:^|\.)(?:max|guaranteed)\.(.+)", self.key)
+        return match[1] if match else None
 
     def __str__(self) -> str:
         return f"{self.queue}:{self.key}={self.value}"
@@ -63,7 +67,7 @@ def _set_queue(queue: QueueConfig, key: str, value: str) -> None:
         _set_limit(queue, key, value)
     elif key not in PROPERTY_VALUES:
         raise ValueError(f"there is no such key{suggestion(key, _KEYS) or '; the keys are like ' + ', '.join(_KEYS)}")
-    elif value == _NONE:
+    elif value == NONE:
         queue.properties.pop(key, None)
     elif re.fullmatch(PROPERTY_VALUES[key][0], value):
         queue.properties[key] = value
@@ -74,8 +78,8 @@ def _set_queue(queue: QueueConfig, key: str, value: str) -> None:
 def _set_limit(holder: QueueConfig | Limit, key: str, value: str) -> None:
     if key.startswith("max."):
         _set_amount(holder.maximum, key.partition(".")[2], value)
-    elif re.fullmatch(f"[0-9]{{1,9}}|{_NONE}", value):
-        holder.max_applications = 0 if value == _NONE else int(value)
+    elif re.fullmatch(f"[0-9]{{1,9}}|{NONE}", value):
+        holder.max_applications = 0 if value == NONE else int(value)
     else:
         raise ValueError("it takes a whole number")
 
@@ -83,7 +87,7 @@ def _set_limit(holder: QueueConfig | Limit, key: str, value: str) -> None:
 def _set_amount(quantities: dict[str, str], name: str, value: str) -> None:
     if name == "cpu":
         raise ValueError("queues.yaml calls it vcore")
-    if value == _NONE:
+    if value == NONE:
         quantities.pop(name, None)
     elif configured_amount(name, value) is None:
         raise ValueError("it takes a whole number with an optional unit, such as 24, 1500m or 64Gi")

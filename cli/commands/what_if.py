@@ -1,0 +1,82 @@
+"""The command that plays a workload on the model under other settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ykreplay.cli.commands.options import Evidence, json_option, reads_evidence
+from ykreplay.cli.commands.writing import refuse_overwriting, write
+
+if TYPE_CHECKING:
+    from ykreplay.replay.experiment.comparison import Comparison
+
+
+@click.command("what-if")
+@reads_evidence
+@click.option(
+    "--set",
+    "settings",
+    metavar="QUEUE:KEY=VALUE",
+    multiple=True,
+    help="Change a setting, such as root.etl:max.vcore=24. Give 12,16,24 or 12..48 for a sweep.",
+)
+@click.option("--config", metavar="FILE", type=click.Path(dir_okay=False), help="Use this queue configuration.")
+@click.option("--add-nodes", metavar="N", help="Add copies of the commonest node, with its foreign pods.")
+@click.option("--remove-nodes", metavar="N", help="Take away some of the commonest nodes.")
+@click.option("--remove-node", metavar="NAME", multiple=True, help="Take away this node.")
+@click.option("--load", metavar="FACTOR", help="Play more or fewer applications, such as 1.5 or 50%.")
+@click.option("--find", metavar="GOAL", help="Give a sweep's smallest value that meets 'root.etl:p95_wait<=10s'.")
+@click.option(
+    "--runs",
+    metavar="N",
+    type=click.IntRange(1, 1000),
+    help="Average this many runs.  [default: up to 20, and fewer for a large workload]",
+)
+@click.option(
+    "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False), help="Write the changed run as an incident."
+)
+@json_option
+def what_if(evidence: Evidence, output: str | None, as_json: bool, **asked: Any) -> None:
+    """Simulate the same workload with other settings, nodes or load. PATH may also be a scenario file.
+
+    Example: ykreplay what-if incident/ --set root.etl:max.vcore=24 --add-nodes 2
+    """
+    from ykreplay.cli.render import terminal
+    from ykreplay.cli.render.what_if import answer_lines
+    from ykreplay.replay.experiment.question import Question
+    from ykreplay.replay.experiment.sweep import Sweep
+    from ykreplay.replay.scenario.reading import is_scenario, read_scenario
+
+    if output == "-":
+        raise click.UsageError("-o takes a file, as the comparison goes to standard output")
+    if output and Path(output).resolve() in {
+        Path(path).resolve() for path in (*evidence.paths, asked["config"]) if path
+    }:
+        raise click.UsageError(f"writing {output} would destroy the input")
+    question = Question(**asked)
+    if len(evidence.paths) == 1 and is_scenario(evidence.paths[0]):
+        answer = question.ask(read_scenario(evidence.paths[0]))
+    else:
+        with evidence.opened() as incident:
+            refuse_overwriting(evidence, incident, [Path(output).resolve()] if output else [])
+            answer = question.ask(incident)
+    if as_json:
+        terminal.show_json(answer.to_json(), indent=True)
+    else:
+        terminal.show(answer_lines(answer))
+    if output:
+        _write_run(output, answer.chosen if isinstance(answer, Sweep) else answer)
+
+
+def _write_run(output: str, comparison: "Comparison") -> None:
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.model import codec
+    from ykreplay.replay.simulation.run import simulate
+
+    events = simulate(comparison.changed.scenario, comparison.changed.typical_seed)
+    write(output, (codec.encode(codec.to_document(event)).decode() + "\n" for event in events))
+    terminal.notice(f"it is one simulated run with {comparison.change} changed; any command reads it as evidence")
+
+
+COMMANDS = (what_if,)

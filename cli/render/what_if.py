@@ -1,0 +1,113 @@
+"""A comparison of runs, or a sweep, for a person to read."""
+
+from collections.abc import Iterable, Iterator
+
+from ykreplay.cli.render.terminal import Line, count, table
+from ykreplay.replay.experiment.comparison import WORDS, Comparison, spelled
+from ykreplay.replay.experiment.outcomes import COUNTS, TIMES, Figures
+from ykreplay.replay.experiment.sweep import Sweep
+
+_VERDICTS = {"gains": "green", "loses": "red", "mixed": "yellow", "same": "dim"}
+_BAR_WIDTH = 24
+_MOST_DOUBTS = 8
+
+
+def answer_lines(answer: Comparison | Sweep) -> Iterator[Line]:
+    comparison = answer.chosen if isinstance(answer, Sweep) else answer
+    yield from _doubts(comparison)
+    if isinstance(answer, Sweep):
+        yield from _sweep(answer)
+    else:
+        yield from _heading(comparison, f"Changed: {comparison.change}")
+        yield from _side_by_side(comparison)
+        yield from _effects(comparison)
+    rejections = comparison.changed.rejections.most_common(_MOST_DOUBTS)
+    yield from _listed("Rejected", [f"{count(number, 'application')}: {reason}" for reason, number in rejections])
+    yield from _listed("Not modelled", comparison.not_modelled)
+    yield from _listed("Assumed", comparison.baseline.scenario.assumptions)
+
+
+def _doubts(comparison: Comparison) -> Iterator[Line]:
+    if doubts := comparison.baseline.doubts:
+        yield [("The model does not reproduce what was observed, so do not act on these figures.", "bold yellow")]
+        yield from (f"  {doubt}" for doubt in doubts[:_MOST_DOUBTS])
+        if len(doubts) > _MOST_DOUBTS:
+            yield f"  and {len(doubts) - _MOST_DOUBTS} more, which --json lists"
+        yield ""
+
+
+def _heading(comparison: Comparison, what: str) -> Iterator[Line]:
+    scenario, runs = comparison.baseline.scenario, len(comparison.changed.outcomes)
+    pods = count(sum(len(application.pods) for application in scenario.applications), "pod")
+    averaged = f"the mean of {runs} runs" if runs > 1 else "of one run"
+    yield [(what, "bold")]
+    yield f"Simulated: {pods} on {count(len(scenario.nodes), 'node')}. The model's figures are {averaged}."
+    if comparison.trusted is None:
+        yield "A scenario has nothing observed to check the model against."
+    yield ""
+
+
+def _shown(sides: Iterable[Figures | None]) -> list[str]:
+    """A count that is zero throughout goes without saying."""
+    known = list(filter(None, sides))
+    return [*TIMES, *(name for name in COUNTS if any(figures[name] for figures in known))]
+
+
+def _cell(figures: Figures | None, name: str) -> str | None:
+    return spelled(name, figures[name]) if figures and figures[name] is not None else None
+
+
+def _side_by_side(comparison: Comparison) -> list[Line]:
+    sides = ["observed"] * (comparison.trusted is not None) + ["unchanged"]
+    sides += ["changed"] * (comparison.changed is not comparison.baseline.unchanged)
+    rows: list[list[str | None]] = [["queue", "", *sides]]
+    for queue, group in comparison.groups.items():
+        for name in ("pods", *_shown(group.values())):
+            rows.append(
+                [queue * (name == "pods"), WORDS.get(name, name), *(_cell(group[side], name) for side in sides)]
+            )
+    return table(rows)
+
+
+def _effects(comparison: Comparison) -> Iterator[Line]:
+    if comparison.effects:
+        yield ""
+    for effect in sorted(comparison.effects, key=lambda effect: list(_VERDICTS).index(effect.verdict)):
+        yield [(f"{effect.verdict:<6}", _VERDICTS[effect.verdict]), f"{effect.queue}: {effect.text}"]
+
+
+def _sweep(sweep: Sweep) -> Iterator[Line]:
+    chosen, drawn = sweep.chosen, sweep.goal.figure if sweep.goal else "mean_wait"
+    yield from _heading(chosen, f"Varied: {sweep.name}")
+    for queue, group in chosen.groups.items():
+        rows = {side: group[side] for side in ("observed", "unchanged") if group[side]}
+        rows |= {value: point.changed.mean.get(queue) for value, point in sweep.points.items()}
+        names = _shown(rows.values())
+        heights = {label: (figures and figures[drawn]) or 0 for label, figures in rows.items()}
+        yield from table(
+            [
+                [queue, *map(WORDS.get, names), f"curve of {WORDS[drawn]}"],
+                *(
+                    [f"  {label}", *(_cell(figures, name) for name in names), _bar(heights[label], heights.values())]
+                    for label, figures in rows.items()
+                ),
+            ]
+        )
+        yield ""
+    if sweep.goal and chosen.trusted is not False:
+        if sweep.found is None:
+            yield [(f"No value that was tried gives {sweep.goal}.", "bold")]
+            return
+        yield [(f"{sweep.name}={sweep.found} is the smallest value tried that gives {sweep.goal}.", "bold")]
+        yield from _effects(chosen)
+
+
+def _bar(height: float, heights: Iterable[float]) -> str:
+    return "#" * round(_BAR_WIDTH * height / (max(heights) or 1))
+
+
+def _listed(title: str, sentences: list[str]) -> Iterator[Line]:
+    if sentences:
+        yield ""
+        yield [(title, "bold")]
+        yield from (f"  {sentence}" for sentence in sentences)
