@@ -24,6 +24,7 @@ docs: .venv/installed-dev
 benchmark: .venv/installed
 	$(BIN)/python -m compileall -q cli eventstore fsm migrations replay
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks $(SHARED)
+	$(BIN)/python -m benchmarks.model
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,13 +1,15 @@
 """Replay an Apache YuniKorn incident. docs/python-api.md describes what is promised."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ykreplay.eventstore.errors import LimitExceeded, NoEvidence, ReplayError, StoreError, UsageError
 from ykreplay.eventstore.model import events
 
 if TYPE_CHECKING:
+    from ykreplay.replay.experiment.comparison import Comparison
+    from ykreplay.replay.experiment.sweep import Sweep
     from ykreplay.replay.incident import Incident
     from ykreplay.replay.sandbox.verdict import Outcome
     from ykreplay.replay.scenario.workload import Scenario
@@ -26,6 +28,8 @@ __all__ = [
     "reproduce",
     "reread",
     "scenario_for",
+    "simulate",
+    "what_if",
 ]
 
 # The functions import what they need when called, which keeps `ykreplay --help` quick.
@@ -79,6 +83,22 @@ def scenario_for(incident: "Incident", finding: int | None = None) -> "Scenario"
     from ykreplay.replay.reproducer.deriving import finding_scenario
 
     return extract(incident).scenario if finding is None else finding_scenario(incident, incident.finding(finding))
+
+
+def what_if(source: "Incident | Scenario | str | Path", **change: Any) -> "Comparison | Sweep":
+    """Plays the workload of an incident, a scenario or a scenario's file on the model, as it was and as changed."""
+    from ykreplay.replay.experiment.question import Question
+    from ykreplay.replay.scenario.reading import read_scenario
+
+    return Question(**change).ask(read_scenario(source) if isinstance(source, str | Path) else source)
+
+
+def simulate(scenario: "Scenario | str | Path", seed: int = 0) -> Iterator[events.Event]:
+    """The events of one run on the model. The seed decides between equals."""
+    from ykreplay.replay.scenario.reading import read_scenario
+    from ykreplay.replay.simulation import run
+
+    return run.simulate(read_scenario(scenario) if isinstance(scenario, str | Path) else scenario, seed)
 
 
 def reproduce(
