@@ -147,6 +147,7 @@ class Application(Struct, omit_defaults=True, gc=False):
     in_core: bool = False
     placed_at: Mark | None = None
     rejection: str = ""
+    admitted: bool = False  # it has had a reservation or an allocation, and so counts against maxapplications
     held_by: dict[str, Mark] = {}
     backed_off_at: Mark | None = None
     timed_out_at: Mark | None = None

@@ -21,6 +21,7 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
         ledgers.hand_out_application(application)
         enter(ledgers, application, "New", ledgers.now)
         application.held_by, application.timed_out_at, application.too_small_at = {}, None, None
+        application.admitted = False
     application.in_core, application.whole, application.placed_at = True, True, ledgers.now
     ledgers.set_queue(application, event.queue)
     if event.queue:
@@ -163,6 +164,12 @@ def pod_resized(ledgers: Ledgers, event: e.PodResized) -> None:
 def reserved(ledgers: Ledgers, event: e.Reserved) -> None:
     if event.pod and event.node:
         ledgers.reserve(ledgers.pod(event.pod, event.application), event.node, ledgers.now)
+        _admit(ledgers, event)
+
+
+def _admit(ledgers: Ledgers, event: e.Reserved | e.Allocated) -> None:
+    if application := ledgers.state.applications.get(event.application or ""):
+        application.admitted = True
 
 
 @applies(e.Unreserved)
@@ -178,6 +185,7 @@ def unreserved(ledgers: Ledgers, event: e.Unreserved) -> None:
 def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
     if not event.pod:
         return
+    _admit(ledgers, event)
     if event.origin == "record":
         _allocated_by_record(ledgers, event, event.pod)
         return

@@ -47,7 +47,7 @@ class Checker:
         self._hooks: dict[type[e.Event], tuple[Hooks, Hooks]] = {}
         self._hook(_BREAKS, 0, self._before_break)
         self._hook((e.DumpTaken,), 1, self._after_dump)
-        self._hook((e.PodsListed, e.NodesListed), 1, lambda _: self._sweep())
+        self._hook((e.PodsListed, e.NodesListed), 1, self._after_list)
         self._hook((e.ProcessStarted, e.Gap, e.ReleaseIdentified, e.ProcessCrashed), 1, lambda _: self._note_run())
         for rule in self.rules:
             self._hook(rule.after_kinds, 1, rule.after)
@@ -146,6 +146,11 @@ class Checker:
             else:
                 changed = subject.changed if subject else self._context.now
                 violation.heal(_healing(subject, violation), latest(changed, violation.noticed))
+
+    def _after_list(self, event: e.Event) -> None:
+        # A simulated log describes pods and nodes as they come, which is no occasion to look at everything.
+        if not (event.partial and event.origin == "log"):
+            self._sweep()
 
     def _sweep(self) -> None:
         state, context = self.fold.state, self._context

@@ -254,7 +254,8 @@ class Survey:
 
     def _running(self, path: str) -> set[str]:
         def counts(found: Application) -> bool:
-            begun = found.id in self._holding or any(pod.reserved for pod in self.state.pods_of(found))
+            reserves = (pod.reserved for pod in self.state.pods_of(found))
+            begun = found.admitted or found.id in self._holding or any(reserves)
             return found.state in _RUNNING or (begun and found.state != "Completing")
 
         return self.once(("running", path), lambda: {a.id for a in self._by_queue.get(path, []) if counts(a)})
