@@ -3,6 +3,8 @@
 Scalars stay text, as only the reader knows whether `010` or `no` is a name. Anchors and merge keys work.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +14,13 @@ from ykreplay.eventstore.ingest import limits
 WRITTEN_BYTES = 8 * limits.MEGABYTE  # Kubernetes stores no object over 1.5 MB
 WRITTEN_VALUES = 1_000_000  # counting what each alias stands for
 _NULLS = ("", "~", "null", "Null", "NULL")
+_SURROGATE_PAIR = re.compile(r"(?i)(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
+_MISTAKES = (
+    (r"^ *\t", "a tab in the indentation"),
+    (r"^ *[\u2013\u2014] ", "a word processor's dash in place of a hyphen"),
+    (r"[:\[,-] *\* *(?:$|[,\]])", "a * without quotes"),
+    (r"\{\{", "a template that has not been rendered"),
+)
 
 
 class NotYaml(UsageError):
@@ -42,14 +51,22 @@ def load_documents(text: str, name: str, first_line: int = 1, one_line: bool = F
 
     if len(text) > scale * WRITTEN_BYTES:
         raise LimitExceeded(f"{name} is larger than {scale * WRITTEN_BYTES // limits.MEGABYTE} MB")
+    if text.lstrip().startswith("{"):
+        text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)  # the one JSON that is not YAML
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     builder = _Builder(events, name, first_line, one_line, scale * WRITTEN_VALUES)
     try:
         return [builder.value(next(builder.events)) for e in builder.events if isinstance(e, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
-        raise NotYaml(name, builder.line(error.problem_mark), error.problem or "") from None
+        raise NotYaml(name, builder.line(error.problem_mark), _cause(text, error)) from None
     except (yaml.YAMLError, UnicodeError):
         raise NotYaml(name, first_line, "it holds control characters") from None
+
+
+def _cause(text: str, error: Any) -> str:
+    """The parser's own words do not name the commonest mistakes."""
+    before = "\n".join(text.split("\n")[: error.problem_mark.line + 1][-2:]) if error.problem_mark else ""
+    return next((cause for sign, cause in _MISTAKES if re.search(sign, before, re.M)), error.problem or "")
 
 
 class _Builder:

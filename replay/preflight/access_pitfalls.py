@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ykreplay.eventstore.model.configuration import Partition, PlacementRule, QueueConfig
-from ykreplay.eventstore.model.queue_tree import ACL_NAMES, effective_queue, lineage
+from ykreplay.eventstore.model.queue_tree import ACL_NAMES, effective_queue
+from ykreplay.fsm.state import lineage
 from ykreplay.replay.preflight.placement import DEFAULT_QUEUE, can_name, is_open, rules_of, takes_everything
-from ykreplay.replay.preflight.problems import Problem, quoted
+from ykreplay.replay.preflight.problems import Problem, listed, quoted
 
-_SHOWN = 5
+Queues = dict[str, QueueConfig]  # by path
 
 
 def access_pitfalls(partition: Partition, release: str) -> Iterator[Problem]:
@@ -18,17 +19,18 @@ def access_pitfalls(partition: Partition, release: str) -> Iterator[Problem]:
         text = f"the {dead[0].name} rule is never tried, as the {live[-1].name} rule before it places every application"
         against = live[-1].line, "the rule that places everything"
         yield Problem(dead[0].line, text, "Put the general rule last.", against=against)
-    leaves = {path: queue for path, queue in partition.walk() if queue.is_leaf}
+    queues = dict(partition.walk())
+    leaves = {path: queue for path, queue in queues.items() if queue.is_leaf}
     # Nobody minds a default queue that stays empty.
     unreached = [p for p in leaves if p != DEFAULT_QUEUE and not any(can_name(rule, p) for rule in (*live, *dead))]
     if unreached:
-        text = f"no placement rule can put an application in {_listed(unreached)}, even if a pod asks for it"
+        text = f"no placement rule can put an application in {listed(unreached)}, even if a pod asks for it"
         against = partition.line_of("placementrules"), "the placement rules"
         remedy = "Put a `provided` rule first, or add a rule that leads there."
         yield Problem(leaves[unreached[0]].line, text, remedy, tuple(unreached), against)
-    yield from _closed(partition, leaves)
+    yield from _closed(queues, leaves)
     for path, queue in partition.walk():
-        yield from _acls(partition, path, queue)
+        yield from _acls(queues, path, queue)
         yield from _lost_properties(partition, path, queue, live, release)
     for link in (link for rule in rules for link in rule.chain()):
         if link.filter and link.filter.type != "deny" and link.filter.type.lower() == "deny":
@@ -36,33 +38,29 @@ def access_pitfalls(partition: Partition, release: str) -> Iterator[Problem]:
             yield Problem(link.filter.line_of("type"), text, "Write `deny` in lower case.")
 
 
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths[:_SHOWN]) + (f" and {len(paths) - _SHOWN} more" if len(paths) > _SHOWN else "")
-
-
 def _has_acl(queue: QueueConfig) -> bool:
     return bool(queue.submit_acl.strip() or queue.admin_acl.strip())
 
 
-def _closed(partition: Partition, leaves: dict[str, QueueConfig]) -> Iterator[Problem]:
+def _closed(queues: Queues, leaves: Queues) -> Iterator[Problem]:
     """One leaf without an ACL among others may be closed on purpose, which an empty ACL would show."""
-    if not any(_has_acl(queue) for _, queue in partition.walk()):
+    if not any(map(_has_acl, queues.values())):
         text = "no queue has a submitacl or an adminacl, so every application is rejected"
-        yield Problem(partition.root.line, text, "Add `submitacl: '*'` to root, or name who may submit.", ("root",))
+        yield Problem(queues["root"].line, text, "Add `submitacl: '*'` to root, or name who may submit.", ("root",))
     elif closed := [
         path
         for path, leaf in leaves.items()
-        if "submitacl" not in leaf.lines and not any(map(_has_acl, lineage(partition, path)))
+        if "submitacl" not in leaf.lines and not any(_has_acl(queues[level]) for level in lineage(path))
     ]:
-        text = f"nobody may submit to {_listed(closed)}, for want of an ACL there or above"
+        text = f"nobody may submit to {listed(closed)}, for want of an ACL there or above"
         yield Problem(leaves[closed[0]].line, text, "Add a submitacl.", tuple(closed))
 
 
-def _acls(partition: Partition, path: str, queue: QueueConfig) -> Iterator[Problem]:
+def _acls(queues: Queues, path: str, queue: QueueConfig) -> Iterator[Problem]:
     if queue.submit_acl.strip() and not is_open(queue.submit_acl):
-        for depth, higher in enumerate(lineage(partition, path)[:-1], 1):
+        for owner in lineage(path)[1:]:
+            higher = queues[owner]
             if key := "submitacl" * is_open(higher.submit_acl) or "adminacl" * is_open(higher.admin_acl):
-                owner = ".".join(path.split(".")[:depth])
                 text = f"the submitacl of {path} keeps nobody out, as {owner} lets everyone into all below it"
                 remedy = f"Take `*` off {owner}, and give each queue its own ACL."
                 against = higher.line_of(key), f"the {key} of {owner} is `*`"

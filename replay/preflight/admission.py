@@ -11,9 +11,10 @@ from ykreplay.eventstore.model.configuration import Limit, Partition, QueueConfi
 from ykreplay.eventstore.model.queue_tree import effective_maximum, effective_queue, settings_of
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.workloads import PodTemplate
+from ykreplay.fsm.state import lineage
 from ykreplay.replay.preflight.gangs import Application
 from ykreplay.replay.preflight.placement import REJECTED, place
-from ykreplay.replay.preflight.problems import Problem, above, amounts
+from ykreplay.replay.preflight.problems import Problem, above, amounts, listed
 
 Located = tuple[PodTemplate, Problem]  # the template says which manifest the line is in
 
@@ -32,10 +33,8 @@ def queue_of(application: Application, partition: Partition, release: str) -> st
 
 def _levels(partition: Partition, path: str, release: str) -> Iterator[_Level]:
     """From the leaf up."""
-    parts = path.split(".")
-    for depth in range(len(parts), 0, -1):
-        level = ".".join(parts[:depth])
-        queue = effective_queue(partition, level, release, leaf=depth == len(parts))
+    for level in lineage(path):
+        queue = effective_queue(partition, level, release, leaf=level == path)
         lines = {name: queue.line_of("max", name) for name in queue.maximum}
         yield _Level(level, effective_maximum(queue.maximum), lines, queue.max_applications)
 
@@ -130,7 +129,7 @@ def _can_stick(rivals: list[Application], name: str, room: int) -> bool:
 
 def _deadlock(rivals: list[Application], level: _Level, name: str) -> Problem:
     names = list(dict.fromkeys(gang.name for gang in rivals))
-    who = f"two runs of {names[0]}" if len(names) == 1 else f"the gangs {', '.join(names)}"
+    who = f"two runs of {names[0]}" if len(names) == 1 else f"the gangs {listed(names)}"
     limit = f"{level.path} may have {amounts(level.maximum, [name])}"
     needed = amounts(total(*(gang.reserved for gang in rivals)), [name])
     text = f"{who} need {needed} together, but {limit}, so they can deadlock: submitted at once,"

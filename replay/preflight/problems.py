@@ -53,5 +53,9 @@ def amounts(resource: Resource, names: Iterable[str]) -> str:
     return " and ".join(shown)
 
 
+def listed(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def quoted(text: str) -> str:
     return f"`{text[:80]}`" if text else "an empty value"

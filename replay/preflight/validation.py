@@ -36,7 +36,7 @@ def _flaw(flaw: Flaw) -> Problem:
     text, remedy = {
         "syntax": (
             f"it is not valid YAML ({flaw.expected})",
-            "Check the indentation there, and put quotes round a `*`.",
+            "",
         ),
         "unknown-key": (
             f"{key} is not a key that it knows in that place",

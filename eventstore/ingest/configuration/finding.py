@@ -37,7 +37,7 @@ def find_configuration(text: str, name: str) -> Configuration | None:
     found = _in_documents(text, name)
     if not found:
         found = [c for line, block in blocks(text, _PARTITIONS) for c in _in_queues_yaml(block, name, line)]
-        for configuration in found:
+        for configuration in found[-1:]:
             configuration.pasted = _is_more_than_yaml(text)
     if not found:
         found = [c for line, part in json_among(text) for c in _in_documents(part, name, line)]
@@ -46,7 +46,7 @@ def find_configuration(text: str, name: str) -> Configuration | None:
 
 def _is_more_than_yaml(text: str) -> bool:
     """Whether it has words around it, or a mark that something was left out."""
-    whole = any(block.split() == text.split() for _, block in blocks(text, _PARTITIONS))
+    whole = next(blocks(text, _PARTITIONS))[1].split() == text.split()
     return not whole or re.search(r"^\W*(?:\.\.\.|…)", text, re.M) is not None
 
 

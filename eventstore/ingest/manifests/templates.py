@@ -80,6 +80,7 @@ def _task_groups(annotations: dict[str, Any]) -> tuple[list[dict[str, Any]], lis
     is_block = isinstance(annotations, Lined) and annotations.styles.get(TASK_GROUPS) == "|"
     try:
         parsed = json.loads(text)
+        json.dumps(parsed, ensure_ascii=False).encode()  # half a surrogate pair is no text
     except (ValueError, RecursionError) as error:
         return [], [], [GangFlaw("not-json", line + is_block * getattr(error, "lineno", 0))]
     if not isinstance(parsed, list) or not all(isinstance(group, dict) for group in parsed):

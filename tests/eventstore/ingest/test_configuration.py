@@ -57,6 +57,7 @@ SHAPES = {
     "after a sentence": f"Here is my config:\n{QUEUES}",
     "fenced": f"```yaml\n{QUEUES}```\n".replace("\n", "\r\n"),
     "json": json.dumps(config_map(data={"queues.yaml": QUEUES}), indent=4),
+    "json with an emoji": json.dumps(config_map(data={"queues.yaml": QUEUES, "note": "\U0001f350"})),
     "json after a prompt": "$ kubectl get cm -o json\n" + json.dumps(config_map(data={"queues.yaml": QUEUES})) + "\n$",
     "gzip": json.dumps(
         config_map(binaryData={"queues.yaml.gz": base64.b64encode(gzip.compress(QUEUES.encode())).decode()})
@@ -132,7 +133,7 @@ def test_what_a_strict_decoder_stops_at(old, new, flaw):
 
 
 def test_broken_yaml_names_its_line():
-    with pytest.raises(UsageError, match=r"^f:16: not valid YAML"):
+    with pytest.raises(UsageError, match=r"^f:16: not valid YAML: a \* without quotes"):
         read_configuration(SHAPES["config map"].replace("submitacl: '*'", "submitacl: *"), "f")
 
 
