@@ -41,7 +41,8 @@ def find_configuration(text: str, name: str) -> Configuration | None:
             configuration.pasted = _is_more_than_yaml(text)
     if not found:
         found = [c for line, part in json_among(text) for c in _in_documents(part, name, line)]
-    return found[-1] if found else None
+    is_stub = found and found[-1].pasted and not found[-1].partition.lines.keys() - {"name"} and found[-1].partitions
+    return found[-1] if found and not is_stub else None  # a quoted first line or two is no configuration
 
 
 def _is_more_than_yaml(text: str) -> bool:
@@ -92,7 +93,7 @@ def _has_partitions(value: Any) -> bool:
         isinstance(partition, dict)
         and (
             {key.lower() for key in partition} & {"queues", "placementrules", "nodesortpolicy"}
-            or (partition.get("name") == "default" and len(partition) > 1 and "state" not in partition)
+            or (partition.get("name") == "default" and "state" not in partition)
         )
         for partition in listed
     )

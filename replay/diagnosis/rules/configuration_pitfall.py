@@ -20,7 +20,7 @@ class ConfigurationPitfall(Rule):
     invariant = "A queue configuration that is accepted does what it seems to say, and is the one in force."
     evidence = "The queue configuration. A log or a dump adds the cluster's size."
     remedy = Remedy("configure", "Correct that line.")
-    effect = "YuniKorn accepts the configuration as it is."
+    effect = "It is legal, so YuniKorn gives no error."
     reports = (OnPaper,)
     needs = (Fact.CONFIGURATION,)
 

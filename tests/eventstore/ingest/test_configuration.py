@@ -137,6 +137,14 @@ def test_broken_yaml_names_its_line():
         read_configuration(SHAPES["config map"].replace("submitacl: '*'", "submitacl: *"), "f")
 
 
-@pytest.mark.parametrize("text", ["", "kind: KafkaTopic\nspec:\n  partitions: 3\n", "partitions:\n- size: 2G\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "kind: KafkaTopic\nspec:\n  partitions: 3\n",
+        "partitions:\n- size: 2G\n",
+        "It begins\n\npartitions:\n- name: default\n",
+    ],
+)
 def test_other_partitions_are_not_ours(text):
     assert find_configuration(text, "f") is None
