@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from concurrent.futures import BrokenExecutor
 from typing import Any
@@ -77,6 +78,9 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Events are made by the million and form no cycles, so frequent collections would only cost time.
     gc.set_threshold(200_000, 50, 100)
+    for name in ("SIGTERM", "SIGHUP"):  # leave as after Ctrl-C, so that scratch files are removed
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         status = run()
     except Exception:  # our own mistake; Python's status for it would read as "a fault was found"

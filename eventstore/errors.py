@@ -23,3 +23,7 @@ class LimitExceeded(ReplayError):
 
 class StoreError(ReplayError):
     """The database cannot be opened, read or written."""
+
+
+class StoreAway(StoreError):
+    """The database is down, locked or full. It may take the same write later."""

@@ -1,6 +1,5 @@
 """One SQLite file or PostgreSQL database: opening, transactions, and its format version."""
 
-import os
 import sqlite3
 import tempfile
 import threading
@@ -9,15 +8,15 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url
+from sqlalchemy import Connection, create_engine, event, inspect
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from ykreplay.eventstore.errors import StoreError, UsageError
-from ykreplay.eventstore.store import schema
+from ykreplay.eventstore.errors import StoreAway, StoreError, UsageError
+from ykreplay.eventstore.store import address, schema, waiting
 
 DEFAULT = "ykreplay.db"
-_WAIT_FOR_WRITER_SECONDS = 120
 _ADVISORY_LOCK = 0x796B7265706C6179  # "ykreplay"
+_READ_ONLY_STATE = "25006"
 
 
 class _Held(threading.local):
@@ -27,7 +26,7 @@ class _Held(threading.local):
 class Database:
     def __init__(self, target: str | Path, notify: Callable[[str], None] = lambda _: None) -> None:
         """Touches nothing: `open` is the usual way in."""
-        self.url = _url(str(target))
+        self.url = address.parse(str(target))
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.path = Path(self.url.database or "") if self.is_sqlite else None
         self.label = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
@@ -35,8 +34,8 @@ class Database:
         self._held = _Held()
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         try:
-            waiting = {"timeout": _WAIT_FOR_WRITER_SECONDS} if self.is_sqlite else {}
-            self.engine = create_engine(_readable(self.url, self.path), connect_args=waiting)
+            arguments = waiting.CONNECT_ARGUMENTS if self.is_sqlite else {}
+            self.engine = create_engine(address.readable(self.url, self.path), connect_args=arguments)
         except ImportError as error:
             raise UsageError(f"{error}; PostgreSQL needs the extra: pip install '.[postgresql]'") from error
         except ArgumentError as error:
@@ -91,10 +90,18 @@ class Database:
         try:
             yield
         except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
-            cause = " ".join(str(getattr(error, "orig", None) or error).split("\n\n")[0].split())
+            original = getattr(error, "orig", None) or error
+            cause = " ".join(str(original).split("\n\n")[0].split())
             if "not a database" in cause:
                 raise UsageError(f"{self.label} is not a ykreplay database") from error
-            raise StoreError(f"{self.label}: {cause[:300]}") from error
+            raise (StoreAway if self._may_pass(original) else StoreError)(f"{self.label}: {cause[:300]}") from error
+
+    def _may_pass(self, error: BaseException) -> bool:
+        if self.is_sqlite:
+            return getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL)
+        driver = self.engine.dialect.loaded_dbapi
+        demoted = getattr(error, "sqlstate", None) == _READ_ONLY_STATE  # as after a failover
+        return demoted or isinstance(error, driver.OperationalError | driver.InterfaceError)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -180,11 +187,7 @@ class Database:
         """Lets other commands read a SQLite file while this one appends to it."""
         if self.is_sqlite:
             with self.reading() as connection:
-                try:
-                    connection.exec_driver_sql(f"PRAGMA journal_mode = {'MEMORY' if self._scratch else 'WAL'}")
-                except SQLAlchemyError as error:  # this lock is not waited for; the other writer makes the same switch
-                    if "locked" not in str(error):
-                        raise
+                connection.exec_driver_sql(f"PRAGMA journal_mode = {'MEMORY' if self._scratch else 'WAL'}")
 
     def _back_up(self, path: Path, revision: str) -> Path:
         copies = (path.with_name(f"{path.name}.{revision}{f'-{n}' if n else ''}.bak") for n in range(10_000))
@@ -192,27 +195,3 @@ class Database:
         with self._errors(), closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(backup)) as copy:
             source.backup(copy)
         return backup
-
-
-def _url(target: str) -> URL:
-    if "://" not in target:
-        url = URL.create("sqlite", database=target)
-    else:
-        try:
-            url = make_url(target)
-        except (ArgumentError, ValueError) as error:
-            raise UsageError("--db is neither a path nor a database URL") from error
-    if url.drivername in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.drivername not in ("sqlite", "sqlite+pysqlite", "postgresql+psycopg"):
-        raise UsageError(f"--db must be SQLite or PostgreSQL with psycopg, not {url.drivername}")
-    if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
-        raise UsageError("--db needs a file name")
-    return url
-
-
-def _readable(url: URL, path: Path | None) -> URL:
-    """SQLite needs to create a file beside a database even to read it, unless told that it cannot change."""
-    if path is None or not path.exists() or os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists():
-        return url
-    return url.set(database=path.resolve().as_uri(), query={"immutable": "1", "uri": "true"})
