@@ -1,6 +1,7 @@
 """Open: from paths, folders, archives and compressed files to named streams of UTF-8 bytes."""
 
 import codecs
+import copy
 import io
 import lzma
 import os
@@ -10,7 +11,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
@@ -23,6 +24,7 @@ from ykreplay.eventstore.ingest import limits
 
 _READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+_ZIP_ZSTANDARD = 93
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/)")
 
 
@@ -75,6 +77,7 @@ class Evidence:
     head: bytes = b""
     problems: list[str] = field(default_factory=list)
     position: Callable[[], int] = int  # how much of the file on disk has been read
+    largest_document: int = limits.DOCUMENT_BYTES
     checksum: Any = field(default_factory=blake3)  # of the content read so far, after decompression
 
     def blocks(self, size: int) -> Iterator[bytes]:
@@ -86,6 +89,27 @@ class Evidence:
             self.checksum.update(block)
             yield decoder.decode(block).encode() if wide else block.removeprefix(mark)
             block, mark = self.stream.read(size), b""
+
+    def whole(self, blocks: Iterable[bytes]) -> bytes:
+        """It waits on disk, so that one which is refused has cost no memory."""
+        with tempfile.SpooledTemporaryFile(limits.DOCUMENT_ALLOWANCE_BYTES) as spool:
+            values = 0
+            for block in blocks:
+                spool.write(block)
+                values += len(block) - len(block.translate(None, b",[{"))
+                self.check_document(spool.tell())
+                if values > max(limits.DENSE_VALUES, spool.tell() // limits.DENSE_BYTES_PER_VALUE):
+                    raise LimitExceeded(f"{self.name} is one document of more than {limits.DENSE_VALUES:,} tiny values")
+            spool.seek(0)
+            return spool.read()
+
+    def check_document(self, size: int) -> None:
+        if size > limits.DOCUMENT_BYTES:
+            megabytes = limits.DOCUMENT_BYTES // limits.MEGABYTE
+            raise LimitExceeded(f"{self.name} is one document of more than {megabytes} MB")
+        if size > self.largest_document:
+            ratio = limits.DOCUMENT_RATIO
+            raise LimitExceeded(f"{self.name} is one document that expands more than {ratio} times; unpack it yourself")
 
 
 def expand(paths: Sequence[Path]) -> list[tuple[str, Path]]:
@@ -124,9 +148,11 @@ def _oldest(path: Path) -> list[Any]:
 def open_file(name: str, path: Path) -> Iterator[Evidence]:
     try:
         with path.open("rb") as stream:
-            allowance = limits.EXPANSION_ALLOWANCE_BYTES + limits.EXPANSION_RATIO * path.stat().st_size
+            size = path.stat().st_size
+            allowance = limits.EXPANSION_ALLOWANCE_BYTES + limits.EXPANSION_RATIO * size
             for evidence in _open(name, stream, Budget(name, allowance), 0):
                 evidence.position = lambda: 0 if stream.closed else stream.tell()
+                evidence.largest_document = limits.DOCUMENT_ALLOWANCE_BYTES + limits.DOCUMENT_RATIO * size
                 yield evidence
     except PermissionError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
@@ -175,7 +201,17 @@ def _zip_members(spool: IO[bytes], budget: Budget) -> Iterator[tuple[str, IO[byt
         budget.spend(members=len(archive.infolist()))
         for info in archive.infolist():
             if not info.is_dir():
-                yield info.filename, archive.open(info)
+                yield info.filename, _zip_member(archive, info)
+
+
+def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    """With these methods zipfile expands all that it has read at once, and a kilobyte can be a gigabyte."""
+    if info.compress_type not in (zipfile.ZIP_BZIP2, _ZIP_ZSTANDARD):
+        return archive.open(info)
+    packed = copy.copy(info)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
+    del packed.CRC  # it is that of the expanded bytes
+    return xopen(cast(Any, _Nameless(archive.open(packed))), "rb", threads=0)
 
 
 def _tar_members(spool: IO[bytes], budget: Budget) -> Iterator[tuple[str, IO[bytes]]]:

@@ -52,10 +52,10 @@ def jobs(evidence: Evidence, release: str | None = None) -> Iterator[Job]:
         first = b"\n" * preamble[0].count(b"\n") + first[preamble.end() :]
     head, blocks = first[:SNIFF_BYTES].decode(errors="replace"), chain([first], blocks)
     if (shape := _line_format(head)) is None:
-        yield Job(partial(read_document, evidence.name), _whole(evidence.name, blocks), release)
+        yield Job(partial(read_document, evidence.name), evidence.whole(blocks), release)
         return
     place = Place(head=head.partition("\n")[0][:2000], release=release)
-    for chunk, closes in _chunks(evidence.name, blocks):
+    for chunk, closes in _chunks(evidence, blocks):
         yield Job(_chunk_reader(shape), chunk, replace(place, closes=closes))
         place = replace(place, first_line=place.first_line + chunk.count(b"\n"), opens=False)
 
@@ -68,16 +68,7 @@ def _line_format(head: str) -> LineFormat | None:
     return next((shape for shape in formats(LineFormat) if shape.recognises(head)), None)
 
 
-def _whole(name: str, blocks: Iterator[bytes]) -> bytes:
-    parts, size = [], 0
-    for block in blocks:
-        parts.append(block)
-        if (size := size + len(block)) > limits.DOCUMENT_BYTES:
-            raise LimitExceeded(f"{name} is one document of more than {limits.DOCUMENT_BYTES // limits.MEGABYTE} MB")
-    return b"".join(parts)
-
-
-def _chunks(name: str, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+def _chunks(evidence: Evidence, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
     """Cut before a record, so that a trace or a wrapped record stays in one chunk. The last is flagged."""
     held = next(blocks)
     for block in blocks:
@@ -85,8 +76,10 @@ def _chunks(name: str, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
         cut = record.start() + 1 if record else block.find(b"\n") + 1
         line_bytes = len(held) - held.rfind(b"\n") + (block.find(b"\n") if cut else len(block))
         ours = held[:100].lstrip().startswith(b'{"time"')  # a whole dump is one of these lines
-        if line_bytes > (limit := limits.DOCUMENT_BYTES if ours else limits.LINE_BYTES):
-            raise LimitExceeded(f"{name} has a line of more than {limit // limits.MEGABYTE} MB")
+        if ours:
+            evidence.check_document(line_bytes)
+        elif line_bytes > limits.LINE_BYTES:
+            raise LimitExceeded(f"{evidence.name} has a line of more than {limits.LINE_BYTES // limits.MEGABYTE} MB")
         if cut and cut < len(block):
             yield held + block[:cut], False
             held = block[cut:]

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import random
@@ -71,13 +72,37 @@ def crowded():
     return buffer.getvalue()
 
 
+def bzip2_zip():
+    """A gigabyte, made without compressing one: a stored member of many streams is relabelled."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("a.json", bz2.compress(b'{"a": "') + bz2.compress(b"x" * 2**24) * 64)
+        archive.infolist()[0].compress_type, archive.infolist()[0].file_size = zipfile.ZIP_BZIP2, 2**30
+    return buffer.getvalue()
+
+
+def gzipped(opening, repeated):
+    return gzip.compress(opening) + gzip.compress(repeated * (2**23 // len(repeated))) * 40
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_every_method_of_zip_is_read(cli, tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
+        archive.writestr("a.log.gz", gzip.compress(TEXT.encode()))
+    assert cli("diagnose", "a.zip").status == 1
+
+
 PAST_A_LIMIT = {
+    "a.json is one document that expands": bzip2_zip,
+    "one document that expands": lambda: gzipped(b'{"a": "', b"x"),
+    "that expands more than": lambda: gzipped(b'{"time": 1, "kind": "Gap"}\n{"time": "', b"x"),
+    "tiny values": lambda: gzipped(b"[", b"{},"),
     "has a line of more than": lambda: TEXT.encode() + b"x" * (limits.LINE_BYTES + 2**22),
     "nests JSON deeper than": lambda: b"[" * 200_000,
     "nests YAML more than": lambda: b"apiVersion: v1\na: " + b"[" * (limits.DOCUMENT_DEPTH + 1),
     "nested more than": lambda: nested(limits.ARCHIVE_NESTING + 1),
     "members": crowded,
-    "expands more than": lambda: compress(b'{"a": "' + b"x" * 2**24) + compress(b"x" * 2**24) * 200,
+    "expands more than": lambda: compress(zipped("a", b"")) + compress(b"x" * 2**24) * 200,
     "aliases": lambda: b"apiVersion: v1\na: &a [1, 1]\nb: [*a, *a]\n",
 }
 
@@ -85,11 +110,11 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("message", PAST_A_LIMIT)
 def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_processor_time(message, tmp_path):
     def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+        resource.setrlimit(resource.RLIMIT_DATA, (500 * 2**20, 500 * 2**20))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     (tmp_path / "input").write_bytes(PAST_A_LIMIT[message]())
-    command = [sys.executable, "-m", "ykreplay", "diagnose", tmp_path / "input"]
+    command = [sys.executable, "-m", "ykreplay", "import", "--jobs=1", "--db", tmp_path / "db", tmp_path / "input"]
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (3, 1), done.stderr
     assert message in done.stderr
