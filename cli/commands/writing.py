@@ -71,7 +71,7 @@ def write(output: str, parts: Iterable[str]) -> None:
     lines = 0
     with click.open_file(output, "w", encoding="utf-8") as file:
         for part in parts:
-            file.write("\n".join(map(terminal.visible, part.split("\n"))) if file.isatty() else part)
+            file.write(terminal.harmless(part))
             lines += part.count("\n")
     if output != "-":
         terminal.notice(f"wrote {output} ({terminal.count(lines, 'line')})")

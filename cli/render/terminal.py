@@ -24,6 +24,11 @@ def visible(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text).replace("\t", " ")
 
 
+def harmless(text: str) -> str:
+    """For a file, which someone will `cat`. Lines and tabs stay, and JSON still reads the same."""
+    return _CONTROL.sub(lambda match: "\n" if match[0] == "\n" else f"\\u{ord(match[0]):04x}", text)
+
+
 def plain(line: Line) -> str:
     pieces = [line] if isinstance(line, str) else line
     return visible("".join(piece if isinstance(piece, str) else piece[0] for piece in pieces)).rstrip()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from ykreplay.eventstore.ingest import stacks
@@ -9,7 +10,7 @@ from ykreplay.eventstore.ingest.logs import as_written, messages
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
-from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS
+from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS, FIELD_WORDS, NUMBER_WORDS
 
 LEFT_OUT = "(withheld)"
 
@@ -19,8 +20,9 @@ _PUBLIC_FRAME = re.compile(
 _FRAME_FILE = re.compile(
     r"\s*\S*?(?:(yunikorn-(?:core|k8shim)@v\d+\.\d+\.\d+)\S*?)?/(\w+\.(?:go|s):\d+)(?: \+0x[0-9a-f]+)?"
 )
-_CONSTANT = re.compile(r"[A-Za-z_]+|[\dhmsµn.]+")
+_CONSTANT = re.compile(r"[A-Z][A-Za-z_]+|[a-z]+(?:[A-Z][a-z]+)+|(?:\d+(?:\.\d+)?(?:h|m|[mµn]?s))+")
 _FIELD_NAME = re.compile(r"[A-Za-z ]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 # Nested objects hold labels and annotations too, whose keys are the user's.
 _STRUCTURE = frozenset(
     {"nodes", "nodeID", "resources", "value", "occupiedResource", "schedulableResource", "resourcePerAlloc"}
@@ -67,16 +69,27 @@ def _fields(text: str, names: Pseudonyms) -> str:
         return ""
     if not isinstance(fields, dict):
         return ""
-    return json.dumps({key: _field(key, value, names) for key, value in fields.items() if _FIELD_NAME.fullmatch(key)})
+    return json.dumps({key: _field(key, value, names) for key, value in fields.items() if _is_known(key)})
+
+
+@lru_cache(maxsize=1024)
+def _words(key: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD.findall(key))
+
+
+def _is_known(key: str) -> bool:
+    return _FIELD_NAME.fullmatch(key) is not None and _words(key) <= FIELD_WORDS
 
 
 def _field(key: str, value: Any, names: Pseudonyms) -> Any:
     if isinstance(value, str):
-        return value if key in CONSTANT_FIELDS and _CONSTANT.fullmatch(value) else names.text(value)
+        constant = key in CONSTANT_FIELDS and _CONSTANT.fullmatch(value) and value not in names.mapping
+        return value if constant else names.text(value)
     if isinstance(value, list):
         return [_field(key, item, names) for item in value]
     if isinstance(value, dict):
         if key == "resources":
-            return {names.resource(name): _field("", amount, names) for name, amount in value.items()}
+            return {names.resource(name): _field("value", amount, names) for name, amount in value.items()}
         return {name: _field(name, item, names) for name, item in value.items() if name in _STRUCTURE}
-    return value
+    is_safe = value is None or isinstance(value, bool) or not NUMBER_WORDS.isdisjoint(_words(key))
+    return value if is_safe else names.text(str(value))

@@ -13,9 +13,11 @@ from ykreplay.eventstore.redaction.vocabulary import (
 )
 
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-\d{1,6})?")
+_UID_LENGTH = 36
 _TOKEN = re.compile(r"[\w@](?:[\w.@/-]*[\w@])?")
 _AMOUNT = re.compile(r"\d{1,19}")
 _BEFORE_AMOUNT = re.compile(r"([\w./-]+):\s*-?$")
+_PROTOBUF = re.compile(r"[{<]\s*value:\s*-?$")
 _PLACEHOLDER_PREFIX = "tg-"  # the fold knows a placeholder by it
 
 
@@ -24,6 +26,7 @@ class Pseudonyms:
         self.mapping: dict[str, str] = {}
         self._made: Counter[str] = Counter()
         self._taken: set[str] = set()
+        self._uids: set[str] = set()
         self.text = lru_cache(maxsize=4096)(self._text)
 
     def avoid(self, names: set[str]) -> None:
@@ -31,7 +34,7 @@ class Pseudonyms:
         self._taken |= names
 
     def of(self, name: str, role: str) -> str:
-        if name in OWN_NAMES or _UID.fullmatch(name):
+        if name in OWN_NAMES:
             return name
         while name not in self.mapping:
             self._made[role] += 1
@@ -41,6 +44,10 @@ class Pseudonyms:
         return self.mapping[name]
 
     def pod(self, name: str) -> str:
+        """Kubernetes makes a pod's UID at random. Anything else of that shape was chosen, as a user's name may be."""
+        if _UID.fullmatch(name):
+            self._uids.add(name[:_UID_LENGTH])
+            return name
         namespace, slash, bare = name.rpartition("/")
         return self.of(namespace, "ns") + slash + self.of(bare, "pod")
 
@@ -60,7 +67,9 @@ class Pseudonyms:
     def _token(self, token: str, text: str, start: int, end: int) -> str:
         safe = token.lower() in SAFE_WORDS
         is_key = token in KEYS_IN_TEXT and text[end : end + 1] in (":", "=", "[")
-        if is_key or token in OWN_NAMES or STANDARD_RESOURCE.fullmatch(token) or _UID.fullmatch(token):
+        if is_key or token in OWN_NAMES or STANDARD_RESOURCE.fullmatch(token):
+            return token
+        if token[:_UID_LENGTH] in self._uids and _UID.fullmatch(token):
             return token
         if _AMOUNT.fullmatch(token) and self._follows_resource(text, start):
             return token
@@ -76,4 +85,5 @@ class Pseudonyms:
         """Any other number may be part of an address or an account."""
         key = match[1] if (match := _BEFORE_AMOUNT.search(text, max(0, start - 100), start)) else ""
         custom = self.mapping.get(key, "").startswith("resource")
-        return key == "value" or custom or STANDARD_RESOURCE.fullmatch(key) is not None
+        amount = key == "value" and _PROTOBUF.search(text, max(0, start - 100), start) is not None
+        return amount or custom or STANDARD_RESOURCE.fullmatch(key) is not None

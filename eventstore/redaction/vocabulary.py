@@ -7,7 +7,8 @@ from ykreplay.eventstore.ingest.logs import messages
 # Never replaced, even if something in the cluster has the same name.
 OWN_NAMES = frozenset({"root", "default", "@recovery@", "*", "", "true", "false", "metadata.name"})
 STANDARD_RESOURCE = re.compile(
-    r"vcore|cpu|memory|pods|ephemeral-storage|hugepages-\w+|attachable-volumes-[a-z-]+|(?:nvidia|amd)\.com/gpu|\?"
+    r"vcore|cpu|memory|pods|ephemeral-storage|hugepages-\d{1,4}[KMG]i|(?:nvidia|amd)\.com/gpu|\?"
+    r"|attachable-volumes-(?:aws-ebs|azure-disk|cinder|gce-pd)"
 )
 # Kubernetes' own taints, which decide where a pod may run.
 STANDARD_KEY = re.compile(r"node\.kubernetes\.io/(?:unschedulable|not-ready|unreachable|[a-z]+-pressure)")
@@ -40,3 +41,21 @@ SAFE_WORDS = frozenset(_WORDS.split()) | frozenset(re.findall(r"[a-z]+", _MESSAG
 
 # Log fields whose values are constants in YuniKorn's source.
 CONSTANT_FIELDS = frozenset({"source", "destination", "event", "taskState", "podStatus", "terminationType", "askAge"})
+
+# With the safe words, these make up the names of YuniKorn's log fields. A fork or a collector may add any other.
+_FIELD_WORDS = """
+    actual affected alias alloc allocs annotation apps async attributes before being bindings build channel child
+    claimed claims clean cluster collected config configs consumer cpu creation current default delay delta
+    destination dispatch distribution ds duration elapse elapsed err event events expected filtered finish gates
+    groups higher host id info interval json label labels leaf lowest manager matching mem metadata ms msg namespace
+    new nr num old original parameters passed path planned pods policy port preemptable previous priority processing
+    property provisions queues ratio ready recoverable releases remaining remove replaced requests res reservations
+    reserved result seconds selected service si source spark static status str string style tag target termination
+    timestamp trackers tracking triggered type uid usage using val values
+"""
+FIELD_WORDS = SAFE_WORDS | frozenset(_FIELD_WORDS.split())
+# A number under a field with one of these in its name is a count, a time or a constant. Any other may be a name.
+NUMBER_WORDS = frozenset(
+    {"action", "type", "value", "vcore", "memory", "pods", "nodes", "time", "timestamp", "seconds", "size", "count"}
+    | {"total", "num", "nr", "number", "pending", "releasing", "preempted", "replaced", "max", "current", "new"}
+)

@@ -9,6 +9,7 @@ from support.evidence import EXAMPLE, RECORDINGS, evidence_of
 from support.shapes import TEXT
 from ykreplay.cli.report import render
 from ykreplay.eventstore.model import codec
+from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.replay.export import redacting
 from ykreplay.replay.export.excerpt import least_evidence
@@ -64,3 +65,39 @@ def test_the_mapping_is_written_only_when_asked_for(cli, tmp_path):
     cli("export", EXAMPLE, "--redact", "--mapping", "names.json", "-o", "a.jsonl")
     assert json.loads((tmp_path / "names.json").read_text())["etl-0"] == "app1"
     assert stat.S_IMODE((tmp_path / "names.json").stat().st_mode) == 0o600
+
+
+UUID = "0b6f3c1e-7a52-4d0e-9c11-5e2f8a7d4b90"
+
+
+@pytest.mark.parametrize(
+    ("fields", "secret"),
+    [
+        ({"acmePayroll": "pod"}, "acme"),
+        ({"user": 4417002, "groups": [4417002], "nodes": [{"nodeID": 4417002}]}, "4417002"),
+        ({"error": "label value: 4417002", "source": "4417002", "event": "10.4417002.1"}, "4417002"),
+        ({"user": UUID}, UUID),
+        ({"resource": "map[hugepages-acme:1 attachable-volumes-acme:1]"}, "acme"),
+    ],
+)
+def test_a_name_of_any_shape_leaves_a_line(fields, secret):
+    line = f"2026-01-01T00:00:00.000Z\tINFO\tcore\tx.go:1\tapp added\t{json.dumps(fields)}"
+    assert secret not in redact_line(line, Pseudonyms())
+
+
+def test_only_a_pods_uid_keeps_its_shape():
+    names = Pseudonyms()
+    assert [names.of(UUID, "user"), names.queue(f"root.{UUID}"), names.pod(f"a/{UUID}")] == [
+        "user1",
+        "root.user1",
+        "ns1/user1",
+    ]
+    assert (names.pod(other := UUID.replace("0", "1")), names.text(f"{other}-0")) == (other, f"{other}-0")
+
+
+@pytest.mark.parametrize("options", [[], ["--finding=1"], ["--finding=1", "--format=jira"]])
+def test_an_exported_file_has_no_control_characters(cli, tmp_path, options):
+    (tmp_path / "log").write_text(TEXT.replace("etl-0-exec", "a\u202e\x9b\\u001b[2Jb"))
+    cli("export", "log", *options, "-o", "out")
+    assert not {"\x1b", "\x9b", "\u202e"} & set((tmp_path / "out").read_text())
+    assert "--format=jira" in options or cli("diagnose", "out").status == 1
