@@ -14,6 +14,7 @@ from ykreplay.eventstore.redaction.vocabulary import (
 
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-\d{1,6})?")
 _UID_LENGTH = 36
+_CUSTOM_RESOURCE = "example.com/resource"  # Kubernetes refuses one with no domain
 _TOKEN = re.compile(r"[\w@](?:[\w.@/-]*[\w@])?")
 _AMOUNT = re.compile(r"\d{1,19}")
 _BEFORE_AMOUNT = re.compile(r"([\w./-]+):\s*-?$")
@@ -55,7 +56,7 @@ class Pseudonyms:
         return ".".join(self.of(part, "queue") for part in path.split("."))
 
     def resource(self, name: str) -> str:
-        return name if STANDARD_RESOURCE.fullmatch(name) else self.of(name, "resource")
+        return name if STANDARD_RESOURCE.fullmatch(name) else self.of(name, _CUSTOM_RESOURCE)
 
     def label(self, text: str) -> str:
         return text if STANDARD_KEY.fullmatch(text) else self.of(text, "label")
@@ -84,6 +85,6 @@ class Pseudonyms:
     def _follows_resource(self, text: str, start: int) -> bool:
         """Any other number may be part of an address or an account."""
         key = match[1] if (match := _BEFORE_AMOUNT.search(text, max(0, start - 100), start)) else ""
-        custom = self.mapping.get(key, "").startswith("resource")
+        custom = self.mapping.get(key, "").startswith(_CUSTOM_RESOURCE)
         amount = key == "value" and _PROTOBUF.search(text, max(0, start - 100), start) is not None
         return amount or custom or STANDARD_RESOURCE.fullmatch(key) is not None

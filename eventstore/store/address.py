@@ -11,9 +11,7 @@ from ykreplay.eventstore.errors import UsageError
 
 _KEYWORDS = re.compile(r"(?i)(?:^|[\s;&?,])(?:password|pwd|host|dbname|user)\s*[=:]")
 _MISTYPED = re.compile(r"(?i):.*@|^\s*(?:jdbc:|postgres[\w+]*(?::|//))")
-_FORM = (
-    "--db is neither a path nor a URL such as postgresql://USER:PASSWORD@HOST/NAME; in a password, @ is %40"
-)
+_FORM = "--db is neither a path nor a URL such as postgresql://USER:PASSWORD@HOST/NAME; in a password, @ is %40"
 # A server that has vanished is noticed within a minute, where the system would wait for hours.
 _NETWORK = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10", "tcp_user_timeout": "60000"}
 
