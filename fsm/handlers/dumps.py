@@ -88,15 +88,15 @@ class _Absorption:
             note_loss(self.state.completeness, changed.seq, self.dump.seq)
         return knew
 
-    def _correct(self, pod: Pod, since: int = 0) -> Mark:
-        """When the pod counts as having changed. After a contradiction no earlier time can be trusted."""
+    def _correct(self, pod: Pod) -> bool:
+        """Whether the log knew otherwise."""
         if not self._contradicts_log(pod.phase_at, self.changes.get(pod.uid, self.state.known_since)):
-            return Mark(self.dump.seq, since)
+            return False
         self.disturbed |= {pod.on_node, pod.in_queue}
         pod.corrected_at, pod.lines = self.ledgers.now, 0
         if application := self.state.application_of(pod):
             application.corrected_at = self.ledgers.now
-        return self.ledgers.now
+        return True
 
     def run(self) -> None:
         dump, state = self.dump, self.state
@@ -186,7 +186,9 @@ class _Absorption:
                     ledgers.charge_node(pod, on_node)
             return pod
         if pod.phase != phase:
-            since = Mark(self.dump.seq, claim.since) if self._pod_moving(pod.uid) else self._correct(pod, claim.since)
+            last_logged = self.changes.get(pod.uid, NEVER).time
+            corrected = not self._pod_moving(pod.uid) and self._correct(pod)
+            since = Mark(self.dump.seq, max(claim.since, last_logged * corrected))
             ledgers.set_phase(pod, phase)
             pod.phase_at, pod.placed_at = since, pod.placed_at and Mark(self.dump.seq, 0)
         if phase == "pending":
@@ -242,7 +244,7 @@ class _Absorption:
             in_flight = pod.phase == "replacing" and (pod.partner in self.listed or self.was_whole)
             leaked = pod.phase is None and pod.on_node is None and pod.in_queue in leaking
             if (pod.phase or pod.on_node or pod.in_queue) and not in_flight and not leaked:
-                since = self._correct(pod)
+                since = self.ledgers.now if self._correct(pod) else Mark(self.dump.seq, 0)
                 self.ledgers.release(self.ledgers.pod(pod.uid))
                 pod.phase_at = since
 

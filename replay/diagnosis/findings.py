@@ -8,7 +8,7 @@ from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import Completeness, Mark
 
 Severity = Literal["fault", "warning"]
-Action = Literal["none", "restart", "delete-pods", "configure", "look"]
+Action = Literal["none", "restart", "delete-pods", "configure", "resubmit", "look"]
 
 
 class Link(Struct, omit_defaults=True):

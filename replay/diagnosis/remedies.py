@@ -19,6 +19,8 @@ _RECOVERY_CAN_REJECT = Span("1.5.0", "1.5.2")
 def prescribe(finding: Finding, leader: Finding, state: State) -> Remedy:
     """`finding.remedy` is what would cure it, if it were proven and still going on. `state` is the last."""
     cure = finding.remedy
+    if cure.action == "resubmit":  # no later run brings failed pods back
+        return cure
     if not finding.ongoing:
         report = " No known issue matches, so it is worth a ticket." * (
             finding.severity == "fault" and not finding.upstream

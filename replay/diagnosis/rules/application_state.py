@@ -68,7 +68,7 @@ class Misfit(Evidence):
         return Story(f"{name} stays {self.state}, although {why}", became)
 
 
-_RESUBMIT = Remedy("look", "Submit the application again.")
+_RESUBMIT = Remedy("resubmit", "Submit the application again.")
 
 
 class ApplicationState(Rule):

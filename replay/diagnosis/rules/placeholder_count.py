@@ -53,21 +53,26 @@ class PlaceholderCount(Rule):
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         for dumped in dump.applications or [] if is_whole(dump) else ():
-            known = self.state.applications.get(dumped.id)
-            if dumped.ended:
-                continue
-            if known and self.state.moved_near(dump.time, known.changed.time):
-                self.context.uphold(self.name, dumped.id)
-                continue
-            groups: dict[str, list[Claim]] = {}
-            for claim in (*dumped.allocations, *dumped.asks):
-                if claim.placeholder and claim.group:
-                    groups.setdefault(claim.group, []).append(claim)
-            for counters in dumped.counters:
-                self._compare(dump, dumped, counters, groups.pop(counters.group, []))
-            for group, claims in groups.items():
-                found = self._wrong("uncounted", dump, dumped, group, claims)
-                # The core guards against having no counters at all, but not against one group's being absent.
+            if not dumped.ended:
+                self._check(dump, dumped)
+
+    def _check(self, dump: e.DumpTaken, dumped: DumpedApplication) -> None:
+        known = self.state.applications.get(dumped.id)
+        moving = known is not None and self.state.moved_near(dump.time, known.changed.time)
+        if moving:
+            self.context.uphold(self.name, dumped.id)
+        groups: dict[str, list[Claim]] = {}
+        for claim in (*dumped.allocations, *dumped.asks):
+            if claim.placeholder and claim.group:
+                groups.setdefault(claim.group, []).append(claim)
+        for counters in dumped.counters:
+            live = groups.pop(counters.group, [])
+            if not moving:
+                self._compare(dump, dumped, counters, live)
+        for group, claims in groups.items():
+            found = self._wrong("uncounted", dump, dumped, group, claims)
+            # The core guards against having no counters at all, but not against one group's being absent.
+            if found.recovered or not moving:
                 self.report(found, STATED if dumped.counters else suspected())
 
     def _wrong(

@@ -181,7 +181,7 @@ class PodWithoutAsk(Rule):
         elif shim in ("Reserving", "Resuming") and not pod.placeholder:
             self._waiting_for_gang(pod, added, application)
         elif shim != "Running":
-            self._report(pod, "application-stalled", since, silence(since))
+            self._report(pod, "application-stalled", since, silence(since, dump_tells=False))
         else:
             self._unless_volumes(pod, added)
 

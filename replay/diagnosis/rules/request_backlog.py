@@ -98,7 +98,9 @@ class RequestBacklog(Rule):
         ):
             waiting = [pod.uid for pod in pods if not pod.ended_at]
             found = UnansweredApplication("application-unanswered", submitted, application.id, waiting, decided)
-            self.report(found, silence(submitted, e.ShimApplicationMoved if decided else e.ApplicationPlaced))
+            # A dump shows that the core lacks an application, but not what the shim has heard.
+            heard = silence(submitted, e.ShimApplicationMoved, dump_tells=False)
+            self.report(found, heard if decided or application.state else silence(submitted, e.ApplicationPlaced))
 
     def check_pod(self, pod: Pod) -> None:
         moved, placed, preempted = pod.task_at, pod.phase_at, pod.preempted_at
