@@ -89,7 +89,8 @@ KNOWN_ISSUES = (
     KnownIssue(
         "application-state/rejected-on-restart", (2498,),
         "Recovery places applications as if they were new, and fails the pods of one that it cannot place",
-        "1.5.0", "1.5.2", "1.6.0", Remedy("resubmit", "Submit the application again. Remove a queue only when it is empty."),
+        "1.5.0", "1.5.2", "1.6.0",
+        Remedy("resubmit", "Submit the application again. Remove a queue only when it is empty."),
     ),
     KnownIssue(
         "starved-ask/over-in-other-resource", (2790,),
@@ -114,7 +115,8 @@ KNOWN_ISSUES = (
     KnownIssue(
         "application-state/failed-on-restart", (),
         "After a restart a running gang reserves again with its timer run out, and a Hard one fails all its pods",
-        "1.5.0", NEWEST, "", Remedy("resubmit", "Submit the application again. Gangs of the Soft style survive a restart."),
+        "1.5.0", NEWEST, "",
+        Remedy("resubmit", "Submit the application again. Gangs of the Soft style survive a restart."),
     ),
     KnownIssue(
         "application-state/placeholders-kept", (2779,),

@@ -224,12 +224,13 @@ class PodWithoutAsk(Rule):
         )
         if not info.ours or not state.whole or young or (info.node and info.node not in state.nodes):
             return
-        heard_nothing = state.shim_visible and info.created > state.known_since.time
         others = list(state.pods_of(application)) if application else []
         # A gang holds its pods back, after a restart even those that run.
-        if not heard_nothing and (info.gang or not info.node) and any(other.placeholder for other in others):
-            return
-        if heard_nothing or info.node or info.attempted or info.claims is False:
+        held = (info.gang or not info.node) and any(other.placeholder for other in others)
+        unbroken = state.shim_visible and state.seen_since <= state.known_since.seq
+        if not held and (info.node or info.attempted or info.claims is False):
             self._report(pod, "unknown-to-core", seen, self.as_dump_shows() if seen.time >= dumped else SNAPSHOT, seen)
-        else:
+        elif unbroken and info.created > state.known_since.time:
+            self._report(pod, "unknown-to-core", seen, silence(state.known_since, dump_tells=False), seen)
+        elif not held:
             self._report(pod, "unknown-to-core", seen, suspected(Fact.POD_SPECS))
