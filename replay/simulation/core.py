@@ -243,14 +243,13 @@ class Core(Books):
         app.spare.setdefault(task.spec.group or "", {})[task] = None
         if app.members:
             self.replaceable[app] = None
-        if app.state != "Accepted":
-            return
-        self.count_for_queue(app, True)
-        if app.deadline is None:
-            app.deadline = self.clock.now + app.timeout
-            self.clock.at(app.deadline, self._gang_timer, app, app.deadline)
-        if app.placed == len(app.placeholders):
-            self._fire(app, "runApplication")
+        if not app.is_timed:
+            app.is_timed = True
+            self.clock.after(app.timeout, self._gang_timer, app)
+        if app.state == "Accepted":
+            self.count_for_queue(app, True)
+            if app.placed == len(app.placeholders):
+                self._fire(app, "runApplication")
 
     def _placeholder_gone(self, task: Task) -> None:
         app, group = task.app, task.spec.group or ""
@@ -263,8 +262,8 @@ class Core(Books):
                 self.asked.append(member)
             self.gain()
 
-    def _gang_timer(self, app: App, deadline: int) -> None:
-        if not app.placeholders or app.deadline != deadline or app.spec.gang is None:
+    def _gang_timer(self, app: App) -> None:
+        if not app.placeholders or app.spec.gang is None:
             return
         style = app.spec.gang.style.title() if app.state == "Accepted" and app.shim == "Reserving" else None
         self.emit(e.PlaceholdersTimedOut(self.clock.now, application=app.name, style=style))

@@ -5,7 +5,7 @@ from typing import Any
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import fits
 from ykreplay.replay.simulation.core import RESERVATION_DELAY, TIMEOUT, Core
-from ykreplay.replay.simulation.hosts import Hosts, is_open_to
+from ykreplay.replay.simulation.hosts import is_open_to
 from ykreplay.replay.simulation.queues import headroom, may_run, within_limits
 from ykreplay.replay.simulation.things import App, Host, Queue, Shape, Task
 
@@ -20,11 +20,10 @@ def schedule(core: Core) -> None:
 
 def _try_reserved(core: Core) -> bool:
     """An ask takes its reserved node or any other that has room. Within a leaf, the core keeps no order here."""
-    hosts, able = core.hosts, {}
-    is_any_open = hosts.unreserved and any(hosts.offer(shape)[1] for shape in core.reserved_shapes)
+    roomy, able = core.hosts.with_room(core.reserved_shapes), {}
     for leaf in core.queues.waiting:
-        if (leaf.ripe or (is_any_open and leaf.reserved)) and leaf.reserved_stuck_at != core.gains:
-            if ready := _ready(hosts, leaf):
+        if (leaf.ripe or (roomy and leaf.reserved)) and leaf.reserved_stuck_at != core.gains:
+            if ready := _ready(leaf, roomy):
                 able[leaf] = ready
             else:
                 leaf.reserved_stuck_at = core.gains
@@ -41,12 +40,12 @@ def _try_reserved(core: Core) -> bool:
     return True
 
 
-def _ready(hosts: Hosts, leaf: Queue) -> list[Task]:
-    room, ready = None, list[Task]()
-    for (shape, shares), tasks in leaf.reserved.items():
-        elsewhere = hosts.offer(shape)[1] and not shape.required_node
-        if (elsewhere or leaf.ripe) and within_limits(shape.size, room := room or headroom(leaf), shares):
-            ready += tasks if elsewhere else filter(tasks.__contains__, leaf.ripe)
+def _ready(leaf: Queue, roomy: set[Shape]) -> list[Task]:
+    room = headroom(leaf)
+    ready = [task for task in leaf.ripe if within_limits(task.shape.size, room, task.app.shares)]
+    for (shape, shares), tasks in leaf.reserved.items() if roomy else ():
+        if shape in roomy and not shape.required_node and within_limits(shape.size, room, shares):
+            ready += tasks
     # An application that has reserved a node already counts in its queues, but not yet for its user.
     return [task for task in ready if not task.app.shares or may_run(task.app)]
 

@@ -1,5 +1,6 @@
 """The nodes, and for each shape of pod the one that the core would come to first."""
 
+from collections.abc import Collection
 from heapq import heapify, heappop, heappush
 from itertools import takewhile
 from typing import Any
@@ -57,6 +58,17 @@ class Hosts:
         if not host.reservations and host.info.name in self.by_name:
             host.rank = node_rank(self._policy, self._weights, host.info.allocatable, host.available)
             self.unreserved[host] = None
+
+    def with_room(self, shapes: Collection[Shape]) -> set[Shape]:
+        """Those that fit on some unreserved node. In a full cluster that is one or two, quickest looked at directly."""
+        if len(self.unreserved) > 2:
+            return {shape for shape in shapes if self.offer(shape)[1]}
+        return {
+            shape
+            for host in self.unreserved
+            for shape in shapes
+            if fits(shape.size, host.available) and is_open_to(host, shape)
+        }
 
     def offer(self, shape: Shape) -> tuple[Host | None, bool]:
         """The first unreserved node that it fits on or, failing that, the one that it may reserve."""

@@ -8,7 +8,8 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.observations import NodeInfo
 from ykreplay.eventstore.model.resources import without_zeros
-from ykreplay.eventstore.model.times import parse_time
+from ykreplay.eventstore.model.times import SECOND, parse_time
+from ykreplay.fsm.state import LOG_LAG
 from ykreplay.replay.scenario import steps
 from ykreplay.replay.scenario.workload import Application, Ending, Node, Pod, Scenario
 from ykreplay.replay.simulation import cluster
@@ -63,7 +64,6 @@ class _Run:
         self.owned: dict[str, list[Pod]] = {}
         self.early: dict[str, list[Pod]] = {}  # pods that wait for their node to arrive
         self.owed = {pod.name for pod in self.pods.values() if pod.ends and not pod.assumed and pod.name in self.homes}
-        self.must_dump = True
 
     def events(self) -> Iterator[e.Event]:
         core, clock, duration = self.core, self.clock, self.scenario.duration
@@ -81,8 +81,6 @@ class _Run:
 
     def _settle(self, before: int) -> None:
         core = self.core
-        if self.must_dump:
-            self._dump()
         if core.changes != before:
             schedule(core)
         waiting = [task for task in core.asked if task.phase == "pending"]
@@ -94,7 +92,6 @@ class _Run:
         self.preemption.run()
 
     def _dump(self) -> None:
-        self.must_dump = False
         placeholders = [task for app in self.shim.apps.values() for task in app.placeholders]
         emit_dump(self.core, [*self.tasks.values(), *placeholders])
 
@@ -102,7 +99,6 @@ class _Run:
         scenario, core, when = self.scenario, self.core, self.triggers.when
         core.emit(e.ProcessStarted(self.clock.now, release=core.release, simulated=True))
         cluster.configure(core, scenario.configuration)
-        self.clock.after(0, core.gain)
         pods_by_step = {step.pod for step in scenario.steps if isinstance(step, steps.CreatePod)}
         nodes_by_step = {step.node for step in scenario.steps if isinstance(step, steps.AddNode)}
         for node in scenario.nodes:
@@ -116,6 +112,7 @@ class _Run:
             if pod.owner:
                 self.owned.setdefault(pod.owner, []).append(pod)
         self._await_step(0)
+        self.clock.after(0, self._dump)
 
     # Nodes
 
@@ -220,4 +217,5 @@ class _Run:
             case steps.Configure():
                 self.core.emit(e.ConfigurationReloaded(self.clock.now))
                 cluster.configure(self.core, step.configuration)
-                self.must_dump = True
+                # The fold takes no limits from a dump that a reload may have raced with.
+                self.clock.after(SECOND + 2 * LOG_LAG, self._dump)

@@ -66,7 +66,7 @@ class Shim:
         app = task.app
         if app.shim == "New":
             self._submit(app)
-        if app.shim == "Accepted":
+        if app.shim in ("Accepted", "Reserving"):
             self._move(app, "Running", "RunApplication")
         if app.state in ("Rejected", "Failing"):
             self.end(task, "failed")

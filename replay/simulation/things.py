@@ -102,7 +102,7 @@ class App:
     spare: "dict[str, dict[Task, None]]" = field(default_factory=dict)  # placeholders that can be replaced
     outstanding: dict[str, int] = field(default_factory=dict)  # placeholders that were asked for and are not gone
     timeout: int = 0
-    deadline: int | None = None
+    is_timed: bool = False  # its first placeholder has started the timer
 
 
 @dataclass(eq=False, slots=True)

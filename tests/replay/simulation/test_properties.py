@@ -122,11 +122,15 @@ class Draw(Random):
         )
 
 
-@pytest.mark.parametrize("seeds", [range(60), range(60, 120), (421, 526, 1143)], ids=["some", "more", "once-failed"])
+@pytest.mark.parametrize(
+    "seeds", [range(60), range(60, 120), (421, 526, 1143, 1865, 2246)], ids=["some", "more", "once-failed"]
+)
 def test_no_rule_is_broken_but_by_a_gang_deadlock(seeds):
     for seed in seeds:
         played = Played(Draw(seed).scenario(), seed)
-        faults = [found for found in played.findings if found.severity == "fault" and found.rule != "gang-deadlock"]
+        # What is over a limit that was lowered, or for a pod that was there already, is rightly a warning.
+        faults = [found for found in played.findings if found.severity == "fault" or found.pattern == "fits"]
+        faults = [found for found in faults if found.rule != "gang-deadlock"]
         assert [(seed, found.rule, found.summary) for found in faults] == []
         assert (seed, completeness.estimate(played.checker.fold.state).missing) == (seed, 0)
 
