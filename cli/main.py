@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ykreplay.cli.commands import database, exports, questions, recording, reproduce, scenario, what_if
+from ykreplay.cli.commands import database, exports, overviews, questions, recording, reproduce, scenario, what_if
 from ykreplay.eventstore.errors import NoEvidence, ReplayError, UsageError
 
 WRONG_USAGE, FAILURE, INTERRUPTED = 2, 3, 130
@@ -39,7 +39,7 @@ def ykreplay() -> None:
     """
 
 
-for module in (questions, exports, what_if, scenario, reproduce, recording, database):
+for module in (questions, overviews, exports, what_if, scenario, reproduce, recording, database):
     for command in module.COMMANDS:
         ykreplay.add_command(command)
 

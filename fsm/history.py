@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ykreplay.eventstore.model.observations import PartitionSettings, QueueSettings
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.state import ENDED_APPLICATION, UNSIZED, Application, Mark, Node, Pod, Stage, State
 
@@ -124,7 +125,16 @@ class NodeHistory(Struct, array_like=True, gc=False):
         return [interval for interval in every if interval.reason in ("open", "closed")]
 
 
-History = PodHistory | ApplicationHistory | NodeHistory
+class SettingsHistory(Struct, array_like=True, gc=False):
+    """One step. A dump shows all settings, a record one queue's maximum, and after the others none is known."""
+
+    reason: Literal["dump", "record", "reload", "restart"]
+    at: Mark
+    queues: dict[str, QueueSettings] = {}
+    partition: PartitionSettings | None = None
+
+
+History = PodHistory | ApplicationHistory | NodeHistory | SettingsHistory
 
 
 def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | None:
@@ -176,6 +186,7 @@ def living(state: State, restart: Mark | None = None) -> Iterator[History]:
     yield from filter(None, (of_pod(state, pod, restart) for pod in state.pods.values()))
     yield from filter(None, (of_application(state, found, restart) for found in state.applications.values()))
     yield from (of_node(state, node, restart, "restart") for node in state.nodes.values() if restart and node.in_core)
+    yield from [SettingsHistory("restart", restart)] if restart and state.run else []
 
 
 def joined_pods(parts: Iterable[PodHistory]) -> list[PodHistory]:

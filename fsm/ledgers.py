@@ -40,6 +40,10 @@ class Ledgers:
         if self.histories is not None and (node.in_core or not self.state.whole):
             self.histories.append(history.of_node(self.state, node, self.now, end))
 
+    def hand_out_settings(self, step: history.SettingsHistory) -> None:
+        if self.histories is not None:
+            self.histories.append(step)
+
     def pod(self, key: str, application: str | None = None) -> Pod:
         """By UID or allocation id. A log that starts mid-run names pods that it never added."""
         state = self.state

@@ -161,6 +161,12 @@ def diagnosis_json(incident: Incident) -> dict[str, Any]:
 def answer_lines(answer: Answer) -> Iterator[Line]:
     yield [(answer.text, "bold")]
     yield from chain(answer.chain)
+    yield from holder_lines(answer)
+    yield from map(headline, answer.findings)
+    yield from unknown_lines(answer)
+
+
+def holder_lines(answer: Answer) -> Iterator[Line]:
     if answer.holders and answer.reason != "preempted":
         life = {True: "alive", False: "gone", None: "unknown"}
         rows: list[list[Any]] = [
@@ -170,7 +176,9 @@ def answer_lines(answer: Answer) -> Iterator[Line]:
         yield from table([["holder", "UID", "size", "node", "pod"], *rows], "  ")
         if len(answer.holders) > _MAX_HOLDERS:
             yield f"  and {len(answer.holders) - _MAX_HOLDERS:,} more"
-    yield from map(headline, answer.findings)
+
+
+def unknown_lines(answer: Answer) -> Iterator[Line]:
     if answer.unknowns:
         more = f" {facts.in_words(answer.needs).capitalize()} would tell more:" if answer.needs else ""
         yield f"Unknown: {'; '.join(answer.unknowns)}.{more}"

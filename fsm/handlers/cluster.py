@@ -1,11 +1,13 @@
 """What the core believes about queues, nodes and the pods of other schedulers."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.releases import RECOVERY_BEFORE_SCHEDULING
 from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.completeness import CHARGED, CREDITED
 from ykreplay.fsm.handlers.registry import applies
+from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.ledgers import Ledgers, size_of
 from ykreplay.fsm.state import ForeignPod, Node, Resize
 
@@ -18,6 +20,7 @@ _RESIZE_FOLLOWS_WITHIN = 30 * SECOND
 def configuration_reloaded(ledgers: Ledgers, event: e.ConfigurationReloaded) -> None:
     """The log does not give the new limits, so the old ones stop being known."""
     ledgers.state.configured_at = ledgers.now
+    ledgers.hand_out_settings(SettingsHistory("reload", ledgers.now))
     for queue in ledgers.state.queues.values():
         queue.settings = queue.settings_at = queue.maximum = None
 
@@ -50,6 +53,8 @@ def queue_moved(ledgers: Ledgers, event: e.QueueMoved) -> None:
 def queue_limited(ledgers: Ledgers, event: e.QueueLimited) -> None:
     queue = ledgers.queue(event.queue)
     queue.maximum, queue.settings_at, queue.roomier = event.maximum, ledgers.now, ledgers.now.time
+    if event.maximum is not None:
+        ledgers.hand_out_settings(SettingsHistory("record", ledgers.now, {queue.path: QueueSettings(event.maximum)}))
 
 
 # Nodes

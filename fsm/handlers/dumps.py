@@ -12,6 +12,7 @@ from ykreplay.fsm.completeness import note_loss
 from ykreplay.fsm.handlers.lists import see_cache, see_nodes
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run, begins_run, lose_sight_of_shim, name_release
+from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter
 from ykreplay.fsm.state import LOG_LAG, NEVER, Application, ForeignPod, GivenConfiguration, Mark, Phase, Pod, State
@@ -288,6 +289,9 @@ class _Absorption:
         for dumped in queues:
             below.setdefault(dumped.path.rpartition(".")[0], []).append(dumped)
         reloaded = self._moving((state.configured_at or NEVER).time)
+        if queues and not reloaded:
+            settings = {dumped.path: dumped.settings for dumped in queues}
+            self.ledgers.hand_out_settings(SettingsHistory("dump", self.ledgers.now, settings, self.dump.partition))
         for dumped in queues:
             queue = self.ledgers.queue(dumped.path)
             if not reloaded:

@@ -29,21 +29,35 @@ def of_pods(pods: Sequence[PodHistory]) -> Columns:
     labels: dict[str, Iterable[Any]] = {
         name: map(attrgetter(name), pods) for name in ("application", "queue", "user", "node", "ending")
     }
+    numbers["name"] = b"".join([identity(pod.name or pod.uid) for pod in pods])
     labels["namespace"] = [(pod.name or "").rpartition("/")[0] or None for pod in pods]
     labels["size"] = [None if pod.resource is None else tuple(pod.resource.items()) for pod in pods]
-    return _with_labels(numbers, labels)
+    found = _with_labels(numbers, labels)
+    # As floats, because a wrong size can outgrow 64 bits.
+    found.labels["size"] = [size and [(name, float(amount)) for name, amount in size] for size in found.labels["size"]]
+    return found
 
 
 def of_applications(applications: Sequence[ApplicationHistory]) -> Columns:
     """Their parts need no joining, as each is one stretch of running."""
     numbers = {
         "running": _times(one.running for one in applications),
+        "idle": _times(map(_idle, applications)),
         "gave_up": _times(one.gave_up for one in applications),
         "ended": _times(one.ended for one in applications),
         "over": _packed([one.ending not in (None, "restart") for one in applications]),
     }
     labels = {name: map(attrgetter(name), applications) for name in ("queue", "user")}
     return _with_labels(numbers, {**labels, "application": [one.id for one in applications]})
+
+
+def _idle(application: ApplicationHistory) -> Mark | None:
+    """From when it no longer counted as running."""
+    stages = application.stages
+    last = max(
+        (index for index, stage in enumerate(stages) if stage.reason in ("Starting", "Running")), default=len(stages)
+    )
+    return stages[last + 1].at if last + 1 < len(stages) else application.ended
 
 
 def identity(uid: str) -> bytes:

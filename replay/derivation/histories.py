@@ -17,15 +17,17 @@ from ykreplay.fsm.history import (
     History,
     NodeHistory,
     PodHistory,
+    SettingsHistory,
     joined_applications,
     joined_pods,
     living,
 )
 from ykreplay.fsm.state import State
+from ykreplay.replay.derivation import columns
 
-Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory)
+Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory, SettingsHistory)
 
-_KINDS = (PodHistory, ApplicationHistory, NodeHistory)
+_KINDS = (PodHistory, ApplicationHistory, NodeHistory, SettingsHistory)
 
 
 class _Named(Struct, array_like=True, gc=False):
@@ -40,8 +42,26 @@ class ChunkLost(StoreError):
 
 def to_chunk(parts: Sequence[History]) -> bytes:
     """Each kind apart, so that a question about nodes reads no pods. JSON, as a size can outgrow 64 bits."""
-    by_kind = ([part for part in parts if type(part) is kind] for kind in _KINDS)
-    return msgspec.msgpack.encode([compress(msgspec.json.encode(some)) for some in by_kind])
+    by_kind: list[Any] = [[part for part in parts if type(part) is kind] for kind in _KINDS]
+    sideways = (columns.of_pods(by_kind[0]), columns.of_applications(by_kind[1]))
+    sections = [*map(msgspec.json.encode, by_kind), *map(msgspec.msgpack.encode, sideways)]
+    return msgspec.msgpack.encode(list(map(compress, sections)))
+
+
+def parts_in(chunk: bytes, kind: type[Part]) -> list[Part]:
+    return list(_decode(chunk, kind, kind))
+
+
+def columns_in(chunk: bytes, kind: type[PodHistory | ApplicationHistory]) -> columns.Columns:
+    return msgspec.msgpack.decode(_section(chunk, len(_KINDS) + _KINDS.index(kind)), type=columns.Columns)
+
+
+def _decode(chunk: bytes, kind: type[History], form: Any) -> Any:
+    return msgspec.json.decode(_section(chunk, _KINDS.index(kind)), type=list[form])
+
+
+def _section(chunk: bytes, index: int) -> bytes:
+    return decompress(msgspec.msgpack.decode(chunk)[index])
 
 
 def leading_to(seq: int, chunks: Iterable[ChunkInfo]) -> list[ChunkInfo] | None:
@@ -87,11 +107,9 @@ class Histories:
         yield from join(held)
 
     def _decoded(self, kind: type[History], form: Any) -> Iterator[list[Any]]:
-        decode = msgspec.json.Decoder(list[form]).decode
-        for chunk in self._chunks():
-            yield decode(decompress(msgspec.msgpack.decode(chunk)[_KINDS.index(kind)]))
+        return (_decode(chunk, kind, form) for chunk in self.chunks())
 
-    def _chunks(self) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
         if self.chain is None:
             raise ChunkLost("some stored histories are missing")
         for info in self.chain:

@@ -10,7 +10,7 @@ from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo, Transi
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.fsm import history
-from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
 from ykreplay.fsm.view import view
 from ykreplay.replay.derivation.derive import derive, fold_to_end, valid_chunks, valid_snapshots
 from ykreplay.replay.derivation.histories import Histories
@@ -130,6 +130,14 @@ class Navigator:
 
     def nodes(self) -> list[NodeHistory]:
         return history.joined_nodes(self._histories().parts(NodeHistory))
+
+    def history_chunks(self) -> list[bytes]:
+        """Still compressed, for a question that reads several kinds of history."""
+        return list(self._histories().chunks())
+
+    @cached_property
+    def settings_history(self) -> list[SettingsHistory]:
+        return list(self._histories().parts(SettingsHistory))
 
     def _histories(self) -> Histories:
         """If another process has replaced the stored ones, they are folded again in memory."""

@@ -1,0 +1,131 @@
+"""The commands about all pods at once: what waits, how long, and what changed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from ykreplay.cli.commands.options import Evidence, at_option, db_option, json_option, reads_evidence
+from ykreplay.eventstore.errors import ReplayError, UsageError
+
+if TYPE_CHECKING:
+    from ykreplay.replay.incident import Incident
+
+_by_option = click.option(
+    "--by",
+    type=click.Choice(["queue", "user", "namespace", "application", "node"]),
+    default="queue",
+    help="What to group pods by.  [default: queue]",
+)
+_all_option = click.option("--all", "everything", is_flag=True, help="Do not shorten long tables.")
+
+
+@click.command()
+@reads_evidence
+@at_option
+@_all_option
+@json_option
+def pending(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
+    """List what waits, by reason, with who holds what it needs.
+
+    Example: ykreplay pending incident/ --at 16:37:20
+    """
+    from ykreplay.cli.render import terminal
+    from ykreplay.cli.render.pending import pending_lines
+
+    with evidence.opened() as incident:
+        if as_json:
+            terminal.show_json(incident.pending(at).to_json(), indent=True)
+        else:
+            terminal.show(pending_lines(incident.pending(at), everything))
+
+
+@click.command()
+@reads_evidence
+@_by_option
+@click.option("--from", "start", metavar="POSITION", default="start", help="Where the range begins.")
+@click.option("--to", "end", metavar="POSITION", default="end", help="Where it ends.")
+@_all_option
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
+def stats(evidence: Evidence, by: str, start: str, end: str, everything: bool, as_json: bool, as_csv: bool) -> None:
+    """Show how long pods waited and why, and what they used.
+
+    Example: ykreplay stats incident/ --by user --from 09:00:00 --to 17:00:00
+    """
+    from ykreplay.cli.render import statistics as render_statistics
+    from ykreplay.cli.render import terminal
+    from ykreplay.cli.render.database import write_csv
+
+    if as_json and as_csv:
+        raise click.UsageError("give --json or --csv, not both")
+    with evidence.opened() as incident:
+        statistics = incident.stats(by, start, end)
+        if as_json:
+            terminal.show_json(statistics.to_json(), indent=True)
+        elif as_csv:
+            write_csv(*render_statistics.statistics_rows(statistics))
+            terminal.notice_lines(statistics.notes())
+        else:
+            terminal.show(render_statistics.statistics_lines(statistics, everything))
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b", required=False)
+@db_option
+@click.option("--split", metavar="POSITION", help="Compare what comes before this with what comes after it.")
+@click.option("--range-a", nargs=2, metavar="FROM TO", help="Only this range of A.")
+@click.option("--range-b", nargs=2, metavar="FROM TO", help="Only this range of B or, with no B, of A.")
+@_by_option
+@_all_option
+@json_option
+def compare(
+    a: str, b: str | None, db: str, split: str | None, range_a: tuple[str, str] | None,
+    range_b: tuple[str, str] | None, by: str, everything: bool, as_json: bool,
+) -> None:  # fmt: skip
+    """Say what differs between two incidents, or two ranges of one.
+
+    A and B are each a path, or the name of a stored incident.
+
+    Example: ykreplay compare monday/ tuesday/
+    """
+    from ykreplay.cli.render import terminal
+    from ykreplay.cli.render.statistics import contrast_lines
+
+    if split and (b or range_a or range_b):
+        raise click.UsageError("--split cuts one incident in two, so it takes no B and no ranges")
+    if not (b or split or (range_a and range_b)):
+        raise click.UsageError("give B, or --split, or both --range-a and --range-b")
+    with ExitStack() as stack:
+        first = stack.enter_context(_opened(a, db))
+        second = stack.enter_context(_opened(b, db)) if b and b != a else None
+        ranges = range_a or ("start", split or "end"), range_b or (split or "start", "end")
+        contrast = first.compare(second, by, *ranges)
+        if as_json:
+            terminal.show_json(contrast.to_json(), indent=True)
+        else:
+            terminal.show(contrast_lines(contrast, (a, b or a), everything))
+
+
+@contextmanager
+def _opened(name: str, db: str) -> Iterator["Incident"]:
+    """A path wins over a stored incident of the same name, unless --db is given."""
+    db_given = click.get_current_context().get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
+    is_path = name == "-" or os.path.exists(name)
+    with ExitStack() as stack:
+        incident = None
+        if db_given or not is_path:
+            try:
+                incident = stack.enter_context(Evidence((), db, name, None).opened())
+            except ReplayError as error:
+                if not isinstance(error, UsageError):
+                    raise
+                if not is_path:
+                    raise UsageError(f"{name} is no file or folder, and {error}") from error
+        yield incident if incident is not None else stack.enter_context(Evidence((name,), db, None, None).opened())
+
+
+COMMANDS = (pending, stats, compare)

@@ -1,0 +1,160 @@
+"""An incident's histories as tables, and the scheduler's totals at any time."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ykreplay.eventstore.model.events import Gap
+from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.model.resources import Resource, minus
+from ykreplay.fsm import history, state
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
+from ykreplay.replay.derivation import columns
+from ykreplay.replay.derivation.histories import columns_in, parts_in
+from ykreplay.replay.explain.configuration import periods
+from ykreplay.replay.explain.stats.curves import Amounts, Curves, summed
+from ykreplay.replay.explain.stats.figures import LATEST
+from ykreplay.replay.explain.stats.table import Mask, Numbers, Table
+from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.scheduling.over_time import Series
+
+_ROOMY = 2.0**48  # a node of unknown size may have room for anything
+
+
+class Books:
+    def __init__(self, incident: Navigator) -> None:
+        self.incident, self.chunks = incident, incident.history_chunks()
+        self.pods = self._joined_pods()
+        self.applications = Table(columns_in(chunk, ApplicationHistory) for chunk in self.chunks)
+        self.nodes = history.joined_nodes(part for chunk in self.chunks for part in parts_in(chunk, NodeHistory))
+        self._steps = [part for chunk in self.chunks for part in parts_in(chunk, SettingsHistory)]
+        self.periods = periods(self._steps)
+        # What is still held is held for ever, and what was never placed is held for no time.
+        self.since = np.where(self.pods["placed"] != 0, self.dated(self.pods["placed"]), LATEST)
+        self.until = np.maximum(self.since, self.ending(self.pods["released"]))
+        self.amounts, self._totals, self._counts = cache(self._amounts), cache(self._used), cache(self._running)
+        self._held, self._with_room, self._room = cache(self._holding), cache(self._count_nodes), cache(self._free)
+
+    def _joined_pods(self) -> Table:
+        """Only the few that are in several parts, as what lived through a restart is, are read as objects."""
+        pieces = [columns_in(chunk, PodHistory) for chunk in self.chunks]
+        identities = [np.frombuffer(piece.numbers["identity"], "<i8") for piece in pieces]
+        every = np.concatenate(identities)
+        ordered = np.sort(every)
+        repeated = np.isin(every, ordered[1:][ordered[1:] == ordered[:-1]])
+        parts: list[PodHistory] = []
+        for chunk, rows in zip(self.chunks, np.split(repeated, np.cumsum(list(map(len, identities)))), strict=False):
+            if rows.any():
+                parts += map(parts_in(chunk, PodHistory).__getitem__, np.flatnonzero(rows).tolist())
+        table = Table([*pieces, columns.of_pods(joined := history.joined_pods(parts))])
+        if joined:
+            table.keep(np.concatenate([~repeated, np.ones(len(joined), bool)]))
+        return table
+
+    def dated(self, times: Numbers) -> Numbers:
+        """A step of unknown time had been taken by the time of the event that shows it."""
+        seqs, inverse = np.unique(-times[times < 0], return_inverse=True)
+        times, fallback = times.copy(), self.incident.conclusions.end
+        shown = [self.incident.ordered.event(seq).time or fallback for seq in seqs.tolist()]
+        times[times < 0] = np.array(shown, np.int64)[inverse]
+        return times
+
+    def ending(self, times: Numbers) -> Numbers:
+        return np.where(times == 0, LATEST, self.dated(times))
+
+    @cached_property
+    def resources(self) -> list[str]:
+        names = {name for size in self.pods.labels("size") for name, _ in size or ()}
+        return sorted(names, key=lambda name: (name != "vcore", name != "memory", name))
+
+    @cached_property
+    def whole(self) -> Series:
+        """1 while all that the scheduler held is known: from its start or a dump, up to a break."""
+        conclusions = self.incident.conclusions
+        gaps = self.incident.ordered.of_kind(Gap) if conclusions.gaps else []
+        steps = [(run.seq, 0, run.time, run.from_start) for run in conclusions.runs]
+        steps += [(gap.seq, 0, gap.time, False) for gap in gaps]
+        steps += [(step.at.seq, 1, step.at.time, True) for step in self._steps if step.reason == "dump"]
+        steps.sort()
+        times = np.maximum.accumulate(np.array([step[2] for step in steps], np.int64))
+        return Series(times, np.array([step[3] for step in steps], float))
+
+    def is_whole_at(self, time: int) -> bool:
+        return bool(self.whole.at(np.array([time]))[0])
+
+    def _amounts(self, resource: str) -> Amounts:
+        return np.array([dict(size or ()).get(resource, 0) for size in self.pods.labels("size")], float)[
+            self.pods["size"]
+        ]
+
+    def _holding(self, queue: str, user: str | None) -> tuple[Mask, Curves]:
+        rows = _inside(self.pods, queue, user) & (self.since < self.until)
+        return rows, Curves(np.zeros(rows.sum(), np.int64), self.since[rows], self.until[rows])
+
+    def used(self, queue: str, user: str | None, resource: str) -> Series:
+        return self._totals(queue, user, resource)
+
+    def running(self, queue: str, user: str | None) -> Series:
+        return self._counts(queue, user)
+
+    def _used(self, queue: str, user: str | None, resource: str) -> Series:
+        rows, curves = self._held(queue, user)
+        return Series(curves.times, curves.values(self.amounts(resource)[rows]))
+
+    def _running(self, queue: str, user: str | None) -> Series:
+        rows = _inside(self.applications, queue, user) & (self.applications["running"] != 0)
+        return summed(self.dated(self.applications["running"][rows]), self.ending(self.applications["idle"][rows]))
+
+    def settings(self, times: Numbers) -> Iterator[tuple[slice, dict[str, QueueSettings]]]:
+        cuts = [*np.searchsorted(times, [period.since.time for period in self.periods]).tolist(), len(times)]
+        for period, (low, high) in zip(self.periods, pairwise(cuts), strict=True):
+            yield from [(slice(low, high), period.queues)] if low < high and period.queues else []
+
+    @cached_property
+    def node_spells(self) -> list[tuple[int, int, int, Resource | None, bool]]:
+        """A node's code, two times, what it offers YuniKorn's pods between them, and whether it is open."""
+        codes = self.pods.codes["node"]
+        return [
+            (
+                codes.setdefault(node.name, len(codes)), stage.at.time, max(stage.at.time, until),
+                None if stage.capacity is None else minus(stage.capacity, stage.occupied or {}), stage.reason == "open",
+            )
+            for node in self.nodes
+            for stage, until in zip(node.stages, [*(later.at.time for later in node.stages[1:]), LATEST], strict=True)
+            if stage.reason in ("open", "closed")
+        ]  # fmt: skip
+
+    @cached_property
+    def _on_nodes(self) -> tuple[Mask, Curves, Numbers]:
+        rows = self.since < self.until
+        spells = np.array([spell[:3] for spell in self.node_spells if spell[4]], np.int64).reshape(-1, 3).T
+        held = (self.pods["node"][rows], self.since[rows], self.until[rows])
+        curves = Curves(*(np.concatenate(pair) for pair in zip(held, spells, strict=True)))
+        return rows, curves, np.argsort(curves.times, kind="stable")
+
+    def _free(self, resource: str) -> Amounts:
+        rows, curves, _ = self._on_nodes
+        offered = [
+            _ROOMY if room is None else room.get(resource, 0) for *_, room, is_open in self.node_spells if is_open
+        ]
+        return curves.values(np.concatenate([-self.amounts(resource)[rows], np.array(offered, float)]))
+
+    def nodes_with_room(self, size: Resource) -> Series:
+        return self._with_room(tuple(item for item in size.items() if item[1] > 0))
+
+    def _count_nodes(self, size: tuple[tuple[str, Any], ...]) -> Series:
+        _, curves, by_time = self._on_nodes
+        if not size or not self.node_spells:
+            return Series(np.zeros(1, np.int64), np.ones(1))
+        fits = np.logical_and.reduce([self._room(name) >= amount for name, amount in size])
+        changes = np.diff(fits.astype(np.int8), prepend=np.int8(0))[by_time]
+        moved = np.flatnonzero(changes)
+        return Series(curves.times[by_time[moved]], np.cumsum(changes[moved], dtype=float))
+
+
+def _inside(table: Table, queue: str, user: str | None) -> Mask:
+    rows = table.having("queue", [path for path in table.codes["queue"] if state.within(path, queue)])
+    return rows if user is None else rows & table.having("user", [user])
