@@ -15,6 +15,7 @@ from ykreplay.replay.scenario.steps import START, Subject
 from ykreplay.replay.scenario.workload import Application, Pod
 
 _MOST_NEIGHBOURS = 10
+_OF_NODES = (e.ForeignPodAdded, e.ForeignPodRemoved, e.ForeignPodSkipped, e.OrphanAdopted, e.Reserved)
 
 
 @dataclass
@@ -72,7 +73,9 @@ def _horizon(incident: Incident, finding: Finding, links: list[e.Event]) -> int:
 
 def _named(finding: Finding, links: list[e.Event]) -> set[str]:
     """Of a finding with repeats, the first. Pods that it merely harms are not needed."""
-    cited = {name for link in links for name in (link.pod, link.peer, link.application, link.node, link.alias) if name}
+    cited = {name for link in links for name in (link.pod, link.peer, link.application, link.alias) if name}
+    # Where one of our pods happened to be placed is no part of the story.
+    cited |= {link.node for link in links if link.node and (not link.pod or isinstance(link, _OF_NODES))}
     harmed = {name for harm in finding.harms for name in (harm.uid, harm.application)}
     subjects = finding.subjects if finding.count == 1 else finding.subjects[:1]
     return cited | set(finding.keys[:1]) | {name for name in subjects if name not in harmed}

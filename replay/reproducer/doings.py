@@ -48,11 +48,22 @@ def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, Pod], st
             script.actions.append(Action(place, first.time if first else 0, s.CreatePod(pod.name)))
         if end := _end_from_outside(cast, uid, starts):
             ending = specs[pod.name].ending if cast.histories[uid].bound or pod.node else "deleted"
-            step = s.DeletePod(pod.name) if ending == "deleted" else s.FinishPod(pod.name, ending)
+            deletion = s.DeletePod(pod.name, cascade=not _leaves_placeholders(cast, uid, *end))
+            step = deletion if ending == "deleted" else s.FinishPod(pod.name, ending)
             script.actions.append(Action(*end, step))
     for uid, subject in cast.placeholders.items():
         if (end := _end_from_outside(cast, uid, starts)) and not _follows_its_application(cast, subject.name, *end):
             script.actions.append(Action(*end, s.DeletePod(str(subject._replace(number=1)))))
+
+
+def _leaves_placeholders(cast: Cast, uid: str, place: float, time: int) -> bool:
+    """Whether some outlived this pod, which may own them, so that no garbage collector took them."""
+    home = cast.histories[uid].application
+    for other in (other for other, subject in cast.placeholders.items() if subject.name == home):
+        ends = [event for event in cast.of(other) if _is_end(event) or isinstance(event, e.ReleaseRequested)]
+        if not ends or (ends[0].seq > place and ends[0].time - time > _AT_ONCE):
+            return True
+    return False
 
 
 def _is_end(event: e.Event) -> bool:
@@ -149,11 +160,14 @@ def add_holds(script: Script, cast: Cast) -> None:
 def add_milestones(script: Script, cast: Cast) -> None:
     come: set[tuple[s.Happening, str]] = set()
     counts: Counter[tuple[s.Happening, s.Subject]] = Counter()
+    answered = {
+        event.pod for event in cast.events if isinstance(event, e.TaskMoved) and event.from_state == "Allocated"
+    }
     for event in cast.events:
         if isinstance(event, e.ProcessStarted):
             come = {(happening, key) for happening, key in come if happening in get_args(s.InCluster)}
             counts = Counter({key: n for key, n in counts.items() if key[0] in get_args(s.InCluster)})
-        found = _happening(event)
+        found = _happening(event, answered)
         if found and found[0] == "is seen" and found[1] in cast.placeholders and ("arrives", found[1]) not in come:
             found = "arrives", found[1]
         if found is None or found in come:
@@ -168,8 +182,10 @@ def add_milestones(script: Script, cast: Cast) -> None:
             script.milestones.append(Milestone(event.seq, event.time, happening, subject))
 
 
-def _happening(event: e.Event) -> tuple[s.Happening, str] | None:
-    if event.pod and isinstance(event, e.TaskMoved) and event.to_state == "Bound":
+def _happening(event: e.Event, answered: set[str | None]) -> tuple[s.Happening, str] | None:
+    """A binding that was under way when the scheduler was killed is taken to have gone through."""
+    last = "Bound" if event.pod in answered else "Allocated"
+    if event.pod and isinstance(event, e.TaskMoved) and event.to_state in ("Bound", last):
         return "runs", event.pod
     if event.pod and isinstance(event, e.ReleaseRequested):
         return "is terminating", event.pod
@@ -184,8 +200,13 @@ def shorten_timeouts(script: Script, cast: Cast, starts: list[Start]) -> None:
             continue
         timeout = home.gang.timeout or _DEFAULT_TIMEOUT
         restarts = [start for start in starts if start.seq > story[0].seq]
-        late = [start for start in restarts if start.time - story[0].time >= timeout]
-        if not (late or any(isinstance(event, e.PlaceholdersTimedOut) for event in story)):
+        ran_out = [event.time for event in story if isinstance(event, e.PlaceholdersTimedOut)]
+        late = [
+            start
+            for start in restarts
+            if start.time - story[0].time >= timeout or any(0 < time - start.time < _RESTART for time in ran_out)
+        ]
+        if not (late or ran_out):
             continue
         if (short := _SHORT_TIMEOUT + _RESTART * (len(restarts) - len(late))) < timeout:
             home.gang.timeout = timeout = short

@@ -24,6 +24,7 @@ _IN_THE_LOG = {
     "is dropped": "Task state transition",
     "is forgotten": "task removed",
     "is accepted": "Added application to partition",
+    "proceeds": "app has taskGroups defined, or: Skip the reservation stage",
     "times out": "Placeholder timeout",
     "completes": "Application state transition",
     "fails": "Application state transition",
@@ -166,7 +167,11 @@ class _Guide:
             case s.FinishPod():
                 return [self._on_pods(step.pod, "delete", "--now", "--cascade=orphan", "--wait=false")]
             case s.DeletePod():
-                return [self._on_pods(step.pod, "delete", "--now", "--wait=false")]
+                return [
+                    self._on_pods(
+                        step.pod, "delete", "--now", *["--cascade=orphan"] * (not step.cascade), "--wait=false"
+                    )
+                ]
             case s.Hold():
                 return [self._on_pods(step.pod, "patch", *_finalizers([FINALIZER]), watch=True)]
             case s.LetGo():

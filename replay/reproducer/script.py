@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario import steps as s
 
+_OPENING = frozenset({"is seen", "is accepted", "proceeds"})  # what comes before a pod's ask
 # Every release does these. Others may be part of the fault, or of one release's ways.
-_DEPENDABLE = frozenset({"arrives", "runs", "is terminating", "is seen", "is asked for", "is accepted", "is recovered"})
+_DEPENDABLE = _OPENING | {"arrives", "runs", "is terminating", "is asked for", "is recovered"}
 _MOST_PATIENCE, _SPARE, _SETTLING = 60 * SECOND, 5 * SECOND, SECOND
 
 
@@ -69,14 +70,10 @@ def _telling(seen: list[Milestone], step: s.Step) -> list[Milestone]:
                 del latest[key]
         latest[subject, milestone.happening] = milestone
     kinds = {one.happening for one in latest.values() if not one.delay}
-    further = kinds - {"is seen", "is accepted"}
-    creates = isinstance(step, s.CreatePod | s.Hold | s.FailCall)
-    return [
-        one
-        for one in latest.values()
-        if not (one.happening == "is seen" and (creates or further or "is accepted" in kinds))
-        and not (one.happening == "is accepted" and further)
-    ]
+    needless = set(_OPENING) if kinds - _OPENING else set()
+    if kinds - {"is seen"} or isinstance(step, s.CreatePod | s.Hold | s.FailCall):
+        needless.add("is seen")
+    return [one for one in latest.values() if one.happening not in needless]
 
 
 def _implies(later: Milestone, earlier: Milestone) -> bool:

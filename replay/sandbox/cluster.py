@@ -26,6 +26,7 @@ class Cluster:
         self._graces: dict[str, float] = {}
         self._held: set[str] = set()
         self._gone: set[str] = set()
+        self._orphaning: set[str] = set()
         self._timers: list[tuple[float, int, Callable[[], None]]] = []
         self._order = count()
         self._changes: queue.SimpleQueue[Object | None] = queue.SimpleQueue()
@@ -104,7 +105,7 @@ class Cluster:
     def _collect(self, pods: list[Object]) -> None:
         for pod in pods:
             owners = {owner["uid"] for owner in pod["metadata"].get("ownerReferences", ())}
-            if owners and owners <= self._gone:
+            if owners and owners <= self._gone and owners.isdisjoint(self._orphaning):
                 self.api.delete(pod)
 
     def create_pod(self, name: str, manifest: Object, grace: float) -> Object:
@@ -115,6 +116,11 @@ class Cluster:
         uid = pod["metadata"]["uid"]
         self._seen.uids[name], self.pods[uid], self._graces[uid] = uid, pod, grace
         return pod
+
+    def delete(self, pod: Object, cascade: bool) -> None:
+        if not cascade:
+            self._orphaning.add(pod["metadata"]["uid"])
+        self.api.delete(pod)
 
     def bind(self, pod: Object, node: str) -> None:
         self.api.call("POST", f"{path_of(pod)}/binding", binding(pod["metadata"]["name"], node))

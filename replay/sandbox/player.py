@@ -151,7 +151,7 @@ class Player:
                     api.patch(pod, {"status": {"phase": step.ending.capitalize()}}, "/status")
             case s.DeletePod():
                 for pod in cluster.named(step.pod)[: s.read_subject(step.pod).number]:
-                    api.delete(pod)
+                    cluster.delete(pod, step.cascade)
             case s.Hold():
                 cluster.hold(step.pod)
             case s.LetGo():

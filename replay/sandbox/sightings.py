@@ -21,6 +21,7 @@ _OF_APPLICATIONS: dict[type[e.Event], Happening] = {
     e.ApplicationPlaced: "is accepted",
     e.PlaceholdersTimedOut: "times out",
 }
+_PROCEEDING = ("TryReserve", "RunApplication")  # the shim decides whether to make placeholders
 _ENDS: dict[str, Happening] = {"Completed": "completes", "Failed": "fails"}
 
 
@@ -30,6 +31,8 @@ def logged_happening(event: e.Event) -> tuple[Happening, str] | None:
         return "is dropped", event.pod
     if isinstance(event, e.ApplicationMoved) and event.application and event.to_state in _ENDS:
         return _ENDS[event.to_state], event.application
+    if isinstance(event, e.ShimApplicationMoved) and event.application and event.trigger in _PROCEEDING:
+        return "proceeds", event.application
     if type(event) in _OF_PODS and event.pod:
         return _OF_PODS[type(event)], event.pod
     if type(event) in _OF_APPLICATIONS and event.application:

@@ -75,7 +75,7 @@ class _Judge:
         if outcome.cure:
             outcome.afterwards = left_or_new(outcome.findings, self._watch_afterwards())
             outcome.remains = bool(self._matching(outcome.afterwards))
-        elif then:
+        elif found and then:
             outcome.afterwards = left_or_new(outcome.findings, outcome.findings)
         return outcome
 

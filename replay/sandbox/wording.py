@@ -24,7 +24,7 @@ def action_in_words(step: s.Step) -> str:
         case s.FinishPod():
             return f"end {step.pod} as {step.ending.capitalize()}"
         case s.DeletePod():
-            return f"delete {step.pod}"
+            return f"delete {step.pod}" + ", but not the pods that it owns" * (not step.cascade)
         case s.Hold():
             return f"hold back the deletion of {step.pod}"
         case s.LetGo():

@@ -23,7 +23,7 @@ from ykreplay.replay.scenario.spelling import Duration, Queues, Size, Spelling, 
 # Kubernetes shows the first kind. The scheduler's log shows the others, anew in each of its runs.
 InCluster = Literal["arrives", "runs", "is terminating", "ends"]
 InLog = Literal["is seen", "is asked for", "is recovered", "reserves a node", "is dropped", "is forgotten"]
-ToApplication = Literal["is accepted", "times out", "completes", "fails"]
+ToApplication = Literal["is accepted", "proceeds", "times out", "completes", "fails"]
 Happening = InCluster | InLog | ToApplication
 Call = Literal["bind", "delete", "update"]
 
@@ -128,6 +128,7 @@ class FinishPod(Step, tag="finish-pod"):
 
 class DeletePod(Step, tag="delete-pod"):
     pod: str
+    cascade: bool = True  # the pods that it owns go with it
 
 
 class Hold(Step, tag="hold"):

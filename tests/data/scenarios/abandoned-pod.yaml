@@ -9,20 +9,13 @@ expects:
 configuration:
   partitions:
   - name: default
-    placementrules:
-    - name: provided
-      create: true
-    nodesortpolicy:
-      type: fair
-      resourceweights:
-        memory: 1.0
-        vcore: 1.0
-    preemption:
-      enabled: true
     queues:
     - name: root
       parent: true
       submitacl: '*'
+      queues:
+      - name: a
+      - name: web
 nodes:
 - {name: n1, capacity: {cpu: 4, memory: 16Gi, ephemeral-storage: 100Gi, pods: 110}, labels: {kubernetes.io/hostname: n1}}
 applications:

@@ -14,16 +14,6 @@ assumptions:
 configuration:
   partitions:
   - name: default
-    placementrules:
-    - name: provided
-      create: true
-    nodesortpolicy:
-      type: fair
-      resourceweights:
-        memory: 1.0
-        vcore: 1.0
-    preemption:
-      enabled: true
     queues:
     - name: root
       parent: true
@@ -34,6 +24,7 @@ configuration:
           max:
             memory: 3G
             vcore: 3
+      - name: web
 nodes:
 - {name: n1, capacity: {cpu: 4, memory: 16Gi, ephemeral-storage: 100Gi, pods: 110}, labels: {kubernetes.io/hostname: n1}}
 applications:

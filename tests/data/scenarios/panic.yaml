@@ -15,16 +15,6 @@ assumptions:
 configuration:
   partitions:
   - name: default
-    placementrules:
-    - name: provided
-      create: true
-    nodesortpolicy:
-      type: fair
-      resourceweights:
-        memory: 1.0
-        vcore: 1.0
-    preemption:
-      enabled: true
     queues:
     - name: root
       parent: true
@@ -35,6 +25,7 @@ configuration:
           max:
             memory: 2G
             vcore: 2
+      - name: web
 nodes:
 - {name: n1, capacity: {cpu: 4, memory: 16Gi, ephemeral-storage: 100Gi, pods: 110}, labels: {kubernetes.io/hostname: n1}}
 applications:

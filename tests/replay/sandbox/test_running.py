@@ -32,6 +32,7 @@ applications:
   - {name: etl/huge, size: {cpu: 64}, gives_up: 200ms}
   - {name: etl/gpu, size: {example.com/gpu: 1}}
   - {name: etl/kept, size: {}}
+  - {name: etl/orphan, size: {}, owner: etl/kept, arrives: after etl/kept arrives}
 steps:
 - {do: fail-call, call: bind, pod: etl/driver, status: 503, message: not today}
 - {do: delay-call, call: delete, pod: etl/driver, by: 1s}
@@ -40,7 +41,7 @@ steps:
 - {do: change-node, node: n1, labels: {pool: etl}, capacity: {cpu: 2, example.com/gpu: 1}}
 - {do: add-node, node: n2, when: after etl/worker and etl/gpu and etl/kept run}
 - {do: bind-pod, pod: system/late, node: n1, when: after system/early runs}
-- {do: delete-pod, pod: etl/kept}
+- {do: delete-pod, pod: etl/kept, cascade: false, when: after etl/orphan runs}
 - {do: restart, when: after etl/kept is terminating}
 - {do: let-go, pod: etl/kept}
 - {do: delete-pod, pod: etl/driver}
@@ -85,7 +86,7 @@ def test_every_kind_of_step_has_its_effect_and_the_program_sees_nothing_of_the_u
     assert "deletionTimestamp" in before["kept"]["metadata"]
     assert (before["driver"]["spec"]["priority"], before["driver"]["status"]["phase"]) == (7, "Running")
     phases = {name: pod["status"]["phase"] for name, pod in after.items()}
-    assert phases == {"early": "Running", "late": "Running", "short": "Failed", "gpu": "Succeeded"}
+    assert phases == {"early": "Running", "late": "Running", "orphan": "Running", "short": "Failed", "gpu": "Succeeded"}
     nodes = listed(tmp_path / "run/nodes-2.json")
     assert (list(nodes), nodes["n1"]["metadata"]["labels"]) == (["n1", "n2"], {"pool": "etl"})
     assert nodes["n1"]["status"]["allocatable"] == {"cpu": "2", "example.com/gpu": "1", "pods": "110"}
