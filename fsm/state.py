@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from ykreplay.eventstore.model.configuration import Configuration
-from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
+from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings, Usage
 from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
@@ -98,6 +98,8 @@ class Pod(Struct, array_like=True, gc=False):
     seen_at: Mark | None = None
     missing_at: Mark | None = None  # a snapshot that should have had it did not
     missing_by_list: bool = False  # and that was only a list, whose time is unknown
+    hearsay: bool = False  # only kubectl's output tells of it
+    age: int | None = None  # of the oldest of that, when it was printed
 
     @property
     def recovered(self) -> bool:
@@ -226,6 +228,8 @@ class Queue(Struct, omit_defaults=True, gc=False):
     roomier: int = 0
     last_placed: str | None = None  # the pod that it last took by choice, and not by recovery
     overtaking: Overtaking | None = None
+    stated: dict[str, Resource] = {}  # its totals by ledger, with its children's, as a fragment has them
+    usages: list[tuple[Usage, Mark]] = []
 
 
 class Remembered(Struct, array_like=True, gc=False):
@@ -313,6 +317,11 @@ class State(Struct, gc=False):
     finished_applications: dict[str, int] = {}
     failed_applications: dict[str, None] = {}
 
+    @property
+    def is_watched(self) -> bool:
+        """By a log, event records or a whole dump. If not, pastes and single REST answers are all that is known."""
+        return bool(self.log_time or self.whole or self.next_tick)
+
     def may_be(self, span: Span) -> bool:
         return span.holds(self.releases) is not False
 
@@ -337,6 +346,8 @@ class State(Struct, gc=False):
         return [queue for queue in self.queues.values() if within(queue.path, path)]
 
     def queue_total(self, path: str, ledger: Literal["allocated", "pending"] = "allocated") -> Resource | None:
+        if not self.is_watched and path in self.queues and ledger in self.queues[path].stated:
+            return self.queues[path].stated[ledger]
         found = total(*(getattr(queue, ledger) for queue in self.subtree(path)))
         return found if self.whole and UNSIZED not in found else None
 

@@ -18,5 +18,10 @@ def commands_for(sources: Iterable[str], given: Collection[str]) -> list[str]:
     return [command for command in dict.fromkeys(commands) if not ("pods" in given and command in _PODS)]
 
 
+def one_command(source: str) -> str:
+    """For the log or a dump."""
+    return _LOG[0] if source == "log" else " sleep 2; ".join(_DUMP)
+
+
 def everything() -> list[str]:
     return ["To collect evidence, while the problem lasts:", *(f"  {command}" for command in (*_LOG, *_DUMP, *_PODS))]

@@ -5,6 +5,7 @@ from typing import Any
 
 from ykreplay.cli.render import collecting
 from ykreplay.cli.render.imports import overview_json, runs_in_words
+from ykreplay.cli.render.shown import next_step, shown_json, shown_lines
 from ykreplay.cli.render.steps import value_in_words
 from ykreplay.cli.render.terminal import Line, Piece, clock, count, table
 from ykreplay.eventstore.model.events import StacksDumped
@@ -12,6 +13,7 @@ from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Upstream
+from ykreplay.replay.explain import shown
 from ykreplay.replay.explain.why.answer import Answer, is_alive
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.navigation.verify import Comparison
@@ -25,7 +27,7 @@ def chain(links: Sequence[Link], first: int = 0) -> Iterator[Line]:
     shown = links if len(links) <= _MAX_LINKS else [*links[: _MAX_LINKS - 2], *links[-2:]]
     texts = [link.text + (" (inferred)" if link.inferred else "") for link in shown]
     width = min(max(map(len, texts), default=0), _ALIGNED_TEXT)
-    timed = any(link.time or not link.line for link in shown)  # a line of a configuration has no time
+    timed = any(link.time for link in shown)  # a configuration or a paste has none
     for index, (link, text) in enumerate(zip(shown, texts, strict=True)):
         if len(links) > _MAX_LINKS and index == _MAX_LINKS - 2:
             yield [(f"  ... {len(links) - _MAX_LINKS} more steps; --json has them all", "dim")]
@@ -85,7 +87,12 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
             yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
     if not conclusions.runs:
         yield from _stacks(incident)
-    yield from _beyond_paper(conclusions.given) if on_paper else _not_checked(incident)
+    told = shown.shown(incident)
+    yield from shown_lines(incident, told)
+    if on_paper:
+        yield from _beyond_paper(conclusions.given)
+    else:
+        yield from next_step(incident, told) if shown.is_thin(incident) else _not_checked(incident)
 
 
 def _beyond_paper(given: list[str]) -> Iterator[Line]:
@@ -117,15 +124,13 @@ def _stacks(incident: Incident) -> Iterator[Line]:
 def _not_checked(incident: Incident) -> Iterator[Line]:
     conclusions = incident.conclusions
     by_need: dict[tuple[bool, str], list[str]] = {}
-    for unchecked in conclusions.unchecked if conclusions.checked else ():
+    for unchecked in conclusions.unchecked:
         by_need.setdefault((unchecked.partly, unchecked.needs), []).append(unchecked.rule)
     lines = [
         f"Not {'fully ' * partly}checked without {needs}: {', '.join(rules)}."
         for (partly, needs), rules in sorted(by_need.items())
     ]
-    if not conclusions.checked:
-        lines.append("The rules need the scheduler's log or a state dump.")
-    elif any(not run.from_start for run in conclusions.runs) and "dump" not in conclusions.given:
+    if any(not run.from_start for run in conclusions.runs) and "dump" not in conclusions.given:
         lines.append("The evidence begins in mid-run, so pods from before it are unknown.")
     if conclusions.gaps:
         lines.append(f"The evidence has {count(conclusions.gaps, 'gap')}; no wait is counted across one.")
@@ -154,7 +159,7 @@ def diagnosis_json(incident: Incident) -> dict[str, Any]:
         for members in conclusions.causes
     ]
     findings = [finding.to_json() for finding in incident.findings]
-    limits = {"checked": conclusions.checked, "notices": incident.notices()}
+    limits = {"checked": conclusions.checked, "notices": incident.notices()} | shown_json(incident)
     return {"findings": findings, "causes": causes, "unchecked": unchecked} | limits | overview_json(incident)
 
 
@@ -170,7 +175,13 @@ def holder_lines(answer: Answer) -> Iterator[Line]:
     if answer.holders and answer.reason != "preempted":
         life = {True: "alive", False: "gone", None: "unknown"}
         rows: list[list[Any]] = [
-            [pod.label, pod.uid[:8], format_resource(pod.resource), pod.node, life[is_alive(pod)]]
+            [
+                pod.label,
+                "" if pod.uid == pod.name else pod.uid[:8],
+                format_resource(pod.resource),
+                pod.node,
+                life[is_alive(pod)],
+            ]
             for pod in answer.holders[:_MAX_HOLDERS]
         ]
         yield from table([["holder", "UID", "size", "node", "pod"], *rows], "  ")
@@ -182,7 +193,10 @@ def unknown_lines(answer: Answer) -> Iterator[Line]:
     if answer.unknowns:
         more = f" {facts.in_words(answer.needs).capitalize()} would tell more:" if answer.needs else ""
         yield f"Unknown: {'; '.join(answer.unknowns)}.{more}"
-        yield from _commands(collecting.commands_for(answer.needs, () if "pods" in answer.needs else ["pods"]))
+        if answer.thin:
+            yield from _commands([collecting.one_command(source) for source in answer.needs])
+        else:
+            yield from _commands(collecting.commands_for(answer.needs, () if "pods" in answer.needs else ["pods"]))
 
 
 def comparison_lines(incident: Incident, comparison: Comparison) -> Iterator[Line]:

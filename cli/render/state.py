@@ -5,11 +5,11 @@ from typing import Any
 
 from ykreplay.cli.render.terminal import Line, clock, table
 from ykreplay.eventstore.model.resources import Resource, format_resource
+from ykreplay.eventstore.model.shortages import usage
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm import view
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State
 from ykreplay.replay.navigation.naming import Naming
-from ykreplay.replay.scheduling.obstacles import usage
 
 _BAR = 10
 _MAX_ROWS = 40

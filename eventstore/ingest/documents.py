@@ -12,6 +12,9 @@ from ykreplay.eventstore.store.pieces import Tally
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])')
 _AFTER_DOCUMENT = re.compile(r'(\})(?:[^"{}]|\{\w+\})+$')
+# A comma after the last member, or a number that JSON has no word for, which becomes an odd field.
+_SLIP = re.compile(r",(?=\s*(?:[}\]]|$))|(NaN|-?Infinity)(?=\s*[,}\]])")
+_STRING_OR_SLIP = re.compile(rf'("(?:[^"\\]|\\.)*+")|{_SLIP.pattern}')
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -37,10 +40,18 @@ def json_lines(text: str, first_line: int, tally: Tally) -> Iterator[tuple[int, 
             tally.note(f"line {number}: not a JSON object")
 
 
+def _candidates(text: str, trimmed: str) -> Iterator[str]:
+    yield text
+    if len(trimmed) < len(text):
+        yield trimmed
+    if _SLIP.search(trimmed):
+        yield _STRING_OR_SLIP.sub(lambda found: found[1] or (f'"{found[2]}"' if found[2] else ""), trimmed)
+
+
 def parse_json(text: str, name: str) -> Any:
     """None if it is not JSON. A closing fence or a shell prompt may follow it."""
     tail = _AFTER_DOCUMENT.search(text, max(0, len(text) - 500))
-    for candidate in (text, text[: tail.end(1)]) if tail else (text,):
+    for candidate in _candidates(text, text[: tail.end(1)] if tail else text):
         try:
             return msgspec.json.decode(candidate)
         except RecursionError:

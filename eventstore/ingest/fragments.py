@@ -1,16 +1,12 @@
 """JSON that is not whole: an object pasted into a ticket without its braces, or a file cut short."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.ingest.logs.reflow import unmark
+from ykreplay.eventstore.ingest.loose_json import read_members
 
-_TOKEN = re.compile(
-    r'\s*(?:("(?:[^"\\]|\\.)*+")|([{\[])|([}\]])|([:,])|(-?\d[\d.eE+-]{0,30}|true|false|null)|(\.{3,}|…))', re.S
-)
 _QUOTING = re.compile(r"^(?: ?>)+ ?", re.M)
 
 
@@ -24,41 +20,15 @@ def fragments(text: str, first_keys: Iterable[str]) -> Iterator[tuple[range, dic
     offset, line, counted = 0, 1, 0
     while start := starts.search(text, offset):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
-        found, end = _read_object(text, start.start())
+        found, end = read_members(text, start.start())
         offset = max(end, start.end())
         yield range(line, line + text.count("\n", counted, offset) + 1), found
 
 
-def _read_object(text: str, offset: int) -> tuple[dict[str, Any], int]:
-    """Reads members until the object closes or the text stops being JSON. Elisions are passed over."""
-    root: dict[str, Any] = {}
-    open_values: list[Any] = [root]
-    key: str | None = None
-    while open_values and len(open_values) < limits.DOCUMENT_DEPTH and (token := _TOKEN.match(text, offset)):
-        offset = token.end()
-        string, opening, closing, _, scalar, elision = token.groups()
-        holder = open_values[-1]
-        if closing or elision:
-            key = None
-            if closing:
-                open_values.pop()
-            continue
-        if not (string or opening or scalar) or (scalar and offset == len(text)):
-            continue
-        try:
-            value: Any = ({} if opening == "{" else []) if opening else json.loads(string or scalar, strict=False)
-        except ValueError:
-            break
-        if string:
-            value = " ".join(value.encode(errors="replace").decode().split("\n"))
-        if isinstance(holder, list):
-            holder.append(value)
-        elif key is not None:
-            holder[key], key = value, None
-        elif string:
-            key = value
-        else:
-            break
-        if opening:
-            open_values.append(value)
-    return root, offset
+def lines_with(mark: re.Pattern[str], text: str, count: int, first: int, pasted: bool) -> list[int]:
+    """The line of each of a document's items, by a mark that each has once. Failing that, where they begin."""
+    lines, line, counted = [], 1, 0
+    for match in () if pasted else mark.finditer(text):
+        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        lines.append(line)
+    return lines if len(lines) == count else [first] * count

@@ -6,6 +6,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.documents import is_json
 from ykreplay.eventstore.ingest.fragments import any_key, fragments
+from ykreplay.eventstore.ingest.loose_json import is_cut
 from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat, TextFormat, formats
 
 REPORT = "prose"
@@ -36,17 +37,18 @@ def read_pasted(context: Context) -> list[Found]:
             if value not in seen and (found := read_object(value, replace(context, line=lines[0], pasted=True))):
                 seen.append(value)
                 pasted.append(found._replace(lines=lines))
-                context.tally.partial += 1
+                context.tally.partial += is_cut(value)
     return pasted
 
 
 def what_it_is(text: str) -> str:
     """Names what stands in a file that holds no evidence."""
+    if text.strip() in ("[]", "null", "{}"):
+        return "an empty answer"
     signs = {
         "a queue configuration": r"^\W*partitions:",
         "a Kubernetes manifest": r"^\W*kind: \w+",
         "a table from kubectl (use -o json)": r"^NAME\s+(?:READY|STATUS)|^NAMESPACE\s+NAME",
-        "an error answer from the REST API": r'"status_code"',
         "a web page": r"(?i)<html|<a href",
         "mentions of screenshots": r"(?i)\.(?:png|jpe?g)\b",
         "a list of attachments that are not in the file": r"^\W*Attachments:",

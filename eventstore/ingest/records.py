@@ -123,7 +123,7 @@ def _about_ask(key: str, application: str | None, message: str) -> e.Event | Non
     if preemptor := _PREEMPTED_BY.match(message):
         return e.Preempted(pod=key, application=application, peer=preemptor[1], quota=not preemptor[1])
     # Without the key, the reason is the same text for every pod.
-    reason = message.replace(f" '{key}'", "").rstrip("; ")[:400]
+    reason = message.replace(f" '{key}'", "").rstrip("; ")[:1000]
     if cleared := cleared_by(message):
         return e.AskWaiting(pod=key, application=application, cause="cleared", clears=cleared, reason=reason)
     cause = cause_of(message)

@@ -1,7 +1,7 @@
 """The three shapes that an input format can have. Each file in `formats/` declares one as its `FORMAT`."""
 
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -14,7 +14,7 @@ from ykreplay.eventstore.store.pieces import SourceKind, Tally
 class Found(NamedTuple):
     kind: SourceKind
     tracks: list[list[Event]]  # stretches of events that are each in order
-    lines: range = range(0)  # those that it took, of a file that may hold other things too
+    lines: Collection[int] = ()  # those that it took, of a file that may hold other things too
 
 
 @dataclass(frozen=True)

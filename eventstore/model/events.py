@@ -19,6 +19,7 @@ from ykreplay.eventstore.model.observations import (
     PartitionSettings,
     PodInfo,
     StackGroup,
+    Usage,
 )
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.workloads import Workload
@@ -96,12 +97,12 @@ class Heartbeat(Event):
 
 
 class Notice(Event):
-    """Any other WARN or worse. A flood is one event for each minute, with its count."""
+    """Any other WARN or worse, or a sign of a loop. A flood is one event for each minute, with its count."""
 
     level: str = "WARN"
     message: str = ""
     fields: str = ""
-    meaning: Literal["", "negative-total", "deadlock"] = ""
+    meaning: Literal["", "negative-total", "deadlock", "reserved-again", "refusal"] = ""
     count: int = 1
     until: int = 0
 
@@ -519,6 +520,58 @@ class StacksDumped(Event):
     """All goroutines, grouped by where they wait."""
 
     groups: list[StackGroup] = []
+
+
+class SummaryGiven(Event):
+    """A REST answer that holds no pod, node or queue, told in a sentence."""
+
+    about: str = ""  # partitions, clusters, utilization, history, placement, metrics, validation or error
+    message: str = ""
+
+
+class UsageListed(Event):
+    """What users or groups hold in each queue, and their limits there."""
+
+    usages: list[Usage] = []
+
+
+# What kubectl prints. Where it gives only an age, there is no time.
+
+# In the order in which they can happen to one pod.
+Happening = Literal[
+    "other-scheduler", "held", "gang-reserving", "gang-timeout", "gang-given-up", "gang-complete", "queued",
+    "over-quota", "no-node", "refused", "cleared", "assigned", "bind-failed", "bound", "on-node", "", "preempted",
+    "application-failed", "failed", "completed",
+]  # fmt: skip
+
+
+class KubernetesEvent(Event):
+    """An event that Kubernetes keeps about a pod, a node or another object."""
+
+    meaning: Happening = ""
+    cause: Cause | None = None  # of a refusal, or the one that is cleared
+    reason: str = ""
+    message: str = ""
+    warning: bool = False
+    reporter: str = ""
+    owner: str = ""  # `kind/name`, if it is about neither a pod nor a node
+    queue: str | None = None
+    count: int = 1
+    age: int | None = None  # when kubectl printed it
+    first_age: int | None = None
+
+
+class PodDescribed(Event):
+    """A pod, as `kubectl describe` or a row of `kubectl get pods` has it."""
+
+    phase: str = ""
+    reason: str = ""
+    resource: Resource | None = None
+    queue: str | None = None  # the one that it asks for
+    user: str | None = None
+    group: str | None = None
+    placeholder: bool = False
+    age: int | None = None
 
 
 # Files that people wrote, which have no time

@@ -95,6 +95,7 @@ class PodInfo(Observation):
     user_groups: list[str] = []
     queue: str | None = None  # the one that it asks for
     controller: str | None = None  # the kind of object that owns it, such as DaemonSet
+    cause: Literal["", "queue", "no-node"] = ""  # why it is not scheduled, by its condition
 
     def is_ours(self, possible: Sequence[str], plugin_mode: bool | None) -> bool | None:
         """A pod list does not say what scheduler ran. None if that decides, and is unknown."""
@@ -256,6 +257,18 @@ class DumpedQueue(Observation):
     preempting: Resource = {}
     running: int | None = None
     admitted: list[str] = []  # Accepted applications that already count against the maximum
+
+
+class Usage(Observation):
+    """What one user or group holds in a queue and all below it, and may hold."""
+
+    queue: str
+    user: str | None = None
+    user_group: str | None = None
+    resource: Resource = {}
+    maximum: Resource = {}
+    admitted: list[str] = []  # its running applications
+    max_applications: int = 0
 
 
 class HealthFailure(Observation):

@@ -33,6 +33,7 @@ _WORDS = """
     occupiedresource action version healthy healthchecks name succeeded description diagnosismessage
     stopped_by_rm placeholder_replaced preempted_by_scheduler unknown_termination_type resourcereservationtimeout
     become exceeds fits change enforcement process preempted helped help short preconditions guarantees enough
+    age applicationrejected current gates larger over puts requested usage
     hard soft nodeaffinity nodename nodeports tainttoleration interpodaffinity podtopologyspread volumebinding
 """
 _MESSAGES = " ".join([*messages.READERS, *messages.START_MESSAGES, *messages.NOTICE_MEANINGS])

@@ -19,7 +19,7 @@ else:
 SourceKind = str  # such as log, records, events or dump; "unknown" is no evidence
 
 # Evidence with no time of capture. It goes with the dump that shares its file name's suffix.
-UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "stacks"})
+UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "stacks", "kubectl"})
 
 _MAX_PROBLEMS = 5
 _KIND_WORDS = re.compile(r"full|state|dump|pods?|nodes?|health|check|stacks?|goroutines?|yunikorn|list|[^a-z0-9]")

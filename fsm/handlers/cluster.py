@@ -7,9 +7,10 @@ from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.completeness import CHARGED, CREDITED
 from ykreplay.fsm.handlers.registry import applies
+from ykreplay.fsm.handlers.runs import begin_run
 from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.ledgers import Ledgers, size_of
-from ykreplay.fsm.state import ForeignPod, Node, Resize
+from ykreplay.fsm.state import ForeignPod, Mark, Node, Resize
 
 _RESIZE_FOLLOWS_WITHIN = 30 * SECOND
 
@@ -55,6 +56,15 @@ def queue_limited(ledgers: Ledgers, event: e.QueueLimited) -> None:
     queue.maximum, queue.settings_at, queue.roomier = event.maximum, ledgers.now, ledgers.now.time
     if event.maximum is not None:
         ledgers.hand_out_settings(SettingsHistory("record", ledgers.now, {queue.path: QueueSettings(event.maximum)}))
+
+
+@applies(e.UsageListed)
+def usage_listed(ledgers: Ledgers, event: e.UsageListed) -> None:
+    if not ledgers.state.run:
+        begin_run(ledgers, seen_from_start=False)
+    for usage in event.usages:
+        queue = ledgers.state.queues.get(usage.queue) or ledgers.queue(usage.queue)
+        queue.usages.append((usage, Mark(event.seq, 0)))
 
 
 # Nodes

@@ -35,6 +35,9 @@ def is_whole(dump: e.DumpTaken) -> bool:
 def dump_taken(ledgers: Ledgers, dump: e.DumpTaken) -> None:
     # A fragment has no time, so it can only stand for itself.
     if dump.partial and ledgers.state.log_time:
+        for dumped in dump.queues or []:  # but a maximum changes seldom
+            if (queue := ledgers.state.queues.get(dumped.path)) and queue.maximum is None:
+                queue.maximum, queue.settings_at = dumped.settings.maximum, Mark(dump.seq, 0)
         return
     if begins_run(ledgers.state, dump):
         begin_run(ledgers, seen_from_start=False)
@@ -301,6 +304,8 @@ class _Absorption:
                 children = below.get(dumped.path, [])
                 queue.allocated = _own(dumped.allocated, [child.allocated for child in children])
                 queue.pending = _own(dumped.pending, [child.pending for child in children])
+            if self.dump.partial and not self.dump.books_unread:
+                queue.stated = {"allocated": dumped.allocated, "pending": dumped.pending}
             if dumped.path == "root":
                 state.capacity = without_zeros(dumped.settings.maximum)
         if still and is_whole(self.dump):

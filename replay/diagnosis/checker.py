@@ -15,7 +15,7 @@ from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.handlers import dumps, runs
 from ykreplay.fsm.ledgers import Move
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State, latest
-from ykreplay.replay.diagnosis import harm
+from ykreplay.replay.diagnosis import complaints, harm
 from ykreplay.replay.diagnosis.context import DUMP, GRACE, Context
 from ykreplay.replay.diagnosis.findings import Run
 from ykreplay.replay.diagnosis.memory import Healing, Memory, MemoryOf, Violation
@@ -49,6 +49,7 @@ class Checker:
         self._hook((e.DumpTaken,), 1, self._after_dump)
         self._hook((e.PodsListed, e.NodesListed), 1, self._after_list)
         self._hook((e.ProcessStarted, e.Gap, e.ReleaseIdentified, e.ProcessCrashed), 1, lambda _: self._note_run())
+        self._hook((e.Notice, e.AskRejected), 1, lambda event: complaints.count(self.memory.complaints, event))
         for rule in self.rules:
             self._hook(rule.after_kinds, 1, rule.after)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from ykreplay.fsm.state import Mark
-from ykreplay.replay.diagnosis import causes, facts, wording
+from ykreplay.replay.diagnosis import causes, complaints, facts, wording
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.context import MAX_REPEATS
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Unchecked, cite
@@ -48,7 +48,10 @@ def conclude(
     unchecked = [found for rule in rules.values() if (found := _unchecked(rule, given))]
     checked = bool(findings) or any(not facts.lacking(rule.needs, given) for rule in rules.values())
     queues = sorted(memory.queues)
-    return Conclusions(findings, unchecked, memory.runs, queues, memory.gaps, memory.start, state.time, given, checked)
+    said = complaints.gravest_first(memory.complaints)
+    return Conclusions(
+        findings, unchecked, memory.runs, queues, memory.gaps, memory.start, state.time, given, checked, said
+    )
 
 
 def _unchecked(rule: Rule, given: list[str]) -> Unchecked | None:

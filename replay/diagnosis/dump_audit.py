@@ -16,7 +16,7 @@ _WORDING = {
     "application-total": _SUM % ("used", "its allocations"),
     "application-pending": _SUM % ("pending", "its asks"),
     "node-total": _SUM % ("allocated", "its allocations"),
-    "node-available": _SUM % ("available", "its other totals"),
+    "node-available": "{name} has {stated} available, but its capacity less what is allocated and occupied is {summed}",
     "node-capacity": _SUM % ("capacity", "the shim's figures"),
     "cluster-size": _SUM % ("maximum", "its nodes"),
     "queue-total": _SUM % ("allocated", "its {ledger}"),
@@ -86,6 +86,8 @@ def _discrepancies(dump: DumpTaken) -> Iterator[Discrepancy]:
     for queue in dump.queues or []:
         yield from _negative(queue.path, "allocated", queue.allocated)
         yield from _negative(queue.path, "pending", queue.pending)
+    for node in () if dump.books_unread else dump.nodes or []:
+        yield from _room(node)
     if not is_whole(dump):
         return
     for application in applications:
@@ -123,6 +125,10 @@ def _application(application: DumpedApplication) -> Iterator[Discrepancy]:
 
 def _node(node: DumpedNode) -> Iterator[Discrepancy]:
     yield from _sum("node-total", node.name, node.allocated, total(*(claim.resource for claim in node.allocations)))
+
+
+def _room(node: DumpedNode) -> Iterator[Discrepancy]:
+    """A node that was cut out alone is enough for this."""
     if node.capacity is not None and node.available is not None:
         room = minus(node.capacity, total(node.allocated, node.occupied))
         yield from _sum("node-available", node.name, node.available, room)

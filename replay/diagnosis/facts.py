@@ -56,6 +56,11 @@ def is_on_paper(given: Collection[str]) -> bool:
     return bool(given) and all(SOURCES[key].gives & ON_PAPER for key in given)
 
 
+def is_thin(given: Collection[str]) -> bool:
+    """Whether most rules have nothing to work on."""
+    return bool(lacking([Fact.CORE_BOOKS], given))
+
+
 def sources_in(kinds: Collection[str]) -> list[str]:
     return [key for key, source in SOURCES.items() if any(kind in kinds for kind in source.kinds.split())]
 

@@ -6,6 +6,7 @@ from msgspec import Struct, field, to_builtins
 
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import Completeness, Mark
+from ykreplay.replay.diagnosis.complaints import Complaints
 
 Severity = Literal["fault", "warning"]
 Action = Literal["none", "restart", "delete-pods", "configure", "resubmit", "look"]
@@ -143,6 +144,7 @@ class Conclusions(Struct):
     end: int
     given: list[str]  # the keys of the sources in the evidence
     checked: bool  # any rule had what it needs
+    complaints: list[Complaints] = []
 
     @property
     def faults(self) -> list[Finding]:

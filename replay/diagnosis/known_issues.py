@@ -93,7 +93,7 @@ KNOWN_ISSUES = (
         Remedy("resubmit", "Submit the application again. Remove a queue only when it is empty."),
     ),
     KnownIssue(
-        "starved-ask/over-in-other-resource", (2790,),
+        "starved-ask/over-in-other-resource queue-over-maximum/refuses-others", (2790,),
         "A queue that is over its maximum in one resource takes no ask for any other",
         OLDEST, "1.5.2", "1.6.0", Remedy("configure", "Raise the queue's maximum above its usage."),
     ),

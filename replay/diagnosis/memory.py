@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from ykreplay.fsm.state import Mark
+from ykreplay.replay.diagnosis.complaints import Complaints
 from ykreplay.replay.diagnosis.evidence import Basis, Evidence
 from ykreplay.replay.diagnosis.findings import Harm, Run
 
@@ -61,6 +62,7 @@ class MemoryOf(Struct, Generic[AnyEvidence]):
     dump_is_quiet: bool = False
     dump_is_watched: bool = False
     notes: dict[str, Mark] = {}  # for the rules' own use
+    complaints: dict[str, Complaints] = {}
 
 
 Violation = ViolationOf[Evidence]

@@ -93,6 +93,10 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.NodesListed: ("a list of nodes", " ({nodes})"),
     e.HealthChecked: ("the health check {health}",),
     e.StacksDumped: ("a goroutine dump", ", {locked} waiting for locks"),
+    e.SummaryGiven: ("{message}",),
+    e.UsageListed: ("what users or groups hold", " (entries: {usages})"),
+    e.KubernetesEvent: ("Kubernetes event", " {reason}", " of {pod}", " of {owner}", ": {message}", " ({count} times)"),
+    e.PodDescribed: ("kubectl shows {pod}", " as {phase}", " on {node}", ": {reason}"),
     e.ConfigurationGiven: ("a queue configuration",),
     e.WorkloadsGiven: ("the manifest of {names}",),
 }

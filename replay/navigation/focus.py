@@ -13,7 +13,7 @@ from ykreplay.fsm.state import within
 _MIN_PREFIX = 4
 _FRAME = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed)
 _SWAP = (e.ReplacementConfirmed, e.PlaceholderReplaced, e.ReplacementReversed)
-_WITH_UID = (e.PodAdded, e.TaskMoved, e.AskAdded, e.AllocationRecovered, e.AskWaiting, e.Allocated)
+_WITH_UID = (e.PodAdded, e.TaskMoved, e.AskAdded, e.AllocationRecovered, e.AskWaiting, e.Allocated, e.KubernetesEvent)
 _SNAPSHOTS = (e.DumpTaken, e.PodsListed)
 
 

@@ -8,7 +8,14 @@ from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 _MAX_NAMES = 200_000
 _MAX_DUMPS = 5
-_LINKING: tuple[type[e.Event], ...] = (e.TaskMoved, e.PodEnded, e.Allocated, e.ReplacementStarted, e.PodAdded)
+_LINKING: tuple[type[e.Event], ...] = (
+    e.TaskMoved,
+    e.PodEnded,
+    e.Allocated,
+    e.ReplacementStarted,
+    e.PodAdded,
+    e.KubernetesEvent,
+)
 
 
 class Naming:

@@ -15,12 +15,11 @@ from ykreplay.eventstore.model.resources import (
     Resource,
     exceeded,
     fits,
-    format_amount,
     format_resource,
     total,
-    unit_of,
     without_zeros,
 )
+from ykreplay.eventstore.model.shortages import shortage_in, usage
 from ykreplay.eventstore.model.times import MINUTE
 from ykreplay.fsm.state import Application, GivenConfiguration, Mark, Node, Pod, State, lineage, within
 from ykreplay.replay.preflight import in_force
@@ -57,13 +56,6 @@ class Obstacle:
     # Where nothing is known to be in the way:
     unknowns: list[str] = field(default_factory=list)
     room_since: int = 0
-
-
-def usage(names: list[str], used: Resource, limit: Resource) -> str:
-    def amount(name: str) -> str:
-        return f"{format_amount(name, used.get(name, 0))} of {format_amount(name, limit[name])} {unit_of(name)}"
-
-    return ", ".join(map(amount, sorted(names, key=lambda name: name != "vcore")))
 
 
 def _uses(pod: Pod, names: list[str]) -> bool:
@@ -185,23 +177,34 @@ class Survey:
 
     def _is_uncharted(self, path: str) -> bool:
         """What is only assumed does not count: it proves nothing, and the scheduler's own word beats it."""
-        return self._dumped_settings(path) is None or self.used(path) is None
+        return self._dumped_settings(path) is None or not self.state.whole or self.used(path) is None
 
     def _refusal(self, pod: Pod) -> Obstacle | None:
         """The scheduler's own word holds until it takes it back, unless its limits are known and say otherwise."""
         path, said = self.state.queue_of(pod), pod.refused_at
         if pod.refusal_cause == "predicate":
             return Obstacle("predicate", f"Kubernetes refuses it: {pod.refusal}", evidence=said)
+        if pod.refusal_cause == "no-victims" and not self.state.is_watched:
+            return Obstacle("nodes", "its required node is full, and has no pod that it may preempt", evidence=said)
+        if pod.refusal_cause == "no-node" and not self.state.whole:
+            return Obstacle("nodes", "it fits its queue, and the scheduler finds no node for it", evidence=said)
         if pod.refusal_cause not in ("queue", "user") or (path and not any(map(self._is_uncharted, lineage(path)))):
             return None
         kind: Kind = "queue" if pod.refusal_cause == "queue" else "user-limit"
-        text = f"the scheduler says{f' of {path}' if path else ''}: {pod.refusal}"
+        if shortage := shortage_in(pod.refusal):
+            text, path = shortage.in_words(), path or shortage.queue
+        elif not pod.refusal:
+            text = f"the scheduler says that {path or 'its queue'} has no quota left for it"
+        else:
+            text = f"the scheduler says{f' of {path}' if path else ''}: {pod.refusal}"
         return Obstacle(kind, text, path, holds=lambda p: bool(path and within(p.in_queue, path)), evidence=said)
 
     # Queues
 
     def _over_maximum(self, size: Resource, path: str) -> Obstacle | None:
         maximum, used = self.limit_of(path), self.used(path)
+        if used is None and not self.state.is_watched:  # the pods that a paste shows may be enough to fill it
+            used = total(*(queue.allocated for queue in self.state.subtree(path)))
         if not maximum or used is None or not (names := exceeded(size, used, maximum)):
             return None
         evidence = queue.settings_at if (queue := self.state.queues.get(path)) else None

@@ -16,7 +16,15 @@ def read(value: Any, context: Context) -> Found | None:
 FORMAT = ObjectFormat(
     lambda value: "apiVersion" not in value,
     read,
-    first_keys=("timestamp", "Timestamp", "nodeID", "applicationID", "queuename"),
-    telling_keys=("capacity", "occupied", "applicationState", "usedResource", "queuename"),
+    first_keys=("timestamp", "Timestamp", "nodeID", "applicationID", "queuename", "allocationKey"),
+    telling_keys=(
+        "capacity",
+        "occupied",
+        "applicationState",
+        "usedResource",
+        "queuename",
+        "allocationTags",
+        "requestTime",
+    ),
     fallback=True,
 )

@@ -1,8 +1,9 @@
-"""Event records, from `/ws/v1/events/batch` or as a bare list."""
+"""Event records, from `/ws/v1/events/batch`, as a bare list, or one by one."""
 
 import re
 from typing import Any
 
+from ykreplay.eventstore.ingest.fragments import lines_with
 from ykreplay.eventstore.ingest.records import is_record, read_records
 from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
 
@@ -10,21 +11,16 @@ _RECORD_START = re.compile(r'"timestampNano"')
 
 
 def recognises(value: Any) -> bool:
-    return bool(value) and is_record(value[0]) if isinstance(value, list) else "EventRecords" in value
+    first = value[0] if isinstance(value, list) and value else value
+    return is_record(first) or "EventRecords" in value
 
 
 def read(value: Any, context: Context) -> Found:
-    records = value if isinstance(value, list) else value["EventRecords"] or []
-    lines = [context.line] * len(records) if context.pasted else _record_lines(context.text, len(records))
+    records = value if isinstance(value, list) else [value] if is_record(value) else value["EventRecords"] or []
+    lines = lines_with(_RECORD_START, context.text, len(records), context.line, context.pasted)
     return Found("records", [read_records(zip(lines, records, strict=True), context.tally)])
 
 
-def _record_lines(text: str, count: int) -> list[int]:
-    lines, line, counted = [], 1, 0
-    for match in _RECORD_START.finditer(text):
-        line, counted = line + text.count("\n", counted, match.start()), match.start()
-        lines.append(line)
-    return lines if len(lines) == count else [1] * count
-
-
-FORMAT = ObjectFormat(recognises, read, ("InstanceUUID",), ("EventRecords",))
+FORMAT = ObjectFormat(
+    recognises, read, ("InstanceUUID", "type", "eventChangeDetail"), ("EventRecords", "timestampNano")
+)

@@ -2,13 +2,21 @@
 
 from typing import Any
 
+from ykreplay.eventstore.ingest.objects.fields import each_object
 from ykreplay.eventstore.ingest.objects.health import read_health
 from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
 from ykreplay.eventstore.model import events as e
 
 
+def recognises(value: Any) -> bool:
+    return "HealthChecks" in value or any(
+        c.get("Succeeded") is False and "Description" in c for c in each_object(value)
+    )
+
+
 def read(value: Any, context: Context) -> Found:
-    return Found("health", [[e.HealthChecked(line=context.line, origin="snapshot", failures=read_health(value))]])
+    failures = read_health(value if "HealthChecks" in value else each_object(value))
+    return Found("health", [[e.HealthChecked(line=context.line, origin="snapshot", failures=failures)]])
 
 
-FORMAT = ObjectFormat(lambda value: "HealthChecks" in value, read, ("Healthy",), ("HealthChecks",))
+FORMAT = ObjectFormat(recognises, read, ("Healthy", "HealthChecks", "Name"), ("HealthChecks", "DiagnosisMessage"))

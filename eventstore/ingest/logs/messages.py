@@ -43,6 +43,6 @@ def notice(time: int, line: int, level: str, message: str, text: str, fields: Fi
     pod = name("taskID", "allocationKey", "allocationID", "allocationId", "ask", "askKey", "podUID")
     return e.Notice(
         time, line, pod and pod_key(pod), name("appID", "applicationID", "AppID", "application ID"),
-        name("nodeID", "nodeName", "NodeName", "required node"), level=level, message=message[:300], fields=text[:400],
+        name("nodeID", "nodeName", "NodeName", "required node"), level=level, message=message[:600], fields=text[:1000],
         meaning=NOTICE_MEANINGS.get(message.partition(":")[0], ""),
     )  # fmt: skip

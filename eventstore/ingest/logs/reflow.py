@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from ykreplay.eventstore.ingest.logs.messages import BANNER, READERS, START_MESSAGES
+from ykreplay.eventstore.ingest.loose_json import read_members
 
 Lines = list[tuple[int, str]]
 
@@ -115,7 +116,9 @@ def _closing_brace(text: str, start: int) -> int | None:
 
 def salvage_fields(text: str) -> dict[str, Any]:
     """The pairs that are still whole in damaged JSON."""
-    fields = {}
+    # A list can lose members and stay true, which a resource or a text cannot.
+    members, _ = read_members(text, text.find("{") + 1)
+    fields: dict[str, Any] = {name: value for name, value in members.items() if isinstance(value, list)}
     for key, value in _PAIR.findall(text[:20_000]):
         try:
             name, parsed = json.loads(key, strict=False), json.loads(value, strict=False)

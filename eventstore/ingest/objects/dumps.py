@@ -3,6 +3,7 @@
 from typing import Any
 
 from ykreplay.eventstore.ingest.configuration import decode_configuration
+from ykreplay.eventstore.ingest.loose_json import is_cut
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.identity import pod_key
 from ykreplay.eventstore.ingest.objects.kubernetes import read_node, read_pod
@@ -92,10 +93,14 @@ def read_fragments(value: Any, tally: Tally, release: str | None = None) -> Dump
             continue
         elif item.get("nodeID") and _has_totals(item):
             nodes.append(_node(whole.wrap(item)))
+            whole.odd.update({"allocated"} - item.keys() if is_cut(item) else ())
         elif item.get("applicationID") and item.keys() & _OF_APPLICATION:
             applications.append(_application(whole.wrap(item)))
+        elif item.get("allocationKey") and item.get("applicationId") and "resource" in item:
+            applications.append(_holder_of(_claim(whole.wrap(item))))
         elif item.get("queuename"):
             queues += read_queues(whole.wrap(item), {}, release)
+            whole.odd.update({"allocatedResource"} if _may_lack_totals(item) else ())
         else:
             pending += reversed(item.values())
     if not (nodes or applications or queues):
@@ -104,6 +109,21 @@ def read_fragments(value: Any, tally: Tally, release: str | None = None) -> Dump
         whole.lowered().time("timestamp"), 1, origin="snapshot", partial=True,
         applications=applications or None, nodes=nodes or None, queues=queues or None, unread=sorted(whole.odd),
     )  # fmt: skip
+
+
+def _may_lack_totals(queue: Any) -> bool:
+    """A total that is absent is zero, unless the queue was cut before it."""
+    if not is_cut(queue):
+        return False
+    children = queue.get("children")
+    lost = is_cut(queue.get("allocatedResource")) or not queue.keys() & {"allocatedResource", "isLeaf"}
+    return lost or (isinstance(children, list) and any(map(_may_lack_totals, children)))
+
+
+def _holder_of(claim: Claim) -> DumpedApplication:
+    """For an ask or an allocation that was cut out alone."""
+    asks, allocations = ([], [claim]) if claim.node else ([claim], [])
+    return DumpedApplication(claim.application or "", asks=asks, allocations=allocations)
 
 
 def _has_totals(node: dict[str, Any]) -> bool:
@@ -174,10 +194,16 @@ def _application(application: Fields) -> DumpedApplication:
             for group in application.children("placeholderData")
         ],
         reservations=_reserved_keys(application),
-        rejection=application.text("rejectedMessage")[:400] or None,
+        rejection=application.text("rejectedMessage")[:1000] or None,
         submitted=submitted,
         backoff_until=application.time("backoffDeadline"),
     )
+
+
+def _has_all_totals(node: Fields) -> bool:
+    """A total that is absent is zero, unless it may have been cut out."""
+    totals = [node.raw.get(key) for key in ("capacity", "allocated", "occupied", "available")]
+    return not any(map(is_cut, totals)) and not (is_cut(node.raw) and None in totals)
 
 
 def _node(node: Fields) -> DumpedNode:
@@ -186,7 +212,7 @@ def _node(node: Fields) -> DumpedNode:
         capacity=node.resource("capacity") if node.has("capacity") else None,
         allocated=node.resource("allocated"),
         occupied=node.resource("occupied"),
-        available=node.resource("available") if node.has("available") else None,
+        available=node.resource("available") if node.has("available") and _has_all_totals(node) else None,
         schedulable=node.flag("schedulable"),
         allocations=_claims(node, "allocations"),
         foreign=_claims(node, "foreignAllocations"),

@@ -19,6 +19,11 @@ def _quantity(name: str, text: str) -> Resource:
     return from_quantities({name: text})
 
 
+def each_object(value: Any) -> list[dict[str, Any]]:
+    """Most REST answers come as one object or as a list of them."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
 class Fields:
     """A field that is absent or null reads as empty. So does an odd one, which is noted in the tally and in `odd`."""
 

@@ -14,7 +14,7 @@ def read_health(result: Any) -> list[HealthFailure]:
     return [
         failed_check(check.get("Description", ""), check.get("DiagnosisMessage", ""))
         for check in checks
-        if not check.get("Succeeded")
+        if isinstance(check, dict) and check.get("Succeeded") is False
     ]
 
 

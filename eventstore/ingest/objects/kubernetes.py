@@ -1,6 +1,6 @@
 """Pods and nodes, from `kubectl get` or from the shim's cache in a dump, which flattens some of the same fields."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -15,6 +15,7 @@ from ykreplay.eventstore.model.times import SECOND
 _PREFIX = "yunikorn.apache.org/"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})  # to Go's ParseBool
+_UNSCHEDULED: dict[str, Literal["queue", "no-node"]] = {"SchedulingSkipped": "queue", "Unschedulable": "no-node"}
 _UNIQUE_SUFFIX = "-uniqueautogen"
 
 
@@ -81,6 +82,7 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
         user_groups=user.texts("groups"),
         queue=queue if ours else None,
         controller=next((owner.text("kind") for owner in pod.children("ownerReferences")), None),
+        cause=_UNSCHEDULED.get(scheduled.text("reason"), "") if scheduled else "",
     )
 
 

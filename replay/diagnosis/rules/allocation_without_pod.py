@@ -3,6 +3,7 @@ from typing import Self
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource, format_resource, total
+from ykreplay.eventstore.model.shortages import usage
 from ykreplay.fsm.state import (
     Mark,
     Pod,
@@ -18,7 +19,6 @@ from ykreplay.replay.diagnosis.evidence import (
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
-from ykreplay.replay.scheduling.obstacles import usage
 
 
 class Leak(PodEvidence):

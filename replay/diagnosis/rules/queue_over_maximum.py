@@ -1,14 +1,14 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.shortages import shortage_in, usage
 from ykreplay.fsm.state import (
     Mark,
     Overtaking,
 )
-from ykreplay.replay.diagnosis.evidence import BY_DESIGN, Evidence, Story
+from ykreplay.replay.diagnosis.evidence import BY_DESIGN, Evidence, Story, suspected
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
-from ykreplay.replay.scheduling.obstacles import usage
 
 
 class Excess(Evidence):
@@ -37,13 +37,40 @@ class Excess(Evidence):
         return Story(f"{summary} since the restart", chain, doubt="Recovery checks no limit, by design.")
 
 
+class Refusing(Evidence):
+    queue: str
+    told: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.queue} refuses"
+
+    @property
+    def label(self) -> str:
+        return self.queue
+
+    @property
+    def echoes(self) -> tuple[str, ...]:
+        return ("starved-ask",)
+
+    def tell(self) -> Story:
+        return Story(self.told, cite(self.first, f"{self.queue} refuses an allocation that a node has taken"))
+
+
 class QueueOverMaximum(Rule):
     name = "queue-over-maximum"
     invariant = "A queue holds no more than its maximum."
-    evidence = "A state dump. The log shows whether recovery let it happen."
+    evidence = "A state dump, or the line in which a queue refuses a pod. The log shows whether recovery let it happen."
     remedy = Remedy("none", "The queue takes no more pods until enough of its own have ended.")
-    reports = (Excess,)
+    reports = (Excess, Refusing)
     needs = (Fact.LIMITS,)
+    after_kinds = (e.Notice,)
+
+    def after(self, notice: e.Notice) -> None:
+        shortage = shortage_in(notice.fields)
+        if shortage and shortage.queue and shortage.over_elsewhere:
+            now = Mark(notice.seq, notice.time)
+            self.report(Refusing("refuses-others", now, shortage.queue, shortage.in_words()), suspected())
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         now = Mark(dump.seq, dump.time)

@@ -1,11 +1,12 @@
 """Why a pod or an application is as it is at some position, and who holds a queue or a node."""
 
 from ykreplay.eventstore.errors import UsageError
-from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.model.events import Event, Notice
+from ykreplay.eventstore.model.shortages import readable
 from ykreplay.fsm.state import Pod, State, latest
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.explain.why import applications, holders, outcomes, waits
+from ykreplay.replay.explain.why import applications, hearsay, holders, outcomes, waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import use_next_dump
 from ykreplay.replay.navigation.describe import describe
@@ -28,6 +29,8 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> An
     else:
         answer = _about_pods(incident, focus, state)
     answer.seq, answer.needs = seq, facts.sources_for(answer.lacks, incident.conclusions.given)
+    if answer.needs and facts.is_thin(incident.conclusions.given):
+        answer.thin, answer.needs = True, ["dump"]
     answer.findings = [fault for fault in incident.conclusions.faults if is_to_blame(fault, answer, now)]
     answer.chain = sorted({(link.seq, link.text): link for link in answer.chain}.values(), key=lambda link: link.seq)
     for link in answer.chain:
@@ -38,8 +41,13 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> An
 def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
     past, present = [event for event in focus.events if event.seq <= state.seq], state
     pod = _choose(state, focus)
+    if pod is None and past and all(event.origin == "snapshot" for event in past):
+        told = hearsay.told_by_kubectl(incident, state)
+        if pod := _choose(told, focus):
+            state = present = told
     if focus.applications and not focus.uids and past and not (pod and waits.is_waiting(pod)):
-        return applications.summary(incident, state, min(focus.applications), past)
+        name = min(focus.applications)
+        return applications.reserved_again(name, past) or applications.summary(incident, state, name, past)
     if pod is None and past:  # it has left the state, which still had it at its last event
         state = incident.cursor().seek(past[-1].seq)
         pod = _choose(state, focus)
@@ -50,13 +58,21 @@ def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
     if answer is None:
         use_next_dump(incident.ordered, state)
         answer = waits.wait(Survey(state), pod)
-    answer.subject, answer.uid, answer.text = pod.label, pod.uid, f"{pod.label} {answer.text}"
+    if pod.hearsay:
+        hearsay.add_rows(answer, pod, past)
+    answer.subject, answer.uid, answer.text = (
+        pod.label,
+        None if pod.uid == pod.name else pod.uid,
+        f"{pod.label} {answer.text}",
+    )
     return answer
 
 
 def _choose(state: State, focus: Focus) -> Pod | None:
     """Of pods that share a name, or of an application's pods, the one that waits; else the newest."""
     pods = [state.pods[uid] for uid in focus.uids if uid in state.pods]
+    if not (pods or focus.applications):  # kubectl's tables name a pod without its UID
+        pods = [pod for pod in state.pods.values() if pod.name in focus.pods or focus.label == pod.short]
     if len(names := {pod.name for pod in pods if pod.name and not pod.gone}) > 1:
         raise UsageError(f"{focus.label} could be any of {', '.join(sorted(names))}")
     for name in () if pods else focus.applications & state.applications.keys():
@@ -69,6 +85,10 @@ def _choose(state: State, focus: Focus) -> Pod | None:
 
 
 def _absent(incident: Navigator, focus: Focus, past: list[Event]) -> Answer:
+    if refusal := next((v for v in past[-1:] if isinstance(v, Notice) and v.meaning == "refusal"), None):
+        chain = [Link(refusal.seq, refusal.time, describe(refusal, incident.naming))]
+        text = f"{focus.label} was waiting: {readable(refusal.fields)}"
+        return Answer("refused", text, chain, unknowns=["what became of it"], subject=focus.label, uid=refusal.pod)
     if not past:
         when = f", at event {focus.events[0].seq}" if focus.events else ""
         text = f"unknown: the evidence first names {focus.label} later{when}"

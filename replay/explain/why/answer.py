@@ -21,6 +21,7 @@ class Answer:
     cause: str = ""  # of a wait, without the pod's name or how long
     lacks: list[Fact] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)  # the sources that would give those, and were not given
+    thin: bool = False  # the evidence is, so that only the one most telling source is asked for
     waited_for: str | None = None  # the reason of a wait that is over
     waited_at: int = 0
 
@@ -42,7 +43,7 @@ class Answer:
 
 
 def is_alive(pod: Pod) -> bool | None:
-    return False if pod.gone else True if pod.task or pod.seen_at else None
+    return False if pod.gone else True if pod.task or pod.seen_at or pod.hearsay else None
 
 
 def _holder_json(pod: Pod) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Who has what a pod needs, and whether they are alive."""
 
 from ykreplay.eventstore.model.events import NodeRemoved
+from ykreplay.eventstore.model.observations import Usage
 from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.eventstore.model.shortages import usage
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import Mark, Pod, State, within
 from ykreplay.replay.diagnosis.facts import Fact
@@ -10,7 +12,7 @@ from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.explain.why.answer import Answer, is_alive
 from ykreplay.replay.navigation.focus import Focus
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import ASSUMED, Survey, usage
+from ykreplay.replay.scheduling.obstacles import ASSUMED, Survey
 
 _MAX_CITED = 10
 
@@ -57,12 +59,13 @@ def _removed(incident: Navigator, removal: NodeRemoved, name: str) -> Answer:
 
 
 def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Answer:
-    survey, source = Survey(state), None
+    survey, source, stated = Survey(state), None, None
     if node := state.nodes.get(name):
         used, limit = node.allocated if node.whole else None, node.capacity
         holders = [pod for pod in state.pods.values() if pod.on_node == name]
     elif name in state.queues:
         used, limit, holders = state.queue_total(name), survey.limit_of(name), in_queue(state, name)
+        stated = state.queues[name].settings_at if state.queues[name].stated else None
         source = survey.assumed_source(name) if limit else None
     elif removals := [event for event in focus.events if isinstance(event, NodeRemoved) and event.seq <= state.seq]:
         return _removed(incident, removals[-1], name)
@@ -76,8 +79,23 @@ def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Ans
     answer.text += foreign_use(state, [name])
     if not node and (pending := state.queue_total(name, "pending")):
         answer.text += f"; {format_resource(pending)} is pending"
+    answer.chain += cite(stated, f"the scheduler's totals for {name}")
     if source:
         answer.text += f"; {ASSUMED}"
         answer.chain += cite(source[0], f"{name} may have {format_resource(limit)}", line=source[1])
+    if usages := state.queues[name].usages[:_MAX_CITED] if name in state.queues else []:
+        told = "; ".join(use_in_words(found) for found, _ in usages)
+        answer.text = f"{answer.text}; {told}" if used is not None else f"in {name}, {told}"
+        answer.chain += [link for found, at in usages for link in cite(at, use_in_words(found))]
     answer.lacks = [Fact.LIMITS] if unknowns else []
     return answer
+
+
+def use_in_words(found: Usage) -> str:
+    who = f"group {found.user_group}" if found.user_group else f"user {found.user}" if found.user else "a user or group"
+    limit = found.maximum if any(found.maximum.values()) else {}
+    text = f"{who} holds {usage(list(limit), found.resource, limit) or format_resource(found.resource)}"
+    if any(found.resource.get(name, 0) >= limit[name] for name in limit):
+        text += ", which is the limit"
+    text += f", for {enumerate_some(found.admitted)}" if found.admitted else ""
+    return text + f" ({len(found.admitted)} of {found.max_applications} applications)" * bool(found.max_applications)

@@ -1,6 +1,7 @@
 """Answers about a pod that no longer waits. Each text goes on from the pod's name."""
 
 from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.eventstore.model.shortages import readable, usage
 from ykreplay.eventstore.model.times import SECOND, format_duration
 from ykreplay.fsm import history
 from ykreplay.fsm.state import Mark, Pod, State, latest
@@ -9,7 +10,7 @@ from ykreplay.replay.explain.why import waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import state_at_time
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import Survey, usage
+from ykreplay.replay.scheduling.obstacles import Survey
 
 # For each interval before it runs: what began it, and what the time was spent on.
 _STAGES = {
@@ -30,7 +31,7 @@ def outcome(incident: Navigator, state: State, pod: Pod, present: State) -> Answ
     if application and application.state == "Rejected":
         reason = application.rejection or application.failure or "no reason is logged"
         chain = cite(application.state_at, f"the core rejects {application.id}")
-        return Answer("failed", f"was failed, as its application was rejected: {reason[:300]}", chain)
+        return Answer("failed", f"was failed, as its application was rejected: {readable(reason)[:300]}", chain)
     if pod.failed_at:
         what = (
             f"was allocated{f' on {pod.node}' if pod.node else ''}, and its binding failed"
@@ -38,13 +39,15 @@ def outcome(incident: Navigator, state: State, pod: Pod, present: State) -> Answ
             else "was failed"
         )
         return Answer(
-            "failed", f"{what}: {pod.failure[:300] or 'no reason is logged'}", cite(pod.failed_at, "its task fails")
+            "failed",
+            f"{what}: {readable(pod.failure)[:300] or 'no reason is logged'}",
+            cite(pod.failed_at, "its task fails"),
         )
     if pod.gone:
         answer = _ended(incident, state, pod)
         answer.chain += cite(pod.ended_at or pod.missing_at, "its pod is gone")
         return answer
-    if present.run > state.run:
+    if present.run > state.run > 0:
         return _lost_in_restart(pod, present)
     if pod.phase == "allocated":
         verb = "runs" if pod.task in ("Bound", None) else "is placed, but not yet bound,"
@@ -59,7 +62,9 @@ def preempted(incident: Navigator, pod: Pod) -> Answer:
     state = state_at_time(incident, chosen.seq)
     preemptor = state.pods.get(pod.preemptor or "")
     if preemptor is None:
-        whom = f" by {pod.preemptor}" if pod.preemptor else "; the evidence does not say for whom"
+        whom = (
+            f" by {incident.naming.label(pod.preemptor)}" if pod.preemptor else "; the evidence does not say for whom"
+        )
         return Answer(
             "preempted", f"was preempted{' for a lowered maximum of its queue' if pod.quota_preempted else whom}", chain
         )
@@ -117,7 +122,7 @@ def _start_up(incident: Navigator, state: State, pod: Pod, reason: str, verb: st
 
 def _with_its_wait(incident: Navigator, state: State, pod: Pod, answer: Answer) -> Answer:
     """How the time was spent, and for the longest part what `why` would have said half-way through it."""
-    life = history.of_pod(state, pod)
+    life = None if pod.hearsay else history.of_pod(state, pod)
     spells = [
         (found.reason, found.since, found.until)
         for found in (life.intervals() if life else [])

@@ -1,10 +1,13 @@
 """Answers about a pod that waits. Each text goes on from the pod's name."""
 
+from dataclasses import replace
+
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_duration
 from ykreplay.fsm.state import Application, Mark, Pod, State, latest
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, cite
+from ykreplay.replay.explain.why import hearsay
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.holders import foreign_use, held_by, in_queue
 from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle, Survey
@@ -13,7 +16,9 @@ from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle, Survey
 def is_waiting(pod: Pod) -> bool:
     if pod.gone or pod.failed_at or pod.preempted_at:
         return False
-    unasked = pod.phase is None and not pod.placed_at and bool(pod.task or (pod.info and not pod.info.node))
+    unasked = (
+        pod.phase is None and not pod.placed_at and bool(pod.task or pod.hearsay or (pod.info and not pod.info.node))
+    )
     return unasked or pod.phase in ("pending", "replacing")
 
 
@@ -41,9 +46,11 @@ def wait(survey: Survey, pod: Pod) -> Answer:
 def _waited(state: State, pod: Pod, since: Mark | None) -> str:
     """A single REST answer has no time of its own, but was given after the last attempt in it."""
     now = max(state.time, latest(pod.refused_at).time)
-    if not (since and 0 < since.time <= now):
+    if pod.age:
+        return f"has waited {format_duration(pod.age)}"
+    if not (since and 0 < since.time <= now - pod.hearsay):
         return "waits"
-    return f"has waited {format_duration(now - since.time)}{'' if state.time else ' or more'}"
+    return f"has waited {format_duration(now - since.time)}{'' if state.time and not pod.hearsay else ' or more'}"
 
 
 def _replacing(state: State, pod: Pod) -> Answer:
@@ -63,6 +70,8 @@ def _pending(survey: Survey, pod: Pod) -> Answer:
     if obstacle.kind in ("nothing", "unknown"):
         return _unexplained(survey, pod, obstacle, chain)
     answer = Answer(obstacle.kind, obstacle.text, chain, places=[obstacle.queue] if obstacle.queue else obstacle.nodes)
+    if obstacle.kind == "nodes" and not obstacle.nodes:
+        answer.unknowns, answer.lacks = ["whether the nodes are full, or closed to it"], [Fact.NODE_RULES]
     held_by(answer, [holder for holder in survey.holders(obstacle) if holder is not pod])
     answer.text += foreign_use(survey.state, obstacle.nodes) + f"; {ASSUMED}" * bool(obstacle.assumed_line)
     return answer
@@ -73,6 +82,8 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
     if not obstacle.unknowns:
         tried = "" if pod.refused_at else ", yet nothing shows that it was ever tried"
         return Answer("not-attempted", f"it fits {path} and {obstacle.text}{tried}", chain)
+    if pod.hearsay:
+        obstacle = replace(obstacle, text="it is queued, and no event gives a reason", unknowns=["what it waits for"])
     answer = Answer("unknown", f"why is unknown: {obstacle.text}", chain, unknowns=obstacle.unknowns)
     answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
     if path and survey.limit_of(path) is None and (holders := in_queue(survey.state, path)):
@@ -83,6 +94,8 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
 
 def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
     shim = application.shim_state
+    if pod.hearsay:
+        return _unheard_of(survey, pod, application)
     if pod.info and pod.info.gated:
         return Answer("gated", "it has a scheduling gate")
     if shim in ("Failing", "Failed", "Rejected", "Completed"):
@@ -100,6 +113,19 @@ def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
     elif shim not in ("New", "Accepted") and not (pod.info and pod.info.complete):
         answer.unknowns, answer.lacks = ["its volume claims and scheduling gates"], [Fact.POD_SPECS]
     return answer
+
+
+def _unheard_of(survey: Survey, pod: Pod, application: Application) -> Answer:
+    gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
+    if pod.refusal_cause or pod.placeholder or application.gang_over_at or not (gang or application.gang_at):
+        return hearsay.unasked(pod)
+    if gang:
+        answer = _for_gang(survey, gang)
+        answer.text = f"as far as these events go, {answer.text}"
+        return answer
+    unknowns = ["which placeholders are not placed, and why"]
+    text = "it is held until all the placeholders of its gang are placed"
+    return Answer("gang", text, unknowns=unknowns, lacks=[Fact.TOTALS])
 
 
 def _for_gang(survey: Survey, gang: list[Pod]) -> Answer:

@@ -18,6 +18,8 @@ from ykreplay.eventstore.model.times import parse_duration
 
 _ID_FIELDS = ("allocationKey", "allocationID", "allocationId", "allocationUUID", "taskID")
 _KEY_IN_TEXT = re.compile(r"allocationKey[= ]([^\s,]+)")
+_UNPUBLISHED = "task event is not published because task is not found"
+_RECORD_FIELD = re.compile(r'(objectID|referenceID|message):\s*"((?:[^"\\]|\\.)*)"')
 _RUNNING_POD = re.compile(r'allocationKey:\s*"(.*?)".*resourcePerAlloc:(.*)', re.S)
 
 
@@ -67,7 +69,31 @@ def _no_victims(time: int, line: int, f: Fields) -> e.Event:
     return e.AskWaiting(time, line, key, None, node, cause="no-victims", reason="no victims on its required node")
 
 
+def _unpublished(time: int, line: int, f: Fields) -> e.Event:
+    """The line holds a whole event record, which may be the only word on why an ask waits."""
+    record = dict(_RECORD_FIELD.findall(f["event"]))
+    if "objectID" not in record or "message" not in record:
+        return e.Notice(time, line, message=_UNPUBLISHED, fields=f["event"][:1000])
+    key, text = record["objectID"], record["message"][:1000]
+    if "map[" not in text and cause_of(text) and (asked := size(f["event"].partition(" resource:")[2])):
+        text += f", asking for map[{' '.join(f'{name}:{amount}' for name, amount in asked.items())}]"
+    notice = e.Notice(time, line, key, record.get("referenceID"), message=_UNPUBLISHED, fields=text)
+    notice.meaning = "refusal" if cause_of(text) else ""
+    return notice
+
+
+def _reserved_again(time: int, line: int, f: Fields) -> e.Event:
+    message = "Application is already reserved on node"
+    return e.Notice(time, line, None, f["appID"], f["nodeID"], level="INFO", message=message, meaning="reserved-again")
+
+
 MESSAGES = [
+    Message(
+        _unpublished,
+        _UNPUBLISHED,
+        flood=lambda text: text.partition("timestampNano")[0],
+    ),
+    Message(_reserved_again, "Application is already reserved on node", flood=str),
     Message(
         lambda t, n, f: e.AskAdded(
             t, n, f["ask"], f["appID"],

@@ -12,12 +12,21 @@ def _object_moved(time: int, line: int, f: Fields) -> e.Event | None:
     return e.QueueMoved(time, line, queue=name, to_state=f["destination"]) if isinstance(name, str) else None
 
 
+def _unhealthy(time: int, line: int, f: Fields) -> e.Event | None:
+    """If the failed check was cut out of the line, it must not pass for a healthy result."""
+    checked = _health(time, line, f)
+    if isinstance(checked, e.HealthChecked) and not checked.failures:
+        raise KeyError("Succeeded")
+    return checked
+
+
 def _health(time: int, line: int, f: Fields) -> e.Event | None:
     if "description" in f:
         return e.HealthChecked(time, line, failures=[failed_check(f["description"], f.get("message", ""))])
     if not f:
         return None
-    return e.HealthChecked(time, line, failures=read_health(first(f, "health check info", "health check values")))
+    checks = first(f, "health check info", "health check values", "HealthChecks")
+    return e.HealthChecked(time, line, failures=read_health(checks))
 
 
 MESSAGES = [
@@ -26,7 +35,7 @@ MESSAGES = [
     Message(bare(e.RecoveryFinished), "scheduler recovery succeed", "scheduler state initialized"),
     Message(bare(e.DumpRequested), "State dump requested"),
     Message(_health, "Scheduler is healthy"),
-    Message(_health, "Scheduler is not healthy", flood=str),
+    Message(_unhealthy, "Scheduler is not healthy", flood=str),
     Message(bare(e.ConfigurationReloaded), "updating partitions"),
     Message(lambda t, n, f: e.QueueAdded(t, n, queue=f["queueName"]), "configured queue added to scheduler"),
     Message(lambda t, n, f: e.QueueAdded(t, n, queue=f["queueName"], dynamic=True), "dynamic queue added to scheduler"),

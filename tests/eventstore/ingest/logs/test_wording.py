@@ -23,6 +23,7 @@ LEDGER = KEY | {"allocatedResource": TEXT, "targetNode": "n"}
 STEP = {"source": "New", "destination": "Accepted", "event": "go"}
 MOVED = {"from_state": "New", "to_state": "Accepted", "trigger": "go"}
 OURS = {"pod": "k", "application": "a"}
+AGAIN, UNSENT = "Application is already reserved on node", "task event is not published because task is not found"
 NEGATIVE = HealthFailure("negative resources", 'on ["n"]', "negative", ["n"])
 CHECK = {"Succeeded": False, "Description": NEGATIVE.description, "DiagnosisMessage": NEGATIVE.message}
 
@@ -209,6 +210,9 @@ CASES = [
      e.Preempted(**OURS, node="n", peer="by"), "Preempting task"),
     (NODE | {"queue": "root.q", "applicationID": "a", "allocationKey": "k"}, e.Preempted(**OURS, node="n", quota=True),
      "Preempting victim for quota change preemption"),
+    (APP | NODE, e.Notice(application="a", node="n", level="INFO", message=AGAIN, meaning="reserved-again"), AGAIN),
+    ({"event": f'objectID:"k" message:"Not enough queue quota" referenceID:"a" resource:{{{PROTOBUF}}}'},
+     e.Notice(**OURS, message=UNSENT, fields=f"Not enough queue quota, asking for {TEXT}", meaning="refusal"), UNSENT),
 ]  # fmt: skip
 ROWS = [(wording, fields, event) for fields, event, *wordings in CASES for wording in wordings]
 

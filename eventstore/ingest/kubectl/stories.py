@@ -1,0 +1,60 @@
+"""Make one story of each pod's events, which name it in different ways and are printed in any order."""
+
+from typing import get_args
+
+from ykreplay.eventstore.model import events as e
+
+Told = e.KubernetesEvent | e.PodDescribed
+
+_STAGES = {meaning: stage for stage, meaning in enumerate(get_args(e.Happening))}
+_APPLICATION_IN_NAME = 28  # characters of its id that a placeholder's name keeps
+
+
+def in_order(events: list[e.KubernetesEvent], pods: list[e.PodDescribed]) -> list[e.Event]:
+    """Oldest first, with every name that any of them gives. A pod's status is newer than its events."""
+    if all(event.time for event in events):
+        events = sorted(events, key=lambda event: (event.time, _STAGES[event.meaning]))
+    elif all(event.age is not None for event in events):
+        events = sorted(events, key=lambda event: (-(event.age or 0), _STAGES[event.meaning]))
+    told: list[Told] = [*events, *pods]
+    _share_names(told)
+    _join_applications(told)
+    return list(told)
+
+
+def name_alike(events: list[e.KubernetesEvent], name: str | None) -> None:
+    """The rows of one `describe` are about one pod, which few of them name."""
+    names = {event.alias for event in events if event.alias}
+    name = name or (names.pop() if len(names) == 1 else None)
+    uids = {event.pod for event in events if event.pod}
+    for event in events:
+        if name:
+            event.alias = event.alias or name
+        elif len(uids) == 1 and not names:
+            event.pod = min(uids)
+
+
+def _share_names(told: list[Told]) -> None:
+    full: dict[str, set[str]] = {}
+    for event in told:
+        if event.alias and "/" in event.alias:
+            full.setdefault(event.alias.rpartition("/")[2], set()).add(event.alias)
+    for event in told:
+        if len(names := full.get(event.alias or "", set())) == 1:
+            event.alias = min(names)
+    uids = {event.alias: event.pod for event in told if event.alias and event.pod}
+    applications = {event.alias: event.application for event in told if event.alias and event.application}
+    for event in told:
+        event.pod = event.pod or uids.get(event.alias or "")
+        event.application = event.application or applications.get(event.alias or "")
+
+
+def _join_applications(told: list[Told]) -> None:
+    """A placeholder's events and a rejected pod's row do not name the application, but the pod's own name does."""
+    known = sorted({event.application for event in told if event.application}, key=len, reverse=True)
+    for event in told:
+        name = (event.alias or "").rpartition("/")[2]
+        if event.reason == "ApplicationRejected" and not event.application:
+            event.application = next((one for one in known if name.startswith(one)), None)
+        elif name.startswith("tg-") and not event.application:
+            event.application = next((one for one in known if f"-{one[:_APPLICATION_IN_NAME]}-" in name), None)

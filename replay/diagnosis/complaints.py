@@ -1,0 +1,54 @@
+"""The log's WARN, ERROR and DPANIC lines that change no state, counted by message."""
+
+import re
+
+from msgspec import Struct
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.shortages import readable, shortage_in
+from ykreplay.fsm.state import Mark
+
+_MAX_KINDS = 200
+_MAX_NAMES = 5
+_GRAVITY = ("FATAL", "PANIC", "DPANIC", "ERROR", "WARN")
+_VARYING = re.compile(r"\S*\d\S*")
+_ERROR = re.compile(r'"(?:error|err|reason)":\s*"((?:[^"\\]|\\.)*)')
+
+
+class Complaints(Struct):
+    level: str
+    message: str
+    fields: str  # of the first
+    first: Mark
+    count: int = 0
+    until: int = 0
+    names: list[str] = []  # the first few that they are about
+
+    @property
+    def detail(self) -> str:
+        """What its figures mean, else its error, else all its fields."""
+        if shortage := shortage_in(f"{self.message} {self.fields}"):
+            return shortage.in_words()
+        error = _ERROR.search(self.fields)
+        return readable(error[1].replace('\\"', '"') if error else self.fields)
+
+
+def count(known: dict[str, Complaints], event: e.Notice | e.AskRejected) -> None:
+    if isinstance(event, e.AskRejected):
+        fields = f'"reason": "{event.reason}"'
+        event = e.Notice(event.time, 0, event.pod, seq=event.seq, message="the core refuses an ask", fields=fields)
+    key = f"{event.level} {_VARYING.sub('', event.message[:120])}"
+    if key not in known and len(known) < _MAX_KINDS:
+        known[key] = Complaints(event.level, event.message, event.fields, Mark(event.seq, event.time))
+    if found := known.get(key):
+        found.count, found.until = found.count + event.count, max(found.until, event.time, event.until)
+        name = event.application or event.node or event.pod
+        if name and name not in found.names and len(found.names) < _MAX_NAMES:
+            found.names.append(name)
+
+
+def gravest_first(known: dict[str, Complaints]) -> list[Complaints]:
+    def rank(found: Complaints) -> tuple[int, int]:
+        return _GRAVITY.index(found.level) if found.level in _GRAVITY else len(_GRAVITY), -found.count
+
+    return sorted(known.values(), key=rank)
