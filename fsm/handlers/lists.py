@@ -88,8 +88,8 @@ def _see_list(ledgers: Ledgers, listed: e.PodsListed, paired: bool) -> None:
         pod = _see(ledgers, info, at, may_add=paired)
         if pod and dumped and not info.live:
             _miss(state, pod, dumped, by_list=True)
-        elif pod and info.live and pod.missing_by_list:
-            pod.missing_at = None
+        elif pod and info.live and pod.missing_by_list and pod.missing_at:
+            pod.missing_at, pod.corrected_at = None, at
     if dumped is None or listed.partial:
         return
     # `kubectl get pods` lists one namespace unless told otherwise, and may be older than the dump beside it.
@@ -99,7 +99,8 @@ def _see_list(ledgers: Ledgers, listed: e.PodsListed, paired: bool) -> None:
         for pod in state.pods.values()
         if pod.info and not pod.gone and pod.info.created < listed.time and pod.label.partition("/")[0] in namespaces
     ]
-    absent = [pod for pod in expected if pod.uid not in present]
+    phases = {"", *(info.phase for info in listed.pods)}  # it may also have been asked for one phase
+    absent = [pod for pod in expected if pod.uid not in present and pod.info and pod.info.phase in phases]
     for pod in absent if len(absent) <= max(1, _FILTERED_SHARE * len(expected)) else ():
         _miss(state, pod, dumped, by_list=True)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog
-from ykreplay.eventstore.store.versions import code_version as code_version
+from ykreplay.eventstore.store.versions import code_version
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.eventstore.timeline.ordering import order
 from ykreplay.eventstore.timeline.ranges import Timeline

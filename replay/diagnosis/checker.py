@@ -142,7 +142,8 @@ class Checker:
                 continue
             corrected = latest(subject.corrected_at if subject else None).seq >= violation.noticed.seq
             passing = violation.basis.kind == "snapshot" or (corrected and violation.basis.kind != "stated")
-            if passing and violation.confirmed is None:
+            reappeared = violation.basis.kind == "snapshot" and _is_listed_since(subject, violation.confirmed)
+            if (passing and violation.confirmed is None) or reappeared:
                 self._context.withdraw(violation)
             else:
                 changed = subject.changed if subject else self._context.now
@@ -244,6 +245,15 @@ def _healing(subject: Subject | None, violation: Violation) -> Healing:
     if subject.gone and latest(subject.ended_at).seq <= violation.noticed.seq:
         return "released"
     return "placed" if subject.placed_at else "moved-on"
+
+
+def _is_listed_since(subject: Subject | None, confirmed: Mark | None) -> bool:
+    """The list that belongs to the confirming dump has the pod after all."""
+    return (
+        isinstance(subject, Pod)
+        and subject.phase is not None
+        and latest(subject.corrected_at).seq > latest(confirmed).seq
+    )
 
 
 def _is_stale(pod: Pod, state: State) -> bool:

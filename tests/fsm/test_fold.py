@@ -8,7 +8,7 @@ from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
 from ykreplay.fsm import fold
 from ykreplay.replay.debugger.session import Session
-from ykreplay.replay.derivation import snapshotting
+from ykreplay.replay.derivation import derive, snapshotting
 from ykreplay.replay.navigation import cursor
 
 
@@ -53,6 +53,22 @@ def test_the_rules_resume_from_a_snapshot_as_if_they_had_not_stopped(recordings,
         replay.import_files(path, db=tmp_path / "a.db", name="piecemeal").close()
     with replay.open_incident(tmp_path / "a.db") as piecemeal, replay.load(*paths) as at_once:
         assert outline(piecemeal) == outline(at_once) != []
+
+
+def test_a_snapshot_of_other_code_or_other_events_is_not_used(incident, monkeypatch):
+    first, second = (derive.snapshot_key(incident.ordered.timeline, seq) for seq in (50, len(incident)))
+    monkeypatch.setattr(derive, "code_version", lambda: "another")
+    assert len({first, second, derive.snapshot_key(incident.ordered.timeline, 50)}) == 3
+
+
+def test_an_allocation_that_is_logged_after_its_release_charges_nothing():
+    s = Scenario()
+    s.application()
+    s.ask("brief")
+    s.release("brief")
+    s.add(e.Allocated, pod=uid("brief"), application="app", node="n1", resource={"vcore": 1000})
+    state = s.state()
+    assert (state.pods[uid("brief")].phase, state.nodes["n1"].allocated, state.queue_total("root.a")) == (None, {}, {})
 
 
 def test_what_has_finished_leaves_the_state():

@@ -30,7 +30,11 @@ class Scenario:
 
     def __init__(self, release="1.8.0"):
         self.time, self.events = parse_time("2026-01-01T00:00:00Z"), []
-        self.add(e.ProcessStarted, release=release)
+        self.release_name = release
+        self.start()
+
+    def start(self):
+        self.add(e.ProcessStarted, release=self.release_name)
         self.add(e.QueueAdded, queue="root.a")
         self.node("n1")
 
@@ -153,8 +157,19 @@ class Scenario:
     def state(self):
         return self.checker().fold.state
 
+    def lose(self, kind, name):
+        """Takes the last such line about that pod out of the log."""
+        self.events.remove(
+            next(found for found in reversed(self.events) if (type(found), found.pod) == (kind, uid(name)))
+        )
+        for seq, event in enumerate(self.events, 1):
+            event.seq = seq
+
+    def conclusions(self, records=()):
+        return conclude(self.checker(), {event.kind for event in self.events}, "{}:{}".format, lambda _: list(records))
+
     def findings(self):
-        return conclude(self.checker(), {event.kind for event in self.events}, "{}:{}".format).findings
+        return self.conclusions().findings
 
     def verdicts(self):
         return [f"{found.severity} {found.rule}/{found.pattern} {' '.join(found.labels)}" for found in self.findings()]

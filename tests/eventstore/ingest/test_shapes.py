@@ -37,6 +37,15 @@ def test_rotated_and_overlapping_files_count_once(tmp_path):
         assert [link.source for link in shaped.findings[0].chain[:2]] == ["s.log.1:7", "s.log.1:10"]
 
 
+def test_an_overlap_hides_only_as_many_equal_lines_as_the_other_file_has(tmp_path):
+    at = next(index for index, line in enumerate(LINES) if "task added" in line)
+    (tmp_path / "earlier").write_text(each(str, LINES[: at + 5]))
+    (tmp_path / "later").write_text(each(str, [*LINES[at - 5 : at], LINES[at], *LINES[at:]]))
+    with replay.load(tmp_path) as shaped, replay.load(EXAMPLE / "scheduler.log") as clean:
+        added = [[event.kind for event in incident.events()].count("PodAdded") for incident in (shaped, clean)]
+    assert added[0] == added[1] + 1
+
+
 SAVED = {
     "byte-order mark": lambda document: json.dumps(document).encode("utf-8-sig"),
     "utf-16 and crlf": lambda document: json.dumps(document, indent=4).replace("\n", "\r\n").encode("utf-16"),

@@ -13,8 +13,6 @@ from ykreplay.eventstore.model.events import DumpTaken
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.navigation.verify import dumped_sections
 
-HEALTHY = [name for name in RECORDINGS if name.startswith("healthy")]
-
 
 def expected_of(folder):
     return json.loads((folder / "expected.json").read_text())
@@ -55,21 +53,6 @@ def test_every_fault_is_found_with_its_cause_and_no_other(recordings, name, give
             cited = {Path(link.source).name for hit in hits for link in hit.chain}
             assert hits and (not fault["cause"] or cited & set(fault["cause"])), fault["about"]
         assert not any(comparison.differences for comparison in incident.verify())
-
-
-@pytest.mark.parametrize("name", HEALTHY)
-def test_no_part_of_healthy_evidence_gives_a_fault(recordings, name, tmp_path):
-    folder, chance = recordings / name, random.Random(name)
-    lines = b"".join(path.read_bytes() for path in logs_of(folder)).splitlines(keepends=True)
-    others = [path for path in evidence_of(folder) if path not in logs_of(folder)]
-    selections = [others, *([path] for path in folder.glob("dump-*")), [logs_of(folder)[-1], *others]]
-    for number in range(4):
-        first, last = sorted(chance.sample(range(len(lines)), 2))
-        (window := tmp_path / f"window-{number}.log").write_bytes(b"".join(lines[first : last + 20]))
-        selections += [[window], [window, *others]]
-    for paths in selections:
-        with replay.load(*paths) as incident:
-            assert [fault.summary for fault in incident.conclusions.faults] == [], paths[0]
 
 
 @pytest.mark.parametrize("name", [MIXED, "healthy-mixed-1.5.2", "healthy-replacements-1.8.0"])

@@ -19,14 +19,6 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scheduling.obstacles import Survey
 
 
-@pytest.fixture
-def s():
-    scenario = Scenario()
-    scenario.application()
-    scenario.run("first")
-    return scenario
-
-
 def test_a_healthy_cluster_and_its_dump_give_nothing(s):
     s.wait(600)
     s.dump()
@@ -285,6 +277,11 @@ NO_SCHEDULE = Taint("gpu", "yes", "NoSchedule")
         ({"pod": {"node_terms": [[Requirement("age", "Gt", ["3"])]]}, "node": {"labels": {"age": "10"}}}, "nothing"),
         ({"node": {"taints": [NO_SCHEDULE]}, "pod": {"complete": True}}, "ineligible"),
         ({"node": {"taints": [NO_SCHEDULE]}, "pod": {"tolerations": [Taint(operator="Exists")]}}, "nothing"),
+        ({"node": {"taints": [NO_SCHEDULE]}, "pod": {"tolerations": [NO_SCHEDULE], "complete": True}}, "nothing"),
+        (
+            {"node": {"taints": [NO_SCHEDULE]}, "pod": {"tolerations": [Taint("gpu", "no")], "complete": True}},
+            "ineligible",
+        ),
         ({"node": {"cordoned": True}, "pod": {"complete": True}}, "ineligible"),
         ({}, "nothing"),
     ],

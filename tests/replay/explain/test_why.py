@@ -56,3 +56,18 @@ def test_why_gives_the_reason(cli, recordings, name, pod, at, reason, findings):
     answer = cli("why", pod, recordings / name, "--at", at, "--json").json
     assert (answer["reason"], answer["findings"]) == (reason, findings), json.dumps(answer["answer"])
     assert answer["chain"]
+
+
+@pytest.mark.parametrize(
+    ("recording", "name", "says", "never"),
+    [
+        ("healthy-soft-gang-timeout-1.8.0", "ray-0", ["for its gang", "timed out"], "20 s in the shim"),
+        ("healthy-full-queue-1.8.0", "sim-3", ["root.a"], "for room"),
+        (MIXED, "train-0", ["while the scheduler was down"], "runs on"),
+        ("healthy-preemption-1.8.0", "hog", ["preempted", "urgent-0"], "is unknown"),
+        ("healthy-node-lost-1.8.0", "n2", ["removed", "map-"], "is unknown"),
+    ],
+)
+def test_why_is_as_right_afterwards(cli, recordings, recording, name, says, never):
+    answer = cli("why", name, recordings / recording, "--json").json["answer"]
+    assert ([part for part in says if part not in answer], never in answer) == ([], False), answer

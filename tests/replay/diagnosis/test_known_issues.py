@@ -1,0 +1,139 @@
+"""The patterns that name a mechanism in YuniKorn's source, and the releases that each is claimed for."""
+
+import pytest
+
+from support.scenario import Scenario, uid
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import QueueSettings
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "bases"),
+    [
+        ("1.7.0", "1.8.0", ["same pattern and release"]),
+        ("1.8.0", "1.9.0", ["same pattern, if the release is 1.3.0 to 1.8.0"]),
+        ("1.9.0", "1.9.0", []),
+    ],
+)
+def test_a_ticket_is_claimed_only_as_far_as_the_release_is_known(since, until, bases):
+    s = Scenario(None)
+    s.add(e.ReleaseIdentified, since=since, until=until)
+    s.add(e.ApplicationAdded, application="app")
+    s.add(e.PodAdded, pod=uid("brief"), application="app")
+    s.task("brief", "New", "Completed")
+    s.add(e.ApplicationSubmitted, application="app")
+    s.add(e.ApplicationPlaced, application="app", queue="root.a")
+    s.add(e.ShimApplicationMoved, application="app", trigger="AcceptApplication", inferred=True)
+    s.wait(100)
+    [finding] = s.findings()
+    assert [issue.basis for issue in finding.upstream] == bases
+
+
+def gang(release, placed=True):
+    s = Scenario(release)
+    s.application("gang")
+    (s.run if placed else s.ask)("tg-0", "gang", placeholder=True)
+    return s
+
+
+def test_a_soft_gang_with_no_pod_left_stays_accepted():
+    s = gang("1.8.0")
+    s.add(e.PlaceholdersTimedOut, application="gang", style="Soft")
+    s.move("gang", "Accepted", "Resuming")
+    s.add(e.ReleaseRequested, pod=uid("tg-0"), application="gang", termination="TIMEOUT")
+    s.task("tg-0", "Bound", "Completed", "gang")
+    s.release("tg-0", "gang")
+    s.move("gang", "Resuming", "Accepted")
+    s.wait(100)
+    assert s.verdicts() == ["fault application-state/lingers-resumed gang"]
+
+
+def test_a_gang_that_fails_in_mid_recovery_stays_charged_to_its_node():
+    s = Scenario("1.4.0")
+    s.application("gang")
+    s.run("member", "gang")
+    s.move("gang", "Running", "Failing")
+    s.move("gang", "Failing", "Failed")
+    s.add(e.ApplicationLeftQueue, application="gang")
+    s.wait(100)
+    [finding] = [found for found in s.findings() if found.rule == "ledger-mismatch"]
+    assert (finding.severity, finding.pattern) == ("fault", "failed-with-allocations")
+    assert finding.upstream[0].fixed_in == "1.5.0"
+
+
+@pytest.mark.parametrize(
+    ("ran_before", "found"), [(True, ["warning application-state/failed-on-restart gang"]), (False, [])]
+)
+def test_a_restart_times_out_a_running_hard_gang(ran_before, found):
+    s = Scenario()
+    s.application("gang")
+    s.run("member" if ran_before else "another", "gang")
+    s.start()
+    s.application("gang")
+    s.add(e.PodAdded, pod=uid("member"), application="gang")
+    s.add(e.PlaceholdersTimedOut, application="gang", style="Hard")
+    s.add(e.ShimApplicationMoved, application="gang", trigger="FailApplication", inferred=True)
+    s.add(e.PodFailed, alias="member")
+    assert s.verdicts() == found
+    assert [finding.remedy.action for finding in s.findings()] == ["resubmit"] * ran_before
+
+
+def test_a_placeholder_that_its_running_gang_never_submits_is_only_a_warning(s):
+    s.add(e.PodAdded, pod=uid("tg-0"), application="app")
+    s.add(e.PlaceholderBound, application="app")
+    s.wait(100)
+    s.dump().cached_pods[-1].placeholder = True
+    assert [(found.severity, found.pattern) for found in s.findings()] == [("warning", "placeholder-stranded")]
+
+
+@pytest.mark.parametrize(("maximum", "found"), [(2000, []), (1999, ["warning queue-over-maximum/over root.a"])])
+def test_a_queue_over_its_maximum(s, maximum, found):
+    s.run("second")
+    s.wait(5)
+    s.dump(QueueSettings({"vcore": maximum}))
+    assert s.verdicts() == found
+
+
+def test_recovery_lets_a_new_pod_overtake_a_running_one(s):
+    s.start()
+    s.application("eager")
+    s.run("new", "eager")
+    s.application()
+    s.submit("first")
+    s.add(e.RunningPodFound, pod=uid("first"), application="app", node="n1", resource={"vcore": 1000})
+    s.add(e.AllocationRecovered, pod=uid("first"), application="app", node="n1", placeholder=False)
+    s.wait(5)
+    s.dump(QueueSettings({"vcore": 1000}))
+    [finding] = [found for found in s.findings() if found.rule == "queue-over-maximum"]
+    assert (finding.pattern, finding.summary) == (
+        "in-recovery",
+        "root.a is over its maximum (2 of 1 CPU) since the restart",
+    )
+
+
+@pytest.mark.parametrize("rolled_back", [True, False])
+def test_a_binding_that_is_rolled_back_abandons_no_pod(s, rolled_back):
+    s.ask("second")
+    s.add(e.Allocated, pod=uid("second"), application="app", node="n1")
+    s.task("second", "Scheduling", "Allocated")
+    s.add(e.BindFailed, alias="ns/second", reason="timeout")
+    if rolled_back:
+        s.add(e.BindFailed, pod=uid("second"), application="app", final=False)
+        s.add(e.AllocationRolledBack, pod=uid("second"), application="app")
+    else:
+        s.task("second", "Allocated", "Failed")
+        s.release("second")
+    s.wait(20)
+    assert s.verdicts() == ([] if rolled_back else ["warning pod-without-ask/bind-failed second"])
+    assert s.state().pods[uid("second")].phase == ("pending" if rolled_back else None)
+    assert s.state().nodes["n1"].allocated["vcore"] == 1000
+
+
+def test_a_gang_that_could_never_fit_is_not_in_a_deadlock(s):
+    for name in ("left", "right"):
+        s.application(name)
+        s.run(f"{name}-0", name, size={"vcore": 500}, placeholder=True)
+        s.ask(f"{name}-1", name, size={"vcore": 3000}, placeholder=True)
+    s.wait(70)
+    s.dump(QueueSettings({"vcore": 2000}))
+    assert s.verdicts() == ["warning starved-ask/too-large left-1 right-1"]

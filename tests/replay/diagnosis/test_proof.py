@@ -1,0 +1,192 @@
+"""What makes a violation a fault, a warning, or nothing."""
+
+import pytest
+from msgspec.structs import replace
+
+from support.scenario import Scenario, uid
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import PodInfo
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.fsm.state import Completeness
+from ykreplay.replay.diagnosis import wording
+from ykreplay.replay.diagnosis.checker import Checker
+from ykreplay.replay.diagnosis.rule import Rule
+
+LEAKED = "allocation-without-pod/never-released first"
+
+
+def leak(s):
+    s.task("first", "Bound", "Completed")
+    s.wait(30)
+
+
+def lose_lines(s, count=1):
+    for name in (f"other-{number}" for number in range(count)):
+        s.run(name, size={"vcore": 1})
+        s.lose(e.AskAdded, name)
+
+
+def test_silence_is_proof_in_a_whole_log(s):
+    leak(s)
+    [finding] = s.findings()
+    assert (finding.severity, finding.basis, finding.doubt) == ("fault", "silence", "")
+
+
+def test_silence_is_no_proof_in_a_lossy_log(s):
+    lose_lines(s)
+    leak(s)
+    [finding] = s.findings()
+    assert (finding.severity, finding.remedy.action, finding.remedy.commands) == ("warning", "look", [])
+    assert "about 1 line in 20 is missing" in finding.doubt
+
+
+def test_a_dump_proves_what_a_lossy_log_suggests(s):
+    s.run("other")
+    leak(s)
+    dump = s.dump()
+    s.lose(e.AskAdded, "other")
+    [finding] = s.findings()
+    assert (finding.severity, finding.basis, finding.chain[-1].seq) == ("fault", "confirmed", dump.seq)
+
+
+def test_a_log_yields_to_a_dump_that_contradicts_it(s):
+    s.task("first", "Bound", "Completed")
+    s.release("first")
+    s.run("second")
+    s.wait(30)
+    s.dump()
+    s.lose(e.AllocationReleased, "first")
+    s.lose(e.ReleaseReceived, "first")
+    assert s.verdicts() == []
+    assert s.conclusions().runs[0].completeness.missing
+
+
+@pytest.mark.parametrize(("seconds", "found"), [(1, 0), (-60, 1), (3600, 1)])
+def test_an_event_record_stands_in_for_a_lost_line(s, seconds, found):
+    record = e.AllocationReleased(time=s.time + seconds * SECOND, pod=uid("first"), origin="record")
+    leak(s)
+    conclusions = s.conclusions([record])
+    assert (len(conclusions.findings), conclusions.runs[0].completeness.missing) == (found, 1 - found)
+
+
+@pytest.mark.parametrize(("has_a_release", "severity"), [(True, "fault"), (False, "warning")])
+def test_a_log_from_mid_run_that_lacks_a_whole_kind_of_line_may_be_filtered(s, has_a_release, severity):
+    s.events[0] = e.Heartbeat(time=s.events[0].time, seq=1)
+    s.run("second")
+    if has_a_release:
+        s.task("second", "Bound", "Completed")
+        s.release("second")
+    leak(s)
+    assert s.verdicts() == [f"{severity} {LEAKED}"]
+
+
+@pytest.mark.parametrize(("pods", "severity"), [(1, "warning"), (30, "fault")])
+def test_only_a_long_run_can_show_that_it_fared_better_than_a_lossy_one(s, pods, severity):
+    lose_lines(s, 10)
+    s.wait(30)
+    s.start()
+    s.application()
+    for name in ["first", *map(str, range(pods))]:
+        s.run(name, size={"vcore": 1})
+    leak(s)
+    assert s.verdicts() == [f"{severity} {LEAKED}"]
+
+
+def listed(s, *names):
+    pods = [PodInfo(uid(name), f"ns/{name}", True, "app", "n1", "Running", complete=True) for name in names]
+    s.add(e.PodsListed, origin="snapshot", pods=pods)
+
+
+def lacks_first(s):
+    s.wait(30)
+    s.dump()
+    listed(s, "second")
+
+
+@pytest.mark.parametrize(
+    ("then", "found"),
+    [
+        (lambda s: None, ["warning"]),
+        (lambda s: (s.task("first", "Bound", "Completed"), s.release("first"), s.wait(30)), []),
+        (lambda s: (s.wait(30), s.dump(), listed(s, "first", "second")), []),
+        (lacks_first, ["fault"]),
+    ],
+    ids=["alone", "it ends", "it is listed again", "a second list agrees"],
+)
+def test_one_pod_list_only_suggests_a_leak(s, then, found):
+    s.run("second")
+    lacks_first(s)
+    then(s)
+    assert [finding.severity for finding in s.findings()] == found
+
+
+def test_a_list_of_running_pods_says_nothing_of_pending_ones(s):
+    s.ask("waiter", size={"vcore": 4000})
+    for _ in range(2):
+        s.wait(20)
+        s.dump().cached_pods[-1].phase = "Pending"
+        listed(s, "first")
+    assert s.verdicts() == []
+
+
+def test_a_list_made_with_a_selector_says_nothing_of_other_pods(s):
+    s.run("second")
+    s.run("third")
+    lacks_first(s)
+    assert s.verdicts() == []
+
+
+@pytest.mark.parametrize(("unread", "found"), [([], 1), (["usedResource"], 0), (["tolerations"], 1)])
+def test_sums_with_an_unread_amount_prove_nothing(s, unread, found):
+    s.wait(30)
+    dump = s.dump()
+    dump.applications[0] = replace(dump.applications[0], used={})
+    dump.unread = unread
+    assert len(s.findings()) == found
+
+
+@pytest.mark.parametrize(("log_has_it", "found"), [(True, []), (False, ["fault pod-without-ask/unknown-to-core late"])])
+def test_a_pod_that_a_whole_log_never_names_was_missed(s, log_has_it, found):
+    s.add(e.ShimApplicationMoved, application="app", trigger="RunApplication", inferred=True)
+    created = s.time
+    if log_has_it:
+        s.run("late")
+    s.wait(30)
+    dump = s.dump()
+    if not log_has_it:
+        dump.cached_pods.append(PodInfo(uid("late"), "ns/late", True, "app", phase="Pending", created=created))
+    assert s.verdicts() == found
+
+
+def test_records_alone_do_not_make_a_completing_gang_a_fault():
+    s = Scenario()
+    s.events.clear()
+    about = {"origin": "record", "application": "gang"}
+    s.add(e.ApplicationMoved, to_state="Accepted", **about)
+    s.add(e.Allocated, pod=uid("tg"), node="n1", resource={"vcore": 1}, **about)
+    s.add(e.ApplicationMoved, to_state="Completing", **about)
+    s.time += 20 * SECOND
+    s.add(e.ApplicationMoved, origin="record", application="next", to_state="Accepted")
+    conclusions = s.conclusions()
+    assert conclusions.findings == []
+    assert "allocation-without-pod" in {found.rule for found in conclusions.unchecked if not found.partly}
+
+
+def test_a_new_rule_sees_settled_pods_unless_it_says_otherwise(s):
+    seen = []
+
+    class Curious(Rule):
+        def check_pod(self, pod):
+            seen.append((pod.short, pod.settled))
+
+    s.wait(30)
+    s.wait(30)
+    Checker(rules=[Curious]).apply_all(s.events)
+    assert seen == [("first", True)]
+
+
+@pytest.mark.parametrize(
+    ("expected", "missing", "words"), [(1040, 10, "about 1 line in 100"), (9, 3, "1 line in 3"), (4, 2, "much of")]
+)
+def test_a_loss_is_said_to_one_figure(expected, missing, words):
+    assert words in wording.loss(Completeness(expected, missing))
