@@ -23,6 +23,7 @@ from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest import limits
 
 _READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
+_PLAIN_READ_BYTES = 256 * 1024
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _ZIP_ZSTANDARD = 93
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/)")
@@ -48,8 +49,8 @@ class Budget:
 class _Salvaged(io.RawIOBase):
     """A stream that ends where its damage begins, and remembers why."""
 
-    def __init__(self, stream: IO[bytes], budget: Budget, problems: list[str]) -> None:
-        self._read = getattr(stream, "read1", stream.read)
+    def __init__(self, stream: IO[bytes], budget: Budget, problems: list[str], most_bytes: int) -> None:
+        self._read, self._most_bytes = getattr(stream, "read1", stream.read), most_bytes
         self._budget, self._problems, self._damaged = budget, problems, False
 
     def readable(self) -> bool:
@@ -57,7 +58,7 @@ class _Salvaged(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            data = b"" if self._damaged else self._read(min(len(buffer), _READ_BYTES))
+            data = b"" if self._damaged else self._read(min(len(buffer), self._most_bytes))
         except Exception as error:  # each decompressor, and each accelerated copy of one, has errors of its own
             if isinstance(error, LimitExceeded):
                 raise
@@ -162,8 +163,10 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
     if depth > limits.ARCHIVE_NESTING:
         raise LimitExceeded(f"{budget.name} has archives nested more than {limits.ARCHIVE_NESTING} deep")
     problems: list[str] = []
-    plain = xopen(cast(Any, _Nameless(stream)), "rb", threads=0)
-    content = io.BufferedReader(_Salvaged(plain, budget, problems), _READ_BYTES)
+    nameless: Any = _Nameless(stream)
+    plain = xopen(nameless, "rb", threads=0)
+    most_bytes = _PLAIN_READ_BYTES if plain is nameless and not depth else _READ_BYTES
+    content = io.BufferedReader(_Salvaged(plain, budget, problems, most_bytes), _READ_BYTES)
     head = content.read(512)
     is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
     if not is_zip and not is_tar:

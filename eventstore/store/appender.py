@@ -12,6 +12,7 @@ from ykreplay.eventstore.store.batch_writer import BatchWriter
 from ykreplay.eventstore.store.bulk import next_id
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import UNDATED, Piece, Tally, snapshot_suffix
+from ykreplay.eventstore.store.scratch import WholeBatchWriter
 from ykreplay.eventstore.store.seals import FIRST_READING, insert_sealed, intact_row, link, outlined, update_sealed
 from ykreplay.eventstore.store.versions import reader_version
 
@@ -39,7 +40,7 @@ class Appender:
                 values = {"name": incident, "created_ns": now, "updated_ns": now, "head": b"", "removing": False}
                 insert_sealed(connection, table, id=self.incident_id, **values)
             self._created = connection.scalar(select(table.c.created_ns).where(table.c.id == self.incident_id))
-        self._batches = BatchWriter(self.incident_id)
+        self._batches = (WholeBatchWriter if database.is_scratch else BatchWriter)(self.incident_id)
 
     def append(self, name: str, piece: Piece, source_id: int | None, cursor: str | None = None) -> Appended:
         """`source_id` is where the file's previous piece went. `cursor` is saved with the piece."""

@@ -41,10 +41,17 @@ class BatchWriter:
     def write(self, connection: Connection, batch: Batch, **place: Any) -> int:
         """`place` is its source, block, reading and link in the chain. Gives the id of its first event."""
         rows, count = batch.rows, len(batch.rows.times)
-        if len(self._names) + len(self._details) > _REMEMBERED_TEXTS:
-            self.forget()
-        batch_id, first_id = next_id(connection, schema.batches), next_id(connection, schema.event_rows)
-        name_ids, detail_ids = self._intern_names(connection, rows), self._intern_details(connection, rows)
+        batch_id = next_id(connection, schema.batches)
+        first_id = self._write_events(connection, batch_id, rows)
+        # An empty batch takes no id, and those after the last event may go to another incident.
+        extent = {"first_event_id": first_id if count else 0, "events": count, "opens_track": batch.opens_track}
+        identity = {"id": batch_id, "incident_id": self._incident_id}
+        connection.execute(insert(schema.batches), identity | extent | summary_of(rows) | place)
+        return first_id
+
+    def _write_events(self, connection: Connection, batch_id: int, rows: Rows) -> int:
+        first_id = next_id(connection, schema.event_rows)
+        name_ids, detail_ids = self.index(connection, batch_id, rows), self._intern_details(connection, rows)
         columns: list[Sequence[Any]] = [
             rows.times,
             rows.lines,
@@ -53,14 +60,17 @@ class BatchWriter:
         ]
         names = _EVENT_COLUMNS
         if connection.dialect.name != "sqlite":  # which gives the same ids by itself, and is quicker so
-            names, columns = ["id", *names], [range(first_id, first_id + count), *columns]
+            names, columns = ["id", *names], [range(first_id, first_id + len(rows.times)), *columns]
         insert_columns(connection, "event_rows", names, columns, batch_id=batch_id)
-        insert_columns(connection, "mentions", ["name_id"], [sorted(filter(None, name_ids))], batch_id=batch_id)
-        # An empty batch takes no id, and those after the last event may go to another incident.
-        extent = {"first_event_id": first_id if count else 0, "events": count, "opens_track": batch.opens_track}
-        identity = {"id": batch_id, "incident_id": self._incident_id}
-        connection.execute(insert(schema.batches), identity | extent | summary_of(rows) | place)
         return first_id
+
+    def index(self, connection: Connection, batch_id: int, rows: Rows) -> list[int]:
+        """Notes which names the batch mentions, and gives their ids."""
+        if len(self._names) + len(self._details) > _REMEMBERED_TEXTS:
+            self.forget()
+        name_ids = self._intern_names(connection, rows)
+        insert_columns(connection, "mentions", ["name_id"], [sorted(filter(None, name_ids))], batch_id=batch_id)
+        return name_ids
 
     def _intern_names(self, connection: Connection, rows: Rows) -> list[int]:
         known = self._names

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, create_engine, event, inspect
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from ykreplay.eventstore.errors import StoreAway, StoreError, UsageError
-from ykreplay.eventstore.store import address, schema, waiting
+from ykreplay.eventstore.store import address, schema, scratch, waiting
 
 DEFAULT = "ykreplay.db"
 _ADVISORY_LOCK = 0x796B7265706C6179  # "ykreplay"
@@ -32,6 +32,7 @@ class Database:
         self.label = str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
         self._notify = notify
         self._held = _Held()
+        self.names_indexed = True  # a scratch database puts that off
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         try:
             arguments = waiting.CONNECT_ARGUMENTS if self.is_sqlite else {}
@@ -58,14 +59,15 @@ class Database:
         """Gone when closed. It skips the migrations, whose triggers and views it has no use for."""
         folder = tempfile.TemporaryDirectory(prefix="ykreplay-")
         database = cls(Path(folder.name, "scratch.db"))
-        database._scratch = folder
+        database._scratch, database.names_indexed = folder, False
         with database.writing() as connection:
             schema.metadata.create_all(connection, checkfirst=False)
+            scratch.TABLE.create(connection)
         return database
 
     @property
-    def has_views(self) -> bool:
-        return self._scratch is None
+    def is_scratch(self) -> bool:
+        return self._scratch is not None
 
     def close(self) -> None:
         self.engine.dispose()

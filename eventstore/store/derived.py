@@ -44,7 +44,7 @@ class DerivedStore:
         """`keep` has the snapshots and chunks that are still of use."""
         incident = self._log.id
         with _unless_read_only(), self._database.writing() as connection:
-            digest = replace_rows(connection, incident, rows if self._database.has_views else {})
+            digest = replace_rows(connection, incident, {} if self._database.is_scratch else rows)
             for table, known in ((schema.snapshots, self.snapshots()), (schema.history_chunks, self.chunks())):
                 for keys in slices([info.key for info in known if info not in keep]):
                     connection.execute(delete(table).where(table.c.incident_id == incident, table.c.key.in_(keys)))

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from ykreplay.eventstore.errors import StoreError, UsageError
 from ykreplay.eventstore.model.events import Event
-from ykreplay.eventstore.store import schema
+from ykreplay.eventstore.store import schema, scratch
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import Tally, decompress
 from ykreplay.eventstore.store.rows import NAME_FIELDS, NO_ROWS, Rows, unpack
@@ -102,6 +102,8 @@ class EventLog:
             return NO_ROWS
         span = f"id BETWEEN {first_id:d} AND {first_id + count - 1:d} AND batch_id = {batch_id:d}"
         with self.database.reading() as connection:
+            if self.database.is_scratch:
+                return scratch.whole_batch(connection, batch_id)
             found = _fetch(connection, f"SELECT {_ROW_COLUMNS} FROM event_rows WHERE {span} ORDER BY id")
             if len(found) != count:
                 raise ValueError(f"{count - len(found)} of {count} rows are missing")
@@ -114,6 +116,7 @@ class EventLog:
 
     def names_like(self, text: str, limit: int = 200) -> list[str]:
         """Full names whose last part starts as that of `text` does, with any exact match first."""
+        self._index_names()
         prefix, _, bare = text.rpartition("/")
         n, m = schema.names.c, schema.mentions.c
         in_use = exists().where(m.name_id == n.id, m.batch_id == schema.batches.c.id, *_IN_USE)
@@ -129,11 +132,18 @@ class EventLog:
 
     def batches_naming(self, names: Iterable[str]) -> set[int]:
         """May hold more than those, since a name is looked up without its namespace."""
+        self._index_names()
         n, m = schema.names.c, schema.mentions.c
         bare = list({name.rpartition("/")[2] for name in names})
         query = select(m.batch_id).distinct().join(schema.names, n.id == m.name_id).where(n.incident_id == self.id)
         with self.database.reading() as connection:
             return {batch for some in slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
+
+    def _index_names(self) -> None:
+        if not self.database.names_indexed:
+            with self.database.writing() as connection:
+                scratch.index_names(connection, self.id)
+            self.database.names_indexed = True
 
     def last_line(self, source: int) -> int:
         b = schema.blocks.c
