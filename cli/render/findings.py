@@ -72,7 +72,7 @@ def _commands(commands: list[str]) -> Iterator[Line]:
 def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     conclusions = incident.conclusions
     scope = f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{_span(conclusions)}"
-    if on_paper := facts.is_on_paper(conclusions.given) and not conclusions.runs:
+    if facts.is_on_paper(conclusions.given) and not conclusions.runs:
         scope = f" in {facts.in_words(conclusions.given)}"
     colour = "red" if conclusions.faults else "green" if conclusions.checked else "yellow"
     yield [(wording.verdict(conclusions), f"bold {colour}"), scope]
@@ -85,14 +85,24 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
         yield from finding_lines(leader, others)
         if not leader.first.line:
             yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
-    if not conclusions.runs:
-        yield from _stacks(incident)
     told = shown.shown(incident)
+    yield from aside_lines(incident, told)
+    yield from limit_lines(incident, told)
+
+
+def aside_lines(incident: Incident, told: list[shown.Shown]) -> Iterator[Line]:
+    """What the evidence shows besides its findings."""
+    if not incident.conclusions.runs:
+        yield from _stacks(incident)
     yield from shown_lines(incident, told)
-    if on_paper:
-        yield from _beyond_paper(conclusions.given)
-    else:
-        yield from next_step(incident, told) if shown.is_thin(incident) else _not_checked(incident)
+
+
+def limit_lines(incident: Incident, told: list[shown.Shown]) -> Iterator[Line]:
+    """What could not be checked, with the commands that collect what it takes."""
+    conclusions = incident.conclusions
+    if facts.is_on_paper(conclusions.given) and not conclusions.runs:
+        return _beyond_paper(conclusions.given)
+    return next_step(incident, told) if shown.is_thin(incident) else _not_checked(incident)
 
 
 def _beyond_paper(given: list[str]) -> Iterator[Line]:
