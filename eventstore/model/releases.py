@@ -32,8 +32,6 @@ LOGGER_COLUMN = Span(since="1.4.0")
 CAPITALISED_DUMP = Span(until="1.3.0")
 MISPRINTED_SHIM_TRIGGERS = Span("1.5.0", "1.5.2")
 NODE_LEDGER_LINES = Span(since="1.6.1")
-SILENT_CORDON = Span(since="1.9.0")  # the core hears of a cordon and of its end, and the log of neither
-CREATION_AS_ALLOCATION_TIME = Span(since="1.6.0")  # in a dump
 
 # The core
 STATE_AWARE_SORTING = Span(until="1.5.2")
@@ -50,8 +48,6 @@ GENERATED_APPLICATION_IDS = Span(since="1.4.0")  # except in plugin mode
 PLUGIN_MODE = Span(until="1.8.0")
 UNIQUE_APPLICATION_SUFFIX = Span(since="1.5.0")
 APPLICATION_LABEL_FIRST = Span(since="1.6.0")
-FOREIGN_PODS_CACHED_ONCE = Span("1.4.0", "1.6.3")
-FOREIGN_ALLOCATIONS = Span(since="1.7.0")
 
 # A pod's size
 BEST_EFFORT_IS_FREE = Span(until="1.4.0")
