@@ -137,6 +137,9 @@ mentions = Table(
     sqlite_with_rowid=False,
 )
 
+# The alerts that each recorder has posted, or has yet to.
+recorders = Table("recorders", metadata, Column("name", Text, primary_key=True), _text("state"), _bytes("seal"))
+
 # Derived from the log, and rebuilt when stale.
 
 timelines = Table(

@@ -56,6 +56,8 @@ def upgrade() -> None:
             op.add_column(table, sa.Column(name, sa.LargeBinary, nullable=False, server_default=empty))
     _seal_what_is_there()
     _create_histories()
+    key = sa.Column("name", sa.Text, primary_key=True)
+    op.create_table("recorders", key, *columns(sa.Text, "state"), *columns(sa.LargeBinary, "seal"))
     _create_views(_is_sqlite())
 
 
@@ -148,7 +150,7 @@ def downgrade() -> None:
             "to go back, first remove such incidents with `ykreplay incidents remove`"
         )
     _clear(VIEWS)
-    for table in ("history_chunks", *HISTORY_TABLES):
+    for table in ("recorders", "history_chunks", *HISTORY_TABLES):
         op.drop_table(table)
     op.drop_index("batches_by_block", "batches")
     for table, added in (*HASHES.items(), ("batches", ("reading",)), ("sources", ("reader", "release"))):

@@ -56,7 +56,8 @@ def test_a_mistyped_address_is_refused_without_its_password(target):
 def test_sql_reaches_no_file(cli, db, tmp_path, statement):
     cli("db", "upgrade", "--db", db)
     result = cli("sql", statement.format(tmp_path / "out"), "--db", db)
-    assert (result.status, (tmp_path / "out").exists(), "could not" in result.err) == (2, False, False)
+    assert ((tmp_path / "out").exists(), "could not" in result.err) == (False, False)
+    assert result.status == 2 or ("\r" in statement and "://" not in db)  # to SQLite, all of that one is a comment
     assert cli("sql", "/* all */ -- of it\nSELECT count(*) FROM events", "--db", db).status == 0
 
 

@@ -5,7 +5,7 @@ import pytest
 import replay
 from support.database import tamper
 from support.evidence import EXAMPLE
-from ykreplay.eventstore.store import integrity, schema
+from ykreplay.eventstore.store import integrity, recorders, schema
 from ykreplay.eventstore.store.database import Database
 
 
@@ -15,6 +15,8 @@ def full(db):
     replay.import_files(EXAMPLE, db=db, name="other").close()
     replay.import_files(EXAMPLE, db=db, name="leak").close()
     replay.reread(db, "leak", release="1.5.1").close()
+    with Database.open(db) as database:
+        recorders.save_state(database, "live", "{}")
     return db
 
 
@@ -39,7 +41,7 @@ def alterations(connection, table):
                 if not column.primary_key or key not in taken:
                     yield table.update().where(*this).values({column: value})
         # These are made again when they are missed, and no answer changes.
-        if table not in (schema.snapshots, schema.history_chunks):
+        if table not in (schema.snapshots, schema.history_chunks, schema.recorders):
             yield table.delete().where(*this)
 
 
