@@ -3,9 +3,14 @@
 import os
 import signal
 import sys
-from contextlib import closing
+import threading
+from _thread import interrupt_main
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, fields
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -13,36 +18,88 @@ from ykreplay.cli.commands.options import Command, db_option
 
 if TYPE_CHECKING:
     from ykreplay.eventstore.live.client import Client
+    from ykreplay.eventstore.live.cluster import Cluster
     from ykreplay.replay.diagnosis.findings import Finding
+
+_STOP_SECONDS = 10
+_FILE = click.Path(exists=True, dir_okay=False)
+_REACH_OPTIONS = (
+    click.argument("url", required=False),
+    click.option(
+        "--token-file",
+        type=click.File(encoding="utf-8-sig", errors="replace"),
+        help="Holds a bearer token for URL; or set YKREPLAY_TOKEN.",
+    ),
+    click.option("--ca-file", type=_FILE, help="The authority that signed the certificate of URL."),
+    click.option("--kubeconfig", type=_FILE, help="Also read from this cluster. URL may then be left out."),
+    click.option("--context", metavar="NAME", help="Of the kubeconfig.  [default: its current one]"),
+    click.option("--in-cluster", is_flag=True, help="Also read from Kubernetes, as the pod's service account."),
+    click.option("--namespace", metavar="NAME", help="The scheduler's.  [default: yunikorn]"),
+    click.option("--selector", metavar="LABELS", help="Of its pod.  [default: component=yunikorn-scheduler]"),
+    click.option("--service", metavar="NAME:PORT", help="Asked if there is no URL.  [default: yunikorn-service:9080]"),
+)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How to reach the scheduler and its cluster. No credential is looked for that was not named."""
+
+    url: str | None
+    token_file: TextIO | None
+    ca_file: str | None
+    kubeconfig: str | None
+    context: str | None
+    in_cluster: bool
+    namespace: str | None
+    selector: str | None
+    service: str | None
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple["Client", "Cluster | None"]]:
+        from ykreplay.eventstore.live.client import Client
+
+        with ExitStack() as stack:
+            if cluster := self._cluster():
+                stack.callback(cluster.close)
+            if self.url is not None:
+                token = self.token_file.read().strip() if self.token_file else os.environ.get("YKREPLAY_TOKEN") or None
+                yield stack.enter_context(closing(Client.at(self.url, token, self.ca_file))), cluster
+            elif cluster is None or self.token_file or self.ca_file:
+                raise click.UsageError("give the scheduler's URL, or only --kubeconfig or --in-cluster")
+            else:
+                yield cluster.scheduler(), cluster
+
+    def _cluster(self) -> "Cluster | None":
+        from ykreplay.eventstore.live.cluster import Cluster, Installation, connect
+
+        where = {name: value for name in ("namespace", "selector", "service") if (value := getattr(self, name))}
+        if self.in_cluster and (self.kubeconfig or self.context):
+            raise click.UsageError("give --kubeconfig or --in-cluster, not both")
+        if self.kubeconfig or self.in_cluster:
+            return Cluster(connect(self.kubeconfig, self.context), Installation(**where))
+        if where or self.context:
+            raise click.UsageError(f"--{next(iter(where), 'context')} needs --kubeconfig or --in-cluster")
+        return None
 
 
 def _reaches_scheduler(command: Command) -> Command:
-    for option in (
-        click.option(
-            "--ca-file",
-            type=click.Path(exists=True, dir_okay=False),
-            help="The authority that signed the server's certificate.",
-        ),
-        click.option(
-            "--token-file",
-            type=click.File(encoding="utf-8-sig", errors="replace"),
-            help="Holds a bearer token; or set YKREPLAY_TOKEN.",
-        ),
-        click.argument("url"),
-    ):
-        command = option(command)
-    return command
+    @wraps(command)
+    def with_reach(**given: Any) -> Any:
+        reach = Reach(**{field.name: given.pop(field.name) for field in fields(Reach)})
+        return command(reach, **given)
+
+    for option in reversed(_REACH_OPTIONS):
+        option(with_reach)
+    return with_reach
 
 
-def _client(url: str, token_file: TextIO | None, ca_file: str | None) -> "Client":
-    from ykreplay.eventstore.live.client import Client
-
-    return Client(url, token_file.read().strip() if token_file else os.environ.get("YKREPLAY_TOKEN") or None, ca_file)
-
-
-def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> float:
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     from ykreplay.eventstore.model.times import SECOND, parse_duration
 
+    if text is None:
+        return None
+    if parameter.name == "keep" and text.isdecimal():
+        raise click.BadParameter(f"give a unit, as in {text}d")
     try:
         return max(parse_duration(text + "s" * text[-1:].isdecimal()) / SECOND, 0.01)
     except ValueError as error:
@@ -65,27 +122,40 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> f
 @click.option(
     "--poll", metavar="TIME", default="1s", show_default=True, callback=_seconds, help="Between writes to the database."
 )
+@click.option(
+    "--keep", metavar="TIME", callback=_seconds, help="Remove this name's days once they are so old. Implies --daily."
+)
+@click.option("--listen", metavar="[HOST:]PORT", help="Serve /metrics and /healthz, on loopback unless HOST is given.")
+@click.option(
+    "--webhook",
+    metavar="URL",
+    envvar="YKREPLAY_WEBHOOK",
+    help="Post when a finding opens, is proven or ends; or set YKREPLAY_WEBHOOK.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Write findings as JSON Lines.")
 def record(
-    url: str,
-    token_file: TextIO | None,
-    ca_file: str | None,
+    reach: Reach,
     db: str,
     name: str,
     daily: bool,
     log: str | None,
     dump_every: float,
     poll: float,
+    keep: float | None,
+    listen: str | None,
+    webhook: str | None,
     as_json: bool,
 ) -> None:
     """Follow a running scheduler into a database. Findings are printed as they arise.
 
-    Example: ykreplay record http://localhost:9080 --db audit.db --daily
+    Example: ykreplay record http://localhost:9080 --db audit.db --keep 30d --listen 9464
     """
     from ykreplay.cli.render import findings as render_findings
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
+    from ykreplay.replay.live.metrics import serving
     from ykreplay.replay.live.recorder import Plan, Recorder
+    from ykreplay.replay.live.webhook import Webhook
 
     def tell(finding: "Finding") -> None:
         if as_json:
@@ -94,16 +164,33 @@ def record(
             terminal.show([*render_findings.finding_lines(finding), ""])
         sys.stdout.flush()
 
-    def stop(number: int, _: object) -> None:
-        recorder.stop.set()
-        signal.signal(number, signal.SIG_DFL)  # a second signal does not wait
-
-    with closing(_client(url, token_file, ca_file)) as client, Database.open(db, True, terminal.notice) as database:
-        recorder = Recorder(client, database, Plan(name, daily, log, dump_every, poll), tell, terminal.notice)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
+    with reach.opened() as (client, cluster), ExitStack() as stack:
+        hook = stack.enter_context(closing(Webhook(webhook))) if webhook else None
+        if cluster:
+            cluster.check(terminal.notice)
+        database = stack.enter_context(Database.open(db, True, terminal.notice))
+        plan = Plan(name, daily, log, dump_every, poll, keep)
+        recorder = Recorder(client, database, plan, tell, terminal.notice, cluster=cluster, webhook=hook)
+        if listen:
+            terminal.notice(f"serving {stack.enter_context(serving(listen, recorder.status, poll))}/metrics")
+        _stop_on_signal(recorder.stop)
         terminal.notice(f"recording {client.label} as {recorder.journal.log.name} in {database.label}; Ctrl-C stops")
         recorder.run()
+
+
+def _stop_on_signal(stop: threading.Event) -> None:
+    """A second signal does not wait, and neither does the first for long. What was stored is whole either way."""
+
+    def handle(number: int, _: object) -> None:
+        if stop.is_set():
+            sys.exit(128 + number)
+        stop.set()
+        timer = threading.Timer(_STOP_SECONDS, interrupt_main, (number,))
+        timer.daemon = True
+        timer.start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
 
 
 @click.command()
@@ -111,17 +198,21 @@ def record(
 @click.option(
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The archive to write."
 )
-def collect(url: str, token_file: TextIO | None, ca_file: str | None, output: Path) -> None:
-    """Take one snapshot of a scheduler, for a ticket. It has the dump, health, goroutines and event records.
+def collect(reach: Reach, output: Path) -> None:
+    """Gather a scheduler's evidence for a ticket.
 
-    Example: ykreplay collect http://localhost:9080 -o bundle.tgz
+    That is its dump, health, goroutines and event records; and from Kubernetes its logs and queue configuration, and
+    the pods, nodes and events.
+
+    Example: ykreplay collect --kubeconfig ~/.kube/config -o bundle.tgz
     """
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.live.collect import collect as collect_into
 
-    with closing(_client(url, token_file, ca_file)) as client:
-        names = collect_into(client, output, terminal.notice)
-    terminal.notice(f"wrote {output}: {', '.join(names)}. It has real names; the scheduler's log is not in it.")
+    with reach.opened() as (client, cluster):
+        names = collect_into(client, cluster, output, terminal.notice)
+    more = "" if cluster else " With --kubeconfig it would have the scheduler's log and the pods too."
+    terminal.notice(f"wrote {output}: {', '.join(names)}. It has real names.{more}")
 
 
 COMMANDS = (record, collect)

@@ -1,29 +1,22 @@
 """YuniKorn's REST API, with its differences between releases. It only ever reads."""
 
-import ssl
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
-import httpx
 import msgspec
 
-from ykreplay.eventstore.errors import LimitExceeded, ReplayError, UsageError
-from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.live.endpoint import Endpoint, Refused, checked_url, trusting
+from ykreplay.eventstore.live.endpoint import Unavailable as Unavailable
 
 PAGE = 1000  # well under the server's cap, past which the surplus of a wrapped ring could not be told apart
-_TIMEOUT = httpx.Timeout(120, connect=5)
-_STREAM_TIMEOUT = httpx.Timeout(60, connect=5)  # the stream has no heartbeat, so silence means reconnecting
+_STREAM_SILENCE_SECONDS = 60  # the stream has no heartbeat, so silence means reconnecting
+_DUMP = re.compile(rb'\s*\{\s*"[Tt]imestamp"')
+_HEALTH = re.compile(rb'\s*\{\s*"Health')
 
 Record = dict[str, Any]
-
-
-class Unavailable(ReplayError):
-    """The scheduler does not answer, or not usefully. It may later."""
-
-
-class Refused(ReplayError):
-    """The token or certificate is not accepted, which waiting will not change."""
 
 
 class Page(NamedTuple):
@@ -33,45 +26,37 @@ class Page(NamedTuple):
     records: list[Record]
 
 
+class _Batch(msgspec.Struct):
+    InstanceUUID: str
+    LowestID: int = 0
+    HighestID: int = 0
+    EventRecords: list[msgspec.Raw] | None = None
+
+
 class Client:
-    def __init__(self, url: str, token: str | None = None, ca_file: str | None = None) -> None:
-        try:
-            base = httpx.URL(url)
-            verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
-        except (httpx.InvalidURL, OSError) as error:
-            raise UsageError(f"{ca_file if isinstance(error, OSError) else 'URL'}: {error}") from error
-        if base.scheme not in ("http", "https") or not base.host:
-            raise UsageError("URL must be the scheduler's address, such as http://localhost:9080")
+    def __init__(self, endpoint: Endpoint, prefix: str = "", label: str | None = None) -> None:
+        """`prefix` is the path under which a proxy offers the API."""
+        self._endpoint, self._prefix, self.label = endpoint, prefix, label or endpoint.label
+
+    @classmethod
+    def at(cls, url: str, token: str | None = None, ca_file: str | None = None) -> Self:
+        base = checked_url(url, "URL must be the scheduler's address, such as http://localhost:9080")
         if token is not None and not (token.isascii() and token.isprintable() and token):
             raise UsageError("the token must be one line of ASCII")
-        self.label = f"{base.scheme}://{base.netloc.decode()}"
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = httpx.Client(base_url=base, headers=headers, verify=verify, timeout=_TIMEOUT)
+        return cls(Endpoint(base, trusting(ca_file), lambda: token and f"Bearer {token}"))
 
     def close(self) -> None:
-        self._http.close()
-
-    @contextmanager
-    def _answer(self, path: str, timeout: httpx.Timeout, **params: int) -> Iterator[httpx.Response]:
-        try:
-            with self._http.stream("GET", path, params=params, timeout=timeout) as response:
-                if response.status_code in (401, 403):
-                    raise Refused(f"{self.label} answers {response.status_code}; check the token")
-                yield response
-        except httpx.HTTPError as error:
-            failure = Refused if "CERTIFICATE_VERIFY_FAILED" in str(error) else Unavailable
-            raise failure(f"{self.label}: {error or type(error).__name__}") from error
+        self._endpoint.close()
 
     def _get(self, path: str, **params: int) -> tuple[int, bytes]:
-        with self._answer(path, _TIMEOUT, **params) as response:
-            body = bytearray()
-            for part in response.iter_bytes():
-                body += part
-                if len(body) > limits.DOCUMENT_BYTES:
-                    raise LimitExceeded(
-                        f"{self.label}{path} is more than {limits.DOCUMENT_BYTES // limits.MEGABYTE} MB"
-                    )
-            return response.status_code, bytes(body)
+        status, body = self._endpoint.get(self._prefix + path, **params)
+        if status in (401, 403):
+            advice = "the account needs `get` on services/proxy" if self._prefix else "check the token"
+            raise Refused(f"{self.label} answers {status}; {advice}")
+        return status, body
+
+    def _foreign(self) -> Unavailable:
+        return Unavailable(f"{self.label} does not answer as YuniKorn does")
 
     def _moved_in_1_7(self, name: str) -> bytes:
         """The new path is asked for by name: a redirect is never followed, so the token goes nowhere else."""
@@ -83,15 +68,19 @@ class Client:
         return body
 
     def dump(self) -> bytes:
-        return self._moved_in_1_7("fullstatedump")
+        if not _DUMP.match(body := self._moved_in_1_7("fullstatedump")):
+            raise self._foreign()
+        return body
 
     def stack(self) -> bytes:
-        return self._moved_in_1_7("stack")
+        if not (body := self._moved_in_1_7("stack")).startswith(b"goroutine "):
+            raise self._foreign()
+        return body
 
     def health(self) -> bytes | None:
         """None before the first check, and up to 1.4 when it fails: that answer has no details."""
         status, body = self._get("/ws/v1/scheduler/healthcheck")
-        return body if status == 200 else None
+        return body if status == 200 and _HEALTH.match(body) else None
 
     def page(self, start: int, count: int = PAGE) -> Page | None:
         """None where there are no event records: in 1.3, or with tracking off."""
@@ -101,22 +90,17 @@ class Client:
         if status != 200:
             raise Unavailable(f"{self.label} answers {status} for event records")
         try:
-            answer = msgspec.json.decode(body)
-            records = list(answer.get("EventRecords") or [])
+            batch = msgspec.json.decode(body, type=_Batch)
             # A ring that has wrapped adds unrelated records after the page.
-            return Page(
-                str(answer["InstanceUUID"]),
-                int(answer.get("LowestID", 0)),
-                int(answer.get("HighestID", 0)),
-                records[:count],
-            )
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise Unavailable(f"{self.label} does not answer as YuniKorn does") from error
+            records = [msgspec.json.decode(raw, type=Record) for raw in (batch.EventRecords or [])[:count]]
+        except (ValueError, RecursionError) as error:
+            raise self._foreign() from error
+        return Page(batch.InstanceUUID, batch.LowestID, batch.HighestID, records)
 
     def stream(self) -> Iterator[Record]:
         """Ends with the connection. Yields nothing where there is no stream."""
-        with self._answer("/ws/v1/events/stream", _STREAM_TIMEOUT) as response:
-            for line in response.iter_lines() if response.status_code == 200 else ():
+        with self._endpoint.answer(f"{self._prefix}/ws/v1/events/stream", _STREAM_SILENCE_SECONDS) as response:
+            for line in chain.from_iterable(self._endpoint.lines(response)) if response.status_code == 200 else ():
                 try:
                     record = msgspec.json.decode(line)
                 except (ValueError, RecursionError):

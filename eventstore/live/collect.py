@@ -1,37 +1,43 @@
-"""One snapshot of a running scheduler, as an archive that every command reads."""
+"""All that a ticket needs from a running scheduler, as an archive that every command reads."""
 
 import io
 import tarfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
-import msgspec
+from ykreplay.eventstore.live.client import Client
+from ykreplay.eventstore.live.cluster import Cluster
+from ykreplay.eventstore.live.endpoint import Refused, Unavailable
+from ykreplay.eventstore.live.errand import NotYet
+from ykreplay.eventstore.live.follower import Follower, Progress
+from ykreplay.eventstore.live.pod_log import LogMark, lines_after
 
-from ykreplay.eventstore.live.client import Client, Unavailable
-
-_MAX_PAGES = 1000
+_MAX_ROUNDS = 50
 
 
-def collect(client: Client, output: Path, notify: Callable[[str], None]) -> list[str]:
-    """The names in the archive. Only the dump is required."""
-    parts = {"dump.json": client.dump()}
-    if b"imestamp" not in parts["dump.json"][:200]:
-        raise Unavailable(f"{client.label} does not answer as YuniKorn does")
-    optional: dict[str, Callable[[], bytes | None]] = {
-        "health.json": client.health,
-        "stack.txt": client.stack,
-        "events.ndjson": lambda: _records(client),
-    }
-    for name, fetch in optional.items():
+def collect(client: Client, cluster: Cluster | None, output: Path, notify: Callable[[str], None]) -> list[str]:
+    """The names in the archive. A dump is required, unless a cluster has the log of a scheduler that is down."""
+    parts = {} if cluster else {"dump.json": client.dump()}
+    wanted: dict[str, Callable[[], bytes | None]] = {"dump.json": client.dump} if cluster else {}
+    wanted["health.json"] = client.health
+    wanted |= {f"{stem}.json": fetch for stem, fetch in (cluster.documents() if cluster else {}).items()}
+    wanted |= {"stack.txt": client.stack, "events.ndjson": lambda: _records(client)}
+    for name, fetch in wanted.items():
         try:
-            data, reason = fetch(), "the scheduler has none"
-        except Unavailable as error:
+            data, reason = fetch(), "there is none"
+        except (Unavailable, Refused) as error:
             data, reason = None, str(error)
         if data:
             parts[name] = data
         else:
             notify(f"left out {name}: {reason}")
+    parts.update(_logs(cluster, notify) if cluster else ())  # last, so that they reach past the dump
+    if not parts:
+        raise Unavailable("nothing could be collected")
     with tarfile.open(output, "w:gz") as archive:
         for name, data in parts.items():
             member = tarfile.TarInfo(name)
@@ -41,18 +47,25 @@ def collect(client: Client, output: Path, notify: Callable[[str], None]) -> list
 
 
 def _records(client: Client) -> bytes:
-    """Up to the newest at the time of the first answer. If the ring overtakes us, only what follows is kept."""
-    first = client.page(0, 1)
-    if first is None:
-        return b""
-    lines, start = list[bytes](), first.lowest
-    for _ in range(_MAX_PAGES):
-        page = client.page(start) if start <= first.highest else None
-        if page is None or page.instance != first.instance or (not page.records and start >= page.lowest):
+    follower, lines = Follower(client, Progress(), threading.Event()), list[bytes]()
+    for _ in range(_MAX_ROUNDS):
+        while True:
+            with suppress(NotYet):
+                for some in follower.from_batches():
+                    lines += some
+                break
+            time.sleep(0.05)
+        if not follower.behind:
             break
-        if start < page.lowest:
-            lines, start = [], page.lowest
-            continue
-        lines += map(msgspec.json.encode, page.records)
-        start += len(page.records)
     return b"".join(line + b"\n" for line in lines)
+
+
+def _logs(cluster: Cluster, notify: Callable[[str], None]) -> Iterator[tuple[str, bytes]]:
+    logs: list[bytearray] = []
+    try:
+        for line in chain.from_iterable(lines_after(cluster, LogMark(), follow=False)):
+            logs += [bytearray()] if line.fresh else []
+            logs[-1] += line.text
+    except (Unavailable, Refused) as error:
+        notify(f"left out {'the rest of ' * bool(logs)}the scheduler's log: {error}")
+    return ((f"scheduler-{number}.log", bytes(log)) for number, log in enumerate(logs, 1))

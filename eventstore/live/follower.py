@@ -7,6 +7,7 @@ the batches by whole records; it then delivers what a batch never could: the las
 import threading
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -14,9 +15,11 @@ from msgspec import Struct
 from ykreplay.eventstore.errors import ReplayError
 from ykreplay.eventstore.ingest.records import LOST_RECORDS
 from ykreplay.eventstore.live.client import Client, Page
+from ykreplay.eventstore.live.errand import Errand
 
 _REMEMBERED = 20_000
 _MAX_STREAMED = 200_000
+_MAX_RECORD_BYTES = 10_000  # a longer one comes with the batches
 _PAGES_PER_ROUND = 20
 _MAX_RECONNECT_SECONDS = 30
 
@@ -40,6 +43,9 @@ class Follower:
         self._stream_id: int | None = None  # of the first record in `_streamed`
         self._ids: dict[bytes, int] = {}
         self._remarks: list[bytes] = []  # lines that go before the next record
+        self._errand = Errand[tuple[int, Page | None]]()
+        self._aim = self._lead = self._highest = 0
+        self._first_contact = False  # what the ring dropped before it is no loss
 
     def start(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -49,9 +55,10 @@ class Follower:
         while not self._stop.is_set():
             try:
                 for record in self._client.stream():
-                    if len(self._heard) > _MAX_STREAMED:
+                    line = _encode(record)
+                    if len(self._heard) > _MAX_STREAMED or len(line) > _MAX_RECORD_BYTES:
                         break
-                    self._heard.append(_encode(record))
+                    self._heard.append(line)
                     delay = 0.2
             except (ReplayError, RuntimeError):  # the batches report the trouble; RuntimeError is a closed client
                 pass
@@ -93,33 +100,61 @@ class Follower:
         lines, self._remarks = self._remarks + records, []
         return lines
 
-    def from_batches(self) -> Iterator[list[bytes]]:
-        """`progress` is that of the lines just yielded. Raises Unavailable."""
-        self.behind = True
-        for _ in range(_PAGES_PER_ROUND):
-            asked = self.progress.next_id
-            page = self._client.page(asked)
-            self.available = page is not None
-            if page is not None and (page.instance != self.progress.instance or asked < page.lowest):
-                yield self.from_stream()
-                self._reposition(page)
-                if self.progress.next_id != asked:
-                    continue
-            if page is not None and page.records:
-                yield self._accept(list(map(_encode, page.records)))
-            if page is None or not page.records or self.progress.next_id > page.highest:
-                self.behind = False
-                return
+    @property
+    def busy(self) -> bool:
+        return self._errand.busy
 
-    def _reposition(self, page: Page) -> None:
+    @property
+    def unread(self) -> int:
+        return max(self._highest + 1 - self.progress.next_id, 0) if self.behind else 0
+
+    def from_batches(self) -> Iterator[list[bytes]]:
+        """`progress` is that of the lines just yielded. Raises Unavailable and NotYet."""
+        self.behind, progress = True, self.progress
+        for _ in range(_PAGES_PER_ROUND):
+            asked, page = self._errand.result(partial(self._ask, max(progress.next_id, self._aim)))
+            self.available = page is not None
+            if page is None:
+                break
+            self._highest = page.highest
+            if page.instance != progress.instance or asked < page.lowest or asked > progress.next_id:
+                yield self.from_stream()
+            if page.instance != progress.instance:
+                self._begin_run(page)
+                if asked:
+                    continue
+            if asked < page.lowest:
+                self._aim_ahead(asked, page)
+                continue
+            if page.records:
+                self._skip_to(asked)
+                yield self._accept(list(map(_encode, page.records[progress.next_id - asked :])))
+            self._aim, self._lead, self._first_contact = 0, 0, False
+            if not page.records or progress.next_id > page.highest:
+                break
+        else:
+            return
+        self.behind = False
+
+    def _ask(self, start: int) -> tuple[int, Page | None]:
+        return start, self._client.page(start)
+
+    def _begin_run(self, page: Page) -> None:
         progress = self.progress
-        if page.instance != progress.instance:
-            self.restarts += bool(progress.instance)
-            self._remarks = [_encode({"InstanceUUID": name}) for name in (progress.instance, page.instance) if name]
-            self._ids, self._stream_id = {}, None
-            first_contact, progress.instance, progress.next_id = not progress.instance, page.instance, 0
-            if first_contact:
-                progress.next_id = page.lowest
-        if progress.next_id < page.lowest:
-            self._remarks.append(_encode({LOST_RECORDS: page.lowest - progress.next_id}))
-            self.lost, progress.next_id = self.lost + page.lowest - progress.next_id, page.lowest
+        self.restarts += bool(progress.instance)
+        self._remarks = [_encode({"InstanceUUID": name}) for name in (progress.instance, page.instance) if name]
+        self._ids, self._stream_id, self._aim, self._lead = {}, None, 0, 0
+        self._first_contact, progress.instance, progress.next_id = not progress.instance, page.instance, 0
+
+    def _aim_ahead(self, asked: int, page: Page) -> None:
+        """A full ring drops its oldest record before we can ask for it, so each miss aims further past it."""
+        if self.progress.next_id < page.lowest:  # unless the stream has brought them
+            self._lead = 2 * max(self._lead, page.lowest - asked) if self._aim else 0
+            self._aim = min(page.lowest + self._lead, page.highest)
+
+    def _skip_to(self, start: int) -> None:
+        if (lost := start - self.progress.next_id) > 0:
+            self.progress.next_id = start
+            if not self._first_contact:
+                self._remarks.append(_encode({LOST_RECORDS: lost}))
+                self.lost += lost

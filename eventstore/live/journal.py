@@ -1,5 +1,7 @@
 """A recorder's side of the log: growing sources, each with the cursor from which it goes on."""
 
+from collections.abc import Callable, Iterable
+from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,36 +11,40 @@ from ykreplay.eventstore.ingest.reading import read_document, read_log_chunk, re
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.appender import Appender
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.event_log import EventLog, Source
 from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.eventstore.store.rows import unpack
 
 RECORDS = "records.ndjson"
 
+Insist = Callable[[Callable[[], Any]], Any]  # calls it until the database is there
+
 
 class Stored(NamedTuple):
+    incident: str
     source: str
     events: list[Event]
 
 
+def _growing(log: EventLog, records: bool) -> list[Source]:
+    return [source for source in log.sources().values() if source.cursor and (source.kind == "records") == records]
+
+
+def saved_cursor(logs: Iterable[EventLog], kind: Any, records: bool) -> Any:
+    """That of the event records or of the followed log, from the first of the incidents that has one."""
+    cursors = (source.cursor for log in logs for source in reversed(_growing(log, records)))
+    return msgspec.json.decode(next(cursors, None) or "{}", type=kind)
+
+
 class Journal:
-    def __init__(self, database: Database, name: str) -> None:
-        self._appender = Appender(database, name)
+    def __init__(self, database: Database, name: str, insist: Insist) -> None:
+        self._appender, self._insist = Appender(database, name), insist
         self.log = EventLog(database, name)
-        self._growing = {source.name: source for source in self.log.sources().values() if source.cursor}
-        self._ends = {name: (source.id, source.tally.lines) for name, source in self._growing.items()}
-        self._log_name = next(
-            (name for name, source in reversed(self._growing.items()) if source.kind != "records"), None
-        )
+        self._ends = self._stored_ends()
+        self._log_name = next((source.name for source in reversed(_growing(self.log, records=False))), None)
 
-    @property
-    def can_resume(self) -> bool:
-        return bool(self._growing)
-
-    def saved(self, what: str, kind: Any) -> Any:
-        """The cursor of `RECORDS` or of the followed log, as this journal found it."""
-        source = self._growing.get(RECORDS if what == RECORDS else self._log_name or "")
-        return msgspec.json.decode(source.cursor, type=kind) if source and source.cursor else kind()
+    def _stored_ends(self) -> dict[str, tuple[int, int]]:
+        return {source.name: (source.id, source.tally.lines) for source in self.log.sources().values() if source.cursor}
 
     def add_records(self, lines: list[bytes], cursor: Any) -> Stored:
         return self._grow(RECORDS, "records", b"\n".join(lines) + b"\n", cursor)
@@ -46,25 +52,34 @@ class Journal:
     def add_log(self, name: str, text: bytes, fresh: bool, cursor: Any) -> Stored:
         """Each file of a rotation is a source of its own, so that line numbers are the file's."""
         if fresh or self._log_name is None:
-            numbered = (name if not number else f"{name}~{number + 1}" for number in range(len(self._ends) + 1))
+            numbered = (name if number == 1 else f"{name}~{number}" for number in count(1))
             self._log_name = next(candidate for candidate in numbered if candidate not in self._ends)
         return self._grow(self._log_name, "log", text, cursor)
 
     def add_document(self, name: str, data: bytes) -> Stored | None:
-        """None if it is no evidence."""
+        """None if it is no evidence. The appender knows a document that it has, so it may be offered again."""
         piece = read_document(name, data, None)
         if not piece.batches:
             return None
-        source, _ = self._appender.append(name, piece, None)
-        self._appender.finish(source, piece.digest.hex())
-        return _stored(name, piece)
+        source, _ = self._insist(lambda: self._appender.append(name, piece, None))
+        self._insist(lambda: self._appender.finish(source, piece.digest.hex()))
+        return self._stored(name, piece)
 
     def _grow(self, name: str, kind: str, text: bytes, cursor: Any) -> Stored:
         source, lines = self._ends.get(name, (None, 0))
-        piece = read_recorded(kind, text, lines + 1)
-        source, _ = self._appender.append(name, piece, source, msgspec.json.encode(cursor).decode())
-        self._ends[name] = (source, lines + piece.tally.lines)
-        return _stored(name, piece)
+        piece, tries = read_recorded(kind, text, lines + 1), count()
+
+        def append() -> int:
+            # A commit may have gone through, although its answer was lost.
+            if next(tries) and (stored := self._stored_ends().get(name)) and stored[1] > lines:
+                return stored[0]
+            return self._appender.append(name, piece, source, msgspec.json.encode(cursor).decode()).source_id
+
+        self._ends[name] = (self._insist(append), lines + piece.tally.lines)
+        return self._stored(name, piece)
+
+    def _stored(self, name: str, piece: Piece) -> Stored:
+        return Stored(self.log.name, name, [event for batch in piece.batches for event in unpack(batch.rows)])
 
 
 def read_recorded(kind: str, text: bytes, first_line: int, release: str | None = None) -> Piece:
@@ -75,7 +90,3 @@ def read_recorded(kind: str, text: bytes, first_line: int, release: str | None =
     piece = read_log_chunk(text, place)
     piece.kind = "log"
     return piece
-
-
-def _stored(name: str, piece: Piece) -> Stored:
-    return Stored(name, [event for batch in piece.batches for event in unpack(batch.rows)])

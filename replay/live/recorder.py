@@ -1,38 +1,44 @@
 """Following a live scheduler into a database, one round after another."""
 
-import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain
+from functools import partial
+from typing import Any
 
-from ykreplay.eventstore.live.client import Client, Unavailable
+import msgspec
+
+from ykreplay.eventstore.errors import StoreAway
+from ykreplay.eventstore.live.client import Client
+from ykreplay.eventstore.live.cluster import Cluster
+from ykreplay.eventstore.live.errand import NotYet
+from ykreplay.eventstore.live.feed import Feed, Pipe
 from ykreplay.eventstore.live.follower import Follower, Progress
-from ykreplay.eventstore.live.journal import RECORDS, Journal, Stored
+from ykreplay.eventstore.live.journal import Journal, saved_cursor
+from ykreplay.eventstore.live.pod_log import LogMark, PodLog
 from ykreplay.eventstore.live.tail import Bookmark, Tail
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.upkeep import incident_ages
+from ykreplay.eventstore.store.derived import DerivedStore
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.recorders import load_state, save_state
+from ykreplay.eventstore.store.upkeep import incident_ages, remove_incident
+from ykreplay.eventstore.store.versions import code_version
+from ykreplay.replay.derivation.derive import derive
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.incident import Incident
+from ykreplay.replay.live.alerts import Alerts
+from ykreplay.replay.live.plan import Plan as Plan
+from ykreplay.replay.live.retry import Retry
+from ykreplay.replay.live.snapshots import Snapshots
+from ykreplay.replay.live.status import Status
 from ykreplay.replay.live.watcher import Watcher
+from ykreplay.replay.live.webhook import Courier, Webhook
 
 _MAX_BACK_OFF_ROUNDS = 30
 _LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
-
-
-@dataclass(frozen=True)
-class Plan:
-    name: str = "live"
-    daily: bool = False
-    log: str | None = None
-    dump_seconds: float = 300
-    round_seconds: float = 1
-
-
-def _is_day_of(series: str, name: str) -> bool:
-    return re.fullmatch(rf"{re.escape(series)}-\d{{4}}-\d\d-\d\d", name) is not None
+_WAITS_EVERY_SECONDS = 5
 
 
 class Recorder:
@@ -44,23 +50,45 @@ class Recorder:
         tell: Callable[[Finding], None],
         notify: Callable[[str], None],
         now: Callable[[], datetime] = lambda: datetime.now(UTC),
+        ticks: Callable[[], float] = time.monotonic,
+        cluster: Cluster | None = None,
+        webhook: Webhook | None = None,
     ) -> None:
-        self.stop = threading.Event()
-        self._client, self._database, self._plan = client, database, plan
-        self._tell, self._notify, self._now = tell, notify, now
-        days = sorted(name for name in incident_ages(database) if plan.daily and _is_day_of(plan.name, name))
-        self.journal = Journal(database, self._incident_name())
-        # Today's incident may have nothing yet, and then yesterday's says where to go on from.
-        earlier = (Journal(database, name) for name in reversed(days))
-        latest = next(filter(lambda journal: journal.can_resume, chain([self.journal], earlier)), self.journal)
-        self._follower = Follower(client, latest.saved(RECORDS, Progress), self.stop)
-        self._tail = Tail(plan.log, latest.saved("log", Bookmark)) if plan.log else None
-        self._watcher = Watcher()
-        self._snapshots: list[Stored] = []  # wait for the evidence that leads up to them
-        self._dump_due = self._log_due = self._retry_at = self._back_off = 0.0
+        self.stop, self.status = threading.Event(), Status(ticks(), ticks())
+        self._database, self._plan, self._cluster = database, plan, cluster
+        self._tell, self._notify, self._now, self._ticks = tell, notify, now, ticks
+        retry = partial(Retry, shortest=plan.round_seconds, longest=_MAX_BACK_OFF_ROUNDS * plan.round_seconds)
+        self._asking, self._writing = retry(client.label, notify=notify), retry(database.label, notify=notify)
+        self._dumping = retry("the state dump", notify=notify)
+        self.journal = Journal(database, plan.incident_at(now()), self._insist)
+        # Today's incident may have nothing yet, and then an earlier day's says where to go on from.
+        logs = [EventLog(database, name) for name in plan.own(incident_ages(database))]
+        self._watcher = Watcher.after(next((log for log in logs if log.head()), None))
+        self._follower = Follower(client, saved_cursor(logs, Progress, records=True), self.stop)
+        self._feed = self._open_feed(logs)
+        self._known_until = self._watcher.log_time if self._feed and self._feed.repeats else 0
+        self._gaps_before = self._watcher.gaps
+        self._snapshots = Snapshots(client, cluster, notify)
+        self._courier = self._hire_courier(webhook) if webhook else None
+        self._dump_due = self._log_due = self._waits_due = 0.0
+        self._remove_expired()
 
-    def _incident_name(self) -> str:
-        return f"{self._plan.name}-{self._now():%Y-%m-%d}" if self._plan.daily else self._plan.name
+    def _open_feed(self, logs: list[EventLog]) -> Feed | None:
+        if self._plan.log:
+            return (
+                Pipe() if self._plan.log == "-" else Tail(self._plan.log, saved_cursor(logs, Bookmark, records=False))
+            )
+        return PodLog(self._cluster, saved_cursor(logs, LogMark, records=False)) if self._cluster else None
+
+    def _hire_courier(self, webhook: Webhook) -> Courier:
+        database, name = self._database, self._plan.name
+        saved = load_state(database, name)
+        alerts = msgspec.json.decode(saved, type=Alerts) if saved else Alerts(self._watcher.clock)
+
+        def save(state: str) -> None:
+            self._insist(partial(save_state, database, name, state))
+
+        return Courier(webhook, alerts, save, self._notify, self._plan.round_seconds)
 
     def run(self) -> None:
         """Until `stop` is set."""
@@ -68,97 +96,138 @@ class Recorder:
         try:
             while not self.stop.is_set():
                 self.round()
-                behind = (self._follower.behind and not self._back_off) or (self._tail and self._tail.behind)
-                self.stop.wait(0 if behind else self._plan.round_seconds)
+                self.stop.wait(0 if self._can_hurry else self._plan.round_seconds)
             self._keep_records(self._follower.from_stream())
-            self._read_log()
+            while self._read_log() and self._feed and self._feed.repeats:  # a pipe cannot be read again
+                pass
+            if self._courier:
+                self._courier.finish(self._ticks())
         finally:
             self.stop.set()
-            if self._tail:
-                self._tail.close()
-        self._finish()
+            if self._feed:
+                self._feed.close()
+        self._derive()
+
+    @property
+    def _can_hurry(self) -> bool:
+        follower = self._follower
+        return (follower.behind and self._asking.up and not follower.busy) or bool(self._feed and self._feed.behind)
 
     def round(self) -> None:
-        if self.journal.log.name != self._incident_name():
-            self._finish()
-            self.journal, self._watcher, self._dump_due = Journal(self._database, self._incident_name()), Watcher(), 0
+        if self.journal.log.name != (name := self._plan.incident_at(self._now())):
+            self._derive()
+            self.journal, self._dump_due = self._insist(lambda: Journal(self._database, name, self._insist)), 0
+            self._remove_expired()
         self._keep_records(self._follower.from_stream())
-        if time.monotonic() >= self._retry_at:
-            self._ask_scheduler()
-        self._read_log()
-        lagging = self._tail and (self._tail.behind or time.monotonic() < self._log_due)
-        if self._snapshots and not lagging:
-            self._watch(Stored("", []))
-        for finding in self._watcher.news():
-            self._tell(finding)
-
-    def _ask_scheduler(self) -> None:
-        follower = self._follower
-        before = (follower.restarts, follower.lost, follower.available)
-        try:
+        self._fetch_records()
+        if self._take_snapshot():
             self._fetch_records()
-            self._note_breaks(*before)
-            if time.monotonic() >= self._dump_due and not follower.behind:
-                self._take_snapshot()
-                self._fetch_records()
-        except Unavailable as error:
-            if not self._back_off:
-                self._notify(f"{error}; trying again")
-            pause = self._plan.round_seconds
-            self._back_off = min(2 * self._back_off or pause, _MAX_BACK_OFF_ROUNDS * pause)
-            self._retry_at, self._dump_due = time.monotonic() + self._back_off, 0
-            return
-        if self._back_off:
-            self._back_off = 0
-            self._notify(f"{self._client.label} answers again")
+        self._read_log()
+        lagging = self._can_hurry or self._follower.busy or (self._log_speaks and self._ticks() < self._log_due)
+        self._watcher.advance(self._snapshots.busy, lagging)
+        if not self._can_hurry:  # what the evidence that is waiting has already ended is no alarm
+            self._judge()
+        if self._courier:
+            self._courier.deliver(self._ticks())
+        self._report()
+
+    def _insist(self, write: Callable[[], Any]) -> Any:
+        """While the database is away, the evidence waits in the ring, the file or the pipe."""
+        while True:
+            with self._writing.attempt(self._ticks(), StoreAway):
+                result = write()
+                self._writing.succeeded()
+                return result
+            self.status.up = self.status.up | {"database": False}
+            if self.stop.wait(self._writing.pause):
+                return write()
 
     def _fetch_records(self) -> None:
-        for lines in self._follower.from_batches():
-            self._keep_records(lines)
-
-    def _note_breaks(self, restarts: int, lost: int, available: bool) -> None:
-        follower = self._follower
-        if follower.restarts > restarts:
+        follower, now = self._follower, self._ticks()
+        restarts, lost, available = follower.restarts, follower.lost, follower.available
+        if self._asking.is_due(now):
+            with suppress(NotYet), self._asking.attempt(now):
+                for lines in follower.from_batches():
+                    self._keep_records(lines)
+                self._asking.succeeded()
+        if follower.restarts > restarts or follower.lost > lost or not self._asking.up:
             self._dump_due = 0
+        if follower.restarts > restarts:
             self._notify("the scheduler has restarted")
         if follower.lost > lost:
-            self._dump_due = 0
             self._notify(f"{follower.lost - lost:,} records were gone before they could be read; the gap is recorded")
         if available and not follower.available:
             self._notify("the scheduler has no event records (1.3, or tracking is off); recording the rest")
 
-    def _take_snapshot(self) -> None:
-        suffix = f"{self._now():%Y%m%dT%H%M%S%f}"[:-3]
-        dump = self.journal.add_document(f"dump-{suffix}.json", self._client.dump())
-        if dump is None:
-            raise Unavailable(f"{self._client.label} does not answer with a state dump")
-        self._dump_due = time.monotonic() + self._plan.dump_seconds
-        self._log_due = self._log_due if self._snapshots else time.monotonic() + _LOG_LAG_SECONDS
-        self._snapshots.append(dump)
-        if (health := self._client.health()) and (stored := self.journal.add_document(f"health-{suffix}.json", health)):
-            self._snapshots.append(stored)
+    def _take_snapshot(self) -> bool:
+        now = self._ticks()
+        due = now >= self._dump_due and self._dumping.is_due(now) and self._asking.up and not self._can_hurry
+        if due or self._snapshots.busy:
+            with suppress(NotYet), self._dumping.attempt(now):
+                parts = self._snapshots.take(self.journal, self._now())
+                self._dumping.succeeded()
+                self._watcher.take_snapshot(parts)
+                self._dump_due, self._log_due = now + self._plan.dump_seconds, self._ticks() + _LOG_LAG_SECONDS
+                return True
+        return False
+
+    @property
+    def _log_speaks(self) -> bool:
+        return self._feed is not None and not self._feed.ended
 
     def _keep_records(self, lines: list[bytes]) -> None:
         if lines:
             stored = self.journal.add_records(lines, self._follower.progress)
-            if self._tail is None:  # a log says all that the records do, and more
-                self._watch(stored)
+            self.status.events += len(stored.events)
+            if not self._log_speaks:  # a log says all that the records do, and more
+                self._watcher.take(stored)
 
-    def _read_log(self) -> None:
-        if self._tail is None:
-            return
-        text, fresh = self._tail.read()
+    def _read_log(self) -> bool:
+        if (feed := self._feed) is None or feed.ended:
+            return False
+        text, fresh = feed.read()
         if text:
-            self._watch(self.journal.add_log(self._tail.name, text, fresh, self._tail.bookmark))
+            stored = self.journal.add_log(feed.name, text, fresh, feed.bookmark)
+            self.status.events += len(stored.events)
+            if self._known_until:
+                stored = stored._replace(events=[event for event in stored.events if event.time > self._known_until])
+            self._watcher.take(stored)
+        while feed.notices:
+            self._notify(feed.notices.pop(0))
+        self._dump_due = 0 if feed.ended else self._dump_due
+        return bool(text)
 
-    def _watch(self, stored: Stored) -> None:
-        reached = (
-            not stored.events or not self._snapshots or stored.events[-1].time >= self._snapshots[0].events[0].time
-        )
-        self._watcher.take(stored, self._snapshots if reached else ())
-        self._snapshots = [] if reached else self._snapshots
+    def _judge(self) -> None:
+        watcher, status = self._watcher, self.status
+        if watcher.judge(self._ticks()):
+            for finding in watcher.news():
+                self._tell(finding)
+            status.findings = dict(Counter((f.rule, str(f.severity)) for f in watcher.findings if f.ongoing))
+            status.leaked = watcher.leaked()
+            if self._courier:
+                self._courier.update(watcher.findings, watcher.clock, self.journal.log.name)
 
-    def _finish(self) -> None:
-        """Deriving now fills the `findings` view, and spares the next reader the wait."""
-        if self.journal.log.head():
-            Incident(self.journal.log)
+    def _report(self) -> None:
+        status, follower, now = self.status, self._follower, self._ticks()
+        up = {"scheduler": self._asking.up and self._dumping.up, "database": True}
+        up |= {"log": self._feed.up} if self._feed else {}
+        up |= {"kubernetes": not self._snapshots.missing - {"health"}} if self._cluster else {}
+        if self._courier:
+            up["webhook"], status.alerts_waiting = self._courier.retry.up, len(self._courier.alerts.outbox)
+        status.up, status.round_at, status.gaps = up, now, self._watcher.gaps - self._gaps_before
+        status.records_behind, status.records_lost, status.restarts = follower.unread, follower.lost, follower.restarts
+        if not follower.behind and not self._can_hurry:
+            status.caught_up_at = now
+        if now >= self._waits_due:
+            status.waits, self._waits_due = self._watcher.waits(), now + _WAITS_EVERY_SECONDS
+
+    def _remove_expired(self) -> None:
+        for name in self._plan.expired(self._insist(partial(incident_ages, self._database)), self._now()):
+            self._insist(partial(remove_incident, self._database, name))
+            self._notify(f"removed {name}, which is older than --keep")
+
+    def _derive(self) -> None:
+        """Deriving now fills the views, and spares the next reader the wait."""
+        with suppress(StoreAway):
+            if (log := self.journal.log).head():
+                derive(log, DerivedStore(log, code_version()))

@@ -90,7 +90,7 @@ class Api:
 
 
 @contextmanager
-def control_plane(etcd: str, apiserver: str, home: Path) -> Iterator[Api]:
+def control_plane(etcd: str, apiserver: str, home: Path, *apiserver_flags: str) -> Iterator[Api]:
     client_port, peer_port, port = free_ports(3)
     store, token = f"http://127.0.0.1:{client_port}", secrets.token_hex()
     (home / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
@@ -117,6 +117,7 @@ def control_plane(etcd: str, apiserver: str, home: Path) -> Iterator[Api]:
         "--service-account-signing-key-file=certificates/apiserver.key",
         # These two wait for controllers that do not run here.
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        *apiserver_flags,
     ]
     with ExitStack() as stack:
         processes = []

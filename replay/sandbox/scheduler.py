@@ -77,7 +77,7 @@ class Scheduler:
         dump = self.evidence / f"dump-{number}.json"
         dump.unlink(missing_ok=True)
         if self.running and self.is_yunikorn:
-            with closing(Client(f"http://127.0.0.1:{_PORT}")) as client, suppress(Unavailable):
+            with closing(Client.at(f"http://127.0.0.1:{_PORT}")) as client, suppress(Unavailable):
                 dump.write_bytes(client.dump())
         for collection in ("pods", "nodes"):
             (self.evidence / f"{collection}-{number}.json").write_text(json.dumps(self._api.listed(collection)))

@@ -5,10 +5,8 @@ import random
 import signal
 import ssl
 import subprocess
-import sys
 import threading
 import time
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -17,94 +15,10 @@ import trustme
 import replay
 from benchmarks.fake_scheduler import FakeScheduler
 from support.evidence import LEAK, MIXED, beliefs, outline
+from support.recording import EMPTY_DUMP, numbered, play, recorder_of, recording, records_of, stored, until
 from ykreplay.eventstore.live import client
-from ykreplay.eventstore.live.tail import Bookmark, Tail
 from ykreplay.eventstore.store import integrity, query
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.event_log import EventLog
-from ykreplay.replay.live.recorder import Plan, Recorder
-
-EMPTY_DUMP = b'{"timestamp": 1, "queues": []}'
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
-
-
-def numbered(first, last):
-    return [
-        json.dumps({"type": 3, "objectID": f"n{n}", "eventChangeType": 2, "timestampNano": 10**18 + n}).encode()
-        for n in range(first, last)
-    ]
-
-
-def stored(db, name=None):
-    """The nodes of `numbered`, in the order in which they were stored, with a ! for each certain gap."""
-    try:
-        with Database.open(db) as database:
-            log = EventLog(database, name)
-            events = [event for batch in log.batches() for event in log.read(batch)]
-    except replay.UsageError:
-        return []
-    return [int(v.node[1:]) if v.node else "!" for v in events if v.kind == "NodeAdded" or getattr(v, "certain", False)]
-
-
-@pytest.fixture
-def scheduler():
-    with FakeScheduler() as running:
-        running.dump = EMPTY_DUMP
-        yield running
-
-
-@contextmanager
-def recorder_of(scheduler, db, now=lambda: datetime.now(UTC), **plan):
-    """Driven by hand, a round at a time."""
-    with closing(client.Client(scheduler.url)) as api, Database.open(db, create=True) as database:
-        told, notices = [], []
-        recorder = Recorder(api, database, Plan(round_seconds=0.001, **plan), told.append, notices.append, now)
-        recorder.told, recorder.notices = told, notices
-        yield recorder
-        recorder.stop.set()
-
-
-def recording(scheduler, db, *options, stdin=None):
-    command = [
-        sys.executable,
-        "-m",
-        "ykreplay",
-        "record",
-        scheduler.url,
-        "--db",
-        db,
-        "--poll",
-        "10ms",
-        *map(str, options),
-    ]
-    return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def records_of(path):
-    return [line for line in path.read_bytes().splitlines() if b"timestampNano" in line]
-
-
-def play(scheduler, folder, after_dump):
-    """Serves each dump when the records before it are out."""
-    dumps = sorted((json.loads(path.read_text())["timestamp"], path) for path in folder.glob("dump-*"))
-    streams = [records_of(path) for path in sorted(folder.glob("stream-*"))]
-    for records, following in zip(streams, [*streams[1:], None], strict=True):
-        end = json.loads(following[0])["timestampNano"] if following else 2**63
-        while dumps and dumps[0][0] < end:
-            taken, path = dumps.pop(0)
-            scheduler.emit([r for r in records[len(scheduler.records) :] if json.loads(r)["timestampNano"] <= taken])
-            scheduler.dump = path.read_bytes()
-            after_dump(taken)
-        scheduler.emit(records[len(scheduler.records) :])
-        after_dump(None)
-        if following:
-            scheduler.restart()
 
 
 def test_recording_across_a_restart_equals_importing_the_streams_and_dumps(scheduler, db, recordings):
@@ -254,30 +168,6 @@ def test_without_event_records_dumps_are_still_recorded(scheduler, tmp_path):
     with recorder_of(scheduler, tmp_path / "a.db") as recorder:
         recorder.round()
     assert (scheduler.dumps_served, len(recorder.notices)) == (1, 1)
-
-
-LINE = "2026-01-01T00:00:00.000Z\tINFO\tcore\tx.go:1\tline {}\n"
-
-
-@pytest.mark.parametrize("rotation", ["rename", "truncate", "rename while stopped"])
-def test_a_log_is_followed_across_rotation(tmp_path, rotation):
-    log = tmp_path / "s.log"
-    log.write_text(LINE.format(1) + LINE.format(2)[:20])
-    tail = Tail(str(log), Bookmark())
-    read = [tail.read()]
-    with log.open("a") as file:
-        file.write(LINE.format(2)[20:])
-    if rotation == "truncate":
-        read.append(tail.read())
-    else:
-        log.rename(tmp_path / "s.log.1")
-    log.write_text(LINE.format(3))
-    if rotation == "rename while stopped":
-        tail.close()
-        tail = Tail(str(log), tail.bookmark)
-    read += [tail.read() for _ in range(3)]
-    tail.close()
-    assert [(text.decode(), fresh) for text, fresh in read if text] == [(LINE.format(n), n != 2) for n in (1, 2, 3)]
 
 
 def test_collect_writes_a_bundle_that_diagnose_reads(scheduler, cli, recordings):

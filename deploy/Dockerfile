@@ -1,0 +1,18 @@
+# From the top of the repository: docker build -f deploy/Dockerfile -t ykreplay .
+FROM python:3.13-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY cli cli
+COPY eventstore eventstore
+COPY fsm fsm
+COPY installed installed
+COPY migrations migrations
+COPY replay replay
+RUN python -m venv /opt/ykreplay && /opt/ykreplay/bin/pip install --no-cache-dir '.[kubernetes,postgresql]'
+
+FROM python:3.13-slim
+COPY --from=build /opt/ykreplay /opt/ykreplay
+ENV PATH=/opt/ykreplay/bin:$PATH
+USER 65532:65532
+WORKDIR /data
+ENTRYPOINT ["ykreplay"]

@@ -1,0 +1,158 @@
+"""What Kubernetes knows: pods, nodes, events, the ConfigMaps and the scheduler's pods. It only ever reads."""
+
+import os
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.live.client import Client
+from ykreplay.eventstore.live.endpoint import Endpoint, Refused, Unavailable, checked_url, trusting
+
+Object = dict[str, Any]
+
+_PAGE = 500
+_CONFIG_MAPS = ("yunikorn-configs", "yunikorn-defaults")
+_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Others, such as env, args and the probes, may hold secrets, and have no bearing on scheduling.
+_CONTAINER_FIELDS = ("name", "resources", "ports", "restartPolicy")
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The defaults are those of YuniKorn's Helm chart."""
+
+    namespace: str = "yunikorn"
+    selector: str = "component=yunikorn-scheduler"
+    container: str = "yunikorn-scheduler-k8s"
+    service: str = "yunikorn-service:9080"
+
+
+def connect(kubeconfig: str | None, context: str | None = None) -> Endpoint:
+    """With no kubeconfig, as the pod's own account. The client library finds and renews the credentials."""
+    try:
+        from kubernetes import client, config
+    except ImportError as error:
+        raise UsageError("reading from Kubernetes needs the extra: pip install '.[kubernetes]'") from error
+    settings: Any = client.Configuration()
+    loader: Any = config
+    source = kubeconfig or "--in-cluster"
+    settings.proxy = None  # unless the kubeconfig names one, Endpoint chooses
+    try:
+        if kubeconfig:
+            loader.load_kube_config(os.path.abspath(kubeconfig), context, settings, persist_config=False)
+        else:
+            loader.load_incluster_config(settings)
+        tls = trusting(settings.ssl_ca_cert)
+        if settings.cert_file:
+            tls.load_cert_chain(settings.cert_file, settings.key_file)
+    except (config.ConfigException, OSError, UsageError) as error:
+        raise UsageError(f"{source}: {error}") from error
+    except Exception:  # it lets the errors of its parsers through, and they quote the file
+        raise UsageError(f"{source} is not a valid kubeconfig") from None
+    if not settings.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+
+    def authorization() -> str | None:
+        try:
+            return next((str(way["value"]).strip() for way in settings.auth_settings().values() if way["value"]), None)
+        except Exception as error:
+            raise Unavailable(f"the credentials of {source} could not be renewed ({type(error).__name__})") from error
+
+    url = checked_url(settings.host, f"{source} names no server")
+    return Endpoint(url, tls, authorization, settings.proxy, settings.tls_server_name)
+
+
+class Cluster:
+    def __init__(self, endpoint: Endpoint, installation: Installation) -> None:
+        self.endpoint, self.installation = endpoint, installation
+        self.home = f"/api/v1/namespaces/{quote(installation.namespace, safe='')}"
+
+    def close(self) -> None:
+        self.endpoint.close()
+
+    def scheduler(self) -> Client:
+        """Through the API server's proxy, so that no port needs forwarding."""
+        service = self.installation.service
+        return Client(self.endpoint, f"{self.home}/services/{quote(service, safe=':')}/proxy", f"the service {service}")
+
+    def documents(self) -> dict[str, Callable[[], bytes | None]]:
+        """By the stem of the file that each would be."""
+        return {
+            "pods": partial(self._listed, "/api/v1/pods"),
+            "nodes": partial(self._listed, "/api/v1/nodes"),
+            "pod-events": partial(self._listed, "/api/v1/events", fieldSelector="involvedObject.kind=Pod"),
+            "configmap": self._config_map,
+        }
+
+    def check(self, notify: Callable[[str], None]) -> None:
+        """Raises Refused. Any other trouble may pass."""
+        try:
+            self.scheduler_pods()
+        except Unavailable as error:
+            notify(str(error))
+
+    def scheduler_pods(self) -> list[Object]:
+        pods = self.get(f"{self.home}/pods", labelSelector=self.installation.selector).get("items")
+        if not pods:
+            where = self.installation
+            raise Unavailable(f"no pod in {where.namespace} has {where.selector}; see --namespace and --selector")
+        return list(pods)
+
+    def get(self, path: str, **params: Any) -> Object:
+        """Empty if there is no such thing."""
+        status, body = self.endpoint.get(path, **params)
+        try:
+            answer = msgspec.json.decode(body, type=Object)
+        except (ValueError, RecursionError):
+            answer = {}
+        if status == 404:
+            return {}
+        if status != 200 or not isinstance(answer.get("metadata"), dict):
+            reason = answer.get("message") or "not as Kubernetes does"
+            raise (Refused if status in (401, 403) else Unavailable)(
+                f"{self.endpoint.label} answers {status}: {reason}"
+            )
+        return answer
+
+    def _listed(self, path: str, **params: Any) -> bytes | None:
+        """As kubectl prints it, an item to a line. All pages are of one instant."""
+        items, size, following = list[bytes](), 0, dict[str, str]()
+        while True:
+            page = self.get(path, limit=_PAGE, **params, **following)
+            heading = {"apiVersion": "v1", "kind": str(page.get("kind")).removesuffix("List")}
+            for item in page.get("items") or []:
+                items.append(msgspec.json.encode(heading | _trimmed(item)))
+                size += len(items[-1])
+            if size > limits.DOCUMENT_BYTES:
+                raise Unavailable(f"{path} is more than {limits.DOCUMENT_BYTES // limits.MEGABYTE} MB")
+            if not (token := page.get("metadata", {}).get("continue")):
+                break
+            following = {"continue": token}
+        return b'{"apiVersion": "v1", "kind": "List", "items": [\n%s\n]}\n' % b",\n".join(items) if items else None
+
+    def _config_map(self) -> bytes | None:
+        """The queues in force: the first of the two that has any."""
+        for name in _CONFIG_MAPS:
+            found = self.get(f"{self.home}/configmaps/{name}")
+            # Other settings may hold a password, as LDAP's do.
+            if queues := {key: text for key, text in (found.get("data") or {}).items() if key.endswith(".yaml")}:
+                return msgspec.json.format(msgspec.json.encode(_trimmed(found) | {"data": queues}))
+        return None
+
+
+def _trimmed(thing: Object) -> Object:
+    metadata, spec = thing.get("metadata", {}), thing.get("spec", {})
+    metadata.pop("managedFields", None)
+    metadata.get("annotations", {}).pop(_APPLIED, None)
+    thing.get("status", {}).pop("images", None)
+    spec.pop("ephemeralContainers", None)
+    for key in spec.keys() & {"containers", "initContainers"}:
+        spec[key] = [{field: each[field] for field in _CONTAINER_FIELDS if field in each} for each in spec[key]]
+    return thing
