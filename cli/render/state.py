@@ -62,7 +62,7 @@ def _pods(pods: list[Pod], naming: Naming, most: int | None, indent: str = "") -
     rows = [
         [
             pod.name or (naming.name(pod.uid) if most is None or index < most else None),
-            pod.uid[:8],
+            "" if pod.uid == pod.name else pod.uid[:8],
             pod.application,
             pod.task,
             _core_view(pod),

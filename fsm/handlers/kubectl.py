@@ -83,11 +83,12 @@ def _follow(ledgers: Ledgers, pod: Pod, event: e.KubernetesEvent, at: Mark) -> N
     application = ledgers.state.application_of(pod)
     match event.meaning:
         case "queued":
+            if pod.phase != "pending":
+                pod.refusal, pod.refusal_cause, pod.refused_at = "", "", None
             if pod.placed_at or pod.gone or pod.failed_at:  # another pod of the same name
                 ledgers.release(pod)
                 pod.placed_at = pod.bound_at = pod.ended_at = pod.failed_at = pod.asked_at = pod.node = None
                 pod.age = event.age
-            pod.refusal, pod.refusal_cause, pod.refused_at = "", "", None
             _ask(ledgers, pod, at)
         case "refused" | "over-quota" | "no-node" | "cleared" if not (pod.placed_at or pod.gone):
             _ask(ledgers, pod, at)
@@ -130,7 +131,7 @@ def _ask(ledgers: Ledgers, pod: Pod, at: Mark) -> None:
 def _place(ledgers: Ledgers, pod: Pod, node: str | None, at: Mark) -> None:
     first = pod.placed_at or at
     ledgers.allocate(pod, node)
-    pod.placed_at = pod.phase_at = first
+    pod.placed_at = pod.bound_at = pod.phase_at = first
     application = ledgers.state.application_of(pod)
     if application and application.state in (None, "Accepted") and not pod.placeholder:
         enter(ledgers, application, "Running", first)

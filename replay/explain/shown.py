@@ -1,6 +1,6 @@
 """What the evidence shows besides its findings, which is all that a paste or a single REST answer may have."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,14 +9,13 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode, DumpedQueue
 from ykreplay.eventstore.model.resources import Resource, format_resource
 from ykreplay.eventstore.model.shortages import readable, usage
-from ykreplay.fsm.state import Pod
+from ykreplay.fsm.state import Pod, State
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.wording import enumerate_some
-from ykreplay.replay.explain.why import Answer, explain, hearsay, holders, waits
+from ykreplay.replay.explain.why import explain, hearsay, holders, waits
 from ykreplay.replay.navigation.navigator import Navigator
 
 _MAX_OF_A_KIND = 12
-_MAX_ASKED = 30  # pods
 _EXCERPT = 60  # events
 
 
@@ -56,7 +55,7 @@ def next_source(incident: Navigator, told: list[Shown]) -> str:
 
 
 def _at_most(told: list[Shown]) -> list[Shown]:
-    if len(told) <= _MAX_OF_A_KIND + 1:
+    if len(told) <= _MAX_OF_A_KIND + 2:
         return told
     return [*told[:_MAX_OF_A_KIND], Shown(f"and {len(told) - _MAX_OF_A_KIND:,} more", "", True)]
 
@@ -74,26 +73,35 @@ def _pods(incident: Navigator) -> Iterator[Shown]:
         return
     state = incident.cursor().seek(len(incident))
     pods = [pod for pod in state.pods.values() if not pod.hearsay] if is_paste(incident) else []
-    pods += hearsay.told_by_kubectl(incident, state).pods.values()
+    told = hearsay.told_by_kubectl(incident, state)
+    pods += told.pods.values()
     found = {subject for finding in incident.findings for subject in finding.subjects}
     pods = [pod for pod in pods if pod.uid not in found]
-    troubled = sorted(filter(_is_troubled, pods), key=lambda pod: (bool(pod.placeholder), not pod.refusal))
-    alike: dict[str, dict[str, Answer]] = {}
-    for pod in troubled[:_MAX_ASKED]:
+    alike: dict[Hashable, list[Pod]] = {}
+    for pod in filter(_is_troubled, pods):
+        alike.setdefault(_plight(told if pod.hearsay else state, pod), []).append(pod)
+    groups = sorted(alike.values(), key=lambda group: (bool(group[0].placeholder), -len(group)))
+    for first, *others in groups[:_MAX_OF_A_KIND]:
         with suppress(UsageError):
-            answer = explain(incident, pod.uid, len(incident))
+            answer = explain(incident, first.uid, len(incident))
             # Where an excerpt ends, most pods are merely between two steps.
-            if answer.reason not in ("running", "ended") and (is_thin(incident) or pod.refusal or not answer.cause):
-                alike.setdefault(answer.cause or answer.text.removeprefix(answer.subject), {})[answer.subject] = answer
-    for first, *others in (answers.values() for answers in alike.values()):
-        likewise = f" (likewise {enumerate_some(other.subject for other in others)})" if others else ""
-        yield Shown(first.text + likewise, first.chain[-1].source if first.chain else "", not first.cause)
-    if len(troubled) > _MAX_ASKED:
-        yield Shown(f"{len(troubled) - _MAX_ASKED:,} more pods wait or have failed; `ykreplay why` tells of each", "")
+            if answer.reason not in ("running", "ended") and (is_thin(incident) or first.refusal or not answer.cause):
+                likewise = f" (likewise {enumerate_some(other.label for other in others)})" if others else ""
+                yield Shown(answer.text + likewise, answer.chain[-1].source if answer.chain else "", not answer.cause)
+    if untold := sum(map(len, groups[_MAX_OF_A_KIND:])):
+        yield Shown(f"{untold:,} more pods wait or have failed; `ykreplay why` tells of each", "")
     if placed := [pod for pod in pods if pod.hearsay and pod.placed_at and not _is_troubled(pod)]:
         names, at = enumerate_some(pod.short for pod in placed), placed[0].placed_at
         source = incident.ordered.source_at(at.seq) if at else ""
         yield Shown(f"{names} {'was' if len(placed) == 1 else 'were'} placed", source, True)
+
+
+def _plight(state: State, pod: Pod) -> Hashable:
+    """Pods that have the same one get the same answer."""
+    size = tuple(sorted((pod.resource or {}).items()))
+    gang = pod.application if pod.phase is None else None
+    why = (pod.refusal_cause, readable(pod.refusal), readable(pod.failure), pod.preemptor)
+    return pod.phase, pod.placeholder, state.queue_of(pod), size, gang, why
 
 
 def _is_troubled(pod: Pod) -> bool:

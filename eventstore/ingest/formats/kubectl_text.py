@@ -1,5 +1,6 @@
 """Events and pods as kubectl prints them for people, down to one row or its message; and events in cut YAML."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -14,6 +15,8 @@ from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
 from ykreplay.eventstore.model import events as e
 
 _SUBJECT = "(?:involvedObject|regarding): *$"
+_HEADING = re.compile(r"\s*(?:Events:|Type\s+Reason\s|-+\s+-+\s|(?:NAMESPACE\s+)?(?:LAST SEEN|NAME)\s)")
+_OF_DESCRIPTION = re.compile(r" |[A-Z][\w -]{0,30}:")
 _ENOUGH_TO_TELL = limits.MEGABYTE // 4
 
 
@@ -31,13 +34,15 @@ def _plain(text: str) -> str:
 
 def read(context: Context) -> list[Found]:
     text, taken = _plain(context.text), set[int]()
-    events, described = [], list(pods.listed(text))
+    events, described, written = [], list(pods.listed(text)), text.split("\n")
+    taken.update(number for number, line in enumerate(written, 1) if _HEADING.match(line))
     for event, length in rows.read_rows(text):
         events.append(event)
         taken.update(range(event.line, event.line + length))
     owners: dict[int, tuple[int, str | None]] = {}
     for lines, pod in pods.described(text, context):
         described += [pod] if pod else []
+        taken.update(number for number in lines if pod and _OF_DESCRIPTION.match(written[number - 1]))
         owners |= dict.fromkeys(lines, (lines.start, pod.alias if pod else None))
     for (_, name), alike in groupby(
         _by_table(events, text), lambda row: (row[0], owners.get(row[1].line, (0, None))[1])

@@ -23,15 +23,16 @@ def in_order(events: list[e.KubernetesEvent], pods: list[e.PodDescribed]) -> lis
 
 
 def name_alike(events: list[e.KubernetesEvent], name: str | None) -> None:
-    """The rows of one `describe` are about one pod, which few of them name."""
-    names = {event.alias for event in events if event.alias}
-    name = name or (names.pop() if len(names) == 1 else None)
-    uids = {event.pod for event in events if event.pod}
+    """Few rows of a `describe` name their pod. The others are about the one that was named last."""
+    name = name or next((event.alias for event in events if event.alias), None)
+    uid = None if name else next((event.pod for event in events if event.pod), None)
+    uids: dict[str | None, str] = {}
     for event in events:
-        if name:
-            event.alias = event.alias or name
-        elif len(uids) == 1 and not names:
-            event.pod = min(uids)
+        name = event.alias or name
+        # A row with another UID is about another pod, whose name is not given.
+        if not event.pod or uids.setdefault(name, event.pod) == event.pod:
+            event.alias = name
+        event.pod = event.pod or (None if name else uid)
 
 
 def _share_names(told: list[Told]) -> None:

@@ -40,6 +40,7 @@ _OWN: tuple[tuple[e.Happening, str], ...] = (
 )
 _SHARED: tuple[tuple[e.Happening, str], ...] = (
     ("assigned", "Successfully assigned POD to (?:node )?NODE"),
+    ("queued", ".{0,200}Pod is not ready for scheduling"),  # in plugin mode, until the core has placed it
     ("held", "waiting for scheduling gates"),
 )
 _KUBELET_REASONS = frozenset({"Pulling", "Pulled", "Created", "Started", "BackOff", "FailedMount", "Killing"})

@@ -36,7 +36,8 @@ def _links(pod: Pod) -> list[Link]:
         holding = cite(pod.reserved_at, f"{pod.short} reserves {pod.reserved}")
     else:
         where = f" on {pod.node}" if pod.node else ""
-        holding = cite(pod.phase_at, f"{pod.short} holds {format_resource(pod.resource)}{where}")
+        amount = "an unknown amount" if pod.resource is None else format_resource(pod.resource)
+        holding = cite(pod.phase_at, f"{pod.short} holds {amount}{where}")
     return holding + cite(pod.ended_at or pod.missing_at, f"the pod of {pod.short} is gone")
 
 

@@ -96,3 +96,11 @@ def test_a_slip_of_json_does_not_cost_the_dump(slip, tmp_path):
     (tmp_path / "dump").write_text(dump.read_text().replace("{", "{" + slip, 1))
     with replay.load(dump) as clean, replay.load(tmp_path / "dump") as slipped:
         assert (slipped.state(), len(slipped.findings)) == (clean.state(), len(clean.findings))
+
+
+def test_a_row_with_no_name_is_about_the_pod_that_was_named_last(tmp_path):
+    rows = ["lab/a is queued and waiting for allocation", "lab/b is queued and waiting for allocation"]
+    rows.append("Request 'k' does not fit in queue 'root.q' (requested map[vcore:2000], available map[vcore:-500])")
+    (tmp_path / "paste").write_text("".join(f"Normal  Scheduling  1m  yunikorn  {row}\n" for row in rows))
+    with replay.load(tmp_path / "paste") as incident:
+        assert [incident.why(name).reason for name in "ab"] == ["unknown", "queue"]
