@@ -95,9 +95,8 @@ def _text(data: bytes) -> str:
 
 def _read_chunk(shape: LineFormat, data: bytes, place: Place) -> Piece:
     text, tally = _text(data), Tally()
-    found = [shape.read(text, place, tally)]
+    found, noted = [shape.read(text, place, tally)], Tally()
     if shape.fallback and place.opens and tally.unreadable and len(data) < _PASTE_BYTES:
-        noted = Tally()
         if pasted := read_pasted(Context(text, noted, place.release)):
             # What another format took is no longer a line that was not understood.
             rest = Tally()
@@ -106,7 +105,7 @@ def _read_chunk(shape: LineFormat, data: bytes, place: Place) -> Piece:
         tally.problems[:0], tally.partial = noted.problems, tally.partial + noted.partial
         found = found + pasted if any(found[0].tracks) else pasted or found
     if found[0].kind == "unknown":
-        tally.problems = [what_it_is(text)]
+        tally.problems = [*noted.problems, what_it_is(text)]
     return _piece(found, data, place.first_line, tally)
 
 
