@@ -1,8 +1,9 @@
-"""Logs that no recording has: a very large cluster, and a flood. They are worded as 1.8.0 words them."""
+"""Logs that no recording has: very many nodes, very many queues, and a flood. They are worded as in 1.8.0."""
 
 import json
 import random
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,7 +36,7 @@ def _start(line: _Writer, nodes: int) -> Iterator[str]:
         yield line("Enabling node", name=f"node-{node}")
 
 
-def _pod(line: _Writer, number: int, uid: str, node: str | None) -> Iterator[str]:
+def _pod(line: _Writer, number: int, uid: str, node: str | None, queue: str = "root.team") -> Iterator[str]:
     app = f"job-{number // _PODS_PER_APPLICATION}"
 
     def task(source: str, destination: str, event: str) -> str:
@@ -48,7 +49,7 @@ def _pod(line: _Writer, number: int, uid: str, node: str | None) -> Iterator[str
     first = number % _PODS_PER_APPLICATION == 0
     yield line("task added", appID=app, taskID=uid)
     if first:
-        yield line("Added application to partition", applicationID=app, placed_queue=f"root.team{number % 1000 // 20}")
+        yield line("Added application to partition", applicationID=app, placed_queue=queue)
         yield application("New", "Accepted")
     yield task("New", "Pending", "InitTask")
     yield task("Pending", "Scheduling", "SubmitTask")
@@ -68,11 +69,43 @@ def large_cluster(nodes: int, running: int, waiting: int) -> Iterator[str]:
     yield from _start(line, nodes)
     for number in range(running + waiting):
         line.time += 5 * MILLISECOND
-        uid = str(uuid.UUID(int=random_bits(128)))
-        yield from _pod(line, number, uid, f"node-{number % nodes}" if number < running else None)
+        uid, queue = str(uuid.UUID(int=random_bits(128))), f"root.team{number % 1000 // 20}"
+        yield from _pod(line, number, uid, f"node-{number % nodes}" if number < running else None, queue)
     for _ in range(600):
         line.time += SECOND
         yield line("Scheduler is healthy", health_check_info={"Healthy": True, "HealthChecks": []})
+
+
+def _end(line: _Writer, number: int, uid: str, node: str) -> Iterator[str]:
+    app = f"job-{number // _PODS_PER_APPLICATION}"
+    moved = {"source": "Bound", "destination": "Completed", "event": "CompleteTask"}
+    yield line("Task state transition", app=app, task=uid, taskAlias=f"batch/pod-{number}", **moved)
+    yield line("removing allocation from application", appID=app, allocationKey=uid, terminationType="STOPPED_BY_RM")
+    yield line("removing allocation from node", nodeID=node, allocationKey=uid)
+    yield line("task removed", appID=app, taskID=uid)
+    if (number + 1) % _PODS_PER_APPLICATION == 0:
+        yield line("Application state transition", appID=app, source="Running", destination="Completing")
+        yield line("Application state transition", appID=app, source="Completing", destination="Completed")
+        yield line("Application completed and removed from queue", applicationID=app)
+
+
+def queue_name(number: int) -> str:
+    return f"root.department{number // 30}.team{number}"
+
+
+def many_queues(queues: int, nodes: int = 200) -> Iterator[str]:
+    """Each leaf queue runs one application in turn, on a cluster that is always half full."""
+    line, random_bits = _Writer(), random.Random(1).getrandbits
+    yield from _start(line, nodes)
+    for number in range(queues):
+        yield line("configured queue added to scheduler", queueName=queue_name(number))
+    running: deque[tuple[int, str, str]] = deque()
+    for number in range(queues * _PODS_PER_APPLICATION):
+        line.time += 50 * MILLISECOND
+        running.append((number, str(uuid.UUID(int=random_bits(128))), f"node-{number % nodes}"))
+        yield from _pod(line, *running[-1], queue_name(number // _PODS_PER_APPLICATION))
+        if len(running) > 5 * nodes:
+            yield from _end(line, *running.popleft())
 
 
 def flood(lines: int, nodes: int = 500, pods: int = 3) -> Iterator[str]:

@@ -23,7 +23,7 @@ _MAX_FAILED_APPLICATIONS = 2_000
 # Event records that report a change, and so show that nothing else changed before them.
 _DRIVING = (e.ApplicationPlaced, e.ApplicationMoved, e.AskAdded, e.AskRemoved, e.Allocated, e.AllocationReleased)
 # These may follow a silence in which anything could have happened.
-_AFTER_SILENCE = (e.Gap, e.ProcessStarted)
+_AFTER_SILENCE = frozenset({e.Gap, e.ProcessStarted})
 
 # JSON, because a wrong total can outgrow 64 bits.
 _encode = msgspec.json.Encoder().encode
@@ -50,16 +50,16 @@ class Fold(Ledgers):
         return self.state
 
     def apply(self, event: e.Event) -> None:
-        state, time = self.state, event.time
-        if event.origin == "log" and state.run and type(event) not in _AFTER_SILENCE:
+        state, seq, time, kind = self.state, event.seq, event.time, type(event)
+        if event.origin == "log" and state.run and kind not in _AFTER_SILENCE:
             if time > state.log_time:
                 state.log_time = time
                 self._advance(time)
-            self.now = Mark(event.seq, time)
+            self.now = Mark(seq, time)
         else:
             self._approach(event)
-        self.state.seq = event.seq
-        if handler := HANDLERS.get(type(event)):
+        self.state.seq = seq
+        if handler := HANDLERS.get(kind):
             handler(self, event)
 
     def _approach(self, event: e.Event) -> None:

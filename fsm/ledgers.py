@@ -1,19 +1,25 @@
 """The only ways in which the fold finds a record or moves a ledger."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ykreplay.eventstore.model.events import Transition
 from ykreplay.eventstore.model.resources import Resource, add_to
 from ykreplay.fsm import history
 from ykreplay.fsm.lifecycle import Step
-from ykreplay.fsm.state import NEVER, UNSIZED, Application, Mark, Node, Phase, Pod, Queue, State, lineage
+from ykreplay.fsm.state import NEVER, UNSIZED, Application, Ledger, Mark, Node, Phase, Pod, Queue, State, lineage
 
 _ONE_UNSIZED = {UNSIZED: 1}
 
 
 def size_of(resource: Resource | None) -> Resource:
     return _ONE_UNSIZED if resource is None else resource
+
+
+@lru_cache(maxsize=2**15)
+def _ancestors(path: str) -> list[str]:
+    return lineage(path)[1:]
 
 
 class Move(NamedTuple):
@@ -74,13 +80,31 @@ class Ledgers:
         return node
 
     def queue(self, path: str) -> Queue:
-        queues = self.state.queues
+        queues, now = self.state.queues, self.now
         if path not in queues:
             for ancestor in reversed(lineage(path)):
                 queues.setdefault(ancestor, Queue(ancestor))
         queue = queues[path]
-        queue.changed = self.now.time
+        queue.changed, queue.touched = now.time, now.seq
         return queue
+
+    def add_to_queue(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
+        add_to(getattr(self.queue(path), ledger), amount, sign)
+        self.add_above(path, ledger, amount, sign)
+
+    def add_above(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
+        """Must go with every change of a queue's own ledger."""
+        below = self.state.below[ledger]
+        for ancestor in _ancestors(path):
+            if ancestor not in below:
+                below[ancestor] = {}
+            add_to(below[ancestor], amount, sign)
+
+    def sum_up_queues(self) -> None:
+        for ledger, below in self.state.below.items():
+            below.clear()
+            for queue in self.state.queues.values():
+                self.add_above(queue.path, ledger, getattr(queue, ledger))
 
     def name_allocation(self, pod: Pod, allocation_id: str | None) -> None:
         if allocation_id is not None and allocation_id != pod.uid:
@@ -96,7 +120,7 @@ class Ledgers:
             if phase is not None and application.state is None:
                 application.in_core = True
             if application.queue is not None and (change := (phase == "pending") - (pod.phase == "pending")):
-                add_to(self.queue(application.queue).pending, size_of(pod.resource), change)
+                self.add_to_queue(application.queue, "pending", size_of(pod.resource), change)
         if phase is not None and phase != pod.phase:
             pod.placed_at = self.now if phase == "allocated" else None
         pod.phase, pod.phase_at = phase, self.now
@@ -107,14 +131,13 @@ class Ledgers:
         if resource is None or resource == pod.resource:
             return
         application = self.state.application_of(pod)
-        totals = [self.node(pod.on_node).allocated] if pod.on_node else []
-        if pod.in_queue:
-            totals.append(self.queue(pod.in_queue).allocated)
-        if pod.phase == "pending" and application and application.queue:
-            totals.append(self.queue(application.queue).pending)
-        for ledger in totals:
-            add_to(ledger, size_of(pod.resource), -1)
-            add_to(ledger, resource)
+        for amount, sign in ((size_of(pod.resource), -1), (resource, 1)):
+            if pod.on_node:
+                add_to(self.node(pod.on_node).allocated, amount, sign)
+            if pod.in_queue:
+                self.add_to_queue(pod.in_queue, "allocated", amount, sign)
+            if pod.phase == "pending" and application and application.queue:
+                self.add_to_queue(application.queue, "pending", amount, sign)
         pod.resource = resource
 
     def set_queue(self, application: Application, path: str | None) -> None:
@@ -124,8 +147,8 @@ class Ledgers:
         for pod in self.state.pods_of(application):
             if pod.phase == "pending":
                 if application.queue:
-                    add_to(self.queue(application.queue).pending, size_of(pod.resource), -1)
-                add_to(self.queue(path).pending, size_of(pod.resource))
+                    self.add_to_queue(application.queue, "pending", size_of(pod.resource), -1)
+                self.add_to_queue(path, "pending", size_of(pod.resource))
         application.queue = path
 
     def charge_node(self, pod: Pod, name: str | None) -> None:
@@ -146,14 +169,13 @@ class Ledgers:
     def charge_queue(self, pod: Pod) -> None:
         application = self.state.applications.get(pod.application or "")
         if pod.in_queue is None and application is not None and application.queue is not None:
-            add_to(self.queue(application.queue).allocated, size_of(pod.resource))
+            self.add_to_queue(application.queue, "allocated", size_of(pod.resource))
             pod.in_queue = application.queue
 
     def credit_queue(self, pod: Pod) -> None:
         if pod.in_queue is not None:
-            queue = self.queue(pod.in_queue)
-            add_to(queue.allocated, size_of(pod.resource), -1)
-            queue.roomier, pod.in_queue = self.now.time, None
+            self.add_to_queue(pod.in_queue, "allocated", size_of(pod.resource), -1)
+            self.state.queues[pod.in_queue].roomier, pod.in_queue = self.now.time, None
 
     def allocate(self, pod: Pod, node: str | None) -> None:
         self.set_phase(pod, "allocated")

@@ -5,6 +5,7 @@ allocation, and what Kubernetes said; the rules mostly compare those three.
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -25,6 +26,7 @@ FAILED_TASK = frozenset({"Failed", "Rejected", "Killed"})
 LOG_LAG = 50 * MILLISECOND  # a line is written a little before or after the change that it reports
 
 Phase = Literal["pending", "replacing", "allocated"]
+Ledger = Literal["allocated", "pending"]
 
 
 class Mark(Struct, frozen=True, array_like=True, gc=False):
@@ -35,6 +37,7 @@ class Mark(Struct, frozen=True, array_like=True, gc=False):
 
 
 NEVER = Mark(0, 0)
+_IN_TIME = attrgetter("time", "seq")
 
 
 class Stage(Struct, frozen=True, array_like=True, gc=False):
@@ -225,6 +228,7 @@ class Queue(Struct, omit_defaults=True, gc=False):
     configured_at: Mark | None = None  # the scheduler says that its configuration has it
     status: str = "Active"
     changed: int = 0
+    touched: int = 0  # the last event that may have changed its ledgers, or removed a child
     roomier: int = 0
     last_placed: str | None = None  # the pod that it last took by choice, and not by recovery
     overtaking: Overtaking | None = None
@@ -297,6 +301,8 @@ class State(Struct, gc=False):
     applications: dict[str, Application] = {}
     nodes: dict[str, Node] = {}
     queues: dict[str, Queue] = {}
+    # By ledger and path, the sum of a queue's descendants, so that no total needs a pass over the queues.
+    below: dict[Ledger, dict[str, Resource]] = field(default_factory=lambda: {"allocated": {}, "pending": {}})
     allocation_ids: dict[str, str] = {}
     capacity: Resource | None = None
     capacity_doubted: bool = False  # some node was resized, and the log does not say which
@@ -345,10 +351,10 @@ class State(Struct, gc=False):
     def subtree(self, path: str) -> list[Queue]:
         return [queue for queue in self.queues.values() if within(queue.path, path)]
 
-    def queue_total(self, path: str, ledger: Literal["allocated", "pending"] = "allocated") -> Resource | None:
+    def queue_total(self, path: str, ledger: Ledger = "allocated") -> Resource | None:
         if not self.is_watched and path in self.queues and ledger in self.queues[path].stated:
             return self.queues[path].stated[ledger]
-        found = total(*(getattr(queue, ledger) for queue in self.subtree(path)))
+        found = total(getattr(self.queues.get(path), ledger, None), self.below[ledger].get(path))
         return found if self.whole and UNSIZED not in found else None
 
     def limit_of(self, path: str) -> Resource | None:
@@ -357,7 +363,7 @@ class State(Struct, gc=False):
 
 
 def latest(*marks: Mark | None) -> Mark:
-    return max(filter(None, marks), key=lambda mark: (mark.time, mark.seq), default=NEVER)
+    return max(filter(None, marks), key=_IN_TIME, default=NEVER)
 
 
 def within(path: str | None, ancestor: str) -> bool:

@@ -35,10 +35,16 @@ def queue_added(ledgers: Ledgers, event: e.QueueAdded) -> None:
 def queue_removed(ledgers: Ledgers, event: e.QueueRemoved) -> None:
     queues = ledgers.state.queues
     gone, parent = queues.pop(event.queue, None), event.queue.rpartition(".")[0]
-    if gone is None or not parent or not gone.allocated:
+    if gone is None:
+        return
+    ledgers.add_above(gone.path, "allocated", gone.allocated, -1)
+    ledgers.add_above(gone.path, "pending", gone.pending, -1)
+    if parent in queues:
+        queues[parent].touched = event.seq
+    if not parent or not gone.allocated:
         return
     # What leaked in it stays charged to its ancestors.
-    add_to(ledgers.queue(parent).allocated, gone.allocated)
+    ledgers.add_to_queue(parent, "allocated", gone.allocated)
     for pod in ledgers.state.pods.values():
         if pod.in_queue == gone.path:
             pod.in_queue = parent

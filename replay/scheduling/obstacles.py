@@ -121,11 +121,17 @@ class Survey:
                 0, "whether the given configuration was in force" if whole else f"the limits of {application.queue}"
             )
         limited = [path for path in paths if (s := self._settings(path)) and path != "root" and (s.maximum or s.limits)]
-        gains = [queue.roomier for path in limited for queue in state.subtree(path)]
+        gains = [self._roomier.get(path, 0) for path in limited]
         since = max(on_nodes.room_since, *gains, state.configured_at.time if state.configured_at else 0)
         return Obstacle(
             on_nodes.kind, on_nodes.text, application.queue, on_nodes.nodes, unknowns=unknowns, room_since=since
         )
+
+    @cached_property
+    def _roomier(self) -> dict[str, int]:
+        """When each queue, or one below it, last gained room."""
+        queues = sorted(self.state.queues.values(), key=lambda queue: queue.roomier)
+        return {path: queue.roomier for queue in queues for path in lineage(queue.path)}
 
     def _ready_placeholder(self, pod: Pod, size: Resource, application: Application) -> Obstacle | None:
         """A replacement takes nothing more from the queue, so a full queue does not explain its wait."""
@@ -154,7 +160,7 @@ class Survey:
         return in_force.assumed(self.state)
 
     def _is_leaf(self, path: str) -> bool:
-        return not any(other.startswith(f"{path}.") for other in self.state.queues)
+        return path not in self.once("parents", lambda: {up for own in self.state.queues for up in lineage(own)[1:]})
 
     def _settings_on_paper(self, path: str) -> QueueSettings | None:
         if self._assumed is None:
@@ -302,7 +308,9 @@ class Survey:
         rules = info and msgspec.json.encode(
             (info.selector, info.node_terms, info.tolerations, info.pod_rules, info.claims, info.complete)
         )
-        shape = (tuple(size.items()), pod.required_node, pod.reserved and pod.uid, rules)
+        # A pod's own reservation sets it apart only once that node has room.
+        room = self._rooms.get(pod.reserved or "")
+        shape = (tuple(size.items()), pod.required_node, room is not None and fits(size, room) and pod.uid, rules)
         return self.once(shape, lambda: self._scan_nodes(pod, size))
 
     @cached_property

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +8,7 @@ import replay
 from support.evidence import MIXED, evidence_of, outline
 from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import total
 from ykreplay.fsm import fold
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.derivation import derive, snapshotting
@@ -110,6 +113,28 @@ def test_no_order_of_events_makes_the_fold_or_a_rule_throw(steps):
         s.time += seconds * 10**9
     assert all(finding.chain for finding in s.findings())
     assert fold.from_bytes(fold.to_bytes(s.state())) == s.state()
+
+
+@given(st.lists(st.tuples(st.sampled_from(["ask", "place", "resize", "release", "remove"]), st.integers(0, 3))))
+def test_the_total_of_a_queue_is_the_sum_of_all_within_it(steps):
+    s, paths = Scenario(), ["root.a", "root.a.b", "root.a.b.c", "root.d"]
+    for step, number in steps:
+        names = {"pod": uid(str(number)), "application": str(number)}
+        s.add(e.ApplicationPlaced, application=str(number), queue=paths[number])
+        match step:
+            case "ask":
+                s.add(e.AskAdded, **names, resource={"vcore": 1 + number})
+            case "place":
+                s.add(e.Allocated, **names, node="n1", resource={"vcore": 1 + number})
+            case "resize":
+                s.add(e.PodResized, **names, resource={"vcore": 9})
+            case "release":
+                s.add(e.AllocationReleased, **names)
+            case "remove":
+                s.add(e.QueueRemoved, queue=paths[number])
+    state = s.state()
+    for path, ledger in product(["root", *paths], ["allocated", "pending"]):
+        assert state.queue_total(path, ledger) == total(*(getattr(queue, ledger) for queue in state.subtree(path)))
 
 
 def test_a_total_past_64_bits_survives_a_snapshot():

@@ -148,10 +148,14 @@ class StarvedAsk(Rule):
         doubts = (
             ["the queue's back-off"] if any(queue.settings and queue.settings.backs_off for queue in queues) else []
         )
-        pending = sum(queue.pending.get("pods", 0) + queue.pending.get(UNSIZED, 0) for queue in state.queues.values())
-        if pending >= _BACKLOG and any(queue.changed > state.clock - 2 * SECOND for queue in state.queues.values()):
+        if self.context.survey.once(_BACKLOG, self._works_through_backlog):
             doubts.append("whether the scheduler has reached it in its backlog")
         return doubts
+
+    def _works_through_backlog(self) -> bool:
+        queues = self.state.queues.values()
+        pending = sum(queue.pending.get("pods", 0) + queue.pending.get(UNSIZED, 0) for queue in queues)
+        return pending >= _BACKLOG and any(queue.changed > self.state.clock - 2 * SECOND for queue in queues)
 
     def _oddity(self, application: Application, pinned: bool) -> Oddity:
         state = self.state
