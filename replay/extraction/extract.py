@@ -15,6 +15,7 @@ from ykreplay.replay.extraction.queues import configurations_of
 from ykreplay.replay.extraction.schedule import typical
 from ykreplay.replay.extraction.sightings import Sightings, rounded
 from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.preflight import in_force
 from ykreplay.replay.scenario.steps import Restart, Trigger
 from ykreplay.replay.scenario.workload import Scenario, Timing
 
@@ -36,7 +37,7 @@ def extract(incident: Navigator) -> Extracted:
     seen, names = Sightings(incident.events(), conclusions.start, release), Names()
     lives, node_histories = lives_of(incident.pods(), seen, names), incident.nodes()
     nodes, steps = nodes_of(node_histories, lives, seen)
-    configuration, reloads = configurations_of(seen)
+    configuration, reloads = configurations_of(seen, in_force.assumed(incident.cursor().seek(len(incident))))
     steps += reloads + [Restart(when=Trigger(seen.since_start(run.time))) for run in conclusions.runs[1:]]
     applications = applications_of(lives, incident.applications(), seen, conclusions.end)
     foreign = foreign_pods_of(node_histories, {life.history.uid for life in lives}, seen, names)

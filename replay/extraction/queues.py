@@ -9,19 +9,22 @@ from ykreplay.eventstore.model.configuration import Configuration, Limit, Quanti
 from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.queue_tree import settings_of
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm.state import GivenConfiguration
 from ykreplay.replay.extraction.sightings import Sightings
 from ykreplay.replay.scenario.editing import open_configuration, written_queue
 from ykreplay.replay.scenario.spelling import write_duration, write_quantity
 from ykreplay.replay.scenario.steps import Configure, Step, Trigger
 
 
-def configurations_of(seen: Sightings) -> tuple[Configuration | None, list[Step]]:
+def configurations_of(seen: Sightings, given: GivenConfiguration | None) -> tuple[Configuration | None, list[Step]]:
     """A dump shows what has held since the last reload or start."""
-    if not seen.dumps and seen.given:
+    if not seen.dumps and given:
         seen.assumed.add("The configuration file is taken to have been in force throughout.")
-        return seen.given, []
+        return given.configuration, []
     if not seen.dumps:
-        seen.assumed.add("No dump or queues.yaml gives the configuration, so no queue has a limit.")
+        seen.assumed.add(
+            "No dump, and no queues.yaml that fits the log, gives the configuration, so no queue has a limit."
+        )
         return None, []
     reloads = sorted(time for time in seen.reloads if time > seen.start)
     shown = {bisect_right(reloads, dump.time): dump for dump in seen.dumps}

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import Claim, DumpedApplication, NodeInfo, PodInfo
 from ykreplay.eventstore.model.times import MILLISECOND
 
@@ -47,7 +46,6 @@ class Sightings:
         self.node_arrivals: set[int] = set()  # the events that add a node which recovery did not find
         self.foreign: list[Foreign] = []
         self.dumps: list[e.DumpTaken] = []
-        self.given: Configuration | None = None
         self.reloads: list[int] = []
         self.ticks: list[int] = []  # at which the shim submitted an application
         self.tick_lengths: list[int] = []
@@ -130,7 +128,6 @@ _TAKERS: dict[type[e.Event], Any] = {
     e.DumpTaken: Sightings._dump,
     e.PodsListed: lambda seen, event: seen._pods(event.pods),
     e.NodesListed: lambda seen, event: seen._nodes(event.nodes),
-    e.ConfigurationGiven: lambda seen, event: setattr(seen, "given", event.configuration),
     e.AskWaiting: Sightings._waiting,
     e.ProcessStarted: Sightings._started,
     e.ConfigurationReloaded: lambda seen, event: seen.reloads.append(event.time),

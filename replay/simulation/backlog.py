@@ -30,7 +30,7 @@ def count_pending(task: Task, sign: int) -> None:
 
 
 def _rank(task: Task) -> Any:
-    return ask_rank(task.shape.priority, task.asked), task.serial
+    return ask_rank(task.shape.priority, task.asked), task.turn
 
 
 def _take_out(ordered: list[Any], rank: Any) -> None:

@@ -1,5 +1,6 @@
 """The core's applications, asks and allocations: what the shim's requests and the core's own timers do to them."""
 
+from itertools import count
 from typing import Protocol
 
 from ykreplay.eventstore.model import events as e
@@ -12,8 +13,9 @@ from ykreplay.replay.simulation import backlog
 from ykreplay.replay.simulation.books import PREEMPTED, Books
 from ykreplay.replay.simulation.things import App, Host, Task
 
-# The constants of the core's application.go.
+# The constants of the core's application.go and scheduler.go.
 RESERVATION_DELAY = 2 * SECOND
+IDLE_CYCLE = 100 * MILLISECOND  # how long the loop sleeps after a cycle that allocated nothing
 _PLACEHOLDER_TIMEOUT = 15 * MINUTE
 _TIMERS = {"Completing": 30 * SECOND, "Starting": 5 * MINUTE}
 
@@ -44,7 +46,9 @@ class Core(Books):
         self.replaceable: dict[App, None] = {}
         self.asked: list[Task] = []  # since the last scheduling pass
         self._ages_from_creation = AGE_FROM_CREATION.covers(self.release)
+        self.asleep_until = 0
         self._next_aging = 0
+        self._turns = count()
 
     # Applications
 
@@ -124,6 +128,7 @@ class Core(Books):
         if app.state in ("New", "Completing"):
             self._fire(app, "runApplication")
         task.asked = whole_seconds(task.created) if self._ages_from_creation else now
+        task.turn = next(self._turns)
         app.submitted = min(app.submitted, task.asked)
         if task.placeholder and group:
             app.outstanding[group] = app.outstanding.get(group, 0) + 1

@@ -4,7 +4,7 @@ from typing import Any
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import fits
-from ykreplay.replay.simulation.core import RESERVATION_DELAY, TIMEOUT, Core
+from ykreplay.replay.simulation.core import IDLE_CYCLE, RESERVATION_DELAY, TIMEOUT, Core
 from ykreplay.replay.simulation.hosts import is_open_to
 from ykreplay.replay.simulation.queues import headroom, may_run, within_limits
 from ykreplay.replay.simulation.things import App, Host, Queue, Shape, Task
@@ -13,9 +13,15 @@ _Choice = tuple[Any, Task, Host, bool]  # its rank, the ask, the node, and wheth
 
 
 def schedule(core: Core) -> None:
-    """The real loop runs again at once after each success, so no time passes."""
+    """The loop runs again at once after an allocation, so no time passes. After a reservation it sleeps."""
+    core.asleep_until = 0
     while core.queues.waiting and (_try_reserved(core) or _try_placeholders(core) or _try_asks(core)):
         pass
+
+
+def _wake(core: Core) -> None:
+    if core.asleep_until == core.clock.now:  # else something has woken it since
+        core.changes += 1
 
 
 def _try_reserved(core: Core) -> bool:
@@ -86,7 +92,10 @@ def _try_asks(core: Core) -> bool:
                 core.unreserve(other)
             task.app.lot = core.draw(*task.app.lot)
             (core.allocate if has_room else core.reserve)(task, host)
-            return True
+            if not has_room:
+                core.asleep_until = core.clock.now + IDLE_CYCLE
+                core.clock.at(core.asleep_until, _wake, core)
+            return has_room
         leaf.stuck_at = gains
     return False
 

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import fits
-from ykreplay.eventstore.model.times import MILLISECOND, SECOND
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.simulation import victims
 from ykreplay.replay.simulation.books import PREEMPTED
-from ykreplay.replay.simulation.core import Core
+from ykreplay.replay.simulation.core import IDLE_CYCLE, Core
 from ykreplay.replay.simulation.queues import headroom, may_run, within_limits
 from ykreplay.replay.simulation.things import Host, Task
 
 _ATTEMPT_INTERVAL = 15 * SECOND  # the core's preemptAttemptFrequency
-_IDLE_CYCLE = 100 * MILLISECOND  # how often the core's loop runs when nothing happens
 
 
 @dataclass(eq=False, slots=True)
@@ -69,7 +68,7 @@ class Preemption:
                 del self._alike[key]
 
     def _wake(self, alike: _Alike) -> bool:
-        soonest, turns = self.core.clock.now + _IDLE_CYCLE, alike.turns
+        soonest, turns = self.core.clock.now + IDLE_CYCLE, alike.turns
         while turns:
             index = bisect_left(turns, (soonest % _ATTEMPT_INTERVAL,)) % len(turns)
             moment, _, task = turns[index]

@@ -10,6 +10,7 @@ from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.resources import without_zeros
 from ykreplay.eventstore.model.times import MILLISECOND
 from ykreplay.replay.scenario.workload import Application, Ending, Pod, Timing, kubernetes_name
+from ykreplay.replay.scheduling.order import whole_seconds
 from ykreplay.replay.simulation.core import Core
 from ykreplay.replay.simulation.things import App, Host, Shape, Task
 
@@ -96,7 +97,9 @@ class Shim:
             elif app.shim == "Accepted":
                 self._move(app, "Running", "RunApplication")
             elif app.shim in ("Reserving", "Running"):
-                for task in [task for task in app.new if task.placeholder or app.shim == "Running"]:
+                tasks = [task for task in app.new if task.placeholder or app.shim == "Running"]
+                self.core.chance.shuffle(tasks)  # they come from a map, and are sorted only by the second
+                for task in sorted(tasks, key=lambda task: whole_seconds(task.created)):
                     self._schedule(task)
                     self.core.add_ask(task)
 

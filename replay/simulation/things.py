@@ -118,6 +118,7 @@ class Task:
     state: str = "New"
     phase: Literal["pending", "replacing", "allocated"] | None = None
     asked: int = 0  # the core counts its age from this
+    turn: int = 0  # among asks of the same age
     host: Host | None = None
     reserved: Host | None = None
     partner: "Task | None" = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits
+from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, total
 from ykreplay.replay.scheduling.order import queue_priority
 from ykreplay.replay.simulation.hosts import Hosts, is_open_to
 from ykreplay.replay.simulation.queues import headroom
@@ -123,8 +123,29 @@ def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
     if best is None:
         return None
     _, host, victims, guarantees = best
-    others = (other for anywhere in hosts.by_name.values() for other in candidates(anywhere) if other not in victims)
-    return (host, victims) if _make_headroom(task, victims, others, guarantees) and victims else None
+
+    def others(places: Iterable[Host]) -> Iterator[Task]:
+        return (other for place in places for other in candidates(place) if other not in victims)
+
+    everywhere = hosts.by_name.values()
+    enough = _match_size(size, victims, others([host] if victims else everywhere), guarantees)
+    enough = enough and _make_headroom(task, victims, others(everywhere), guarantees)
+    return (host, victims) if enough else None
+
+
+def _match_size(size: Resource, victims: list[Task], others: Iterable[Task], guarantees: _Guarantees) -> bool:
+    """Victims that are together smaller than the ask do not suffice, even if the node has the rest free."""
+
+    def is_short() -> bool:
+        freed = total(*(victim.shape.size for victim in victims))
+        return not fits(size, freed) and not exceeded(freed, {}, size)
+
+    for other in _cheapest_first(others) if is_short() else ():
+        if guarantees.take(other):
+            victims.append(other)
+            if not is_short():
+                break
+    return not is_short()
 
 
 def _make_room(size: Resource, room: Resource, candidates: list[Task], guarantees: _Guarantees) -> list[Task] | None:

@@ -160,6 +160,8 @@ def test_no_queue_or_node_is_given_more_than_it_may_have():
 def test_no_shortcut_leaves_an_ask_waiting_that_could_be_placed(monkeypatch):
     def checked(core):
         schedule(core)
+        if core.asleep_until:
+            return
         hosts = core.hosts.by_name.values()
         for task in (task for app in core.apps.values() for task in app.tasks if task.phase == "pending"):
             app, shape = task.app, task.shape
