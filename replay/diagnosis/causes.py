@@ -65,7 +65,11 @@ def _share_cause(one: Repeats, other: Repeats) -> bool:
     repeated = (a.rule, a.pattern, a.scope) == (b.rule, b.pattern, b.scope)
     known = {issue.mechanism for issue in a.upstream} & {issue.mechanism for issue in b.upstream}
     same_place = a.scope == b.scope or "" in (a.scope, b.scope)
-    return repeated or bool(known and same_place) or other.explains(one) or one.explains(other)
+    if repeated or (known and same_place):
+        return True
+    # Two known bugs that merely meet in one application keep their own remedies.
+    unrelated = a.upstream and b.upstream and set(a.known_issues).isdisjoint(b.known_issues)
+    return not unrelated and (other.explains(one) or one.explains(other))
 
 
 def _during(effect: Violation, cause: Violation) -> bool:
