@@ -15,10 +15,29 @@ from ykreplay.eventstore.errors import NoEvidence, ReplayError, UsageError
 WRONG_USAGE, FAILURE, INTERRUPTED = 2, 3, 130
 
 
+# As the manual is ordered.
+_JOBS = {
+    "Diagnose": "diagnose why pending stats compare export report",
+    "Step": "debug replay events state code bt verify machines",
+    "Plan": "what-if scenario",
+    "Reproduce": "reproduce",
+    "Keep watch": "record collect import reread incidents sql db",
+}
+
+
 class _Commands(click.Group):
+    def _by_job(self) -> dict[str, list[str]]:
+        jobs = {job: [name for name in names.split() if name in self.commands] for job, names in _JOBS.items()}
+        return jobs | {"Other": [name for name in self.commands if not any(name in names for names in jobs.values())]}
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        """In order of use."""
-        return list(self.commands)
+        return [name for names in self._by_job().values() for name in names]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for job, names in self._by_job().items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(90)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -61,6 +61,12 @@ def test_the_python_examples_run(shell, capsys):
         assert capsys.readouterr().out == output
 
 
+def test_help_groups_the_commands_by_job(cli):
+    sections = dict(re.findall(r"^([\w ]+):\n((?:  .*\n)+)", cli("--help").out, re.M))
+    assert list(sections) == ["Options", "Diagnose", "Step", "Plan", "Reproduce", "Keep watch", "Other"]
+    assert re.findall(r"^  (\S+)", sections["Other"], re.M) == ["completion"]
+
+
 def test_version_and_completion(cli):
     assert re.fullmatch(r"ykreplay \d+\.\d+\.\d+\n", cli("--version").out)
     assert "_YKREPLAY_COMPLETE" in cli("completion", "zsh").out

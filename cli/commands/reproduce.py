@@ -49,7 +49,7 @@ UNPLAYED = 125  # `git bisect run` skips the commit
 @click.option("--host-network", is_flag=True, help="Use no namespaces. YuniKorn then listens on every interface.")
 @json_option
 def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bool, **options: Any) -> int:
-    """Play a scenario on a real scheduler, in a sandbox, and diagnose the run.
+    """Play a scenario on a real, sandboxed scheduler, and diagnose it.
 
     Exits with 1 if the run ends with the fault there, and with 125 if it could not be played.
 

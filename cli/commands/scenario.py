@@ -22,7 +22,9 @@ from ykreplay.cli.commands.writing import for_others, write, writes_file
 def scenario(
     evidence: Evidence, finding: int | None, form: str, output: str, redact: bool, mapping: str | None
 ) -> None:
-    """Write the workload, or what one finding needs, as a YAML file for `what-if` or `reproduce` to play.
+    """Write the workload, or what one finding needs, as a scenario.
+
+    It is a YAML file for `what-if` or `reproduce` to play.
 
     Example: ykreplay scenario incident/ --finding 1 -o bug.yaml
     """

@@ -32,7 +32,8 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
 def application_moved(ledgers: Ledgers, event: e.ApplicationMoved) -> None:
     if event.application:
         application = ledgers.application(event.application)
-        if event.from_state == "New" and event.to_state == "Accepted" and application.submitted_at:
+        first_seen = application.state is None and event.from_state not in (None, "New", *ENDED_APPLICATION)
+        if application.submitted_at and (first_seen or (event.from_state, event.to_state) == ("New", "Accepted")):
             _expect_placing(ledgers, application, application.submitted_at)
         move_application(ledgers, application, event)
         application.in_core = application.in_core or event.to_state not in ENDED_APPLICATION

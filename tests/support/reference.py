@@ -24,7 +24,8 @@ def commands(command=ykreplay, parent=None):
         if parent
         else []
     )
-    return "\n\n".join(own + [commands(child, context) for child in getattr(command, "commands", {}).values()])
+    children = command.list_commands(context) if isinstance(command, click.Group) else []
+    return "\n\n".join(own + [commands(command.commands[name], context) for name in children])
 
 
 def debugger():

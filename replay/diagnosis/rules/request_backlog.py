@@ -91,8 +91,9 @@ class RequestBacklog(Rule):
         pods = list(self.state.pods_of(application))
         decided = application.placed_at if latest(application.placed_at).seq > submitted.seq else None
         # Only an application that the shim has seen accepted sends asks.
+        asked = application.state not in (None, "New", "Rejected") and latest(application.state_at).seq > submitted.seq
         if (
-            not any(pod.asked_at for pod in pods)
+            not (asked or any(pod.asked_at for pod in pods))
             and self.overdue(submitted)
             and (not decided or self.shim_overdue(decided))
         ):

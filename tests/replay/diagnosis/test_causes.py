@@ -82,3 +82,17 @@ def test_one_bug_is_one_cause_with_one_remedy(recordings):
         [members] = incident.conclusions.causes
     assert len(members) > 1
     assert {member.remedy.action for member in members if member.ongoing} == {"configure"}
+
+
+def test_two_known_bugs_in_one_application_keep_their_own_remedies(s):
+    s.ask("second")
+    s.add(e.ReplacementStarted, pod=uid("second"), application="app", peer=uid("tg"))
+    s.task("second", "Scheduling", "Completed")
+    s.add(e.Allocated, pod=uid("second"), application="app", node="n1")
+    s.ask("third")
+    s.add(e.Allocated, pod=uid("third"), application="app", node="n1")
+    s.task("third", "Scheduling", "Allocated")
+    s.task("third", "Allocated", "Failed")
+    s.release("third")
+    s.wait(20)
+    assert [(found.cause, found.remedy.action) for found in s.findings()] == [(1, "restart"), (2, "delete-pods")]

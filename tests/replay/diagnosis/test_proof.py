@@ -190,3 +190,12 @@ def test_a_new_rule_sees_settled_pods_unless_it_says_otherwise(s):
 )
 def test_a_loss_is_said_to_one_figure(expected, missing, words):
     assert words in wording.loss(Completeness(expected, missing))
+
+
+def test_an_application_that_the_core_moves_was_answered_in_lost_lines(s):
+    s.add(e.ApplicationAdded, application="late")
+    s.add(e.ApplicationSubmitted, application="late")
+    s.move("late", "Running", "Completing")
+    s.wait(20)
+    conclusions = s.conclusions()
+    assert (conclusions.findings, conclusions.runs[0].completeness.missing) == ([], 1)
