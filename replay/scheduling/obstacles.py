@@ -203,7 +203,15 @@ class Survey:
             text = f"the scheduler says that {path or 'its queue'} has no quota left for it"
         else:
             text = f"the scheduler says{f' of {path}' if path else ''}: {pod.refusal}"
-        return Obstacle(kind, text, path, holds=lambda p: bool(path and within(p.in_queue, path)), evidence=said)
+
+        def holds(other: Pod) -> bool:
+            return bool(path and within(other.in_queue, path)) and (kind == "queue" or self._share_a_user(pod, other))
+
+        return Obstacle(kind, text, path, holds=holds, evidence=said)
+
+    def _share_a_user(self, pod: Pod, other: Pod) -> bool:
+        mine, theirs = self.state.application_of(pod), self.state.application_of(other)
+        return bool(mine and theirs and (mine is theirs or (mine.user and mine.user == theirs.user)))
 
     # Queues
 
