@@ -40,7 +40,10 @@ def read(context: Context) -> list[Found]:
         events.append(event)
         taken.update(range(event.line, event.line + length))
     owners: dict[int, tuple[int, str | None]] = {}
-    for lines, pod in pods.described(text, context):
+    workloads = []
+    for lines, found in pods.described(text, context):
+        pod = found.pod if found else None
+        workloads += [found.workload] if found and found.workload else []
         described += [pod] if pod else []
         taken.update(number for number in lines if pod and _OF_DESCRIPTION.match(written[number - 1]))
         owners |= dict.fromkeys(lines, (lines.start, pod.alias if pod else None))
@@ -51,7 +54,8 @@ def read(context: Context) -> list[Found]:
     events += _in_yaml(unquoted(context.text), context)
     taken.update(pod.line for pod in described)
     told = stories.in_order(events, described)
-    return [Found("kubectl", [told], taken)] if told else []
+    gangs: list[e.Event] = [e.WorkloadsGiven(line=1, origin="snapshot", workloads=workloads, release=context.release)]
+    return [Found("kubectl", [told, gangs] if workloads else [told], taken)] if told else []
 
 
 def _is_of_node(event: e.KubernetesEvent) -> bool:

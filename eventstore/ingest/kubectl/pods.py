@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from ykreplay.eventstore.ingest.kubectl.rows import AGE, age_of
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.kubernetes import read_pod
 from ykreplay.eventstore.ingest.registry import Context
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import PodInfo
+from ykreplay.eventstore.model.workloads import PodTemplate, Workload
 
 _NAME = re.compile(r"^( *)Name:[ \t]+(\S+)[ \t]*$", re.M)
 _OF_POD = re.compile(r"^ *(?:Node|QoS Class|Node-Selectors|Containers):", re.M)
@@ -25,11 +29,16 @@ _PHASES = {"Completed": "Succeeded", "Pending": "Pending", "SchedulingGated": "P
 _FAILED = re.compile(r"Error|Failed|Evicted|OOMKilled|ApplicationRejected|ResourceReservationTimeout|OutOf\w+")
 
 
+class Described(NamedTuple):
+    pod: e.PodDescribed
+    workload: Workload | None  # if it defines a gang
+
+
 def has_pods(text: str) -> bool:
     return bool(("Name:" in text and _NAME.search(text) and _OF_POD.search(text)) or _LISTED.search(text))
 
 
-def described(text: str, context: Context) -> Iterator[tuple[range, e.PodDescribed | None]]:
+def described(text: str, context: Context) -> Iterator[tuple[range, Described | None]]:
     """The lines of each object that is described, and the object if it is a pod."""
     names = list(_NAME.finditer(text))
     starts = [name.start() for name in names if name[1] == names[0][1]]
@@ -62,7 +71,7 @@ def _containers(text: str) -> list[dict[str, Any]]:
     return [{"resources": {"requests": _pairs(found[2])}} for found in _REQUESTS.finditer(text)]
 
 
-def _pod(sections: dict[str, str], line: int, context: Context) -> e.PodDescribed:
+def _pod(sections: dict[str, str], line: int, context: Context) -> Described:
     def word(name: str) -> str:
         return next(iter(sections.get(name, "").replace("<none>", "").split()), "")
 
@@ -83,7 +92,7 @@ def _pod(sections: dict[str, str], line: int, context: Context) -> e.PodDescribe
         spec["initContainers"] = initial
     info = read_pod(Fields(spec, context.tally), False, context.release)
     gated = "SchedulingGates" in sections or "Scheduling Gates" in sections
-    return e.PodDescribed(
+    pod = e.PodDescribed(
         line=line,
         origin="snapshot",
         alias=info.name if word("Namespace") else word("Name"),
@@ -98,6 +107,17 @@ def _pod(sections: dict[str, str], line: int, context: Context) -> e.PodDescribe
         group=info.group,
         placeholder=info.placeholder,
     )
+    return Described(pod, _workload(info, line) if pod.resource else None)
+
+
+def _workload(info: PodInfo, line: int) -> Workload | None:
+    """For the checks of a gang's sizes. Where it may run is left out, as `describe` prints no affinity."""
+    if info.gang is None or info.placeholder:
+        return None
+    groups = [replace(group, selector={}, tolerations=[], node_terms=[]) for group in info.gang.task_groups]
+    sized = replace(info, selector={}, gang=replace(info.gang, task_groups=groups))
+    namespace, _, name = info.name.partition("/")
+    return Workload("Pod", name, namespace, [PodTemplate(sized, [], [line] * len(groups), line=line)], line=line)
 
 
 def listed(text: str) -> Iterator[e.PodDescribed]:

@@ -104,3 +104,8 @@ def test_a_row_with_no_name_is_about_the_pod_that_was_named_last(tmp_path):
     (tmp_path / "paste").write_text("".join(f"Normal  Scheduling  1m  yunikorn  {row}\n" for row in rows))
     with replay.load(tmp_path / "paste") as incident:
         assert [incident.why(name).reason for name in "ab"] == ["unknown", "queue"]
+
+
+def test_a_described_pod_is_held_against_its_task_group_and_no_more():
+    with replay.load(PASTES / "larger-than-its-group.txt") as incident:
+        assert [(found.rule, "1.38 Gi" in found.summary) for found in incident.findings] == [("manifest-pitfall", True)]
