@@ -1,5 +1,6 @@
 """The commands that fill and look after a database."""
 
+import re
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ from ykreplay.cli.commands.options import db_option, imported, json_option, rele
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
+
+# A query of the events alone need not wait for the other views.
+_DERIVED_NAMES = re.compile(r"(?i)(?:pod|allocation|application|node|finding)(?:s|_rows)")
 
 
 @click.command("import")
@@ -150,7 +154,8 @@ def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
     from ykreplay.replay.derivation.refresh import refresh, stale_readings
 
     with Database.open(db, notify=terminal.notice) as database:
-        terminal.notice_lines([*refresh(database), *stale_readings(database)])
+        stale = refresh(database) if _DERIVED_NAMES.search(statement) else []
+        terminal.notice_lines([*stale, *stale_readings(database)])
         with query(database, statement) as (columns, found):
             rows = (list(map(render_database.cell, row)) for row in found)
             if as_json:

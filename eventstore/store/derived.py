@@ -28,6 +28,12 @@ class ChunkInfo(NamedTuple):
     key: str
 
 
+class Derived(NamedTuple):
+    head: bytes  # of the log that it was made from
+    timeline: bytes
+    conclusions: bytes
+
+
 class DerivedStore:
     """If the database cannot be written, as on a read-only disk, what is derived stays in memory."""
 
@@ -35,16 +41,20 @@ class DerivedStore:
         self._log, self._database, self.version = log, log.database, version
         self._unsaved: dict[Table, dict[str, dict[str, Any]]] = {schema.snapshots: {}, schema.history_chunks: {}}
 
-    def load(self) -> tuple[bytes, bytes] | None:
-        """The timeline and conclusions, if this code made them from the log as it is now."""
-        row = self._stored_row(schema.timelines, version=self.version, head=self._log.head())
-        return (decompress(row["ranges"]), decompress(row["conclusions"])) if row else None
+    def load(self) -> Derived | None:
+        """What this code last made of the log, which may have grown since."""
+        row = self._stored_row(schema.timelines, version=self.version)
+        return Derived(row["head"], decompress(row["ranges"]), decompress(row["conclusions"])) if row else None
 
-    def save(self, head: bytes, timeline: bytes, conclusions: bytes, rows: ViewRows, keep: Collection[Any]) -> None:
-        """`keep` has the snapshots and chunks that are still of use."""
-        incident = self._log.id
+    def save(self, derived: Derived, rows: ViewRows | None, keep: Collection[Any]) -> None:
+        """With no `rows`, the views keep theirs. `keep` has the snapshots and chunks that are still of use."""
+        incident, (head, timeline, conclusions) = self._log.id, derived
         with _unless_read_only(), self._database.writing() as connection:
-            digest = replace_rows(connection, incident, {} if self._database.is_scratch else rows)
+            if rows is None:
+                kept = self._stored_row(schema.timelines)
+                digest = kept["rows_digest"] if kept else replace_rows(connection, incident, {})
+            else:
+                digest = replace_rows(connection, incident, {} if self._database.is_scratch else rows)
             for table, known in ((schema.snapshots, self.snapshots()), (schema.history_chunks, self.chunks())):
                 for keys in slices([info.key for info in known if info not in keep]):
                     connection.execute(delete(table).where(table.c.incident_id == incident, table.c.key.in_(keys)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from ykreplay.eventstore.errors import StoreError, UsageError
 from ykreplay.eventstore.model.events import Event
@@ -81,13 +81,38 @@ class EventLog:
     def damaged(self, cause: object) -> StoreError:
         return StoreError(f"{self.database.label} is damaged ({cause}); run `ykreplay db check`")
 
-    def batches(self) -> list[BatchInfo]:
-        """Those of each block's newest reading."""
+    def batches(self, after: int = 0) -> list[BatchInfo]:
+        """Those of each block's newest reading, after the one with that id."""
+        return self._batches(schema.batches.c.id > after, *_IN_USE)
+
+    def batches_since(self, time: int) -> list[BatchInfo]:
+        """From the first that reaches the time."""
+        b = schema.batches.c
+        # The sum keeps the planner to the index of times.
+        query = select(func.min(b.id + 0)).where(b.incident_id == self.id, b.latest_ns >= time)
+        with self.database.reading() as connection:
+            first = connection.scalar(query)
+        return self.batches(first - 1) if first else []
+
+    def batches_among(self, ids: Collection[int]) -> list[BatchInfo]:
+        parts = (self._batches(schema.batches.c.id.in_(some), *_IN_USE) for some in slices(sorted(ids)))
+        return [batch for part in parts for batch in part]
+
+    def batches_with(self, kinds: Iterable[type[Event]]) -> list[BatchInfo]:
+        """May hold more than those."""
+        return self._batches(or_(*(schema.batches.c.kinds.contains(kind.__name__) for kind in kinds)), *_IN_USE)
+
+    def batches_from_row(self, row_id: int, most: int) -> list[BatchInfo]:
+        """The one that has the row, and those after it, of whichever reading."""
+        first = select(schema.event_rows.c.batch_id).filter_by(id=row_id).scalar_subquery()
+        return self._batches(schema.batches.c.id >= first, schema.batches.c.events > 0, most=most)
+
+    def _batches(self, *wanted: ColumnElement[bool], most: int | None = None) -> list[BatchInfo]:
         b, s = schema.batches.c, schema.sources.c
         columns = (b.id, b.source_id, s.name, s.kind, b.first_event_id, b.events, b.earliest_ns, b.latest_ns)
         query = select(*columns, b.opens_track, b.kinds, b.block_id).join(schema.sources, s.id == b.source_id)
         with self.database.reading() as connection:
-            rows = connection.execute(query.where(b.incident_id == self.id, *_IN_USE).order_by(b.id))
+            rows = connection.execute(query.where(b.incident_id == self.id, *wanted).order_by(b.id).limit(most))
             return [BatchInfo(*row) for row in rows]
 
     def _read(self, batch: BatchInfo) -> list[Event]:

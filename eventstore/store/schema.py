@@ -99,6 +99,7 @@ batches = Table(
     _bytes("chain"),
     _number("reading"),  # of its block, from 1. A reading that found nothing has one empty batch
     Index("batches_by_incident", "incident_id"),
+    Index("batches_by_time", "incident_id", "latest_ns"),
     Index("batches_by_block", "block_id", "reading"),
 )
 

@@ -1,22 +1,59 @@
 """An incident's events by position, with the file and line of each."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog
+from ykreplay.eventstore.timeline.extending import Extent
 from ykreplay.eventstore.timeline.ranges import Timeline
 
 Kind = TypeVar("Kind", bound=Event)
 
+LONG_BATCHES = 2000
+_NEAR_ROWS = 1000
+
+_first_id = attrgetter("first_id")
+
 
 class OrderedEvents:
-    def __init__(self, log: EventLog, timeline: Timeline, batches: list[BatchInfo]) -> None:
-        self.log, self.timeline, self.batches = log, timeline, batches
+    def __init__(self, log: EventLog, timeline: Timeline, extent: Extent) -> None:
+        self.log, self.timeline, self._extent = log, timeline, extent
         self.sources = log.sources()
-        self._first_ids = [batch.first_id for batch in batches]
+        # A long recording has a million batches, of which a question needs a few.
+        self._is_long = extent.batches > LONG_BATCHES and not log.database.is_scratch
+        self._at_hand = [] if self._is_long else self._own(log.batches())
+
+    def _own(self, batches: list[BatchInfo]) -> list[BatchInfo]:
+        return [batch for batch in batches if batch.id <= self._extent.last_batch]
+
+    @cached_property
+    def batches(self) -> list[BatchInfo]:
+        """All of them, which takes seconds in a long recording."""
+        return self._own(self.log.batches()) if self._is_long else self._at_hand
+
+    def batches_among(self, ids: Collection[int]) -> list[BatchInfo]:
+        return self._own(self.log.batches_among(ids)) if self._is_long else [b for b in self._at_hand if b.id in ids]
+
+    def batches_with(self, *kinds: type[Event]) -> list[BatchInfo]:
+        if self._extent.kinds.isdisjoint(kind.__name__ for kind in kinds):
+            return []
+        batches = self._own(self.log.batches_with(kinds)) if self._is_long else self._at_hand
+        return [batch for batch in batches if any(map(batch.has, kinds))]
+
+    def _batch_of(self, row_id: int) -> BatchInfo:
+        for is_missing in (False, True):
+            if is_missing and self._is_long:
+                near = self._at_hand and 0 <= row_id - self._at_hand[-1].first_id < _NEAR_ROWS
+                self._at_hand = self.log.batches_from_row(row_id, min(4 * len(self._at_hand), 4096) if near else 8)
+            index = bisect_right(self._at_hand, row_id, key=_first_id) - 1
+            if index >= 0 and row_id < self._at_hand[index].first_id + self._at_hand[index].count:
+                return self._at_hand[index]
+        raise StoreError(f"{self.log.database.label} lacks a batch of events; run `ykreplay db check`")
 
     def __len__(self) -> int:
         return len(self.timeline)
@@ -25,11 +62,9 @@ class OrderedEvents:
         """Each stretch's batch, its offset in that batch, its position and its length."""
         for seq, row_id, left in self.timeline.ranges(max(first, 1), last):
             while left:
-                batch = self.batches[bisect_right(self._first_ids, row_id) - 1]
+                batch = self._batch_of(row_id)
                 offset = row_id - batch.first_id
                 count = min(left, batch.count - offset)
-                if count <= 0:
-                    raise StoreError(f"{self.log.database.label} lacks a batch of events; run `ykreplay db check`")
                 yield batch, offset, seq, count
                 seq, row_id, left = seq + count, row_id + count, left - count
 
@@ -61,11 +96,8 @@ class OrderedEvents:
 
     def of_kind(self, *kinds: type[Kind]) -> list[Kind]:
         found: list[Any] = []
-        for batch in self.batches:
-            if any(map(batch.has, kinds)):
-                found += self.placed(
-                    batch, [row for row, event in enumerate(self.log.read(batch)) if type(event) in kinds]
-                )
+        for batch in self.batches_with(*kinds):
+            found += self.placed(batch, [row for row, event in enumerate(self.log.read(batch)) if type(event) in kinds])
         return sorted(found, key=lambda event: event.seq)
 
     def next_of_kind(self, seq: int, *kinds: type[Event]) -> Event | None:
@@ -74,18 +106,17 @@ class OrderedEvents:
 
     def echoes(self, names: Iterable[str]) -> list[Event]:
         """Event records that may name any of these, and are left off the timeline as a log covers their time."""
-        records = [batch for batch in self.batches if batch.source_kind == "records"]
-        naming = self.log.batches_naming(names) if records else set()
+        has_records = any(source.kind == "records" for source in self.sources.values())
         return [
             event
-            for batch in records
-            if batch.id in naming
+            for batch in (self.batches_among(self.log.batches_naming(names)) if has_records else ())
+            if batch.source_kind == "records"
             for row, event in enumerate(self.log.read(batch), batch.first_id)
             if self.timeline.seq_of(row) is None
         ]
 
     def kinds(self) -> set[str]:
-        return {kind for kinds in {batch.kinds for batch in self.batches} for kind in kinds.split()}
+        return self._extent.kinds
 
     def source_of(self, event: Event) -> str:
         return f"{self.sources[event.source].name}:{event.line}"

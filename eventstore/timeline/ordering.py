@@ -24,7 +24,7 @@ from ykreplay.eventstore.timeline.ranges import Timeline
 _ROTATION_OVERLAP = 100 * MILLISECOND
 _LATE_LINES = 10 * MILLISECOND  # for a change that is in a dump, and logged only after it
 _END = 2**63
-_CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
+CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
 _NEWS: tuple[type[e.Event], ...] = (e.NodeResized, e.AskWaiting)  # records of what an INFO log does not say
 _WRITTEN: tuple[type[e.Event], ...] = (e.ConfigurationGiven, e.WorkloadsGiven)
 
@@ -46,6 +46,7 @@ class _Track:
 def order(batches: list[BatchInfo], read: Read) -> Timeline:
     tracks = sorted(_tracks(batches), key=lambda track: (track.start, -track.end))
     logs = [track for track in tracks if track.kind == "log"]
+    _leave_off_cut_lines(logs, read)
     for kind in ("log", "records", "events"):
         _leave_off_copies([track for track in tracks if track.kind == kind], read)
     _leave_off_echoes([track for track in tracks if track.kind == "records"], logs, read)
@@ -96,6 +97,18 @@ def _leave_off(track: _Track, batch: BatchInfo, rows: set[int]) -> None:
         track.left_off[batch.id] = None if len(rows) == batch.count else rows
 
 
+def _leave_off_cut_lines(logs: list[_Track], read: Read) -> None:
+    """A file that was read while it grew may end in half a line, of which a later copy has the whole."""
+    for track in logs:
+        batch = track.batches[-1]
+        for other in logs:
+            if other is track or not other.start < track.end <= other.end:
+                continue
+            last, near = read(batch)[-1], (b for b in other.batches if b.earliest <= track.end <= b.latest)
+            if last.partial and any(v.time == last.time and not v.partial for b in near for v in read(b)):
+                _leave_off(track, batch, {batch.count - 1})
+
+
 def _leave_off_copies(tracks: list[_Track], read: Read) -> None:
     """Equal lines within one track are real, so a row goes only as often as an earlier track has it."""
     earlier: list[_Track] = []
@@ -136,7 +149,7 @@ def _leave_off_echoes(records: list[_Track], logs: list[_Track], read: Read) -> 
     """While the core's log speaks, event records add only what it never says."""
     if not records:
         return
-    logs = [log for log in logs if any(_CORE_KINDS.intersection(batch.kinds.split()) for batch in log.batches)]
+    logs = [log for log in logs if any(CORE_KINDS.intersection(batch.kinds.split()) for batch in log.batches)]
     unsized = [log for log in logs if not any(batch.has(e.NodeCharged) for batch in log.batches)]
     recovered: dict[str | None, list[int]] = {}
     for event in _events_of(e.AllocationRecovered, unsized, read):

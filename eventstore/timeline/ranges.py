@@ -6,12 +6,15 @@ from collections.abc import Iterator
 import msgspec
 from blake3 import blake3
 
+_STRIDE = 64
+
 
 class Timeline:
     def __init__(self, first_ids: list[int] | None = None, last_seqs: list[int] | None = None) -> None:
         self._first_ids = first_ids or []
         self._last_seqs = last_seqs or []
-        self._by_id: list[tuple[int, int]] = []
+        self._by_id: list[int] = []  # the ranges in order of their rows
+        self._hashes = [b""]  # of the ranges before each stride
 
     def __len__(self) -> int:
         return self._last_seqs[-1] if self._last_seqs else 0
@@ -39,19 +42,26 @@ class Timeline:
     def seq_of(self, row_id: int) -> int | None:
         """None for a row that repeats another, and so is not on the timeline."""
         if len(self._by_id) != len(self._first_ids):
-            self._by_id = sorted((first, index) for index, first in enumerate(self._first_ids))
-        position = bisect_right(self._by_id, (row_id, len(self._by_id))) - 1
+            self._by_id = sorted(range(len(self._first_ids)), key=self._first_ids.__getitem__)
+        position = bisect_right(self._by_id, row_id, key=self._first_ids.__getitem__) - 1
         if position < 0:
             return None
-        first, index = self._by_id[position]
-        seq = self._seq_before(index) + 1 + row_id - first
+        index = self._by_id[position]
+        seq = self._seq_before(index) + 1 + row_id - self._first_ids[index]
         return seq if seq <= self._last_seqs[index] else None
 
     def fingerprint(self, seq: int) -> str:
         """Equal for two timelines exactly if they agree up to `seq`."""
         index = bisect_left(self._last_seqs, seq)
-        prefix = (self._first_ids[: index + 1], self._last_seqs[:index], seq)
-        return blake3(msgspec.json.encode(prefix)).hexdigest()[:32]
+        while len(self._hashes) <= index // _STRIDE:
+            whole = slice((len(self._hashes) - 1) * _STRIDE, len(self._hashes) * _STRIDE)
+            self._hashes.append(_hash(self._hashes[-1], self._first_ids[whole], self._last_seqs[whole]))
+        start, before = index - index % _STRIDE, self._hashes[index // _STRIDE]
+        return _hash(before, self._first_ids[start : index + 1], self._last_seqs[start:index], seq).hex()
+
+    def until(self, seq: int) -> "Timeline":
+        index = bisect_left(self._last_seqs, seq)
+        return Timeline(self._first_ids[: index + 1], [*self._last_seqs[:index], seq]) if seq else Timeline()
 
     def to_bytes(self) -> bytes:
         return msgspec.msgpack.encode((self._first_ids, self._last_seqs))
@@ -59,3 +69,7 @@ class Timeline:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Timeline":
         return cls(*msgspec.msgpack.decode(data, type=tuple[list[int], list[int]]))
+
+
+def _hash(*parts: object) -> bytes:
+    return blake3(msgspec.msgpack.encode(parts)).digest(16)

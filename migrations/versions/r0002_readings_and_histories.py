@@ -48,6 +48,7 @@ def upgrade() -> None:
     _clear(previous.VIEWS)
     op.add_column("batches", sa.Column("reading", sa.BigInteger, nullable=False, server_default="1"))
     op.create_index("batches_by_block", "batches", ["block_id", "reading"])
+    op.create_index("batches_by_time", "batches", ["incident_id", "latest_ns"])
     op.add_column("sources", sa.Column("reader", sa.Text, nullable=False, server_default=""))
     op.add_column("sources", sa.Column("release", sa.Text))
     empty = sa.text("x''" if _is_sqlite() else "''")
@@ -152,6 +153,7 @@ def downgrade() -> None:
     _clear(VIEWS)
     for table in ("recorders", "history_chunks", *HISTORY_TABLES):
         op.drop_table(table)
+    op.drop_index("batches_by_time", "batches")
     op.drop_index("batches_by_block", "batches")
     for table, added in (*HASHES.items(), ("batches", ("reading",)), ("sources", ("reader", "release"))):
         for name in added:

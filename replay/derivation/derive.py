@@ -1,17 +1,18 @@
 """Working out the timeline, snapshots, histories and findings from the log, and reusing what still holds."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from operator import attrgetter
 
 import msgspec
 
-from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore, SnapshotInfo
+from ykreplay.eventstore.store.derived import ChunkInfo, Derived, DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
+from ykreplay.eventstore.timeline import ordered_events
+from ykreplay.eventstore.timeline.extending import Extent, extend, order_all
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
-from ykreplay.eventstore.timeline.ordering import order
 from ykreplay.eventstore.timeline.ranges import Timeline
-from ykreplay.replay.derivation.histories import ChunkLost, Histories
+from ykreplay.replay.derivation.histories import ChunkLost, Histories, leading_to
 from ykreplay.replay.derivation.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker
 from ykreplay.replay.derivation.tables import view_rows
 from ykreplay.replay.diagnosis.checker import Checker
@@ -41,38 +42,72 @@ def keep_snapshot(store: DerivedStore, timeline: Timeline, snapshot: Snapshot | 
         store.add_snapshot(info, snapshot.state, snapshot.checks, snapshot.after_seq, snapshot.histories)
 
 
-def derive(log: EventLog, store: DerivedStore) -> tuple[OrderedEvents, Conclusions]:
+class _Order(msgspec.Struct):
+    ranges: bytes
+    extent: Extent
+    in_views: bool  # the SQL views show this, and not something earlier
+
+
+def is_current(log: EventLog, store: DerivedStore) -> bool:
+    """The views too."""
+    stored = store.load()
+    return bool(stored and stored.head == log.head() and msgspec.msgpack.decode(stored.timeline, type=_Order).in_views)
+
+
+def derive(log: EventLog, store: DerivedStore, views: bool = False) -> tuple[OrderedEvents, Conclusions]:
+    """Writing the views' rows takes as long as the incident is, so for a long recording they wait to be asked for."""
     with log.database.frozen():
-        head, stored, batches = log.head(), store.load(), log.batches()
-    if stored is not None:
-        conclusions = msgspec.json.decode(stored[1], type=Conclusions)
-        return OrderedEvents(log, Timeline.from_bytes(stored[0]), batches), conclusions
-    # A later reading of a block takes the place of the earlier one.
-    ordered = OrderedEvents(log, order(sorted(batches, key=attrgetter("block")), log.read), batches)
-    timeline, checker = ordered.timeline, fold_to_end(ordered, store)
-    histories = Histories(store, valid_chunks(store, timeline), checker.fold.state)
-    conclusions = conclude(checker, ordered.kinds(), ordered.source_at, ordered.echoes)
-    keep = {*_spaced(valid_snapshots(store, timeline)), *(histories.chain or ())}
-    rows = view_rows(conclusions.findings, histories)
+        head, stored = log.head(), store.load()
+        known = msgspec.msgpack.decode(stored.timeline, type=_Order) if stored else None
+        earlier = msgspec.json.decode(stored.conclusions, type=Conclusions) if stored else None
+        if stored and known and earlier and stored.head == head and (known.in_views or not views):
+            return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier
+        timeline, extent, settled = _ordered(log, known)
+        ordered = OrderedEvents(log, timeline, extent)
+    recorded = any(source.cursor for source in ordered.sources.values())
+    views = views or not recorded or extent.batches <= ordered_events.LONG_BATCHES
+    checker = fold_to_end(ordered, store, trusting=not views)
+    conclusions = conclude(checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes)
+    chunks = valid_chunks(store, timeline)
+    keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
+    rows = view_rows(conclusions.findings, Histories(store, chunks, checker.fold.state)) if views else None
+    made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, views))
     with suppress(ChunkLost):  # another process has derived the incident meanwhile
-        store.save(head, timeline.to_bytes(), msgspec.json.encode(conclusions), rows, keep)
+        store.save(Derived(head, made, msgspec.json.encode(conclusions)), rows, keep)
     return ordered, conclusions
 
 
-def fold_to_end(ordered: OrderedEvents, store: DerivedStore) -> Checker:
+def _ordered(log: EventLog, known: _Order | None) -> tuple[Timeline, Extent, int]:
+    """With the number of positions that are as they were."""
+    if known and known.extent.batches > ordered_events.LONG_BATCHES:
+        old, new = Timeline.from_bytes(known.ranges), log.batches(after=known.extent.last_batch)
+        if extended := extend(log, old, known.extent, new):
+            return extended[0], known.extent.plus(new), extended[1]
+    batches = log.batches()
+    return order_all(log, batches), Extent().plus(batches), 0
+
+
+def _citing(ordered: OrderedEvents, earlier: Conclusions | None, settled: int) -> Callable[[int, int], str]:
+    links = (link for finding in (earlier.findings if earlier else ()) for link in (finding.first, *finding.chain))
+    known = {(link.seq, link.line): link.source for link in links if link.seq <= settled}
+    return lambda seq, line: known.get((seq, line)) or ordered.source_at(seq, line)
+
+
+def fold_to_end(ordered: OrderedEvents, store: DerivedStore, trusting: bool = False) -> Checker:
+    """If it is `trusting`, the stored histories are taken to be sound without being read."""
     timeline = ordered.timeline
-    checking = SnapshottingChecker(_resumed(store, timeline))
+    checking = SnapshottingChecker(_resumed(store, timeline, trusting))
     for events in ordered.stretches(checking.seq + 1, len(timeline)):
         keep_snapshot(store, timeline, checking.feed(events))
     keep_snapshot(store, timeline, checking.snapshot())
     return checking.checker
 
 
-def _resumed(store: DerivedStore, timeline: Timeline) -> Checker:
+def _resumed(store: DerivedStore, timeline: Timeline, trusting: bool) -> Checker:
     """From the last snapshot before which every history is stored."""
     reached = {0}
     for chunk in valid_chunks(store, timeline):
-        if chunk.after_seq in reached and store.read_chunk(chunk):
+        if chunk.after_seq in reached and (trusting or store.read_chunk(chunk)):
             reached.add(chunk.seq)
     for snapshot in reversed(valid_snapshots(store, timeline)):
         if snapshot.seq in reached and (saved := store.read_snapshot(snapshot)):

@@ -9,7 +9,7 @@ from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog, Source
 from ykreplay.eventstore.store.upkeep import incident_ages
 from ykreplay.eventstore.store.versions import code_version, reader_version
-from ykreplay.replay.derivation.derive import derive
+from ykreplay.replay.derivation.derive import derive, is_current
 
 
 def refresh(database: Database, from_scratch: bool = False) -> list[str]:
@@ -21,9 +21,9 @@ def refresh(database: Database, from_scratch: bool = False) -> list[str]:
         try:
             if from_scratch:
                 store.discard()
-            if store.load() is None:
+            if not is_current(log, store):
                 store.require_writable()
-                derive(log, store)
+                derive(log, store, views=True)
         except StoreError as error:
             notices.append(f"the views other than `events` are out of date or empty for {name}: {error}")
     return notices

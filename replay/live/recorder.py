@@ -39,6 +39,8 @@ from ykreplay.replay.live.webhook import Courier, Webhook
 _MAX_BACK_OFF_ROUNDS = 30
 _LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
 _WAITS_EVERY_SECONDS = 5
+_DERIVE_EVERY_SECONDS, _DERIVE_EVERY_EVENTS = 600, 20_000
+_DERIVE_SHARE = 0.1  # of the recorder's time, at most
 
 
 class Recorder:
@@ -71,6 +73,7 @@ class Recorder:
         self._snapshots = Snapshots(client, cluster, notify)
         self._courier = self._hire_courier(webhook) if webhook else None
         self._dump_due = self._log_due = self._waits_due = 0.0
+        self._derived_at, self._derived_events, self._derive_cost = ticks(), 0, 0.0
         self._remove_expired()
 
     def _open_feed(self, logs: list[EventLog]) -> Feed | None:
@@ -106,7 +109,8 @@ class Recorder:
             self.stop.set()
             if self._feed:
                 self._feed.close()
-        self._derive()
+        with suppress(SystemExit):  # all is stored, so being hurried now is no failure
+            self._derive(views=True)
 
     @property
     def _can_hurry(self) -> bool:
@@ -115,7 +119,7 @@ class Recorder:
 
     def round(self) -> None:
         if self.journal.log.name != (name := self._plan.incident_at(self._now())):
-            self._derive()
+            self._derive(views=True)
             self.journal, self._dump_due = self._insist(lambda: Journal(self._database, name, self._insist)), 0
             self._remove_expired()
         self._keep_records(self._follower.from_stream())
@@ -130,6 +134,8 @@ class Recorder:
         if self._courier:
             self._courier.deliver(self._ticks())
         self._report()
+        if self._is_derive_due and not self._can_hurry:
+            self._derive(views=False)
 
     def _insist(self, write: Callable[[], Any]) -> Any:
         """While the database is away, the evidence waits in the ring, the file or the pipe."""
@@ -226,8 +232,17 @@ class Recorder:
             self._insist(partial(remove_incident, self._database, name))
             self._notify(f"removed {name}, which is older than --keep")
 
-    def _derive(self) -> None:
-        """Deriving now fills the views, and spares the next reader the wait."""
+    @property
+    def _is_derive_due(self) -> bool:
+        passed, events = self._ticks() - self._derived_at, self.status.events - self._derived_events
+        enough = passed >= _DERIVE_EVERY_SECONDS or events >= _DERIVE_EVERY_EVENTS
+        return enough and passed * _DERIVE_SHARE >= self._derive_cost
+
+    def _derive(self, views: bool) -> None:
+        """A reader then has only the last minutes to order and fold."""
+        began = time.monotonic()
         with suppress(StoreAway):
             if (log := self.journal.log).head():
-                derive(log, DerivedStore(log, code_version()))
+                derive(log, DerivedStore(log, code_version()), views)
+        self._derived_at, self._derived_events = self._ticks(), self.status.events
+        self._derive_cost = time.monotonic() - began

@@ -41,7 +41,7 @@ class Watcher:
         if log is None:
             return cls(Checker(), Origins(), set())
         ordered, _ = derive(log, store := DerivedStore(log, code_version()))
-        checker = fold_to_end(ordered, store)
+        checker = fold_to_end(ordered, store, trusting=True)
         checker.fold.histories = None
         return cls(checker, Origins(len(ordered), ordered.source_at, log.name), ordered.kinds())
 

@@ -24,7 +24,7 @@ class Naming:
         self._names: dict[str, str | None] = {}
         self._uids: dict[str, str] = {}  # by allocation id
         self._learnt: set[int] = set()
-        self._worth_reading = [batch for batch in ordered.batches if any(map(batch.has, _LINKING))]
+        self._has_links = not ordered.kinds().isdisjoint(kind.__name__ for kind in _LINKING)
 
     def name(self, key: str) -> str | None:
         """`namespace/name`, if any evidence gives it."""
@@ -52,9 +52,9 @@ class Naming:
     def _look_up(self, key: str) -> None:
         if len(self._names) > _MAX_NAMES:
             self._names, self._uids, self._learnt = {}, {}, set()
-        wanted = self._ordered.log.batches_naming([key]) if self._worth_reading else set()
-        for batch in self._worth_reading if wanted - self._learnt else ():
-            if batch.id in wanted and batch.id not in self._learnt and key not in self._names:
+        wanted = self._ordered.log.batches_naming([key]) if self._has_links else set()
+        for batch in self._ordered.batches_among(unread) if (unread := wanted - self._learnt) else ():
+            if key not in self._names and any(map(batch.has, _LINKING)):
                 self._learnt.add(batch.id)
                 self._learn(self._ordered.log.read(batch))
 
@@ -69,7 +69,7 @@ class Naming:
     @cached_property
     def _in_dumps(self) -> dict[str, str | None]:
         names: dict[str, str | None] = {}
-        for batch in [batch for batch in self._ordered.batches if batch.has(e.DumpTaken)][-_MAX_DUMPS:]:
+        for batch in self._ordered.batches_with(e.DumpTaken)[-_MAX_DUMPS:]:
             for dump in self._ordered.log.read(batch):
                 if isinstance(dump, e.DumpTaken):
                     names |= {

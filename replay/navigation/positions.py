@@ -50,7 +50,7 @@ def at_source(ordered: OrderedEvents, text: str) -> int | None:
         raise UsageError(f"{name} has only {lines} lines")
     near = set().union(*(ordered.log.batches_near(source.id, line) for source in sources))
     best = (0, 0)
-    for batch in (batch for batch in ordered.batches if batch.id in near):
+    for batch in ordered.batches_among(near):
         rows = [row for row, event in enumerate(ordered.log.read(batch)) if event.line <= line]
         best = max([best, *((event.line, event.seq) for event in ordered.placed(batch, rows))])
     return best[1]
