@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import count
+from operator import call
 from typing import Any, NamedTuple
 
 import msgspec
@@ -37,7 +38,7 @@ def saved_cursor(logs: Iterable[EventLog], kind: Any, records: bool) -> Any:
 
 
 class Journal:
-    def __init__(self, database: Database, name: str, insist: Insist) -> None:
+    def __init__(self, database: Database, name: str, insist: Insist = call) -> None:
         self._appender, self._insist = Appender(database, name), insist
         self.log = EventLog(database, name)
         self._ends = self._stored_ends()
