@@ -1,8 +1,13 @@
 """One incident, open for questions. This is the object of the Python API."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ykreplay.replay.explain import configuration
+from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken, Event, ProcessStarted, QueueLimited
+from ykreplay.replay.explain import configuration, strangers
+from ykreplay.replay.explain.code import Backtrace, Location, backtrace, location
+from ykreplay.replay.explain.gate import Gate, gate
 from ykreplay.replay.explain.pending import Pending, pending
 from ykreplay.replay.explain.why import Answer, explain
 from ykreplay.replay.navigation.navigator import Navigator, Position
@@ -13,6 +18,8 @@ if TYPE_CHECKING:
 
 Range = tuple[Position, Position]
 
+_OF_SETTINGS = (ConfigurationReloaded, DumpTaken, ProcessStarted, QueueLimited)
+
 
 class Incident(Navigator):
     def why(self, identifier: str, at: Position = "end") -> Answer:
@@ -22,7 +29,28 @@ class Incident(Navigator):
         return pending(self, self.position(at), self.time_of(at) or 0)
 
     def configuration_changes(self) -> list[configuration.Change]:
-        return configuration.changes(self.settings_history)
+        return list(self._changes.values())
+
+    def configuration_change(self, event: Event) -> configuration.Change | None:
+        """What that event changed, or first showed to have changed."""
+        return self._changes.get(event.seq) if isinstance(event, _OF_SETTINGS) and event.seq > 1 else None
+
+    @cached_property
+    def _changes(self) -> dict[int, configuration.Change]:
+        return {change.at.seq: change for change in configuration.changes(self.settings_history)}
+
+    def code(self, at: Position) -> Location | None:
+        seq = self.position(at)
+        return location(self, self.ordered.event(seq)) if seq else None
+
+    def backtrace(self, at: Position = "start") -> Backtrace:
+        return backtrace(self, self.position(at))
+
+    def gate(self, fail_on: str = "fault", ignore: Iterable[str] = ()) -> Gate:
+        return gate(self.conclusions, fail_on, ignore)
+
+    def notices(self) -> list[str]:
+        return super().notices() + strangers.notices(self)
 
     # These two import when called, as numpy takes a tenth of a second.
 

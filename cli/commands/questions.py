@@ -5,6 +5,7 @@ from typing import TextIO
 import click
 
 from ykreplay.cli.commands.options import Command, Evidence, at_option, json_option, reads_evidence
+from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.releases import RELEASES
 
 
@@ -20,21 +21,88 @@ def _selects_events(command: Command) -> Command:
 
 @click.command()
 @reads_evidence
+@click.option(
+    "--fail-on",
+    type=click.Choice(["fault", "warning", "never"]),
+    default="fault",
+    help="The mildest finding that exits 1.  [default: fault]",
+)
+@click.option("--ignore", multiple=True, metavar="RULE|TICKET", help="Set these findings aside; may be repeated.")
 @json_option
-def diagnose(evidence: Evidence, as_json: bool) -> int:
+def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json: bool) -> int:
     """Find what went wrong, and the first wrong step. Exits 1 on a fault.
 
     Example: ykreplay diagnose scheduler.log dump.json
     """
     from ykreplay.cli.render import findings as render_findings
     from ykreplay.cli.render import terminal
+    from ykreplay.replay.explain.gate import accepted
+
+    names = accepted(ignore)
+    with evidence.opened() as incident:
+        gate = incident.gate(fail_on, names)
+        incident.conclusions = gate.conclusions
+        terminal.notice_lines(f"--ignore {name} matches no finding" for name in gate.unused)
+        if as_json:
+            ignored = {"ignored": [finding.to_json() for finding in gate.ignored]}
+            terminal.show_json(render_findings.diagnosis_json(incident) | ignored, indent=True)
+        else:
+            if gate.ignored:
+                terminal.show(
+                    [f"{terminal.count(len(gate.ignored), 'finding')} ignored, and left out of what follows:"]
+                )
+                terminal.show([*(["  ", *render_findings.headline(finding)] for finding in gate.ignored), ""])
+            terminal.show(render_findings.diagnosis(incident, evidence.arguments(incident)))
+        return int(gate.fails)
+
+
+@click.command()
+@reads_evidence
+@click.option("--at", metavar="POSITION", help="The event.  [default: the first wrong step of the first finding]")
+@json_option
+def code(evidence: Evidence, at: str | None, as_json: bool) -> None:
+    """Link to the line of YuniKorn's source that wrote an event.
+
+    Example: ykreplay code scheduler.log --at scheduler.log:111
+    """
+    from ykreplay.cli.render import code as render_code
+    from ykreplay.cli.render import steps as render_steps
+    from ykreplay.cli.render import terminal
+
+    with evidence.opened() as incident:
+        if at is None and not incident.findings:
+            raise click.UsageError("there is no finding to start from, so give --at")
+        seq = incident.findings[0].first.seq if at is None else incident.position(at)
+        if (found := incident.code(seq)) is None:
+            raise UsageError(
+                f"event {seq} names no place in the source, as a line of the log does; for a crash, try bt"
+            )
+        event = incident.ordered.event(seq)
+        if as_json:
+            terminal.show_json(render_steps.event_json(incident, event) | {"code": found._asdict()}, indent=True)
+        else:
+            terminal.show([render_steps.event_line(incident, event), *render_code.location_lines(found)])
+
+
+@click.command()
+@reads_evidence
+@click.option(
+    "--at", metavar="POSITION", default="start", help="An error with a stack, or where to look for a crash from."
+)
+@json_option
+def bt(evidence: Evidence, at: str, as_json: bool) -> None:
+    """Show the stack of a crash, with links to the source.
+
+    Example: ykreplay bt scheduler-previous.log
+    """
+    from ykreplay.cli.render import code as render_code
+    from ykreplay.cli.render import terminal
 
     with evidence.opened() as incident:
         if as_json:
-            terminal.show_json(render_findings.diagnosis_json(incident), indent=True)
+            terminal.show_json(render_code.backtrace_json(incident, incident.backtrace(at)), indent=True)
         else:
-            terminal.show(render_findings.diagnosis(incident, evidence.arguments(incident)))
-        return int(bool(incident.conclusions.faults))
+            terminal.show(render_code.backtrace_lines(incident, incident.backtrace(at)))
 
 
 @click.command()
@@ -183,4 +251,4 @@ def machines(name: str | None, release: str | None) -> None:
     click.echo("\n\n".join(f"%% {machine.name}\n{machine.mermaid(release)}" for machine in chosen))
 
 
-COMMANDS = (diagnose, why, debug, replay, events, state, verify, machines)
+COMMANDS = (diagnose, why, debug, replay, events, state, code, bt, verify, machines)

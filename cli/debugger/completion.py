@@ -50,7 +50,7 @@ class Words(Completer):
         if command in (None, "help"):
             return [found.name for found in COMMANDS.values()]
         if command == "rev":
-            return ["step", "next", "continue"]
+            return ["step", "next", "continue", "search"]
         if command in ("goto", "diff"):
             sources = [f"{source.name}:" for source in self._session.incident.ordered.sources.values()]
             return ["start", "end", "finding", "run", *self._session.marks, *sources]

@@ -29,7 +29,8 @@ def value_lines(session: Session, path: Path) -> Iterator[Line]:
         return
     label = session.incident.naming.label if view.SECTIONS[path.section][0] == "pods" else str
     for key, entry in list(value.items())[:_MAX_LINES]:
-        yield f"{label(key)}: {render_steps.value_in_words(entry)}"
+        words = _in_words(session, path.of(key), entry) if path.pattern else render_steps.value_in_words(entry)
+        yield f"{label(key)}: {words}"
     if not value:
         yield "none"
     elif len(value) > _MAX_LINES:

@@ -9,6 +9,7 @@ from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.debugger import stops
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.debugger.stops import Stop
+from ykreplay.replay.diagnosis.wording import enumerate_some
 
 
 def number(text: str, default: int = 1) -> int:
@@ -40,8 +41,30 @@ def next_(session: Session, argument: str, sign: int = 1) -> Reply:
 
 
 def continue_(session: Session, argument: str, sign: int = 1) -> Reply:
-    hit = session.run(backwards=sign < 0)
-    return _arrived(session, f"Stopped by {hit.number}: {hit.text}" if hit else "")
+    hit = session.run(sign < 0, number(argument))
+    if hit is None:
+        return _arrived(session)
+    subjects = [
+        session.state.pods[key].label if key in session.state.pods else key for key in hit.subjects.get(session.seq, ())
+    ]
+    notes = [enumerate_some(subjects)] * bool(subjects) + [f"hit {hit.hits:,}"] * (hit.hits > 1)
+    return _arrived(session, f"Stopped by {hit.number}: {hit.text}" + (f" ({', '.join(notes)})" if notes else ""))
+
+
+def search(session: Session, argument: str, sign: int = 1) -> Reply:
+    quoted = len(argument) > 2 and argument[0] == argument[-1] == "'"
+    found = session.search(argument[1:-1] if quoted else argument, sign < 0)
+    if found is None:
+        return Reply([f"No {'later' if sign > 0 else 'earlier'} line has that text."], {"found": None})
+    return Reply([[(found.source, "cyan"), f"  {found.text[:400]}"]], {"found": found.source}, moved=True)
+
+
+def ignore(session: Session, argument: str) -> Reply:
+    if len(words := argument.split()) != 2:
+        raise UsageError("write ignore N COUNT")
+    for stop in _chosen(session, words[0]):
+        stop.skips = 0 if words[1] == "0" else number(words[1])
+    return breakpoints(session, "")
 
 
 def rewind(session: Session, argument: str) -> Reply:
@@ -50,10 +73,10 @@ def rewind(session: Session, argument: str) -> Reply:
 
 def rev(session: Session, argument: str) -> Reply:
     word, _, rest = argument.partition(" ")
-    for name, move in (("step", step), ("next", next_), ("continue", continue_)):
+    for name, move in (("step", step), ("next", next_), ("continue", continue_), ("search", search)):
         if word in (name, name[0]):
             return move(session, rest.strip(), -1)
-    raise UsageError("write rev step, rev next or rev continue")
+    raise UsageError("write rev step, rev next, rev continue or rev search")
 
 
 def goto(session: Session, argument: str) -> Reply:
@@ -107,9 +130,18 @@ def watch(session: Session, argument: str) -> Reply:
 
 def breakpoints(session: Session, argument: str) -> Reply:
     listed = list(session.stops.values())
-    lines = table([[stop.number, stop.text, "" if stop.enabled else "disabled"] for stop in listed], heading=False)
-    data = [{"number": stop.number, "text": stop.text, "enabled": stop.enabled} for stop in listed]
+    lines = table([[stop.number, stop.text, _status(stop)] for stop in listed], heading=False)
+    data = [{key: getattr(stop, key) for key in ("number", "text", "enabled", "hits", "skips")} for stop in listed]
     return Reply(lines or ["No breakpoints or watches."], {"breakpoints": data})
+
+
+def _status(stop: Stop) -> str:
+    facts = {
+        "disabled": not stop.enabled,
+        count(stop.hits, "hit"): stop.hits,
+        f"ignores the next {stop.skips:,}": stop.skips,
+    }
+    return ", ".join(text for text, so in facts.items() if so)
 
 
 def _chosen(session: Session, argument: str) -> list[Stop]:

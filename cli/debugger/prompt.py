@@ -68,7 +68,7 @@ class Debugger:
         return fine
 
     def _execute(self, line: str) -> Reply:
-        word, *rest = line.split(None, 1)
+        word, *rest = (f"/ {line[1:]}" if line.startswith("/") else line).split(None, 1)
         self._repeat, command = "", table.find(word)
         if bool(rest) != command.needs_argument and "[" not in command.usage.split(" ", 1)[-1][:1]:
             raise UsageError(f"write {command.usage}")

@@ -1,6 +1,6 @@
 """Every debugger command. Help, completion and docs/debugger.md all come from here."""
 
-from ykreplay.cli.debugger import inspecting, moving
+from ykreplay.cli.debugger import asking, inspecting, moving
 from ykreplay.cli.debugger.reply import Command, Reply
 from ykreplay.cli.render.terminal import Line, table
 from ykreplay.eventstore.errors import UsageError
@@ -34,16 +34,32 @@ GROUPS = {
             repeats=True,
         ),
         Command(
-            "continue", "c", "Go forwards to a breakpoint or watch, else to the end.", moving.continue_, repeats=True
+            "continue [N]",
+            "c",
+            "Go forwards to a breakpoint or watch, else to the end. With N, to the Nth hit.",
+            moving.continue_,
+            repeats=True,
         ),
-        Command("rev MOVE", "reverse", "Do `step`, `next` or `continue` backwards.", moving.rev, repeats=True),
-        Command("rewind", "rw rc", "Go back to a breakpoint or watch, else to the start.", moving.rewind, repeats=True),
+        Command(
+            "rev MOVE", "reverse", "Do `step`, `next`, `continue` or `search` backwards.", moving.rev, repeats=True
+        ),
+        Command(
+            "rewind [N]", "rw rc", "Go back to a breakpoint or watch, else to the start.", moving.rewind, repeats=True
+        ),
         Command(
             "goto PLACE",
             "g",
             "Jump to an event, time, offset, finding, run, line or mark. Examples: `goto 97`, `goto 16:37:20`, "
             "`goto -30s`, `goto +5`, `goto finding 1`, `goto run 2`, `goto scheduler.log:111`, `goto end`.",
             moving.goto,
+            repeats=True,
+        ),
+        Command(
+            "search [TEXT]",
+            "/",
+            "Go to the next source line that has the text. A line that is no event stops at the event above it. Case "
+            "counts only if the text has a capital. With no text it repeats the last search.",
+            moving.search,
             repeats=True,
         ),
         Command("back", "", "Return to the place before the last move.", moving.back, repeats=True),
@@ -58,7 +74,9 @@ GROUPS = {
             "Stop at a kind of event, a name, an edge, a finding or a condition. Examples: `break Preempted`, "
             "`break Allocated web-0`, `break n1`, `break Running->Completing`, `break task ->Failed`, "
             "`break finding 2`, `break nodes/n2/occupied/vcore < 0`. A condition stops where it becomes true. It "
-            "compares a path with a number, a quantity (`500m`, `2Gi`), a word or `null`; `and` and `or` join.",
+            "compares a path with a number, a quantity (`500m`, `2Gi`), a word or `null`; `and` and `or` join. "
+            "`if` tests the event's own fields: `break Allocated if node == n2 and resource/vcore > 2000`, "
+            "`break if pod == etl-*`. A name in a path may have wildcards: `break nodes/*/occupied/vcore < 0`.",
             moving.break_,
         ),
         Command(
@@ -67,7 +85,8 @@ GROUPS = {
             "Stop at each event that changes the value. Then `rewind` finds who changed it last.",
             moving.watch,
         ),
-        Command("breakpoints", "bp watches", "List the breakpoints and watches.", moving.breakpoints),
+        Command("breakpoints", "bp watches", "List the breakpoints and watches, with their hits.", moving.breakpoints),
+        Command("ignore N COUNT", "", "Pass over the next COUNT hits of one.", moving.ignore),
         Command("disable [N]", "", "Switch one off, or all.", moving.switch(False)),
         Command("enable [N]", "", "Switch one on again, or all.", moving.switch(True)),
         Command("clear [N]", "delete", "Remove one, or all.", moving.clear),
@@ -100,6 +119,24 @@ GROUPS = {
             "Show a pod's or application's machine, its state and the path taken.",
             inspecting.machine,
         ),
+    ],
+    "Asking": [
+        Command("pending [all]", "", "List what waits here, by reason.", asking.pending),
+        Command(
+            "stats [by WHAT] [FROM [TO]]",
+            "",
+            "Show waits and usage. FROM and TO are places, as for `goto`.",
+            asking.stats,
+        ),
+        Command(
+            "compare [by WHAT] [PLACE...]",
+            "",
+            "Compare before and after here, or a place. Four places are two ranges.",
+            asking.compare,
+        ),
+        Command("changes", "config", "List the changes of the queue configuration.", asking.changes),
+        Command("code [PLACE]", "", "Link to the line of YuniKorn's source that wrote this event.", asking.code),
+        Command("bt", "backtrace", "Show the stack of this event or of the next crash, with links.", asking.backtrace),
     ],
     "Other": [
         Command("help [COMMAND]", "h ?", "List the commands, or explain one.", _help),

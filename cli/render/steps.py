@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ykreplay.cli.render.configuration import difference_lines
 from ykreplay.cli.render.terminal import Line, Piece, clock
 from ykreplay.eventstore.model import codec
-from ykreplay.eventstore.model.events import Event, ProcessCrashed, ProcessStarted
+from ykreplay.eventstore.model.events import ConfigurationReloaded, Event, ProcessCrashed, ProcessStarted
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import lineage
+from ykreplay.replay.explain.code import location
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.navigation.describe import describe
 from ykreplay.replay.navigation.steps import Change, Move, Step
@@ -31,19 +33,30 @@ _STYLES = {"ProcessCrashed": "bold red", "ProcessStarted": "bold", "Notice": "ye
 
 def event_json(incident: Incident, event: Event) -> dict[str, Any]:
     head = {"seq": event.seq, "time": format_time(event.time), "kind": event.kind, "source": incident.source(event)}
-    return head | codec.to_document(event) | {"time": head["time"], "summary": describe(event, incident.naming)}
+    change = incident.configuration_change(event)
+    told = {"summary": _summary(incident, event)} | ({"configuration_change": change.to_json()} if change else {})
+    return head | codec.to_document(event) | {"time": head["time"]} | told
+
+
+def _summary(incident: Incident, event: Event) -> str:
+    words, change = describe(event, incident.naming), incident.configuration_change(event)
+    if not (change and change.differences and change.among == 1) or change.by == "record":
+        return words
+    more = f", and {len(change.differences) - 1:,} more" * (len(change.differences) > 1)
+    return f"{words}; {change.differences[0].text}{more}"
 
 
 def step_json(incident: Incident, step: Step) -> dict[str, Any]:
     return event_json(incident, step.event) | {
         "edges": [move._asdict() for move in step.moves],
         "changes": [change.to_json() for change in step.changes],
+        "code": found.url if (found := location(incident, step.event)) else None,
         "text": incident.ordered.line_of(step.event)[:10_000],
     }
 
 
 def event_line(incident: Incident, event: Event) -> Line:
-    words = (describe(event, incident.naming), _STYLES.get(event.kind, ""))
+    words = (_summary(incident, event), _STYLES.get(event.kind, ""))
     return [(f"{event.seq:>6}  {clock(event.time)}", "dim"), "  ", words, "  ", (incident.source(event), "cyan")]
 
 
@@ -56,8 +69,10 @@ def step_lines(incident: Incident, step: Step) -> Iterator[Line]:
         yield from (
             [f"{_INDENT}- forgets {', '.join(f'{n:,} {section}' for section, n in lost.items())}"] if lost else []
         )
-    else:
+    elif not isinstance(event, ConfigurationReloaded):  # its only effect on the state is that limits become unknown
         yield from change_lines(incident, _worth_showing(step), _MAX_CHANGES, _INDENT)
+    if (change := incident.configuration_change(event)) and change.by != "record":
+        yield from difference_lines(incident, change, _INDENT)
     if isinstance(event, ProcessCrashed):
         yield from (f"{_INDENT}at {frame}" for frame in event.frames[:6])
     if event.origin != "snapshot":

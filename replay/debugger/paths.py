@@ -4,7 +4,8 @@ import difflib
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ykreplay.eventstore.errors import UsageError
@@ -47,8 +48,23 @@ class Path:
     field: str | None = None
     name: str | None = None  # of one resource
     focus: Focus | None = None
+    pattern: str | None = None  # in place of keys
+
+    @property
+    def holder(self) -> str:
+        return view.SECTIONS[self.section][0]
+
+    def covers(self, state: State, key: str) -> bool:
+        pod = state.pods.get(key) if self.holder == "pods" else None
+        return any(fnmatchcase(name, self.pattern or "") for name in ((key, pod.label, pod.short) if pod else (key,)))
+
+    def of(self, key: str) -> "Path":
+        return replace(self, keys=(key,), pattern=None) if self.pattern else self
 
     def read(self, state: State) -> Any:
+        if self.pattern:
+            keys = [key for key in getattr(state, self.holder) if self.covers(state, key)]
+            return {key: self.of(key).read(state) for key in keys if view.entry(state, self.section, key)}
         if not self.keys:
             return view.section(state, self.section)
         value: Any = next(filter(None, (view.entry(state, self.section, key) for key in reversed(self.keys))), None)
@@ -59,6 +75,10 @@ class Path:
         return value
 
 
+def is_pattern(word: str) -> bool:
+    return "*" in word or "?" in word
+
+
 def parse_path(incident: Incident, text: str) -> Path:
     section, *rest = text.strip("/").split("/")
     if section not in FIELDS:
@@ -67,8 +87,11 @@ def parse_path(incident: Incident, text: str) -> Path:
         return Path(text, section)
     of_pod = view.SECTIONS[section][0] == "pods"
     key, rest = rest[0], rest[1:]
-    if of_pod and rest and rest[0] not in FIELDS[section] and incident.ordered.log.names_like(f"{key}/{rest[0]}", 1):
+    if of_pod and rest and rest[0] not in FIELDS[section] and _is_pod(incident, key, rest[0]):
         key, rest = f"{key}/{rest[0]}", rest[1:]
+    field, name = _part(section, rest)
+    if is_pattern(key):
+        return Path(text, section, (), field, name, pattern=key)
     focus = incident.focus(key)
     found = (
         focus.uids
@@ -77,12 +100,21 @@ def parse_path(incident: Incident, text: str) -> Path:
     )
     if not found:
         raise UsageError(f"{key} is not among the {section}")
+    return Path(text, section, tuple(found), field, name, None if focus.queue else focus)
+
+
+def _is_pod(incident: Incident, namespace: str, name: str) -> bool:
+    return is_pattern(name) or bool(incident.ordered.log.names_like(f"{namespace}/{name}", 1))
+
+
+def _part(section: str, rest: list[str]) -> tuple[str | None, str | None]:
+    """The field and the resource. A resource's amounts are compared one by one anyway, so `*` adds nothing."""
     field, name = rest[0] if rest else None, "/".join(rest[1:]) or None
     if field is not None and field not in FIELDS[section]:
         raise UsageError(f"{section} have no {field!r}; {nearest(field, FIELDS[section])}")
     if name is not None and field not in _RESOURCE_FIELDS:
         raise UsageError(f"{field} has no parts")
-    return Path(text, section, tuple(found), field, "vcore" if name == "cpu" else name, None if focus.queue else focus)
+    return field, {"cpu": "vcore", "*": None}.get(name or "", name)
 
 
 @dataclass(frozen=True)
@@ -95,13 +127,18 @@ class Condition:
     def paths(self) -> list[Path]:
         return [path for terms in self.alternatives for path, _, _ in terms]
 
-    def holds(self, state: State) -> bool:
-        return any(
-            all(_compare(path.read(state), test, value) for path, test, value in terms) for terms in self.alternatives
-        )
+    def holds(self, state: State, key: str = "") -> bool:
+        """Every wildcard stands for `key`."""
+
+        def term_holds(path: Path, test: Callable[[Any, Any], bool], value: Any) -> bool:
+            if path.pattern and not (path.covers(state, key) and view.entry(state, path.section, key)):
+                return False
+            return compare(path.of(key).read(state), test, value)
+
+        return any(all(term_holds(*term) for term in terms) for terms in self.alternatives)
 
 
-def _compare(found: Any, test: Callable[[Any, Any], bool], value: Any) -> bool:
+def compare(found: Any, test: Callable[[Any, Any], bool], value: Any) -> bool:
     """A whole resource compares by any of its amounts, and what is unknown is neither less nor more."""
     if isinstance(found, dict) and type(value) is int:
         amounts = [amount for amount in found.values() if type(amount) is int] or [0]
@@ -110,15 +147,24 @@ def _compare(found: Any, test: Callable[[Any, Any], bool], value: Any) -> bool:
 
 
 def parse_condition(incident: Incident, text: str) -> Condition:
-    def comparison(part: str) -> tuple[Path, Callable[[Any, Any], bool], Any]:
+    return Condition(
+        [
+            [(parse_path(incident, path), test, value_of(value)) for path, test, value in terms]
+            for terms in comparisons(text)
+        ]
+    )
+
+
+def comparisons(text: str) -> list[list[tuple[str, Callable[[Any, Any], bool], str]]]:
+    def comparison(part: str) -> tuple[str, Callable[[Any, Any], bool], str]:
         if not (match := COMPARISON.fullmatch(part.strip())):
             raise UsageError(f"{part.strip()!r} is no comparison; write one like nodes/n1/occupied/vcore < 0")
-        return parse_path(incident, match[1]), _COMPARISONS[match[2]], _value(match[3])
+        return match[1], _COMPARISONS[match[2]], match[3]
 
-    return Condition([list(map(comparison, re.split(r"\s+and\s+", terms))) for terms in re.split(r"\s+or\s+", text)])
+    return [list(map(comparison, re.split(r"\s+and\s+", terms))) for terms in re.split(r"\s+or\s+", text)]
 
 
-def _value(text: str) -> Any:
+def value_of(text: str) -> Any:
     """Numbers are in YuniKorn's units, and may be written as quantities: 500m, 2Gi."""
     try:
         return from_quantities({"vcore" if text.endswith("m") else "amount": text}).popitem()[1]

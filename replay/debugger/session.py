@@ -7,6 +7,7 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import parse_duration
 from ykreplay.fsm.state import State
 from ykreplay.replay.debugger.paths import Path
+from ykreplay.replay.debugger.search import Found, search
 from ykreplay.replay.debugger.stops import Stop
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.navigation.focus import Focus
@@ -30,6 +31,7 @@ class Session:
         self._story: list[int] = []
         self._visited: list[int] = []
         self._stops_made = 0
+        self._searched = ""
         self._steps: dict[int, Step] = {}
 
     @property
@@ -81,15 +83,34 @@ class Session:
         self.stops[stop.number] = stop
         return stop
 
-    def run(self, backwards: bool) -> Stop | None:
-        """To the nearest breakpoint or watch, else to that end."""
-        first, last, hit = (1, self.seq - 1, None) if backwards else (self.seq + 1, len(self.incident), None)
+    def run(self, backwards: bool, times: int = 1) -> Stop | None:
+        """To the nearest breakpoint or watch, so many times, else to that end."""
+        seq, hit = self.seq, None
+        while times:
+            seq, hit = self._nearest(seq, backwards)
+            if hit is None:
+                break
+            hit.hits += 1
+            times, hit.skips = times - (not hit.skips), max(hit.skips - 1, 0)
+        self.go(seq)
+        return hit
+
+    def search(self, text: str, backwards: bool) -> Found | None:
+        """With no text, for the last one."""
+        self._searched = text or self._searched
+        if not self._searched:
+            raise UsageError("write search TEXT")
+        if found := search(self.incident.ordered, self._searched, self.seq, backwards):
+            self.go(found.seq)
+        return found
+
+    def _nearest(self, here: int, backwards: bool) -> tuple[int, Stop | None]:
+        first, last, hit = (1, here - 1, None) if backwards else (here + 1, len(self.incident), None)
         # Those that need no state go first, and leave less for the others to search.
-        for stop in sorted(self.stops.values(), key=lambda stop: hasattr(stop, "paths")):
+        for stop in sorted(self.stops.values(), key=lambda stop: (hasattr(stop, "paths"), not stop.skips)):
             if stop.enabled and first <= last and (seq := stop.find(self.cursor, first, last, backwards)) is not None:
                 first, last, hit = (seq, last, stop) if backwards else (first, seq, stop)
-        self.go((first if hit else 0) if backwards else last)
-        return hit
+        return (first if hit else 0) if backwards else last, hit
 
     def locate(self, text: str) -> int:
         """Any position, and also a mark, `finding N`, `run N`, `here`, or an offset such as `-30s` or `+5`."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -10,12 +10,14 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import events as e
 from ykreplay.fsm.state import State
 from ykreplay.fsm.tables import MACHINES
+from ykreplay.replay.debugger.fields import event_test
 from ykreplay.replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.navigation.cursor import Cursor
-from ykreplay.replay.navigation.steps import is_forgetting
+from ykreplay.replay.navigation.steps import is_forgetting, touched_by
 
 _EDGE = re.compile(r"(?:([\w-]+)[: ]\s*)?(\w+|\*)?\s*->\s*(\w+|\*)")
+_GUARD = re.compile(r"(?:(.+?)\s+)?if\s+(.+)")
 _NEIGHBOURS = 500  # events about one thing that are closer than this are scanned as one stretch
 _STRETCH = 12_000
 
@@ -25,6 +27,9 @@ class Stop:
     text: str
     number: int = 0
     enabled: bool = True
+    hits: int = 0
+    skips: int = 0  # hits that are still to be passed over
+    subjects: dict[int, list[str]] = field(default_factory=dict)  # what a wildcard stood for, by the position of a hit
 
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
         raise NotImplementedError
@@ -57,7 +62,7 @@ class OnState(Stop):
     """Stops where `read` gives something new that `counts`."""
 
     paths: list[Path]
-    read: Callable[[State], Any]
+    read: Callable[..., Any]
     counts: Callable[[Any, Any], bool]
 
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
@@ -108,14 +113,50 @@ class OnState(Stop):
         return self._scan(cursor, start, end, True)
 
 
+@dataclass(kw_only=True)
+class OnEach(OnState):
+    """With wildcards. Each thing is watched by itself, and read again only when an event touches it."""
+
+    def _scan(self, cursor: Cursor, start: int, end: int, to_the_end: bool) -> list[int]:
+        holder = next(path.holder for path in self.paths if path.pattern)
+        mixed, state, hits = not all(path.pattern for path in self.paths), cursor.seek(start - 1), []
+        values = {key: self.read(state, key) for key in getattr(state, holder)}
+        for event in cursor.ordered.between(start, end):
+            touched = None if mixed else touched_by(state, event)
+            cursor.fold.apply(event)
+            state, moved = cursor.state, []
+            for key in touched[holder] if touched else [*(values | getattr(state, holder))]:
+                before, values[key] = values.get(key), self.read(state, key)
+                moved += [key] if values[key] != before and self.counts(before, values[key]) else []
+            if moved:
+                hits.append(event.seq)
+                self.subjects[event.seq] = moved
+                if not to_the_end:
+                    break
+        return hits
+
+
+def _on_state(label: str, paths: list[Path], read: Callable[..., Any], counts: Callable[[Any, Any], bool]) -> Stop:
+    holders = {path.holder for path in paths if path.pattern}
+    if len(holders) > 1:
+        raise UsageError(f"all wildcards stand for one thing, so they cannot be of {' and of '.join(sorted(holders))}")
+    return (OnEach if holders else OnState)(label, paths=paths, read=read, counts=counts)
+
+
 def watch(incident: Incident, text: str) -> Stop:
     path = parse_path(incident, text)
-    return OnState(f"watch {text}", paths=[path], read=path.read, counts=lambda old, new: not is_forgetting(old, new))
+
+    def read(state: State, key: str = "") -> Any:
+        return path.of(key).read(state) if not path.pattern or path.covers(state, key) else None
+
+    return _on_state(f"watch {text}", [path], read, lambda old, new: not is_forgetting(old, new))
 
 
 def breakpoint_on(incident: Incident, text: str) -> Stop:
     label, kinds = f"break {text}", {name.lower(): kind for name, kind in e.KINDS.items()}
     word, _, rest = text.partition(" ")
+    if guarded := _GUARD.fullmatch(text):
+        return _guarded(incident, label, guarded[1], guarded[2])
     if word in ("finding", "findings"):
         if rest and not rest.strip().isdecimal():
             raise UsageError("write `break finding` or `break finding N`")
@@ -125,7 +166,7 @@ def breakpoint_on(incident: Incident, text: str) -> Stop:
         return _on_edge(label, *edge.groups())
     if COMPARISON.search(text):
         condition = parse_condition(incident, text)
-        return OnState(label, paths=condition.paths, read=condition.holds, counts=lambda _, holds: bool(holds))
+        return _on_state(label, condition.paths, condition.holds, lambda _, holds: bool(holds))
     if kind := kinds.get(word.lower()):
         if rest:
             return AtEvents(label, seqs=[event.seq for event in incident.focus(rest).events if type(event) is kind])
@@ -136,6 +177,17 @@ def breakpoint_on(incident: Incident, text: str) -> Stop:
         if text[:1].isupper():
             raise UsageError(f"there is no kind of event {word!r}; {nearest(word, e.KINDS)}") from None
         raise
+
+
+def _guarded(incident: Incident, label: str, what: str | None, condition: str) -> Stop:
+    stop = breakpoint_on(incident, what) if what else AtKind(label, kinds=tuple(e.KINDS.values()))
+    if isinstance(stop, AtKind):
+        matches, test = stop.matches, event_test(incident, stop.kinds, condition)
+        return AtKind(label, kinds=stop.kinds, matches=lambda event: matches(event) and test(event))
+    if not isinstance(stop, AtEvents):
+        raise UsageError("`if` tests an event's fields; join conditions on the state with `and`")
+    test = event_test(incident, e.KINDS.values(), condition)
+    return AtEvents(label, seqs=[seq for seq in stop.seqs if test(incident.ordered.event(seq))])
 
 
 def _on_edge(label: str, machine: str | None, source: str | None, destination: str) -> Stop:

@@ -49,6 +49,8 @@ class Upstream(Struct):
     fixed_in: str
     workaround: str
     basis: str  # how it was matched
+    addresses: list[str] = []  # of the tickets
+    commits: list[str] = []  # the addresses of those that fix it
 
 
 class Remedy(Struct):

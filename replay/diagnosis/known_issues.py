@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ykreplay.eventstore.model import upstream
 from ykreplay.eventstore.model.releases import NEWEST, OLDEST, between
 from ykreplay.replay.diagnosis.findings import Remedy, Upstream
 from ykreplay.replay.diagnosis.memory import Violation
@@ -16,6 +17,7 @@ class KnownIssue(NamedTuple):
     fixed_in: str
     remedy: Remedy
     frame: str = ""  # a crash is known by its stack, whatever the build calls itself
+    commits: str = ""  # that fix it, each as `repository:hash`
 
 
 KNOWN_ISSUES = (
@@ -25,6 +27,7 @@ KNOWN_ISSUES = (
         OLDEST, "1.5.0", "1.5.1",
         Remedy("delete-pods", "Delete the pods of the half-placed gang before the next start, or it may crash again."),
         frame="ReplaceAllocation",
+        commits="core:982bc48f890b",
     ),
     KnownIssue(
         "allocation-without-pod/ended-while-replacing", (2562,),
@@ -37,21 +40,25 @@ KNOWN_ISSUES = (
         "One ask whose required node is reserved stops the search for all asks of its application",
         OLDEST, "1.6.0", "1.6.1",
         Remedy("delete-pods", "Delete the pod that has the reservation, or make room for it."),
+        commits="core:b02e15ea9842",
     ),
     KnownIssue(
         "ledger-mismatch/recovered-off-node", (2788, 2895),
         "A node refuses a recovered pod that does not fit, while the queue is charged for good",
         OLDEST, "1.5.2", "1.6.0", Remedy("restart", "Restart the scheduler when the node has its full capacity again."),
+        commits="core:e08a258a8a48",
     ),
     KnownIssue(
         "pod-without-ask/bind-failed", (2884, 2895), "A task whose binding fails is never tried again",
         OLDEST, "1.9.0", "the release after 1.9.0",
         Remedy("delete-pods", "Recreate the pod: delete it, and create it again unless a controller does."),
+        commits="k8shim:f4ee41b13445",
     ),
     KnownIssue(
         "occupied-mismatch/adopted-uncounted", (2895,),
         "A foreign pod that arrives before its node is never added, yet is subtracted (the ticket has this symptom)",
         "1.5.0", "1.6.3", "1.7.0", Remedy("restart", "Restart the scheduler."),
+        commits="k8shim:753e4f8a3ad2",
     ),
     KnownIssue(
         "gang-deadlock/deadlock manifest-pitfall/deadlock", (2860,),
@@ -63,6 +70,7 @@ KNOWN_ISSUES = (
         "pod-without-ask/joined-ended-application", (1706, 2860),
         "The shim never forgets a failed application, so later pods with its id are not submitted",
         OLDEST, "1.4.0", "1.5.0", Remedy("configure", "Give the pods another application id."),
+        commits="k8shim:59ce2f7e1609",
     ),
     KnownIssue(
         "request-backlog/application-unanswered request-backlog/ask-unanswered ask-without-pod/pod-ended "
@@ -70,36 +78,43 @@ KNOWN_ISSUES = (
         "Trying every ask on every node leaves the core no time for the shim's requests (the ticket has this symptom)",
         "1.5.0", NEWEST, "1.9.0 in part; 1.8.0 has an opt-in back-off",
         Remedy("look", "Let the core catch up. A restart brings the same asks back."),
+        commits="core:ea164ef95d8a core:e41a426c8270",
     ),
     KnownIssue(
         "allocation-without-pod/ended-before-recovery", (2779, 2526),
         "For a pod that ends while it is being recovered, the shim releases only the ask",
         "1.5.0", "1.5.2", "1.6.0", Remedy("restart", "Restart the scheduler."),
+        commits="k8shim:2278b3217c70",
     ),
     KnownIssue(
         "placeholder-count/too-small starved-ask/placeholder-too-small manifest-pitfall/too-small", (2926,),
         "A placeholder dropped as too small still counts as available, so the real pod waits for it",
         OLDEST, "1.6.0", "1.6.1",
         Remedy("configure", "Set the task group's minResource to at least what the pod requests."),
+        commits="core:9869540b7a4c",
     ),
     KnownIssue(
         "occupied-mismatch/foreign-pod-missed", (3317,), "The shim does not tell the core when a foreign pod is bound",
         "1.8.0", "1.8.0", "1.9.0", Remedy("restart", "Restart the scheduler."),
+        commits="k8shim:2337ff5e2fb4",
     ),
     KnownIssue(
         "application-state/rejected-on-restart", (2498,),
         "Recovery places applications as if they were new, and fails the pods of one that it cannot place",
         "1.5.0", "1.5.2", "1.6.0",
         Remedy("resubmit", "Submit the application again. Remove a queue only when it is empty."),
+        commits="k8shim:aa20c7b0cfc4",
     ),
     KnownIssue(
         "starved-ask/over-in-other-resource queue-over-maximum/refuses-others", (2790,),
         "A queue that is over its maximum in one resource takes no ask for any other",
         OLDEST, "1.5.2", "1.6.0", Remedy("configure", "Raise the queue's maximum above its usage."),
+        commits="core:d25ccffb0143",
     ),
     KnownIssue(
         "application-state/lingers-new", (3089,), "An application whose pods go before it has an ask is never removed",
         OLDEST, "1.8.0", "1.9.0", Remedy("none", "It holds no capacity, so it can stay."),
+        commits="k8shim:f0c70d44cafd",
     ),
     KnownIssue(
         "application-state/lingers-new-after-acceptance", (),
@@ -122,6 +137,7 @@ KNOWN_ISSUES = (
         "application-state/placeholders-kept", (2779,),
         "The shim drops the release of a placeholder that times out before its application runs",
         OLDEST, "1.5.2", "1.6.0", Remedy("delete-pods", "Delete the placeholders."),
+        commits="k8shim:2278b3217c70",
     ),
     KnownIssue(
         "pod-without-ask/placeholder-stranded", (),
@@ -146,10 +162,22 @@ KNOWN_ISSUES = (
         "ledger-mismatch/running-count", (1919,), "An application that ends while Starting stays counted as running",
         OLDEST, OLDEST, "1.4.0",
         Remedy("restart", "Restart the scheduler before the count reaches the queue's maxapplications."),
+        commits="core:80c3788e873d",
     ),
     KnownIssue(
         "occupied-mismatch/negative", (), "A foreign pod that is created on its node is subtracted but never added",
         OLDEST, OLDEST, "1.4.0", Remedy("restart", "Restart the scheduler."),
+        commits="k8shim:36a1be264273",
+    ),
+    KnownIssue(
+        "ledger-mismatch/off-node ledger-mismatch/orphan", (2978,),
+        "An ask that is reserved on one node and placed on another is charged to the second, but bound to the first",
+        "1.6.0", "1.6.0", "1.6.1", Remedy("restart", "Restart the scheduler."), commits="core:9b1745ab4990",
+    ),
+    KnownIssue(
+        "ledger-mismatch/queue-total", (3036,),
+        "A release that races with its application's end is not credited to the queue",
+        "1.6.0", "1.6.1", "1.6.2", Remedy("restart", "A restart frees the quota."), commits="core:37c1ee86264d",
     ),
 )  # fmt: skip
 
@@ -160,8 +188,13 @@ def issues_of(violation: Violation) -> list[tuple[KnownIssue, Upstream]]:
         matches = f"{violation.rule}/{violation.evidence.pattern}" in issue.patterns.split()
         if matches and (basis := _basis(issue, violation)):
             tickets = [f"YUNIKORN-{ticket}" for ticket in issue.tickets]
-            found.append((issue, Upstream(tickets, issue.mechanism, issue.fixed_in, issue.remedy.text, basis)))
+            links = list(map(upstream.ticket_address, tickets)), commit_addresses(issue)
+            found.append((issue, Upstream(tickets, issue.mechanism, issue.fixed_in, issue.remedy.text, basis, *links)))
     return found
+
+
+def commit_addresses(issue: KnownIssue) -> list[str]:
+    return [upstream.commit_address(*commit.split(":")) for commit in issue.commits.split()]
 
 
 def _basis(issue: KnownIssue, violation: Violation) -> str | None:

@@ -70,7 +70,9 @@ def repeats(finding: Finding) -> str:
 def upstream(issue: Upstream) -> str:
     name = ", ".join(issue.tickets) or "A known fault with no ticket"
     fix = f"Fixed in {issue.fixed_in}." if issue.fixed_in else "Not fixed."
-    return f"{name} ({issue.basis}): {issue.mechanism}. {fix}"
+    return (
+        f"{name} ({issue.basis}): {issue.mechanism}. {fix} {' '.join([*issue.addresses[:1], *issue.commits])}".strip()
+    )
 
 
 def safety(remedy: Remedy) -> list[str]:

@@ -14,6 +14,8 @@ _MIN_PREFIX = 4
 _FRAME = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed)
 _SWAP = (e.ReplacementConfirmed, e.PlaceholderReplaced, e.ReplacementReversed)
 _WITH_UID = (e.PodAdded, e.TaskMoved, e.AskAdded, e.AllocationRecovered, e.AskWaiting, e.Allocated, e.KubernetesEvent)
+_DROPS = (e.AskRemoved, e.ApplicationRemoved, e.ApplicationLeftQueue)
+_ANSWERS = (e.AskRemoved, e.Allocated, e.ReplacementStarted)
 _SNAPSHOTS = (e.DumpTaken, e.PodsListed)
 
 
@@ -37,7 +39,21 @@ class Focus:
         partners = {event.peer for event in found if type(event) is e.ReplacementStarted and event.peer} - self.pods
         found += naming(self.ordered, partners, lambda event: event.pod in partners and isinstance(event, _SWAP))
         found += [resize for event in found if self.nodes and (resize := self._resize_after(event))]
-        return in_order(found, self.snapshots)
+        return in_order(found, self._dropping(found), self.snapshots)
+
+    def _dropping(self, found: list[e.Event]) -> list[e.Event]:
+        """The line that drops all asks of an application names none of their pods."""
+        asks = {event.pod: event for event in found if type(event) is e.AskAdded and event.pod in self.uids}
+        owners = {ask.application for ask in asks.values() if ask.application} - self.applications
+        if not owners:
+            return []
+        drops = naming(self.ordered, owners, lambda v: isinstance(v, _DROPS) and not v.pod and v.application in owners)
+        dropping = []
+        for uid, ask in asks.items():
+            ends: list[e.Event] = [v for v in found if v.pod == uid and isinstance(v, _ANSWERS)]
+            ends += [drop for drop in drops if drop.application == ask.application]
+            dropping += [end for end in in_order(ends) if end.seq > ask.seq][:1]
+        return dropping
 
     def story(self) -> list[e.Event]:
         """With the starts and ends of the process, which cut across everything."""

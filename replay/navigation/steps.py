@@ -43,7 +43,7 @@ class Step(NamedTuple):
 def step_at(cursor: Cursor, event: e.Event) -> Step:
     """Leaves the cursor just after the event."""
     state = cursor.seek(event.seq - 1)
-    keys = None if isinstance(event, _WIDE) else _touched(state, event)
+    keys = touched_by(state, event)
     before = sections(state, keys)
     taken = cursor.apply(event)
     changes = changes_between(before, sections(cursor.state, keys))
@@ -74,7 +74,10 @@ def sections(state: State, keys: dict[str, list[str]] | None = None) -> Sections
     }
 
 
-def _touched(state: State, event: e.Event) -> dict[str, list[str]]:
+def touched_by(state: State, event: e.Event) -> dict[str, list[str]] | None:
+    """What the next event may change, by the part of the state that holds it. None for anything."""
+    if isinstance(event, _WIDE):
+        return None
     uids = [state.allocation_ids.get(key, key) for key in (event.pod, event.peer) if key]
     pods = [state.pods[uid] for uid in uids if uid in state.pods]
     pods += [state.pods[pod.partner] for pod in pods if pod.partner in state.pods]

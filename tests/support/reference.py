@@ -8,8 +8,9 @@ from support.nested_fields import sections
 from ykreplay.cli.debugger.table import GROUPS
 from ykreplay.cli.main import ykreplay
 from ykreplay.eventstore.model import events
+from ykreplay.eventstore.model.upstream import ticket_address
 from ykreplay.fsm.tables import MACHINES
-from ykreplay.replay.diagnosis.known_issues import KNOWN_ISSUES
+from ykreplay.replay.diagnosis.known_issues import KNOWN_ISSUES, commit_addresses
 from ykreplay.replay.diagnosis.rules import RULES
 
 
@@ -67,10 +68,10 @@ def rules():
 def known_issues():
     rows = [
         [
-            ", ".join(map(str, i.tickets)) or "none",
+            ", ".join(f"[{ticket}]({ticket_address(f'YUNIKORN-{ticket}')})" for ticket in i.tickets) or "none",
             i.mechanism,
             f"{i.since} to {i.until}",
-            i.fixed_in or "not fixed",
+            " ".join([i.fixed_in or "not fixed", *(f"([commit]({address}))" for address in commit_addresses(i))]),
             i.remedy.text,
         ]
         for i in KNOWN_ISSUES

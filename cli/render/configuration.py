@@ -1,0 +1,24 @@
+"""Changes of the queue configuration."""
+
+from collections.abc import Iterator
+
+from ykreplay.cli.render.terminal import Line
+from ykreplay.replay.explain.configuration import Change
+from ykreplay.replay.incident import Incident
+
+_MAX_DIFFERENCES = 20
+
+
+def difference_lines(incident: Incident, change: Change, indent: str) -> Iterator[Line]:
+    if change.differences is None or not (change.before and change.after):
+        sides = " or ".join(side for side, mark in (("before", change.before), ("after", change.after)) if not mark)
+        yield [(f"{indent}what changed is unknown: no state dump comes {sides} it", "dim")]
+        return
+    for queue, setting, before, after in change.differences[:_MAX_DIFFERENCES]:
+        yield [indent, ("~ ", "yellow"), f"{setting} of {queue}: {before} -> {after}"]
+    more = f"and {len(change.differences) - _MAX_DIFFERENCES:,} more, " * (len(change.differences) > _MAX_DIFFERENCES)
+    sources = " and ".join(incident.ordered.source_at(mark.seq) for mark in (change.before, change.after))
+    among = f", which have {change.among} reloads or restarts between them" * (change.among > 1)
+    yield [
+        (f"{indent}{more if change.differences else 'no setting of a queue differs '}between {sources}{among}", "dim")
+    ]
