@@ -8,7 +8,7 @@ from ykreplay.eventstore.model.times import SECOND, format_time
 from ykreplay.fsm.state import Pod, State, latest
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.explain.why import is_to_blame, settings, waits
+from ykreplay.replay.explain.why import hearsay, is_to_blame, settings, waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import state_at_time
 from ykreplay.replay.navigation.navigator import Navigator
@@ -58,6 +58,8 @@ class Pending:
 
 def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
     state = state_at_time(incident, seq, min(time, incident.conclusions.end))
+    if not state.run and not state.pods:
+        state = hearsay.told_by_kubectl(incident, state)
     survey, waiting = Survey(state), list(filter(waits.is_waiting, state.pods.values()))
     alike: dict[Hashable, list[tuple[Pod, Answer]]] = {}
     for pod in (pod for pod in waiting if not pod.placeholder):
@@ -87,9 +89,9 @@ def _group(members: list[tuple[Pod, Answer]], faults: list[tuple[Finding, set[st
 
 
 def _waited(state: State, pod: Pod) -> int | None:
-    """From the first sight of it, as in the statistics."""
-    since, now = pod.added_at or pod.asked_at, max(state.time, latest(pod.refused_at).time)
-    return now - since.time if since and 0 < since.time <= now else None
+    """In its present step, as `why` says it."""
+    since, now = pod.replacing_at or pod.asked_at or pod.added_at, max(state.time, latest(pod.refused_at).time)
+    return pod.age or (now - since.time if since and 0 < since.time <= now - pod.hearsay else None)
 
 
 def _cite(incident: Navigator, state: State, answer: Answer, with_chain: bool) -> None:

@@ -33,8 +33,8 @@ def first_sight(pods: Table) -> Numbers:
 
 
 def within(times: Numbers, start: int, end: int) -> Mask:
-    """A step of unknown time is only in a range that has no start."""
-    inside: Mask = (np.maximum(times, 0) >= start) & (times <= end) & (times != 0)
+    """The end is left to the next range. A step of unknown time is only in a range that has no start."""
+    inside: Mask = (np.maximum(times, 0) >= start) & (times < end) & (times != 0)
     return inside
 
 

@@ -196,10 +196,8 @@ class Statistics:
         books, pods, notes = self.books, self.books.pods, []
         if ungrouped := int((self._arrived & pods.having(self.by, [None])).sum()):
             notes.append(f"Left out, with no {self.by} in the evidence: {ungrouped:,} of {self._arrived.sum():,} pods.")
-        if untimed := int((self._arrived & (pods["wait"] < 0) & (pods["placed"] != 0)).sum()):
-            notes.append(
-                f"Pods that were placed, but whose arrival or binding has no time, and so no wait: {untimed:,}."
-            )
+        if untimed := int((self._arrived & ((pods["placed"] < 0) | (pods["bound"] < 0))).sum()):
+            notes.append(f"Pods that were found running, and so have no wait: {untimed:,}.")
         if unsized := int((self._held & pods.having("size", [None])).sum()):
             notes.append(f"Pods of unknown size, which usage leaves out: {unsized:,}.")
         if not books.whole.at(np.append(self.start, np.clip(books.whole.times, self.start, self.end))).all():

@@ -6,7 +6,7 @@ from ykreplay.eventstore.model.shortages import readable
 from ykreplay.fsm.state import Pod, State, latest
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.explain.why import applications, hearsay, holders, outcomes, waits
+from ykreplay.replay.explain.why import applications, hearsay, holders, outcomes, settings, waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import use_next_dump
 from ykreplay.replay.navigation.describe import describe
@@ -28,6 +28,7 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> An
         answer = holders.who_holds(incident, state, focus, focus.queue or identifier.strip())
     else:
         answer = _about_pods(incident, focus, state)
+    settings.blame(incident, state, answer)
     answer.seq, answer.needs = seq, facts.sources_for(answer.lacks, incident.conclusions.given)
     if answer.needs and facts.is_thin(incident.conclusions.given):
         answer.thin, answer.needs = True, ["dump"]

@@ -1,5 +1,6 @@
 """Answers about a pod that waits. Each text goes on from the pod's name."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from ykreplay.eventstore.model.resources import format_resource
@@ -53,6 +54,12 @@ def _waited(state: State, pod: Pod, since: Mark | None) -> str:
     return f"has waited {format_duration(now - since.time)}{'' if state.time and not pod.hearsay else ' or more'}"
 
 
+def _add_holders(survey: Survey, answer: Answer, key: Hashable, find: Callable[[], list[Pod]]) -> None:
+    """Many pods wait behind the same holders, who are found and put into words once."""
+    shared = survey.once(("holders", key), lambda: held_by(Answer("", ""), find()))
+    answer.holders, answer.text, answer.chain = shared.holders, answer.text + shared.text, answer.chain + shared.chain
+
+
 def _replacing(state: State, pod: Pod) -> Answer:
     placeholder = state.pods.get(pod.partner or "")
     text = f"its placeholder{f' {placeholder.short}' if placeholder else ''} is still to be deleted"
@@ -72,9 +79,20 @@ def _pending(survey: Survey, pod: Pod) -> Answer:
     answer = Answer(obstacle.kind, obstacle.text, chain, places=[obstacle.queue] if obstacle.queue else obstacle.nodes)
     if obstacle.kind == "nodes" and not obstacle.nodes:
         answer.unknowns, answer.lacks = ["whether the nodes are full, or closed to it"], [Fact.NODE_RULES]
-    held_by(answer, [holder for holder in survey.holders(obstacle) if holder is not pod])
+    itself = obstacle.holds(pod) and pod.uid
+    whose = (obstacle.kind == "user-limit" and obstacle.text, obstacle.kind == "applications" and _holding(survey, pod))
+    key = (obstacle.kind, obstacle.queue, tuple(obstacle.nodes), tuple(obstacle.short_of), whose, itself)
+    _add_holders(survey, answer, key, lambda: [holder for holder in survey.holders(obstacle) if holder is not pod])
     answer.text += foreign_use(survey.state, obstacle.nodes) + f"; {ASSUMED}" * bool(obstacle.assumed_line)
     return answer
+
+
+def _holding(survey: Survey, pod: Pod) -> str | None:
+    """Its application, if that holds anything."""
+    holding = survey.once(
+        "holding", lambda: {other.application for other in survey.state.pods.values() if other.in_queue}
+    )
+    return pod.application if pod.application in holding else None
 
 
 def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]) -> Answer:
@@ -86,9 +104,13 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
         obstacle = replace(obstacle, text="it is queued, and no event gives a reason", unknowns=["what it waits for"])
     answer = Answer("unknown", f"why is unknown: {obstacle.text}", chain, unknowns=obstacle.unknowns)
     answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
-    if path and survey.limit_of(path) is None and (holders := in_queue(survey.state, path)):
+    if (
+        path
+        and survey.limit_of(path) is None
+        and (holders := survey.once(("in", path), lambda: in_queue(survey.state, path)))
+    ):
         answer.text += f", but {path} may be at its maximum"
-        held_by(answer, holders)
+        _add_holders(survey, answer, path, lambda: holders)
     return answer
 
 
@@ -104,9 +126,8 @@ def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
     if shim in ("Submitted", "Recovering") or pod.task in ("Pending", "Scheduling"):
         chain = cite(application.submitted_at if pod.task == "New" else pod.task_at, "the shim sends its request")
         return Answer("core-not-told", "the core has not yet answered the shim's request", chain)
-    gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
-    if gang and not pod.placeholder:
-        return _for_gang(survey, gang)
+    if not pod.placeholder and (gang := survey.once(("gang", application.id), lambda: _for_gang(survey, application))):
+        return replace(gang, chain=list(gang.chain))
     answer = Answer("not-submitted", "the shim has not submitted it")
     if pod.info and pod.info.claims:
         answer.text += "; it has volume claims, and is held back while one of them is missing"
@@ -119,8 +140,7 @@ def _unheard_of(survey: Survey, pod: Pod, application: Application) -> Answer:
     gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
     if pod.refusal_cause or pod.placeholder or application.gang_over_at or not (gang or application.gang_at):
         return hearsay.unasked(pod)
-    if gang:
-        answer = _for_gang(survey, gang)
+    if answer := _for_gang(survey, application):
         answer.text = f"as far as these events go, {answer.text}"
         return answer
     unknowns = ["which placeholders are not placed, and why"]
@@ -128,7 +148,10 @@ def _unheard_of(survey: Survey, pod: Pod, application: Application) -> Answer:
     return Answer("gang", text, unknowns=unknowns, lacks=[Fact.TOTALS])
 
 
-def _for_gang(survey: Survey, gang: list[Pod]) -> Answer:
+def _for_gang(survey: Survey, application: Application) -> Answer | None:
+    gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
+    if not gang:
+        return None
     placed = sum(pod.phase == "allocated" for pod in gang)
     text = f"its gang has {placed} of {len(gang)} placeholders placed"
     stuck = next((pod for pod in gang if pod.phase == "pending"), None)
