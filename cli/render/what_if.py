@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ykreplay.cli.render.gauges import bar
 from ykreplay.cli.render.terminal import Line, count, table
 from ykreplay.replay.experiment.comparison import WORDS, Comparison, spelled
 from ykreplay.replay.experiment.outcomes import COUNTS, TIMES, Figures
@@ -103,7 +104,7 @@ def _sweep(sweep: Sweep) -> Iterator[Line]:
 
 
 def _bar(height: float, heights: Iterable[float]) -> str:
-    return "#" * round(_BAR_WIDTH * height / (max(heights) or 1))
+    return bar(height / (max(heights) or 1), _BAR_WIDTH)
 
 
 def _listed(title: str, sentences: list[str]) -> Iterator[Line]:

@@ -10,6 +10,7 @@ from ykreplay.eventstore.model.observations import (
     DumpedQueue,
     GroupCounters,
     PodInfo,
+    Requirement,
 )
 from ykreplay.eventstore.model.queue_tree import partition_settings
 from ykreplay.eventstore.model.resources import total
@@ -20,12 +21,14 @@ from ykreplay.replay.simulation.things import App, Host, Queue, Task
 
 
 def pod_info(task: Task) -> PodInfo:
+    rules, pinned = task.shape.constraints, task.shape.required_node
+    pin = [[Requirement("metadata.name", "In", [pinned])]] if pinned else []
     return replace(
-        task.shape.constraints, uid=task.uid, name="/".join(kubernetes_name(task.spec.name)), ours=not task.foreign,
+        rules, uid=task.uid, name="/".join(kubernetes_name(task.spec.name)), ours=not task.foreign,
         application=None if task.foreign else task.app.name, node=task.host.info.name if task.host else None,
         phase="Running" if task.state == "Bound" else "Pending", resource=task.shape.size, created=task.created,
         changed=task.created, placeholder=task.placeholder, group=task.spec.group, claims=False, complete=True,
-        priority=task.shape.priority,
+        priority=task.shape.priority, node_terms=rules.node_terms or pin,
     )  # fmt: skip
 
 

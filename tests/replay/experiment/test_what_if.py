@@ -46,7 +46,10 @@ def test_maxapplications_avoids_the_deadlock_and_every_command_reads_the_run(cli
     assert [
         [f["rule"] for f in cli("diagnose", name, "--json").json["findings"]] for name in ("same.jsonl", "cured.jsonl")
     ] == [["gang-deadlock"], []]
-    for command in (["why", "gang-c-0"], ["debug", "-c", "step"], ["state"]):
+    stats = cli("stats", "cured.jsonl", "--json").json["groups"]["root.my-dev"]
+    assert stats["mean_wait"] == pytest.approx(group["changed"]["mean_wait"], abs=0.01)
+    assert cli("compare", "same.jsonl", "cured.jsonl", "--json").json["differences"]
+    for command in (["why", "gang-c-0"], ["stats"], ["pending"], ["debug", "-c", "step"], ["state"]):
         result = cli(*command, "same.jsonl")
         assert result.status == 0 and "simulated" in result.err
     assert "root.my-dev" in cli("why", "gang-c-0", "same.jsonl").out
@@ -101,7 +104,7 @@ def test_a_sweep_gives_a_table_and_a_curve(cli, day):
         ("2", 7.5),
         ("4", 2.5),
     ]
-    assert [line.count("#") for line in cli(*arguments).out.splitlines() if "#" in line][1:4] == [24, 10, 3]
+    assert [line.count("█") for line in cli(*arguments).out.splitlines() if "█" in line][1:4] == [24, 11, 4]
 
 
 @pytest.mark.parametrize(
