@@ -11,6 +11,7 @@ _SIGN = re.compile(
     r'(?:^[> \t\xa0]*|\\n *|")partitions:|"[Pp]artitions": ?\[\s*\{\s*"(?:Name|name": ?"\w*",\s*"[qp])|\.yaml\.gz"?:',
     re.M,
 )
+_FLATTENED = re.compile(r"^partitions:\n- name: \S+\nqueues:\n- name: \S+\nqueues:", re.M)
 _DUMP = re.compile(r'"(?:[Tt]imestamp|rmDiagnostics)":')  # it has a configuration too, and a reader of its own
 
 
@@ -20,6 +21,9 @@ def recognises(text: str) -> bool:
 
 def read(context: Context) -> list[Found]:
     if (configuration := find_configuration(context.text, "the queue configuration")) is None:
+        # With no indentation it can still be valid YAML, which means something else.
+        if flat := _FLATTENED.search(text := unquoted(context.text)):
+            context.tally.note(why_unread("a queue configuration", text.count("\n", 0, flat.start()) + 1, "", text))
         return []
     # Among other words, broken YAML is as likely the paste's doing as the writer's.
     for flaw in configuration.flaws:

@@ -59,3 +59,10 @@ def test_redaction_leaves_no_word_of_the_writers(tmp_path):
         events = [codec.encode(event).decode() + masked.ordered.line_of(event) for event in masked.events()]
         assert len(events) == 2
         assert re.findall(r"\S*(?:acme|plum)\S*", " ".join(events)) == []
+
+
+def test_a_configuration_that_lost_its_indentation_is_named_as_that(cli, tmp_path):
+    flat = "partitions:\n- name: default\nqueues:\n- name: root\nqueues:\n- name: plums\nresources:\nmax: {vcore: 2}\n"
+    (tmp_path / "mail.txt").write_text(f"Hello,\n\nour queues are:\n\n{flat}\nThanks\n")
+    answer = cli("diagnose", "mail.txt")
+    assert (answer.status, "lost its indentation at line 5" in answer.err) == (2, True)
