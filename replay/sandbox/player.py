@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from math import inf
 
 from msgspec.structs import replace
 
@@ -19,7 +18,7 @@ from ykreplay.replay.sandbox.wording import step_in_words
 from ykreplay.replay.scenario import steps as s
 from ykreplay.replay.scenario.workload import Application, Pod, Scenario
 
-_TICK_SECONDS = 0.02
+_TICK_SECONDS, _LATE_SECONDS = 0.02, 5
 _STILL_SECONDS = 60  # with no change for this long, what a step waits for is not coming
 
 
@@ -28,6 +27,7 @@ class _Appointment:
     trigger: s.Trigger
     action: Callable[[], None]
     due: float | None = None
+    is_arrival: bool = False
 
 
 class Player:
@@ -47,7 +47,7 @@ class Player:
         self._pods: dict[str, tuple[Pod, Application | None]] = {pod.name: (pod, None) for pod in scenario.foreign_pods}
         self._pods |= {pod.name: (pod, home) for home in scenario.applications for pod in home.pods}
         self._agenda: list[_Appointment] = []
-        self._reviewed = 0.0
+        self._reviewed = self._lateness = 0.0
 
     def play(self) -> None:
         """Until the steps are done, and no pod or node is due to come or go."""
@@ -66,9 +66,22 @@ class Player:
             self.do(step)
         if self._agenda:
             self._progress("let the pods come and go")
-        end = self.seen.start + self.seen.seconds(self.scenario.duration) if self.scenario.duration else inf
-        self._until(lambda: not self._agenda or time.monotonic() > end or self._is_still())
+        self._until(lambda: not self._agenda or self._has_run_its_course() or self._is_still())
+        if absent := sum(entry.is_arrival for entry in self._agenda):
+            self.notes.append(f"{absent:,} of the pods and nodes never came, as what they wait for did not happen")
+        if self._lateness > _LATE_SECONDS:
+            self.notes.append(f"this machine fell up to {self._lateness:.0f} s behind the scenario")
         self._agenda.clear()
+
+    def _has_run_its_course(self) -> bool:
+        """What still runs at the scenario's end is left running, but no arrival is dropped for being late."""
+        duration = self.scenario.duration
+        if duration is None or time.monotonic() < self.seen.start + self.seen.seconds(duration):
+            return False
+        waiting = (
+            any(entry.is_arrival for entry in self._agenda) and time.monotonic() < self.seen.latest + _LATE_SECONDS
+        )
+        return not (waiting or any(entry.is_arrival and entry.due is not None for entry in self._agenda))
 
     def _set_stage(self) -> list[_Appointment]:
         """Makes what is there before the scheduler, and returns the other arrivals."""
@@ -88,7 +101,7 @@ class Player:
             if placed and trigger == s.START:
                 self.do(step)
             else:
-                later.append(_Appointment(trigger, partial(self.do, step)))
+                later.append(_Appointment(trigger, partial(self.do, step), is_arrival=True))
         return later
 
     def _await(self, step: s.Step, number: int) -> None:
@@ -110,8 +123,10 @@ class Player:
         self.pause(step.pause / SECOND)
 
     def _is_still(self) -> bool:
-        seconds = _STILL_SECONDS if self.cluster.has_waiting_pods else _STILL_SECONDS / 4
-        return time.monotonic() > self.seen.latest + seconds and all(entry.due is None for entry in self._agenda)
+        still = time.monotonic() - self.seen.latest
+        if still < _STILL_SECONDS / 4 or any(entry.due is not None for entry in self._agenda):
+            return False
+        return still > _STILL_SECONDS or not self.cluster.has_waiting_pods
 
     def _until(self, done: Callable[[], bool]) -> None:
         while not done():
@@ -134,8 +149,10 @@ class Player:
         for entry in self._agenda:
             if entry.due is None and (changed or not entry.trigger.pods):
                 entry.due = self.seen.due(entry.trigger)
-        for entry in sorted((e for e in self._agenda if e.due is not None and e.due <= now), key=lambda e: e.due or 0):
-            self._agenda.remove(entry)
+        ripe = {entry: entry.due for entry in self._agenda if entry.due is not None and entry.due <= now}
+        self._agenda = [entry for entry in self._agenda if entry not in ripe]
+        for entry in sorted(ripe, key=ripe.__getitem__):
+            self._lateness = max(self._lateness, time.monotonic() - ripe[entry])
             entry.action()
 
     def do(self, step: s.Step) -> None:

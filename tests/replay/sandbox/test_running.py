@@ -15,6 +15,7 @@ from support.evidence import EXAMPLE
 from support.sandbox import stand_in
 
 EVERY_STEP = """\
+duration: 1ms
 nodes:
 - {name: n1, capacity: {cpu: 2, memory: 4Gi}, labels: {old: label}}
 - {name: n2, capacity: {cpu: 2, memory: 4Gi}, taints: [{key: special, effect: NoSchedule}]}
@@ -32,6 +33,8 @@ applications:
   - {name: etl/huge, size: {cpu: 64}, gives_up: 200ms}
   - {name: etl/gpu, size: {example.com/gpu: 1}}
   - {name: etl/kept, size: {}}
+  - {name: etl/last, size: {}, arrives: 1s after etl/gpu ends}
+  - {name: etl/never, size: {}, arrives: after etl/huge runs}
   - {name: etl/orphan, size: {}, owner: etl/kept, arrives: after etl/kept arrives}
 steps:
 - {do: fail-call, call: bind, pod: etl/driver, status: 503, message: not today}
@@ -74,8 +77,9 @@ def test_every_kind_of_step_has_its_effect_and_the_program_sees_nothing_of_the_u
     result = reproduce(EVERY_STEP, stand_in(tmp_path, look), "-o", "run", "--json")
     assert (result.status, result.json["reproduced"], result.json["evidence"]) == (0, False, "run"), result.err
     assert "step 9 of 13: after etl/kept is terminating, restart the scheduler" in result.err
-    assert result.json["notes"] == [
+    assert [note for note in result.json["notes"] if "behind" not in note] == [
         "step 13 was to come after etl/gpu is forgotten, which did not happen",
+        "1 of the pods and nodes never came, as what they wait for did not happen",
         "the program writes no YuniKorn log, so no rule was checked",
         "the call never came: delay the next call to delete etl/driver by 1s",
     ]
@@ -85,6 +89,7 @@ def test_every_kind_of_step_has_its_effect_and_the_program_sees_nothing_of_the_u
     before, after = (listed(tmp_path / f"run/pods-{number}.json") for number in (1, 2))
     assert "deletionTimestamp" in before["kept"]["metadata"]
     assert (before["driver"]["spec"]["priority"], before["driver"]["status"]["phase"]) == (7, "Running")
+    assert after.pop("last")  # though it was due after the scenario's duration
     phases = {name: pod["status"]["phase"] for name, pod in after.items()}
     assert phases == {"early": "Running", "late": "Running", "orphan": "Running", "short": "Failed", "gpu": "Succeeded"}
     nodes = listed(tmp_path / "run/nodes-2.json")
