@@ -75,7 +75,7 @@ def _write_run(output: str, comparison: "Comparison") -> None:
     from ykreplay.replay.simulation.run import simulate
 
     events = simulate(comparison.changed.scenario, comparison.changed.typical_seed)
-    write(output, (codec.encode(codec.to_document(event)).decode() + "\n" for event in events))
+    write(output, codec.to_lines(events))
     terminal.notice(f"it is one simulated run with {comparison.change} changed; any command reads it as evidence")
 
 

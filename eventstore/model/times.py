@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 MILLISECOND = 10**6
 SECOND = 10**9
@@ -39,8 +40,12 @@ def format_time(time: int) -> str | None:
     """Milliseconds, as the log has them."""
     if not time:
         return None
-    moment = _EPOCH + timedelta(milliseconds=time // MILLISECOND)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return f"{_format_second(time // SECOND)}.{time % SECOND // MILLISECOND:03}Z"
+
+
+@lru_cache(maxsize=256)
+def _format_second(second: int) -> str:
+    return (_EPOCH + timedelta(seconds=second)).isoformat().removesuffix("+00:00")
 
 
 def format_exact_time(time: int) -> str | None:

@@ -56,6 +56,10 @@ class EventRedactor:
         redacted: e.Event = self._struct(event)
         return redacted
 
+    def of_field(self, field: str) -> Callable[[str], str]:
+        """For one of the names that every event has."""
+        return self._treatment(e.Event(), field)
+
     def _struct(self, value: Struct) -> Any:
         changes = {}
         for field in value.__struct_fields__:

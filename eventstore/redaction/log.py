@@ -9,12 +9,13 @@ from ykreplay.eventstore.redaction.events import EventRedactor
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog, Source
+from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, assemble, templates
 
 
 class RedactedLog(EventLog):
     def __init__(self, original: EventLog) -> None:
         super().__init__(original.database, original.name)
-        self.name, self._original = "incident", original
+        self.name = "incident"
         # The first pass only finds the real names, so that the second never picks one as a pseudonym.
         self.names = Pseudonyms()
         self._name_everything()
@@ -28,12 +29,25 @@ class RedactedLog(EventLog):
 
     def _name_everything(self) -> None:
         redact = EventRedactor(self.names, naming_only=True)
-        for batch in self.batches():
-            for event in self._original.read(batch):
-                redact(event)
+        try:
+            for batch in self.batches():
+                _name(self.stored_rows(batch.id, batch.first_id, batch.count), redact)
+        except (ValueError, KeyError) as error:
+            raise self.damaged(error) from error
 
     def _read(self, batch: BatchInfo) -> list[Event]:
-        return list(map(self._redact, self._original.read(batch)))
+        try:
+            return self._masked(self.stored_rows(batch.id, batch.first_id, batch.count), batch.source)
+        except (ValueError, KeyError) as error:
+            raise self.damaged(error) from error
+
+    def _masked(self, rows: Rows, source: int) -> list[Event]:
+        """Names and details repeat, so each is masked once for the batch."""
+        columns = []
+        for mask, column in zip(map(self._redact.of_field, NAME_FIELDS), rows.name_columns, strict=True):
+            masked = {number: (name := rows.names[number]) and mask(name) for number in set(column)}
+            columns.append(map(masked.__getitem__, column))
+        return assemble(rows, list(map(self._redact, templates(rows, source))), columns, 0)
 
     def sources(self) -> dict[int, Source]:
         """File names often have a cluster's or a customer's in them."""
@@ -55,3 +69,19 @@ class RedactedLog(EventLog):
 
     def batches_naming(self, names: Iterable[str]) -> set[int]:
         return super().batches_naming(map(self._unmask, names))
+
+
+def _name(rows: Rows, redact: EventRedactor) -> None:
+    """Pseudonyms are numbered in order of first use, by row and then by field."""
+    details, masks = templates(rows), list(map(redact.of_field, NAME_FIELDS))
+    backwards = range(len(rows.times) - 1, -1, -1)
+    first_uses = [
+        (row, field, number)
+        for field, column in enumerate([*rows.name_columns, rows.detail_column])
+        for number, row in dict(zip(reversed(column), backwards, strict=True)).items()
+    ]
+    for _, field, number in sorted(first_uses):
+        if field == len(masks):
+            redact(details[number])
+        elif name := rows.names[number]:
+            masks[field](name)

@@ -91,8 +91,13 @@ def templates(rows: Rows, source: int = 0) -> list[Event]:
 
 
 def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> list[Event]:
-    kinds = map(templates(rows, source).__getitem__, rows.detail_column)
     names = [map(rows.names.__getitem__, column) for column in rows.name_columns]
+    return assemble(rows, templates(rows, source), names, first_seq)
+
+
+def assemble(rows: Rows, details: list[Event], names: Sequence[Iterable[str | None]], first_seq: int) -> list[Event]:
+    """`details` and the columns of `names` take the place of those in `rows`."""
+    kinds = map(details.__getitem__, rows.detail_column)
     return [
         replace(
             kind, time=time, line=line, pod=pod, application=application, node=node, alias=alias, peer=peer, seq=seq

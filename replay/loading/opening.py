@@ -41,7 +41,7 @@ def append_events(events: Iterable[Event], target: str | Path, name: str) -> Inc
     from ykreplay.eventstore.ingest.reading import read_events_chunk
     from ykreplay.eventstore.store.appender import Appender
 
-    piece = read_events_chunk(b"".join(codec.encode(codec.to_document(event)) + b"\n" for event in events), Place())
+    piece = read_events_chunk("".join(codec.to_lines(events)).encode(), Place())
     if piece.tally.unreadable or not piece.batches:
         raise UsageError(f"nothing was appended: {(piece.tally.problems or ['no events were given'])[0]}")
     with Database.open(target, create=True) as database:
