@@ -96,9 +96,9 @@ class Ledgers:
         """Must go with every change of a queue's own ledger."""
         below = self.state.below[ledger]
         for ancestor in _ancestors(path):
-            if ancestor not in below:
-                below[ancestor] = {}
-            add_to(below[ancestor], amount, sign)
+            sums = below.get(ancestor) or below.setdefault(ancestor, {})
+            for name in amount:  # with zeros left in, which takes half the time of `add_to`
+                sums[name] = sums.get(name, 0) + sign * amount[name]
 
     def sum_up_queues(self) -> None:
         for ledger, below in self.state.below.items():

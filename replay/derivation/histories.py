@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -77,14 +78,14 @@ class Histories:
     """Every part, up to the position of `state`, with one chunk in memory at a time."""
 
     def __init__(self, store: DerivedStore, chunks: Iterable[ChunkInfo], state: State) -> None:
-        self._store, self.chain, self._living = store, leading_to(state.seq, chunks), to_chunk(list(living(state)))
+        self._store, self.chain, self._living = store, leading_to(state.seq, chunks), list(living(state))
 
     def is_whole(self) -> bool:
         return self.chain is not None and all(map(self._store.read_chunk, self.chain))
 
     def parts(self, kind: type[Part]) -> Iterator[Part]:
         """In the order in which they were handed out. Raises ChunkLost."""
-        return chain.from_iterable(self._decoded(kind, kind))
+        return chain(self._decoded(kind, kind), self._alive(kind))
 
     def each_pod(self) -> Iterator[PodHistory]:
         return self._each(PodHistory, attrgetter("uid"), joined_pods)
@@ -96,7 +97,8 @@ class Histories:
         self, kind: type[Part], name_of: Callable[[Part], str], join: Callable[[list[Part]], list[Part]]
     ) -> Iterator[Part]:
         """Joined. Those in several parts, as what lived through a restart is, are held back to the end."""
-        names = Counter(part.name for some in self._decoded(kind, _Named) for part in some)
+        names = Counter(map(attrgetter("name"), self._decoded(kind, _Named)))
+        names.update(map(name_of, self._alive(kind)))
         repeated, held = {name for name, parts in names.items() if parts > 1}, []
         del names
         for part in self.parts(kind):
@@ -106,14 +108,24 @@ class Histories:
                 yield part
         yield from join(held)
 
-    def _decoded(self, kind: type[History], form: Any) -> Iterator[list[Any]]:
-        return (_decode(chunk, kind, form) for chunk in self.chunks())
+    def _alive(self, kind: type[Part]) -> Iterator[Part]:
+        return (part for part in self._living if isinstance(part, kind))
+
+    def _decoded(self, kind: type[History], form: Any) -> Iterator[Any]:
+        return chain.from_iterable(_decode(chunk, kind, form) for chunk in self._stored())
 
     def chunks(self) -> Iterator[bytes]:
+        yield from self._stored()
+        yield self._living_chunk
+
+    @cached_property
+    def _living_chunk(self) -> bytes:
+        return to_chunk(self._living)
+
+    def _stored(self) -> Iterator[bytes]:
         if self.chain is None:
             raise ChunkLost("some stored histories are missing")
         for info in self.chain:
             if (chunk := self._store.read_chunk(info)) is None:
                 raise ChunkLost("the stored histories changed while they were read; ask again")
             yield chunk
-        yield self._living

@@ -1,0 +1,54 @@
+"""Whether a queue or node stood still through a stretch, told from its two ends and without reading its events."""
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.fsm.state import State, lineage
+from ykreplay.replay.debugger.paths import Path
+from ykreplay.replay.navigation.cursor import Cursor
+
+Kinds = tuple[type[e.Event], ...]
+
+# These change a queue or node without leaving their mark on it.
+_OF_ALL: Kinds = (e.ProcessStarted, e.Gap, e.DumpTaken)
+_OF_LIMITS: Kinds = (e.ConfigurationReloaded, e.QueueLimited)
+_OF_ROOTS_LIMIT: Kinds = (e.ClusterResized, e.NodeAdded, e.NodeRemoved, e.NodeResized)
+
+
+def is_still(cursor: Cursor, paths: list[Path], first: int, last: int) -> bool:
+    """False where that cannot be told. It is quick if snapshots lie just before `first` and at `last`."""
+    if not all(path.keys and path.section in ("queues", "nodes") for path in paths):
+        return False
+    kinds = {kind for path in paths for kind in _unmarked(path)}
+    if cursor.ordered.spans(first, last, lambda batch: any(map(batch.has, kinds))):
+        return False
+    before = [path.read(cursor.seek(first - 1)) for path in paths]
+    state = cursor.seek(last)
+    touched = (_may_be_touched(cursor, path, key, first) for path in paths for key in path.keys)
+    return before == [path.read(state) for path in paths] and not any(touched)
+
+
+def _unmarked(path: Path) -> Kinds:
+    if path.section == "nodes" or path.field not in (None, "maximum"):
+        return _OF_ALL
+    return _OF_ALL + _OF_LIMITS + _OF_ROOTS_LIMIT * ("root" in path.keys)
+
+
+def _may_be_touched(cursor: Cursor, path: Path, key: str, first: int) -> bool:
+    state = cursor.state
+    if path.section == "queues":
+        return path.field != "maximum" and _last_touch(state, key) >= first
+    if node := state.nodes.get(key):
+        return node.changed.seq >= first
+    naming = cursor.ordered.log.batches_naming([key])
+
+    def names_it(batch: BatchInfo) -> bool:
+        return batch.id in naming
+
+    return bool(cursor.ordered.spans(first, state.seq, names_it))
+
+
+def _last_touch(state: State, path: str) -> int:
+    """A queue that has been removed has left its mark on its parent."""
+    if path in state.queues:
+        return max(queue.touched for queue in state.subtree(path))
+    return next((state.queues[above].touched for above in lineage(path) if above in state.queues), state.seq)
