@@ -39,7 +39,7 @@ class Evidence:
     @contextmanager
     def opened(self) -> Iterator["Incident"]:
         from ykreplay.cli.render import imports as render_import
-        from ykreplay.cli.render import terminal
+        from ykreplay.cli.render import terminal, waiting
 
         if self.paths:
             incident = imported(self.paths, None, None, self.release)
@@ -47,8 +47,9 @@ class Evidence:
         else:
             from ykreplay.replay.loading.opening import open_stored
 
-            incident = open_stored(self.db, self.incident, terminal.notice)
-        with incident:
+            with waiting.shown():
+                incident = open_stored(self.db, self.incident, terminal.notice)
+        with incident, waiting.shown():
             terminal.notice_lines(incident.notices())
             yield incident
 
@@ -97,8 +98,10 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
         return
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
+    from ykreplay.cli.render import waiting
     from ykreplay.cli.render.terminal import console
 
+    waiting.end()
     # With no thread of its own, the bar is safe beside the worker processes.
     columns = ("reading", BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console(errors=True), transient=True, auto_refresh=False) as bar:

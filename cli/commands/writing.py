@@ -66,11 +66,13 @@ def refuse_overwriting(evidence: Evidence, incident: "Incident", written: list[P
 
 
 def write(output: str, parts: Iterable[str]) -> None:
-    from ykreplay.cli.render import terminal
+    from ykreplay.cli.render import terminal, waiting
 
     lines = 0
     with click.open_file(output, "w", encoding="utf-8") as file:
         for part in parts:
+            if output == "-":
+                waiting.end()
             file.write(terminal.harmless(part))
             lines += part.count("\n")
     if output != "-":

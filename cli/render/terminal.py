@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ykreplay.cli.render import waiting
 from ykreplay.eventstore.model.times import format_time
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def show(lines: Iterable[Line]) -> None:
     from rich.text import Text
 
     for line in lines:
+        waiting.end()
         pieces = [
             (piece, "") if isinstance(piece, str) else piece for piece in ([line] if isinstance(line, str) else line)
         ]
@@ -59,6 +61,7 @@ def show(lines: Iterable[Line]) -> None:
 
 
 def _write(stream: Any, text: str) -> None:
+    (waiting.end if stream is sys.stdout else waiting.erase)()
     encoding = stream.encoding or "utf-8"
     stream.write((text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)) + "\n")
 
@@ -66,6 +69,7 @@ def _write(stream: Any, text: str) -> None:
 def show_json(document: Any, indent: bool = False) -> None:
     data = msgspec.json.encode(document)
     text = (msgspec.json.format(data) if indent and sys.stdout.isatty() else data).decode()
+    waiting.end()
     sys.stdout.write(text if text.isascii() and "\x7f" not in text else re.sub(r"[^\x00-\x7e]", _escape, text))
     sys.stdout.write("\n")
 
