@@ -1,3 +1,6 @@
+import replay
+from support.scenario import Scenario
+from ykreplay.eventstore.model.events import ConfigurationReloaded
 from ykreplay.eventstore.model.observations import QueueSettings, UserLimit
 from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.state import Mark
@@ -35,3 +38,20 @@ def test_a_restart_or_a_dump_counts_only_if_something_differs():
     assert told(SMALL, "restart", SMALL, "restart", LARGE, SMALL)[0] == (4, 1, RAISED)
     limited = QueueSettings({"vcore": 12000}, limits=[UserLimit(["ann"], applications=2)])
     assert told(SMALL, limited) == [(2, 1, ["the limit for user ann of root.a goes from none to 2 applications"])]
+
+
+def test_a_lowered_maximum_is_shown_at_the_reload_and_blamed_for_a_wait(cli):
+    story = Scenario()
+    story.application()
+    story.run("first")
+    story.dump(QueueSettings({"vcore": 4000}))
+    story.wait(5)
+    story.add(ConfigurationReloaded)
+    story.ask("second")
+    story.wait(20)
+    story.dump(QueueSettings({"vcore": 1000}))
+    with replay.append(story.events) as incident:
+        for answer in (incident.why("second"), incident.pending().groups[0].answer):
+            assert answer.text.endswith("its maximum went from 4 CPU to 1 CPU")
+        assert incident.stats().groups["root.a"]["seconds_at_limit"] >= 20
+    assert "~ maximum of root.a: 4 CPU -> 1 CPU" in cli("replay").out
