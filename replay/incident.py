@@ -68,5 +68,7 @@ class Incident(Navigator):
     ) -> "Contrast":
         """`a` is a range of this incident, and `b` one of the other or, with none, of this one too."""
         from ykreplay.replay.explain.compare import contrast
+        from ykreplay.replay.explain.stats.statistics import Statistics
 
-        return contrast(self.stats(by, *a), (self if other is None else other).stats(by, *b))
+        first = self.stats(by, *a)
+        return contrast(first, Statistics(self, by, *b, first.books) if other is None else other.stats(by, *b))

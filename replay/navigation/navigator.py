@@ -13,7 +13,7 @@ from ykreplay.fsm import history
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
 from ykreplay.fsm.view import view
 from ykreplay.replay.derivation.derive import derive, fold_to_end, valid_chunks, valid_snapshots
-from ykreplay.replay.derivation.histories import Histories
+from ykreplay.replay.derivation.histories import ChunkLost, Histories, parts_in
 from ykreplay.replay.derivation.refresh import stale_reading
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.findings import Finding
@@ -133,22 +133,28 @@ class Navigator:
 
     def history_chunks(self) -> list[bytes]:
         """Still compressed, for a question that reads several kinds of history."""
-        return list(self._histories().chunks())
+        try:
+            return list(self._stored_histories().chunks())
+        except ChunkLost:
+            return list(self._histories().chunks())
 
     @cached_property
     def settings_history(self) -> list[SettingsHistory]:
-        return list(self._histories().parts(SettingsHistory))
+        return [part for chunk in self.history_chunks() for part in parts_in(chunk, SettingsHistory)]
 
-    def _histories(self) -> Histories:
-        """If another process has replaced the stored ones, they are folded again in memory."""
+    def _stored_histories(self) -> Histories:
         if self._known_histories is None:
             chunks = valid_chunks(self._store, self.ordered.timeline)
             self._known_histories = Histories(self._store, chunks, self.cursor().seek(len(self)))
-        if not self._known_histories.is_whole():
+        return self._known_histories
+
+    def _histories(self) -> Histories:
+        """If another process has replaced the stored ones, they are folded again in memory."""
+        if not self._stored_histories().is_whole():
             own = TransientStore(self.ordered.log, code_version())
             state = fold_to_end(self.ordered, own).fold.state
             self._known_histories = Histories(own, own.chunks(), state)
-        return self._known_histories
+        return self._stored_histories()
 
     def verify(self) -> list[Comparison]:
         return compare_dumps(self.cursor())

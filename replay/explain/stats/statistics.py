@@ -22,7 +22,9 @@ GROUPINGS = ("queue", "user", "namespace", "application", "node")
 
 
 class Statistics:
-    def __init__(self, incident: Navigator, by: str, start: Position = "start", end: Position = "end") -> None:
+    def __init__(
+        self, incident: Navigator, by: str, start: Position = "start", end: Position = "end", books: Books | None = None
+    ) -> None:
         if by not in GROUPINGS:
             raise UsageError(f"there are no figures by {by!r}; there are {', '.join(GROUPINGS)}")
         self.incident, self.by, self.asked_for = incident, by, (start, end)
@@ -31,7 +33,7 @@ class Statistics:
             raise UsageError(f"the range from {start} to {end} ends before it starts")
         self.end = min(self._range[1], incident.conclusions.end)
         self.start = min(max(self._range[0], incident.conclusions.start), self.end)
-        self.books = books = Books(incident)
+        self.books = books = books or Books(incident)
         self._offers = books.node_spells  # also gives a code to each node that never had a pod
         self._codes, self._group = books.pods.codes[by], books.pods[by]
         self._arrived = (books.pods["placeholder"] == 0) & self._inside(first_sight(books.pods))
