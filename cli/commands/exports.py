@@ -45,10 +45,10 @@ def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -
 
     Example: ykreplay report incident/ --redact -o incident.html
     """
-    from ykreplay.cli.report import render
+    from ykreplay.cli.report.incident import incident_page
 
     with for_others(evidence, output, redact, mapping) as incident:
-        write(output, [render(incident)])
+        write(output, [incident_page(incident, redact)])
 
 
 COMMANDS = (export, report)

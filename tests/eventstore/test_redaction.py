@@ -7,7 +7,7 @@ import pytest
 import replay
 from support.evidence import EXAMPLE, RECORDINGS, evidence_of
 from support.shapes import TEXT
-from ykreplay.cli.report import render
+from ykreplay.cli.report.incident import incident_page
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
@@ -38,7 +38,7 @@ def test_no_name_survives_redaction_and_the_findings_are_the_same(recordings, na
         events = "".join(codec.encode(codec.to_document(event)).decode() + "\n" for event in masked.events())
         lines = [masked.ordered.line_of(event) for event in masked.events() if event.origin == "log"]
         tickets = [ticket(masked, least_evidence(masked, finding), "markdown") for finding in masked.findings]
-        page = re.sub(r"<(style|script)>.*?</\1>", "", render(masked), flags=re.S)
+        page = re.sub(r'<(style|script)( type="module")?>.*?</\1>', "", incident_page(masked, True), flags=re.S)
         tokens = set(re.findall(r"\w[\w.-]*\w", "\n".join([events, *lines, *tickets, page])))
         assert tokens & real_names(recordings / name) == set()
         (tmp_path / "all.jsonl").write_text(events)

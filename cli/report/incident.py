@@ -1,0 +1,137 @@
+"""The page of one incident."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ykreplay.cli.render import findings as render_findings
+from ykreplay.cli.render.imports import runs_in_words, troubles
+from ykreplay.cli.render.terminal import clock, count, plain
+from ykreplay.cli.report.page import page
+from ykreplay.cli.report.stepping import MAX_SOURCE_LINE, shortened, stepping
+from ykreplay.cli.report.timeline import LANE_STATES, timeline
+from ykreplay.eventstore.model.times import format_duration, format_time
+from ykreplay.replay.diagnosis import facts, wording
+from ykreplay.replay.diagnosis.findings import Finding, Link
+from ykreplay.replay.explain.pending import Pending
+from ykreplay.replay.explain.shown import shown
+from ykreplay.replay.explain.stats.reasons import REASONS
+from ykreplay.replay.explain.stats.statistics import Statistics
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.report.overview import leading, moment, overview
+from ykreplay.replay.report.walks import told_links
+
+MAX_BYTES = 2_000_000
+_MAX_FINDINGS, _MAX_QUEUES, _MAX_GROUPS = 40, 50, 20
+_SCRIPTS = ("basics", "view", "rows", "filter", "timeline", "gestures", "stepper", "start")
+_REASONS = {
+    "shim": "in the shim",
+    "gang": "for its gang",
+    "queue": "queue full",
+    "applications": "too many applications",
+    "user-limit": "user's limit",
+    "nodes": "no node with room",
+    "unknown": "pending, reason unknown",
+    "replacing": "replacing a placeholder",
+    "binding": "binding",
+}
+
+
+def incident_page(incident: Incident, redacted: bool = False) -> str:
+    conclusions, statistics, pending = incident.conclusions, incident.stats(), incident.pending()
+    findings = [finding for members in conclusions.causes for finding in members][:_MAX_FINDINGS]
+    drawn = timeline(statistics.books, findings)
+    drawn["machines"], steps = stepping(incident, findings, drawn["start"])
+    for finding, own in zip(drawn["findings"], steps, strict=True):
+        finding["steps"] = own
+    lead, told = leading(conclusions), shown(incident)
+    values = {
+        "scope": _scope(incident),
+        "redacted": redacted,
+        "verdict": wording.verdict(conclusions),
+        "tone": "fault" if conclusions.faults else "good" if conclusions.checked and not findings else "warning",
+        "lead": lead and lead.number,
+        "overview": overview(statistics, pending, told),
+        "notices": [*map(plain, troubles(incident.files)), *incident.notices()],
+        "limits": list(filter(None, map(plain, render_findings.limit_lines(incident, told)))),
+        "asides": "\n".join(map(plain, render_findings.aside_lines(incident, told))).strip().splitlines(),
+        "causes": _causes(incident, findings),
+        "unshown": len(conclusions.findings) - len(findings),
+        "has_timeline": bool(drawn["start"] and (drawn["lanes"] or drawn["bands"] or findings)),
+        "lane_states": LANE_STATES,
+        "waits": _waits(statistics),
+        "pending": _pending(pending),
+    }
+    # Long names can outgrow any count of lanes, and the last lanes tell least.
+    while True:
+        text = page("incident", f"YuniKorn incident: {incident.name}", ["incident"], _SCRIPTS, data=drawn, **values)
+        if len(text.encode()) < MAX_BYTES or not drawn["lanes"]:
+            return text
+        del drawn["lanes"][len(drawn["lanes"]) * 2 // 3 :]
+
+
+def _scope(incident: Incident) -> str:
+    conclusions = incident.conclusions
+    if facts.is_on_paper(conclusions.given) and not conclusions.runs:
+        return facts.in_words(conclusions.given).capitalize()
+    span = f"{moment(conclusions.start)} to {moment(conclusions.end)}" if conclusions.start else "undated"
+    return f"{count(len(incident), 'event')}, {runs_in_words(incident)}; {span}"
+
+
+def _causes(incident: Incident, findings: Iterable[Finding]) -> list[list[dict[str, Any]]]:
+    causes: dict[int, list[dict[str, Any]]] = {}
+    for finding in findings:
+        causes.setdefault(finding.cause, []).append(_finding(incident, finding))
+    return list(causes.values())
+
+
+def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
+    links = told_links(finding)
+    first = next((link for link in links if link.seq == finding.first.seq), None)
+    ending = "" if finding.healed_by in links else wording.healing(finding)
+    began = f"{'Since' if finding.ongoing else 'From'} {moment(finding.first.time)}." if finding.first.time else ""
+    return {
+        "finding": finding,
+        "harm": f"{began} {wording.harm(finding)}".strip(),
+        "links": [_link(incident, link) | {"first": link is first} for link in links],
+        "left_out": finding.lead - sum(link is not finding.healed_by for link in links),
+        "notes": [
+            *filter(None, (wording.repeats(finding), ending, finding.doubt)),
+            *map(wording.upstream, finding.upstream),
+        ],
+        "advice": " ".join([finding.advice, *wording.safety(finding.remedy)]),
+    }
+
+
+def _link(incident: Incident, link: Link) -> dict[str, Any]:
+    event, conclusions = incident.ordered.event(link.seq), incident.conclusions
+    days = {(format_time(time) or "")[:10] for time in (conclusions.start, conclusions.end, link.time) if time}
+    date = f"{(format_time(link.time) or '')[:10]} " if len(days) > 1 else ""
+    line = "" if event.origin == "snapshot" else shortened(incident.ordered.line_of(event), MAX_SOURCE_LINE)
+    return {"link": link, "time": date + clock(link.time) if link.time else "", "line": line}
+
+
+def _waits(statistics: Statistics) -> dict[str, Any]:
+    groups = {name: figures for name, figures in statistics.groups.items() if figures["pods"]}
+    spent = {name: sum(figures["wait_seconds"].values()) for name, figures in groups.items()}
+    names = sorted(groups, key=lambda name: (-groups[name]["never_started"], -spent[name]))[:_MAX_QUEUES]
+    reasons = [reason for reason in REASONS if any(groups[name]["wait_seconds"].get(reason) for name in names)]
+    return {
+        "queues": [{"name": name, "spent": spent[name], **groups[name]} for name in names],
+        "reasons": {reason: _REASONS.get(reason, reason) for reason in reasons},
+        "unshown": len(groups) - len(names),
+        "notes": statistics.notes() if groups else [],
+    }
+
+
+def _pending(pending: Pending) -> dict[str, Any]:
+    groups = [
+        {
+            "reason": group.reason,
+            "pods": len(group.pods),
+            "longest": None if (wait := group.waits[0]) is None else format_duration(wait),
+            "text": group.answer.text,
+            "findings": [finding.number for finding in group.answer.findings],
+        }
+        for group in pending.groups[:_MAX_GROUPS]
+    ]
+    return {"groups": groups, "unshown": len(pending.groups) - len(groups), "notes": pending.notes}

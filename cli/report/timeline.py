@@ -1,0 +1,101 @@
+"""The timeline as the page's script reads it. Times are milliseconds since its start."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ykreplay.cli.render.terminal import visible
+from ykreplay.eventstore.model.resources import format_amount, unit_of
+from ykreplay.eventstore.model.times import MILLISECOND, SECOND
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.explain.stats.books import Books
+from ykreplay.replay.explain.stats.figures import first_sight
+from ykreplay.replay.report.breaks import breaks
+from ykreplay.replay.report.lanes import Lane, lanes
+from ykreplay.replay.report.usage import Measures, Points, Usage
+
+LANE_STATES = {
+    "shim": "in the shim",
+    "gang": "held back for its gang",
+    "pending": "pending",
+    "replacing": "replacing a placeholder",
+    "binding": "binding",
+    "running": "running",
+    "placeholder": "a placeholder",
+    "gone": "gone, not yet released",
+    "leaked": "leaked for a while",
+    "leaked-for-good": "leaked for good",
+}
+_MAX_BREAKS = 1000
+
+
+def timeline(books: Books, findings: Sequence[Finding]) -> dict[str, Any]:
+    conclusions, start = books.incident.conclusions, _start(books)
+    origin, usage = start // MILLISECOND, Usage(books, start, findings)
+    return {
+        "start": origin,
+        "span": max(offset(conclusions.end, origin), 1),
+        "states": LANE_STATES,
+        "units": {visible(resource): _unit(books, resource) for resource in usage.resources},
+        "all": {kind: len(names) for kind, names in usage.places.items()}
+        | {"pod": len(books.since), "finding": len(conclusions.findings)},
+        "bands": [
+            {"kind": kind, "from": offset(since, origin), "to": offset(until, origin), "text": text}
+            for kind, since, until, text in breaks(books, start)[-_MAX_BREAKS:]
+        ],
+        "findings": [
+            {name: getattr(finding, name) for name in ("number", "severity", "rule", "ongoing")}
+            | {"from": offset(finding.first.time or conclusions.end, origin)}
+            | {"to": offset(finding.until or conclusions.end, origin)}
+            for finding in findings
+        ],
+        "waiting": _measures(usage.waiting(), origin),
+        "charts": [
+            {"kind": kind, "name": visible(name), "findings": numbers, "unsized": _series(unsized, origin)}
+            | {"resources": {visible(resource): _measures(found, origin) for resource, found in resources.items()}}
+            for kind, name, numbers, resources, unsized in usage.charts()
+        ],
+        "lanes": [_lane(lane, origin) for lane in lanes(books, findings)],
+    }
+
+
+def offset(time: int, origin: int) -> int:
+    return time // MILLISECOND - origin
+
+
+def _start(books: Books) -> int:
+    """A snapshot alone has no length, so its timeline goes back to the oldest of its pods."""
+    start, end, arrivals = books.incident.conclusions.start, books.incident.conclusions.end, first_sight(books.pods)
+    return start if end - start >= SECOND else int(arrivals[arrivals > 0].min(initial=start))
+
+
+def _unit(books: Books, resource: str) -> tuple[str, int]:
+    """One for the whole page, and its size. Bytes are in G if most pods are sized so, and otherwise in Gi."""
+    if resource == "vcore":
+        return unit_of(resource), 1000
+    amounts = books.amounts(resource)
+    sizes, counts = np.unique(amounts[amounts > 0], return_counts=True)
+    if not sizes.size or " " not in format_amount(resource, 2**30):
+        return visible(resource), 1
+    return ("Gi", 2**30) if format_amount(resource, int(sizes[counts.argmax()])).endswith("i") else ("G", 10**9)
+
+
+def _measures(measures: Measures, origin: int) -> dict[str, Any]:
+    named = {name: points for name, points in measures._asdict().items() if name == "used" or points}
+    grain = -(-named.pop("grain", 0) // MILLISECOND)
+    return {**{name: _series(points, origin) for name, points in named.items()}, "grain": grain}
+
+
+def _series(points: Points, origin: int) -> Points:
+    return [(offset(time, origin), value) for time, value in points]
+
+
+def _lane(lane: Lane, origin: int) -> dict[str, Any]:
+    pod = lane.pod
+    names = {"name": pod.name or pod.uid, "uid": pod.uid, "allocation": lane.allocation}
+    names |= {name: getattr(pod, name) for name in ("application", "queue", "node")}
+    names["ending"] = "lost in a restart" if pod.ending == "restart" else pod.ending
+    changes = {"changes": [(offset(time, origin), state) for time, state in lane.changes]}
+    findings = {"findings": lane.findings} if lane.findings else {}
+    return {key: visible(name) for key, name in names.items() if name} | changes | findings

@@ -1,0 +1,108 @@
+"""The pods that get a lane, and what each went through."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ykreplay.eventstore.model.events import Allocated, DumpTaken
+from ykreplay.fsm.history import PodHistory, joined_pods
+from ykreplay.fsm.state import Mark
+from ykreplay.replay.derivation.histories import columns_in, parts_in
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.explain.stats.books import Books
+from ykreplay.replay.explain.stats.figures import LATEST, first_sight
+from ykreplay.replay.explain.stats.table import Numbers
+from ykreplay.replay.navigation.navigator import Navigator
+from ykreplay.replay.report.leaks import identities, kept_charges, leaked_uids
+
+MAX_LANES = 2500
+_MAX_EVENTS_FOR_IDS = 100_000
+
+
+class Lane(NamedTuple):
+    pod: PodHistory
+    allocation: str | None  # its id, where that cannot be told from the UID
+    findings: list[int]
+    changes: list[tuple[int, str]]  # each time and state; "" ends the lane
+
+
+def lanes(books: Books, findings: Sequence[Finding]) -> list[Lane]:
+    """The most telling first: the pods of the findings in turn, then those that waited longest."""
+    named: dict[str, list[int]] = {}
+    for finding in findings:
+        for uid in dict.fromkeys([*finding.keys, *finding.subjects, *(harm.uid for harm in finding.harms)]):
+            named.setdefault(uid, []).append(finding.number)
+    wanted = _chosen(books, findings, named)
+    order = {identity: rank for rank, identity in enumerate(wanted.tolist())}
+    pods = joined_pods(_parts(books, wanted))
+    ranks = dict(zip((pod.uid for pod in pods), identities(pod.uid for pod in pods).tolist(), strict=True))
+    leaked, ids = leaked_uids(books.incident.conclusions), _allocation_ids(books.incident)
+    kept = kept_charges(books.incident.conclusions)
+    found = [
+        Lane(
+            pod,
+            ids.get(pod.uid),
+            named.get(pod.uid) or named.get(pod.application or "", []),
+            _changes(books.incident, _prolonged(pod, kept.get(pod.uid, 0)), pod.uid in leaked),
+        )
+        for pod in sorted(pods, key=lambda pod: order[ranks[pod.uid]])
+    ]
+    return [lane for lane in found if lane.changes]
+
+
+def _chosen(books: Books, findings: Sequence[Finding], named: dict[str, list[int]]) -> Numbers:
+    pods, end = books.pods, books.incident.conclusions.end
+    arrived = first_sight(pods)
+    left = np.minimum.reduce([books.ending(pods[step]) for step in ("placed", "ended", "released")])
+    waits = np.where(arrived > 0, np.minimum(left, end) - arrived, 0)
+    # No finding takes more than its share, so that one of a thousand pods leaves room for the others.
+    share, ranks = MAX_LANES // (len(findings) + 1), np.full(len(waits), 2 * len(findings) + 1)
+    concerned = np.flatnonzero(np.isin(pods["identity"], identities(named)))
+    for rank, finding in reversed(list(enumerate(findings))):
+        own = identities([*finding.keys, *finding.subjects, *(harm.uid for harm in finding.harms)])
+        ranks[np.flatnonzero(pods.having("application", finding.subjects))[:share]] = len(findings) + rank
+        ranks[concerned[np.isin(pods["identity"][concerned], own)][:share]] = rank
+    broken = np.isin(pods["identity"], identities(key for finding in findings for key in finding.keys))
+    return pods["identity"][np.lexsort((-waits, ~broken, ranks))[:MAX_LANES]]
+
+
+def _parts(books: Books, wanted: Numbers) -> Iterator[PodHistory]:
+    for chunk in books.chunks:
+        rows = np.isin(np.frombuffer(columns_in(chunk, PodHistory).numbers["identity"], "<i8"), wanted)
+        if rows.any():
+            yield from map(parts_in(chunk, PodHistory).__getitem__, np.flatnonzero(rows).tolist())
+
+
+def _allocation_ids(incident: Navigator) -> dict[str, str]:
+    """No history has them, so they are read only from an incident that is quick to read."""
+    ids: dict[str, str | None] = {}
+    for event in incident.ordered.of_kind(Allocated, DumpTaken) if len(incident) <= _MAX_EVENTS_FOR_IDS else ():
+        if isinstance(event, DumpTaken):
+            ids |= {held.uid: held.allocation_id for found in event.applications or [] for held in found.allocations}
+        elif event.pod and event.alias:
+            ids[event.pod] = event.alias
+    return {uid: name for uid, name in ids.items() if name and not name.startswith(uid) and "/" not in name}
+
+
+def _prolonged(pod: PodHistory, until: int) -> PodHistory:
+    if pod.released is None or until <= pod.released.time:
+        return pod
+    released = None if until == LATEST else Mark(LATEST, until)
+    return replace(pod, ended=pod.ended or pod.released, released=released)
+
+
+def _changes(incident: Navigator, pod: PodHistory, leaked: bool) -> list[tuple[int, str]]:
+    def time_of(mark: Mark) -> int:
+        return mark.time or incident.ordered.event(mark.seq).time or incident.conclusions.end
+
+    states = {"running": "placeholder"} if pod.placeholder else {}
+    states |= {"gone": "leaked" if pod.released else "leaked-for-good"} if leaked else {}
+    intervals = pod.intervals()
+    steps = [(time_of(interval.since), states.get(interval.reason, interval.reason)) for interval in intervals]
+    steps += [(time_of(last.until), "") for last in intervals[-1:] if last.until]
+    changes: list[tuple[int, str]] = []
+    for time, state in steps:  # stamps step back a little
+        changes.append((max(time, changes[-1][0]) if changes else time, state))
+    return changes
