@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ykreplay.cli.commands.options import Evidence, at_option, db_option, json_option, reads_evidence
+from ykreplay.cli.commands.writing import html_option, refuse_overwriting, write
 from ykreplay.eventstore.errors import ReplayError, UsageError
 
 if TYPE_CHECKING:
@@ -81,10 +83,11 @@ def stats(evidence: Evidence, by: str, start: str, end: str, everything: bool, a
 @click.option("--range-b", nargs=2, metavar="FROM TO", help="Only this range of B or, with no B, of A.")
 @_by_option
 @_all_option
+@html_option
 @json_option
 def compare(
     a: str, b: str | None, db: str, split: str | None, range_a: tuple[str, str] | None,
-    range_b: tuple[str, str] | None, by: str, everything: bool, as_json: bool,
+    range_b: tuple[str, str] | None, by: str, everything: bool, html: str | None, as_json: bool,
 ) -> None:  # fmt: skip
     """Say what differs between two incidents, or two ranges of one.
 
@@ -102,12 +105,19 @@ def compare(
     with ExitStack() as stack:
         first = stack.enter_context(_opened(a, db))
         second = stack.enter_context(_opened(b, db)) if b and b != a else None
+        for incident in (first, first if second is None else second):
+            given = Evidence((a, b or a, db), db, None, None)
+            refuse_overwriting(given, incident, [Path(html).resolve()] if html else [])
         ranges = range_a or ("start", split or "end"), range_b or (split or "start", "end")
         contrast = first.compare(second, by, *ranges)
         if as_json:
             terminal.show_json(contrast.to_json(), indent=True)
         else:
             terminal.show(contrast_lines(contrast, (a, b or a), everything))
+        if html:
+            from ykreplay.cli.report.comparing import compare_page
+
+            write(html, [compare_page(contrast, (a, b or a))])
 
 
 @contextmanager

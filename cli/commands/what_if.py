@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ykreplay.cli.commands.options import Evidence, json_option, reads_evidence
-from ykreplay.cli.commands.writing import refuse_overwriting, write
+from ykreplay.cli.commands.writing import html_option, refuse_overwriting, write
 
 if TYPE_CHECKING:
     from ykreplay.replay.experiment.comparison import Comparison
@@ -36,8 +36,9 @@ if TYPE_CHECKING:
 @click.option(
     "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False), help="Write the changed run as an incident."
 )
+@html_option
 @json_option
-def what_if(evidence: Evidence, output: str | None, as_json: bool, **asked: Any) -> None:
+def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: bool, **asked: Any) -> None:
     """Simulate the same workload with other settings, nodes or load. PATH may also be a scenario file.
 
     Example: ykreplay what-if incident/ --set root.etl:max.vcore=24 --add-nodes 2
@@ -50,21 +51,27 @@ def what_if(evidence: Evidence, output: str | None, as_json: bool, **asked: Any)
 
     if output == "-":
         raise click.UsageError("-o takes a file, as the comparison goes to standard output")
-    if output and Path(output).resolve() in {
-        Path(path).resolve() for path in (*evidence.paths, asked["config"]) if path
-    }:
-        raise click.UsageError(f"writing {output} would destroy the input")
+    written = [Path(path).resolve() for path in (output, html) if path]
+    taken = {Path(path).resolve() for path in (*evidence.paths, asked["config"]) if path}
+    if len(set(written) - taken) < len(written):
+        raise click.UsageError(
+            f"writing {' and '.join(filter(None, (output, html)))} would destroy the input or output"
+        )
     question = Question(**asked)
     if len(evidence.paths) == 1 and is_scenario(evidence.paths[0]):
         answer = question.ask(read_scenario(evidence.paths[0]))
     else:
         with evidence.opened() as incident:
-            refuse_overwriting(evidence, incident, [Path(output).resolve()] if output else [])
+            refuse_overwriting(evidence, incident, written)
             answer = question.ask(incident)
     if as_json:
         terminal.show_json(answer.to_json(), indent=True)
     else:
         terminal.show(answer_lines(answer))
+    if html:
+        from ykreplay.cli.report.comparing import what_if_page
+
+        write(html, [what_if_page(answer)])
     if output:
         _write_run(output, answer.chosen if isinstance(answer, Sweep) else answer)
 

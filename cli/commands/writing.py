@@ -14,6 +14,21 @@ if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
 
+def _not_standard_output(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+    if path == "-":
+        raise click.BadParameter("it takes a file, as the answer goes to standard output")
+    return path
+
+
+html_option = click.option(
+    "--html",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    callback=_not_standard_output,
+    help="Also write the answer as a page that works offline.",
+)
+
+
 def writes_file(command: Command) -> Command:
     for option in (
         click.option(

@@ -20,7 +20,7 @@ _USAGE = ("mean", "peak", "guaranteed", "maximum", "mean_placeholders", "mean_le
 Groups = dict[str, dict[str, Any]]
 
 
-def _span(statistics: Statistics) -> str:
+def span_in_words(statistics: Statistics) -> str:
     if not statistics.end:
         return "undated"
     lasting = format_duration(statistics.end - statistics.start)
@@ -31,7 +31,7 @@ def statistics_lines(statistics: Statistics, everything: bool = False) -> Iterat
     every, by = statistics.groups, statistics.by
     ranked = sorted(every, key=lambda name: -(every[name]["mean_wait"] or 0) * every[name]["pods"])
     groups = {name: every[name] for name in ranked[: None if everything else _MAX_ROWS]}
-    yield [(f"By {by}", "bold"), f", {_span(statistics)}"]
+    yield [(f"By {by}", "bold"), f", {span_in_words(statistics)}"]
     if not groups:
         yield f"No pod with a known {by} arrives or runs in this range."
     for rows in (_waits(groups, by), _reasons(groups, by), *_usage(statistics, groups)):
@@ -109,7 +109,9 @@ def statistics_rows(statistics: Statistics) -> tuple[list[str], list[list[Any]]]
 
 
 def contrast_lines(contrast: Contrast, names: tuple[str, str], everything: bool = False) -> Iterator[Line]:
-    yield from table([["A", names[0], _span(contrast.a)], ["B", names[1], _span(contrast.b)]], heading=False)
+    yield from table(
+        [["A", names[0], span_in_words(contrast.a)], ["B", names[1], span_in_words(contrast.b)]], heading=False
+    )
     shown = contrast.differences[: None if everything else _MAX_DIFFERENCES]
     yield from ["", *(difference.text for difference in shown)] if shown else ["", "No difference worth naming."]
     if len(shown) < len(contrast.differences):

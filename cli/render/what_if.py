@@ -14,14 +14,35 @@ _MOST_DOUBTS = 8
 
 
 def answer_lines(answer: Comparison | Sweep) -> Iterator[Line]:
-    comparison = answer.chosen if isinstance(answer, Sweep) else answer
-    yield from _doubts(comparison)
-    if isinstance(answer, Sweep):
-        yield from _sweep(answer)
-    else:
-        yield from _heading(comparison, f"Changed: {comparison.change}")
-        yield from _side_by_side(comparison)
-        yield from _effects(comparison)
+    yield from opening_lines(answer)
+    yield from _sweep(answer) if isinstance(answer, Sweep) else _side_by_side(answer)
+    yield from outcome_lines(answer)
+    yield from caveat_lines(answer)
+
+
+def _chosen(answer: Comparison | Sweep) -> Comparison:
+    return answer.chosen if isinstance(answer, Sweep) else answer
+
+
+def opening_lines(answer: Comparison | Sweep) -> Iterator[Line]:
+    yield from _doubts(_chosen(answer))
+    what = f"Varied: {answer.name}" if isinstance(answer, Sweep) else f"Changed: {answer.change}"
+    yield from _heading(_chosen(answer), what)
+
+
+def outcome_lines(answer: Comparison | Sweep) -> Iterator[Line]:
+    if not isinstance(answer, Sweep):
+        yield from _effects(answer)
+    elif answer.goal and answer.chosen.trusted is not False:
+        if answer.found is None:
+            yield [(f"No value that was tried gives {answer.goal}.", "bold")]
+            return
+        yield [(f"{answer.name}={answer.found} is the smallest value tried that gives {answer.goal}.", "bold")]
+        yield from _effects(answer.chosen)
+
+
+def caveat_lines(answer: Comparison | Sweep) -> Iterator[Line]:
+    comparison = _chosen(answer)
     rejections = comparison.changed.rejections.most_common(_MOST_DOUBTS)
     yield from _listed("Rejected", [f"{count(number, 'application')}: {reason}" for reason, number in rejections])
     yield from _listed("Not modelled", comparison.not_modelled)
@@ -48,7 +69,7 @@ def _heading(comparison: Comparison, what: str) -> Iterator[Line]:
     yield ""
 
 
-def _shown(sides: Iterable[Figures | None]) -> list[str]:
+def shown_figures(sides: Iterable[Figures | None]) -> list[str]:
     """A count that is zero throughout goes without saying."""
     known = list(filter(None, sides))
     return [*TIMES, *(name for name in COUNTS if any(figures[name] for figures in known))]
@@ -58,12 +79,16 @@ def _cell(figures: Figures | None, name: str) -> str | None:
     return spelled(name, figures[name]) if figures and figures[name] is not None else None
 
 
-def _side_by_side(comparison: Comparison) -> list[Line]:
+def _sides(comparison: Comparison) -> list[str]:
     sides = ["observed"] * (comparison.trusted is not None) + ["unchanged"]
-    sides += ["changed"] * (comparison.changed is not comparison.baseline.unchanged)
+    return sides + ["changed"] * (comparison.changed is not comparison.baseline.unchanged)
+
+
+def _side_by_side(comparison: Comparison) -> list[Line]:
+    sides = _sides(comparison)
     rows: list[list[str | None]] = [["queue", "", *sides]]
     for queue, group in comparison.groups.items():
-        for name in ("pods", *_shown(group.values())):
+        for name in ("pods", *shown_figures(group.values())):
             rows.append(
                 [queue * (name == "pods"), WORDS.get(name, name), *(_cell(group[side], name) for side in sides)]
             )
@@ -77,13 +102,21 @@ def _effects(comparison: Comparison) -> Iterator[Line]:
         yield [(f"{effect.verdict:<6}", _VERDICTS[effect.verdict]), f"{effect.queue}: {effect.text}"]
 
 
+def sides_of(answer: Comparison | Sweep, queue: str) -> dict[str, Figures | None]:
+    """The figures of one queue, for each run that is compared."""
+    comparison = _chosen(answer)
+    group = comparison.groups[queue]
+    if isinstance(answer, Sweep):
+        points = {value: point.changed.mean.get(queue) for value, point in answer.points.items()}
+        return {side: group[side] for side in ("observed", "unchanged") if group[side]} | points
+    return {side: group[side] for side in _sides(comparison)}
+
+
 def _sweep(sweep: Sweep) -> Iterator[Line]:
-    chosen, drawn = sweep.chosen, sweep.goal.figure if sweep.goal else "mean_wait"
-    yield from _heading(chosen, f"Varied: {sweep.name}")
-    for queue, group in chosen.groups.items():
-        rows = {side: group[side] for side in ("observed", "unchanged") if group[side]}
-        rows |= {value: point.changed.mean.get(queue) for value, point in sweep.points.items()}
-        names = _shown(rows.values())
+    drawn = sweep.goal.figure if sweep.goal else "mean_wait"
+    for queue in sweep.chosen.groups:
+        rows = sides_of(sweep, queue)
+        names = shown_figures(rows.values())
         heights = {label: (figures and figures[drawn]) or 0 for label, figures in rows.items()}
         yield from table(
             [
@@ -95,12 +128,6 @@ def _sweep(sweep: Sweep) -> Iterator[Line]:
             ]
         )
         yield ""
-    if sweep.goal and chosen.trusted is not False:
-        if sweep.found is None:
-            yield [(f"No value that was tried gives {sweep.goal}.", "bold")]
-            return
-        yield [(f"{sweep.name}={sweep.found} is the smallest value tried that gives {sweep.goal}.", "bold")]
-        yield from _effects(chosen)
 
 
 def _bar(height: float, heights: Iterable[float]) -> str:
