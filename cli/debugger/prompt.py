@@ -9,7 +9,7 @@ from ykreplay.cli.debugger.inspecting import value_lines
 from ykreplay.cli.debugger.reply import Reply
 from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render import steps as render_steps
-from ykreplay.cli.render import terminal
+from ykreplay.cli.render import terminal, waiting
 from ykreplay.cli.render.terminal import Line
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.replay.debugger.session import Session
@@ -72,7 +72,8 @@ class Debugger:
         self._repeat, command = "", table.find(word)
         if bool(rest) != command.needs_argument and "[" not in command.usage.split(" ", 1)[-1][:1]:
             raise UsageError(f"write {command.usage}")
-        reply = command.run(self.session, "".join(rest))
+        with waiting.shown():
+            reply = command.run(self.session, "".join(rest))
         self._repeat = line if command.repeats else ""
         return reply
 

@@ -15,6 +15,7 @@ from ykreplay.eventstore.errors import StoreAway, StoreError, UsageError
 from ykreplay.eventstore.store import address, schema, scratch, waiting
 
 DEFAULT = "ykreplay.db"
+BLANK_SQLITE = Path(__file__).with_name("blank.sql")
 _ADVISORY_LOCK = 0x796B7265706C6179  # "ykreplay"
 _READ_ONLY_STATE = "25006"
 
@@ -162,9 +163,19 @@ class Database:
             raise UsageError(f"{self.label} holds no incident; give PATHs, or run `ykreplay import` first")
         if revision is not None and not self.is_sqlite:
             raise StoreError(f"{self.label} has the older format {revision} and is shared; run `ykreplay db upgrade`")
+        if revision is None and self.is_sqlite:
+            self._create_blank()
+            return
         self.migrate(schema.REVISIONS[-1])
         if revision is not None:
             self._notify("an incident's SQL views fill when it is next opened; `ykreplay db rebuild` fills them all")
+
+    def _create_blank(self) -> None:
+        """From what the migrations were seen to build, as loading Alembic takes longer than many an import."""
+        with self.writing() as connection:
+            if not inspect(connection).has_table(schema.VERSION_TABLE):  # another process may have been first
+                for statement in BLANK_SQLITE.read_text().split("\n\n"):
+                    connection.exec_driver_sql(statement)
 
     def migrate(self, target: str) -> None:
         """To a revision, or to `base`. A SQLite file with anything in it is copied first."""

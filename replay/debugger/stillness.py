@@ -1,7 +1,8 @@
 """Whether a queue or node stood still through a stretch, told from its two ends and without reading its events."""
 
+from collections.abc import Iterator
+
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.store.event_log import BatchInfo
 from ykreplay.fsm.state import State, lineage
 from ykreplay.replay.debugger.paths import Path
 from ykreplay.replay.navigation.cursor import Cursor
@@ -14,17 +15,33 @@ _OF_LIMITS: Kinds = (e.ConfigurationReloaded, e.QueueLimited)
 _OF_ROOTS_LIMIT: Kinds = (e.ClusterResized, e.NodeAdded, e.NodeRemoved, e.NodeResized)
 
 
-def is_still(cursor: Cursor, paths: list[Path], first: int, last: int) -> bool:
+def stirring(cursor: Cursor, paths: list[Path], first: int, last: int, backwards: bool) -> Iterator[tuple[int, int]]:
+    """The stretches between snapshots in which the paths may change, nearest first."""
+
+    def halved(cuts: list[int]) -> Iterator[tuple[int, int]]:
+        start, end = min(cuts) + 1, max(cuts)
+        if len(cuts) == 2:
+            yield start, end
+        elif len(cuts) > 2 and not _is_still(cursor, paths, start, end):
+            yield from halved(cuts[: len(cuts) // 2 + 1])
+            yield from halved(cuts[len(cuts) // 2 :])
+
+    cuts = sorted({first - 1, last, *(s.seq for s in cursor.snapshots if first <= s.seq < last)}, reverse=backwards)
+    yield from halved(cuts[:2])  # most often the change is near
+    yield from halved(cuts[1:]) if len(cuts) > 1 else ()
+
+
+def _is_still(cursor: Cursor, paths: list[Path], first: int, last: int) -> bool:
     """False where that cannot be told. It is quick if snapshots lie just before `first` and at `last`."""
     if not all(path.keys and path.section in ("queues", "nodes") for path in paths):
         return False
     kinds = {kind for path in paths for kind in _unmarked(path)}
     if cursor.ordered.spans(first, last, lambda batch: any(map(batch.has, kinds))):
         return False
-    before = [path.read(cursor.seek(first - 1)) for path in paths]
-    state = cursor.seek(last)
-    touched = (_may_be_touched(cursor, path, key, first) for path in paths for key in path.keys)
-    return before == [path.read(state) for path in paths] and not any(touched)
+    after = [path.read(cursor.seek(last)) for path in paths]
+    if any(_may_be_touched(cursor, path, key, first) for path in paths for key in path.keys):
+        return False
+    return after == [path.read(cursor.seek(first - 1)) for path in paths]
 
 
 def _unmarked(path: Path) -> Kinds:
@@ -40,11 +57,7 @@ def _may_be_touched(cursor: Cursor, path: Path, key: str, first: int) -> bool:
     if node := state.nodes.get(key):
         return node.changed.seq >= first
     naming = cursor.ordered.log.batches_naming([key])
-
-    def names_it(batch: BatchInfo) -> bool:
-        return batch.id in naming
-
-    return bool(cursor.ordered.spans(first, state.seq, names_it))
+    return bool(cursor.ordered.spans(first, state.seq, lambda batch: batch.id in naming))
 
 
 def _last_touch(state: State, path: str) -> int:

@@ -1,9 +1,8 @@
 """Breakpoints and watches. Each finds its nearest hit in a stretch of the timeline, from either end."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 from ykreplay.eventstore.errors import UsageError
@@ -12,6 +11,7 @@ from ykreplay.fsm.state import State
 from ykreplay.fsm.tables import MACHINES
 from ykreplay.replay.debugger.fields import event_test
 from ykreplay.replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
+from ykreplay.replay.debugger.stillness import stirring
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.navigation.cursor import Cursor
 from ykreplay.replay.navigation.steps import is_forgetting, touched_by
@@ -66,19 +66,20 @@ class OnState(Stop):
     counts: Callable[[Any, Any], bool]
 
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
-        stretches = list(self._stretches(cursor, first, last))
-        for start, end, busy in reversed(stretches) if backwards else stretches:
+        # Queues and nodes change with their pods, whose events do not always name them.
+        if any(path.focus is None or path.section == "nodes" for path in self.paths):
+            stretches: Iterable[tuple[int, int, bool]] = (
+                (start, end, True) for start, end in stirring(cursor, self.paths, first, last, backwards)
+            )
+        else:
+            stretches = sorted(self._stretches(cursor, first, last), reverse=backwards)
+        for start, end, busy in stretches:
             if hits := self._scan(cursor, start, end, backwards) if busy else self._bisect(cursor, start, end):
                 return hits[-1 if backwards else 0]
         return None
 
     def _stretches(self, cursor: Cursor, first: int, last: int) -> Iterator[tuple[int, int, bool]]:
         """Where the log names the thing, every event is tried. Between, only a restart or a dump can change it."""
-        # Queues and nodes change with their pods, whose events do not always name them.
-        if any(path.focus is None or path.section == "nodes" for path in self.paths):
-            cuts = sorted({first - 1, last, *(s.seq for s in cursor.snapshots if first <= s.seq < last)})
-            yield from ((before + 1, end, True) for before, end in pairwise(cuts))
-            return
         named = {event.seq for path in self.paths if path.focus for event in path.focus.events}
         named |= {event.seq for event in cursor.ordered.of_kind(e.ProcessStarted)}
         busy: list[list[int]] = []

@@ -1,4 +1,5 @@
 import lzma
+import re
 import sqlite3
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from sqlalchemy import MetaData
 from support.database import rows, tamper
 from support.evidence import DATA, EXAMPLE, ROOT
 from ykreplay.eventstore.store import schema
-from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.database import BLANK_SQLITE, Database
 
 
 def test_the_migrated_schema_is_the_declared_one_and_goes_down_again(cli, db):
@@ -25,6 +26,22 @@ def test_the_migrated_schema_is_the_declared_one_and_goes_down_again(cli, db):
     assert cli("db", "downgrade", "base", "--yes", "--db", db).status == 0
     assert cli("db", "status", "--db", db, "--json").json["status"] == "empty"
     assert cli("import", EXAMPLE, "--db", db).status == 0
+
+
+def test_a_new_sqlite_file_is_what_the_migrations_build(tmp_path, request):
+    def statements(name):
+        with closing(sqlite3.connect(tmp_path / name)) as connection:
+            found = connection.execute("SELECT sql FROM sqlite_master ORDER BY type = 'view', type != 'table', name")
+            made = [re.sub(r"\s*\n", "\n", sql).strip() for [sql] in found if sql]
+            return [*made, *(line for line in connection.iterdump() if line.startswith("INSERT"))]
+
+    with Database(tmp_path / "migrated.db") as database:
+        database.migrate(schema.REVISIONS[-1])
+    if request.config.getoption("--rewrite"):
+        heading = "-- Written by `pytest --rewrite tests/migrations`. An empty line ends a statement.\n"
+        BLANK_SQLITE.write_text(heading + "\n\n".join(statements("migrated.db")) + "\n")
+    Database.open(tmp_path / "new.db", create=True).close()
+    assert statements("new.db") == statements("migrated.db"), "run this with --rewrite"
 
 
 def test_plain_alembic_works_in_a_checkout(cli, db):
