@@ -37,12 +37,13 @@ class Evidence:
     release: str | None
 
     @contextmanager
-    def opened(self) -> Iterator["Incident"]:
+    def opened(self, histories: bool = True) -> Iterator["Incident"]:
+        """`histories` says whether they are likely to be asked for."""
         from ykreplay.cli.render import imports as render_import
         from ykreplay.cli.render import terminal, waiting
 
         if self.paths:
-            incident = imported(self.paths, None, None, self.release)
+            incident = imported(self.paths, None, None, self.release, histories=histories)
             terminal.notice_lines(render_import.troubles(incident.files))
         else:
             from ykreplay.replay.loading.opening import open_stored
@@ -81,14 +82,19 @@ def reads_evidence(command: Command) -> Command:
 
 
 def imported(
-    paths: tuple[str, ...], db: str | None, name: str | None, release: str | None, jobs: int | None = None
+    paths: tuple[str, ...],
+    db: str | None,
+    name: str | None,
+    release: str | None,
+    jobs: int | None = None,
+    histories: bool = True,
 ) -> "Incident":
     from ykreplay.cli.render import terminal
     from ykreplay.replay.loading.importing import Options, import_paths
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with _progress() as progress:
-        return import_paths(paths, db, Options(name, release, jobs or cores, progress, terminal.notice))
+        return import_paths(paths, db, Options(name, release, jobs or cores, progress, terminal.notice, histories))
 
 
 @contextmanager

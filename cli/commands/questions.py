@@ -39,7 +39,7 @@ def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json:
     from ykreplay.replay.explain.gate import accepted
 
     names = accepted(ignore)
-    with evidence.opened() as incident:
+    with evidence.opened(histories=False) as incident:
         gate = incident.gate(fail_on, names)
         incident.conclusions = gate.conclusions
         terminal.notice_lines(f"--ignore {name} matches no finding" for name in gate.unused)

@@ -16,6 +16,7 @@ from ykreplay.eventstore.ingest.reading import CHUNK_BYTES, Job
 from ykreplay.eventstore.store.pieces import Piece
 
 _SLOT_BYTES = CHUNK_BYTES + CHUNK_BYTES // 4
+_NICENESS = 5  # folding is the longest job and cannot be shared out, so with few cores it should never wait for one
 
 _decode = msgspec.msgpack.Decoder(Piece).decode
 _shared = memoryview(b"")  # in a worker, the parent's slots
@@ -48,6 +49,8 @@ def _work(job: Job, start: int, length: int) -> bytes:
 def _attach(memory: Any) -> None:
     global _shared
     _shared = memoryview(memory).cast("B")
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     serve_parent()
 
 

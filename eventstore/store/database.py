@@ -165,15 +165,15 @@ class Database:
             raise StoreError(f"{self.label} has the older format {revision} and is shared; run `ykreplay db upgrade`")
         if revision is None and self.is_sqlite:
             self._create_blank()
-            return
-        self.migrate(schema.REVISIONS[-1])
+        if self.known_revision() != schema.REVISIONS[-1]:
+            self.migrate(schema.REVISIONS[-1])
         if revision is not None:
             self._notify("an incident's SQL views fill when it is next opened; `ykreplay db rebuild` fills them all")
 
     def _create_blank(self) -> None:
         """From what the migrations were seen to build, as loading Alembic takes longer than many an import."""
         with self.writing() as connection:
-            if not inspect(connection).has_table(schema.VERSION_TABLE):  # another process may have been first
+            if not inspect(connection).get_table_names():  # else another process was first, or it was downgraded
                 for statement in BLANK_SQLITE.read_text().split("\n\n"):
                     connection.exec_driver_sql(statement)
 

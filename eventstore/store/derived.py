@@ -37,8 +37,9 @@ class Derived(NamedTuple):
 class DerivedStore:
     """If the database cannot be written, as on a read-only disk, what is derived stays in memory."""
 
-    def __init__(self, log: EventLog, version: str) -> None:
+    def __init__(self, log: EventLog, version: str, keeps_histories: bool = True) -> None:
         self._log, self._database, self.version = log, log.database, version
+        self.keeps_histories = keeps_histories  # if not, its chunks are empty
         self._unsaved: dict[Table, dict[str, dict[str, Any]]] = {schema.snapshots: {}, schema.history_chunks: {}}
 
     def load(self) -> Derived | None:

@@ -65,7 +65,7 @@ def derive(log: EventLog, store: DerivedStore, views: bool = False) -> tuple[Ord
         timeline, extent, settled = _ordered(log, known)
         ordered = OrderedEvents(log, timeline, extent)
     recorded = any(source.cursor for source in ordered.sources.values())
-    views = views or not recorded or extent.batches <= ordered_events.LONG_BATCHES
+    views = store.keeps_histories and (views or not recorded or extent.batches <= ordered_events.LONG_BATCHES)
     checker = fold_to_end(ordered, store, trusting=not views)
     conclusions = conclude(checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes)
     chunks = valid_chunks(store, timeline)
@@ -96,7 +96,7 @@ def _citing(ordered: OrderedEvents, earlier: Conclusions | None, settled: int) -
 def fold_to_end(ordered: OrderedEvents, store: DerivedStore, trusting: bool = False) -> Checker:
     """If it is `trusting`, the stored histories are taken to be sound without being read."""
     timeline = ordered.timeline
-    checking = SnapshottingChecker(_resumed(store, timeline, trusting))
+    checking = SnapshottingChecker(_resumed(store, timeline, trusting), store.keeps_histories)
     for events in ordered.stretches(checking.seq + 1, len(timeline)):
         keep_snapshot(store, timeline, checking.feed(events))
     keep_snapshot(store, timeline, checking.snapshot())

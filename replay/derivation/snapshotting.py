@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.pieces import compress
-from ykreplay.fsm.history import History
 from ykreplay.replay.derivation.histories import to_chunk
 from ykreplay.replay.diagnosis.checker import Checker
 
@@ -22,10 +21,10 @@ class Snapshot(NamedTuple):
 
 
 class SnapshottingChecker:
-    def __init__(self, checker: Checker) -> None:
+    def __init__(self, checker: Checker, histories: bool = True) -> None:
         self.checker = checker
         self._saved = self.seq
-        self._histories = checker.fold.histories = list[History]()
+        checker.fold.histories = [] if histories else None
 
     @property
     def seq(self) -> int:
@@ -42,7 +41,9 @@ class SnapshottingChecker:
         if self.seq == self._saved:
             return None
         state, checks = map(compress, self.checker.save())
-        made = Snapshot(self.seq, self.checker.fold.state.time, state, checks, self._saved, to_chunk(self._histories))
+        fold, chunk = self.checker.fold, b""
+        if fold.histories is not None:
+            chunk, fold.histories = to_chunk(fold.histories), []
+        made = Snapshot(self.seq, fold.state.time, state, checks, self._saved, chunk)
         self._saved = self.seq
-        self._histories.clear()
         return made

@@ -20,15 +20,15 @@ from ykreplay.replay.diagnosis.checker import Checker
 _MAX_WAITING = 12
 
 _decode = msgspec.msgpack.Decoder(Rows).decode
-_in_helper = SnapshottingChecker(Checker())
+_in_helper: SnapshottingChecker
 
 
 class EarlyFold:
-    def __init__(self, keep: Callable[[Timeline, Snapshot], None], apart: bool) -> None:
+    def __init__(self, keep: Callable[[Timeline, Snapshot], None], apart: bool, histories: bool) -> None:
         """`apart` gives the fold a process of its own."""
         self._keep, self._timeline, self._reached = keep, Timeline(), 0
-        self._here = SnapshottingChecker(Checker())
-        self._helper = ProcessPoolExecutor(1, initializer=serve_parent) if apart else None
+        self._here = SnapshottingChecker(Checker(), histories)
+        self._helper = ProcessPoolExecutor(1, initializer=_begin_helping, initargs=(histories,)) if apart else None
         self._waiting: deque[Future[Snapshot | None]] = deque()
         self._in_order = True
 
@@ -64,6 +64,12 @@ class EarlyFold:
 
 def _fold(checking: SnapshottingChecker, rows: Rows) -> Snapshot | None:
     return checking.feed(unpack(rows, first_seq=checking.seq + 1))
+
+
+def _begin_helping(histories: bool) -> None:
+    global _in_helper
+    _in_helper = SnapshottingChecker(Checker(), histories)
+    serve_parent()
 
 
 def _fold_in_helper(rows: bytes | None) -> Snapshot | None:

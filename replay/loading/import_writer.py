@@ -23,11 +23,11 @@ def open_target(target: str | Path | None, notify: Callable[[str], None]) -> Dat
 
 
 class Writer:
-    def __init__(self, database: Database, name: str, release: str | None, fold_apart: bool) -> None:
+    def __init__(self, database: Database, name: str, release: str | None, fold_apart: bool, histories: bool) -> None:
         self._appender = Appender(database, name, release)
         self._log = EventLog(database, name)
-        self._store = DerivedStore(self._log, code_version())
-        self._early_fold = EarlyFold(partial(keep_snapshot, self._store), fold_apart)
+        self._store = DerivedStore(self._log, code_version(), histories)
+        self._early_fold = EarlyFold(partial(keep_snapshot, self._store), fold_apart, histories)
         self._source: int | None = None
         self._pieces: list[Piece] = []
 

@@ -22,6 +22,7 @@ class Options:
     workers: int = 1
     progress: Callable[[int, int], None] = lambda done, total: None  # bytes on disk
     notify: Callable[[str], None] = lambda _: None
+    histories: bool = True  # without, the findings come sooner, and a question that needs histories folds again
 
     def __post_init__(self) -> None:
         if self.release and not releases.version(self.release):
@@ -45,7 +46,7 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
 
                 database = on_failure.enter_context(import_writer.open_target(target, options.notify))
                 name = options.name or default_name(found)
-                writer = import_writer.Writer(database, name, options.release, fold_apart=workers > 1)
+                writer = import_writer.Writer(database, name, options.release, workers > 1, options.histories)
                 helpers.callback(writer.close)
             if writer is not None:
                 writer.write(report, piece)

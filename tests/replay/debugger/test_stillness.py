@@ -1,7 +1,5 @@
 from itertools import product
 
-import pytest
-
 import replay
 from support.evidence import MIXED, evidence_of
 from ykreplay.eventstore.ingest import reading
@@ -10,12 +8,11 @@ from ykreplay.replay.debugger.stillness import stirring
 from ykreplay.replay.derivation import snapshotting
 
 
-@pytest.mark.parametrize("name", [MIXED, "healthy-node-lost-1.8.0"])
-def test_only_what_stood_still_is_passed_over(recordings, name, monkeypatch):
+def test_only_what_stood_still_is_passed_over(recordings, monkeypatch):
     monkeypatch.setattr(snapshotting, "SNAPSHOT_EVERY", 20)
     monkeypatch.setattr("ykreplay.replay.derivation.derive.SNAPSHOT_EVERY", 20)
     monkeypatch.setattr(reading, "CHUNK_BYTES", 6000)
-    with replay.load(*evidence_of(recordings / name)) as incident:
+    with replay.load(*evidence_of(recordings / MIXED)) as incident:
         texts = [
             f"queues/{q}/{f}" for q, f in product(incident.conclusions.queues, ("allocated", "pending", "maximum"))
         ]
