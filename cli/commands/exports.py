@@ -31,7 +31,7 @@ def export(evidence: Evidence, finding: int | None, form: Any, output: str, reda
         raise click.UsageError("--format needs --finding")
     with for_others(evidence, output, redact, mapping) as incident:
         if finding is None:
-            write(output, (codec.encode(codec.to_document(event)).decode() + "\n" for event in incident.events()))
+            write(output, codec.to_lines(incident.events()))
             return
         excerpt = least_evidence(incident, incident.finding(finding))
         write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
