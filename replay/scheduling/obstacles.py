@@ -296,7 +296,8 @@ class Survey:
     def _under_limit(self, size: Resource, application: Application, allowance: limits.Allowance) -> Obstacle | None:
         path, of_group, name, limit = allowance
         who, (sharing, used) = f"{'group' if of_group else 'user'} {name}", self._usage_under(path, of_group, name)
-        running = sharing & (self._running(path) | self._holding.keys())
+        # A reservation gives an application its place in a queue, but not with its user.
+        running = sharing & (self._running(path) - {application.id} | self._holding.keys())
         if names := exceeded(size, used, without_zeros(limit.resource) and limit.resource):
             text = f"{who} is at the limit in {path} ({usage(names, used, limit.resource)})"
         elif application.state == "Accepted" and not limits.may_start(limit.applications, running, application.id):

@@ -123,7 +123,9 @@ class Draw(Random):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(60), range(60, 120), (421, 526, 892, 1143, 1865, 2246)], ids=["some", "more", "once-failed"]
+    "seeds",
+    [range(60), range(60, 120), (421, 526, 878, 892, 1128, 1143, 1865, 2246)],
+    ids=["some", "more", "once-failed"],
 )
 def test_no_rule_is_broken_but_by_a_gang_deadlock(seeds):
     for seed in seeds:
