@@ -70,7 +70,7 @@ def debugging(db: Path) -> Times:
                 return timed(lambda: debugger.run(commands, echo=False))
 
         def rewound(path: str) -> float:
-            typed("delete", "goto end")
+            typed("clear", "goto end")
             return typed(f"watch {path}", "rewind")
 
         return {

@@ -64,6 +64,7 @@ class EventLog:
         self.id: int = found[0].id
         self.read = lru_cache(maxsize=12)(self._read)
         self._block_lines = lru_cache(maxsize=4)(self._read_block)
+        self._recent_blocks: dict[int, Any] = {}
 
     def head(self) -> bytes:
         with self.database.reading() as connection:
@@ -186,16 +187,23 @@ class EventLog:
 
     def lines(self, source: int, first: int, last: int) -> dict[int, str]:
         """The original text, by line number."""
-        b = schema.blocks.c
-        query = select(b.id, b.first_line).where(b.source_id == source, b.first_line <= last)
-        with self.database.reading() as connection:
-            blocks = connection.execute(query.where(b.first_line + b.lines > first).order_by(b.first_line)).all()
         found = {}
-        for block, start in blocks:
+        for block, start, _ in self._blocks_with(source, first, last):
             lines = self._block_lines(block)
             for line in range(max(first, start), min(last + 1, start + len(lines))):
                 found[line] = lines[line - start].decode(errors="replace").removesuffix("\r")
         return found
+
+    def _blocks_with(self, source: int, first: int, last: int) -> list[Any]:
+        """Their ids, first lines and lengths. Lines are mostly asked for in order, so the last block is kept."""
+        if (recent := self._recent_blocks.get(source)) and recent[1] <= first <= last < recent[1] + recent[2]:
+            return [recent]
+        b = schema.blocks.c
+        query = select(b.id, b.first_line, b.lines).where(b.source_id == source, b.first_line <= last)
+        with self.database.reading() as connection:
+            blocks = connection.execute(query.where(b.first_line + b.lines > first).order_by(b.first_line)).all()
+        self._recent_blocks[source] = blocks[-1] if blocks else None
+        return list(blocks)
 
     def _read_block(self, block: int) -> list[bytes]:
         return self.text(block).removesuffix(b"\n").split(b"\n")

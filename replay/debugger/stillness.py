@@ -19,16 +19,18 @@ def stirring(cursor: Cursor, paths: list[Path], first: int, last: int, backwards
     """The stretches between snapshots in which the paths may change, nearest first."""
 
     def halved(cuts: list[int]) -> Iterator[tuple[int, int]]:
-        start, end = min(cuts) + 1, max(cuts)
+        if len(cuts) < 2 or _is_still(cursor, paths, min(cuts) + 1, max(cuts)):
+            return
         if len(cuts) == 2:
-            yield start, end
-        elif len(cuts) > 2 and not _is_still(cursor, paths, start, end):
+            yield min(cuts) + 1, max(cuts)
+        else:
             yield from halved(cuts[: len(cuts) // 2 + 1])
             yield from halved(cuts[len(cuts) // 2 :])
 
     cuts = sorted({first - 1, last, *(s.seq for s in cursor.snapshots if first <= s.seq < last)}, reverse=backwards)
-    yield from halved(cuts[:2])  # most often the change is near
-    yield from halved(cuts[1:]) if len(cuts) > 1 else ()
+    # Most often the change is near, and a look ahead would lose the state at hand.
+    yield from halved(cuts[:2]) if backwards else [(first, cut) for cut in cuts[1:2]]
+    yield from halved(cuts[1:])
 
 
 def _is_still(cursor: Cursor, paths: list[Path], first: int, last: int) -> bool:

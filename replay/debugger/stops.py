@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ykreplay.eventstore.errors import UsageError
@@ -146,6 +146,8 @@ def _on_state(label: str, paths: list[Path], read: Callable[..., Any], counts: C
 
 def watch(incident: Incident, text: str) -> Stop:
     path = parse_path(incident, text)
+    if not (path.keys or path.pattern):  # a whole section is too much to read again after each event
+        path = replace(path, pattern="*")
 
     def read(state: State, key: str = "") -> Any:
         return path.of(key).read(state) if not path.pattern or path.covers(state, key) else None
