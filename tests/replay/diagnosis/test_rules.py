@@ -421,3 +421,80 @@ def test_a_dump_from_before_there_was_room_does_not_prove_starvation(s):
     s.release("big")
     s.wait(70)
     assert s.verdicts() == ["warning starved-ask/fits waiter"]
+
+
+@pytest.mark.parametrize(("occupied", "deadlocked"), [(2000, True), (1000, False)])
+def test_gangs_deadlock_on_what_foreign_pods_leave_of_the_cluster(occupied, deadlocked):
+    s = Scenario()
+    s.add(e.ForeignPodAdded, pod=uid("agent"), node="n1", resource={"vcore": occupied})
+    for gang in ("left", "right"):
+        s.application(gang)
+        s.run(f"{gang}-0", gang, placeholder=True)
+        s.ask(f"{gang}-1", gang, placeholder=True)
+    s.wait(70)
+    s.dump()
+    assert ("fault gang-deadlock/deadlock left right" in s.verdicts()) is deadlocked
+
+
+@pytest.mark.parametrize(
+    ("then", "found", "first"),
+    [
+        ([], "fault pod-without-ask/replacement-stalled member", e.ReplacementStarted),
+        (["asked"], "warning pod-without-ask/replacement-slow member", e.ReplacementStarted),
+        (["asked", "gone"], "fault pod-without-ask/replacement-stalled member", e.TaskMoved),
+    ],
+)
+def test_a_replacement_that_does_not_finish(s, then, found, first):
+    s.run("tg-0", placeholder=True)
+    s.ask("member")
+    s.add(e.ReplacementStarted, pod=uid("member"), application="app", peer=uid("tg-0"))
+    if "asked" in then:
+        s.add(e.ReleaseRequested, pod=uid("tg-0"), application="app", termination="PLACEHOLDER_REPLACED")
+    if "gone" in then:
+        s.task("tg-0", "Bound", "Completed")
+    s.wait(70)
+    finding = s.findings()[s.verdicts().index(found)]
+    assert type(s.events[finding.first.seq - 1]) is first
+    assert finding.first.text
+
+
+@pytest.mark.parametrize(("cpus", "found"), [(500, ["warning ledger-mismatch/over-committed n1"]), (1000, [])])
+def test_a_node_that_shrinks_under_its_pods(s, cpus, found):
+    s.add(e.NodeResized, node="n1", capacity={"vcore": cpus, "pods": 100})
+    s.wait(20)
+    assert s.verdicts() == found
+
+
+def test_an_unanswered_application_names_the_pods_that_still_wait(s):
+    s.add(e.ApplicationAdded, application="late")
+    for name in ("waits", "left"):
+        s.add(e.PodAdded, pod=uid(name), application="late")
+    s.add(e.ApplicationSubmitted, application="late")
+    s.task("left", "New", "Completed", "late")
+    s.wait(20)
+    [finding] = s.findings()
+    assert (finding.severity, finding.subjects) == ("fault", ["late", uid("waits")])
+
+
+def test_an_accepted_application_that_never_timed_out_did_not_resume(s):
+    s.application("idle")
+    s.wait(100)
+    assert s.verdicts() == ["fault application-state/lingers-accepted idle"]
+
+
+def test_a_failed_binding_that_names_only_the_pod_finds_its_task(s):
+    s.ask("second")
+    s.add(e.Allocated, pod=uid("second"), application="app", node="n1")
+    s.task("second", "Scheduling", "Allocated")
+    s.add(e.BindFailed, alias="ns/second", reason="timeout")
+    assert s.state().pods[uid("second")].failure == "timeout"
+
+
+@pytest.mark.parametrize(("in_gang", "found"), [(True, []), (False, ["fault pod-without-ask/unknown-to-core late"])])
+def test_in_a_lone_dump_only_its_gang_excuses_a_pod_that_the_core_lacks(s, in_gang, found):
+    s.run("other", placeholder=in_gang)
+    s.wait(100)
+    dump = s.dump()
+    dump.cached_pods.append(PodInfo(uid("late"), "ns/late", True, "app", phase="Pending", attempted=True))
+    s.events, dump.seq = [dump], 1
+    assert s.verdicts() == found

@@ -1,0 +1,60 @@
+"""What a dump changes in a state that a log has built."""
+
+import pytest
+from msgspec.structs import replace
+
+from support.scenario import Scenario, uid
+from ykreplay.eventstore.model import events as e
+
+
+@pytest.fixture
+def s():
+    scenario = Scenario()
+    scenario.application()
+    scenario.run("first")
+    return scenario
+
+
+def missing_lines(s):
+    return s.conclusions().runs[0].completeness.missing
+
+
+@pytest.mark.parametrize(("seconds", "state", "missing"), [(0, "Running", 0), (20, "Completing", 1)])
+def test_it_corrects_an_application_only_if_that_stood_still(s, seconds, state, missing):
+    s.wait(seconds)
+    dump = s.dump()
+    dump.applications[0] = replace(dump.applications[0], state="Completing")
+    assert (s.state().applications["app"].state, missing_lines(s)) == (state, missing)
+
+
+def test_it_does_not_take_back_a_placing_that_happened_while_it_was_written(s):
+    s.ask("second")
+    s.wait(20)
+    dump = s.events.pop(s.events.index(s.dump()))
+    s.add(e.Allocated, pod=uid("second"), application="app", node="n1")
+    s.events[-1].seq, dump.seq = dump.seq, dump.seq + 1
+    s.events.append(dump)
+    assert (s.state().pods[uid("second")].phase, missing_lines(s)) == ("allocated", 0)
+
+
+def test_it_adds_a_node_that_the_log_lacks(s):
+    s.wait(20)
+    dump = s.dump()
+    dump.nodes.append(replace(dump.nodes[0], name="n2", allocated={}, allocations=[]))
+    assert s.state().nodes["n2"].capacity == s.state().nodes["n1"].capacity
+
+
+def test_a_replacement_in_flight_outlives_a_dump_that_cannot_list_it(s):
+    s.run("tg-0", placeholder=True)
+    s.ask("member")
+    s.add(e.ReplacementStarted, pod=uid("member"), application="app", peer=uid("tg-0"))
+    s.wait(20)
+    s.dump()
+    assert (s.state().pods[uid("member")].phase, missing_lines(s)) == ("replacing", 0)
+
+
+def test_a_pod_that_runs_by_the_cache_was_bound_in_a_lost_line(s):
+    s.wait(20)
+    s.dump(pod={"phase": "Running"})
+    s.lose(e.TaskMoved, "first")
+    assert (s.state().pods[uid("first")].task, missing_lines(s)) == ("Bound", 1)
