@@ -121,7 +121,8 @@ class _Absorption:
         see_nodes(state, dump.cached_nodes or [])
         self._restore_marks()
         if dump.cached_pods is not None and not dump.unregistered:
-            see_cache(self.ledgers, dump.cached_pods, is_whole(dump))
+            # The shim fills its cache as it recovers.
+            see_cache(self.ledgers, dump.cached_pods, is_whole(dump) and not state.recovering)
         state.whole = state.whole or is_whole(dump)
         state.completeness.expected += len(self.listed) * self.was_whole
 

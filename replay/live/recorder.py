@@ -38,6 +38,7 @@ from ykreplay.replay.live.webhook import Courier, Webhook
 
 _MAX_BACK_OFF_ROUNDS = 30
 _LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
+_RECOVERY_SECONDS = 30  # a dump of a scheduler that has just started shows half of the cluster
 _WAITS_EVERY_SECONDS = 5
 _DERIVE_EVERY_SECONDS, _DERIVE_EVERY_EVENTS = 600, 20_000
 _DERIVE_SHARE = 0.1  # of the recorder's time, at most
@@ -156,7 +157,9 @@ class Recorder:
                 for lines in follower.from_batches():
                     self._keep_records(lines)
                 self._asking.succeeded()
-        if follower.restarts > restarts or follower.lost > lost or not self._asking.up:
+        if follower.restarts > restarts or not self._asking.up:
+            self._dump_due = now + min(_RECOVERY_SECONDS, self._plan.dump_seconds)
+        elif follower.lost > lost:
             self._dump_due = 0
         if follower.restarts > restarts:
             self._notify("the scheduler has restarted")

@@ -95,11 +95,9 @@ def in_order(*lists: Iterable[e.Event]) -> list[e.Event]:
 
 def naming(ordered: OrderedEvents, names: Collection[str], wanted: Callable[[e.Event], bool]) -> list[e.Event]:
     """The wanted events of those batches that have one of the names."""
-    batches = ordered.log.batches_naming(names)
     found: list[e.Event] = []
-    for batch in ordered.batches:
-        if batch.id in batches:
-            found += ordered.placed(batch, [row for row, event in enumerate(ordered.log.read(batch)) if wanted(event)])
+    for batch in ordered.batches_among(ordered.log.batches_naming(names)):
+        found += ordered.placed(batch, [row for row, event in enumerate(ordered.log.read(batch)) if wanted(event)])
     return sorted(found, key=lambda event: event.seq)
 
 

@@ -10,9 +10,11 @@ import pytest
 from benchmarks.week import Workload
 from support.evidence import LEAK
 from support.recording import numbered, recorder_of, records_of, stored, until
+from support.scenario import Scenario
 from ykreplay.eventstore.errors import StoreAway
 from ykreplay.eventstore.live import errand
 from ykreplay.eventstore.live.feed import Pipe
+from ykreplay.eventstore.model import events
 from ykreplay.eventstore.store.appender import Appender
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.upkeep import incident_ages
@@ -154,3 +156,18 @@ def test_keep_removes_only_its_own_old_days(scheduler, tmp_path):
             *(f"live-2026-01-0{n}" for n in (3, 4, 5)),
             "other-2020-01-01",
         ]
+
+
+def test_a_dump_taken_while_the_shim_recovers_shows_no_pod_to_be_gone():
+    story = Scenario()
+    story.node("n1")
+    story.application()
+    story.run("a")
+    story.add(events.RecoveryStarted)
+    story.dump()
+    story.events[-1].cached_pods = []
+    story.events[-1].time += 2 * 10**9
+    story.wait(3)
+    story.add(events.RecoveryFinished)
+    story.wait(20)
+    assert story.verdicts() == []
