@@ -104,10 +104,12 @@ class Fold(Ledgers):
             pod = pods.get(uid)
             if pod is not None and pod.phase is None:
                 finished.pop(uid, None)
-                if _is_over(pod):
+                if not _is_idle(pod):
+                    continue
+                if pod.phase_at is not None and (pod.ended_at is not None or pod.task is None):  # both halves agree
                     finished[uid] = now
                     lingering.pop(uid, None)
-                elif _is_idle(pod):
+                else:
                     lingering[uid] = None
         for uid in _expired(finished, now - _KEEP_FINISHED):
             self._forget(uid)
@@ -160,11 +162,6 @@ def _is_idle(pod: Pod) -> bool:
     if pod.phase is not None or pod.on_node is not None or pod.in_queue is not None or pod.reserved is not None:
         return False
     return pod.ended_at is not None or pod.dropped or pod.task in (None, "Failed")
-
-
-def _is_over(pod: Pod) -> bool:
-    """Idle, and both halves have had their say."""
-    return _is_idle(pod) and pod.phase_at is not None and (pod.ended_at is not None or pod.task is None)
 
 
 def _expired(since: dict[str, int], before: int) -> list[str]:

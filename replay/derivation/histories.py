@@ -61,6 +61,10 @@ def _decode(chunk: bytes, kind: type[History], form: Any) -> Any:
     return msgspec.json.decode(_section(chunk, _KINDS.index(kind)), type=list[form])
 
 
+def _decoded(chunks: Iterable[bytes], kind: type[History], form: Any) -> Iterator[Any]:
+    return chain.from_iterable(_decode(chunk, kind, form) for chunk in chunks)
+
+
 def _section(chunk: bytes, index: int) -> bytes:
     return decompress(msgspec.msgpack.decode(chunk)[index])
 
@@ -75,7 +79,7 @@ def leading_to(seq: int, chunks: Iterable[ChunkInfo]) -> list[ChunkInfo] | None:
 
 
 class Histories:
-    """Every part, up to the position of `state`, with one chunk in memory at a time."""
+    """Every part, up to the position of `state`, with one chunk decoded at a time."""
 
     def __init__(self, store: DerivedStore, chunks: Iterable[ChunkInfo], state: State) -> None:
         self._store, self.chain, self._living = store, leading_to(state.seq, chunks), list(living(state))
@@ -85,7 +89,7 @@ class Histories:
 
     def parts(self, kind: type[Part]) -> Iterator[Part]:
         """In the order in which they were handed out. Raises ChunkLost."""
-        return chain(self._decoded(kind, kind), self._alive(kind))
+        return chain(_decoded(self._stored(), kind, kind), self._alive(kind))
 
     def each_pod(self) -> Iterator[PodHistory]:
         return self._each(PodHistory, attrgetter("uid"), joined_pods)
@@ -97,11 +101,12 @@ class Histories:
         self, kind: type[Part], name_of: Callable[[Part], str], join: Callable[[list[Part]], list[Part]]
     ) -> Iterator[Part]:
         """Joined. Those in several parts, as what lived through a restart is, are held back to the end."""
-        names = Counter(map(attrgetter("name"), self._decoded(kind, _Named)))
+        chunks = list(self._stored())  # compressed, they are a hundredth of the log
+        names = Counter(map(attrgetter("name"), _decoded(chunks, kind, _Named)))
         names.update(map(name_of, self._alive(kind)))
         repeated, held = {name for name, parts in names.items() if parts > 1}, []
         del names
-        for part in self.parts(kind):
+        for part in chain(_decoded(chunks, kind, kind), self._alive(kind)):
             if name_of(part) in repeated:
                 held.append(part)
             else:
@@ -110,9 +115,6 @@ class Histories:
 
     def _alive(self, kind: type[Part]) -> Iterator[Part]:
         return (part for part in self._living if isinstance(part, kind))
-
-    def _decoded(self, kind: type[History], form: Any) -> Iterator[Any]:
-        return chain.from_iterable(_decode(chunk, kind, form) for chunk in self._stored())
 
     def chunks(self) -> Iterator[bytes]:
         yield from self._stored()

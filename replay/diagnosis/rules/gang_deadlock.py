@@ -85,11 +85,11 @@ class GangDeadlock(Rule):
     wants = (Fact.LIMITS,)
 
     def check_application(self, application: Application) -> None:
-        gang, survey = self._partly_placed(application), self.context.survey
+        gang = self._partly_placed(application)
         if gang is None or not self._has_stood(gang) or not self.context.may_scan_nodes():
             return
         self.context.recheck(2 * self.state.clock - gang.moved.time)
-        applications = self.state.applications.values()
+        applications, survey = self.state.applications.values(), self.context.survey
         gangs = survey.once(_Gang, lambda: list(filter(None, map(self._partly_placed, applications))))
         for path in lineage(application.queue or "root"):
             rivals = [other for other in gangs if within(other.application.queue, path)]
