@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render.imports import runs_in_words, troubles
 from ykreplay.cli.render.terminal import clock, count, plain
 from ykreplay.cli.report.page import page
 from ykreplay.cli.report.stepping import MAX_SOURCE_LINE, shortened, stepping
-from ykreplay.cli.report.timeline import LANE_STATES, timeline
+from ykreplay.cli.report.timeline import key_to, timeline
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Finding, Link
@@ -57,16 +59,17 @@ def incident_page(incident: Incident, redacted: bool = False) -> str:
         "causes": _causes(incident, findings),
         "unshown": len(conclusions.findings) - len(findings),
         "has_timeline": bool(drawn["start"] and (drawn["lanes"] or drawn["bands"] or findings)),
-        "lane_states": LANE_STATES,
+        "key": key_to(drawn),
         "waits": _waits(statistics),
         "pending": _pending(pending),
     }
-    # Long names can outgrow any count of lanes, and the last lanes tell least.
+    # Long names and restless limits can outgrow any count. The last lanes and charts tell least.
     while True:
         text = page("incident", f"YuniKorn incident: {incident.name}", ["incident"], _SCRIPTS, data=drawn, **values)
-        if len(text.encode()) < MAX_BYTES or not drawn["lanes"]:
+        rows = drawn["lanes"] if len(drawn["lanes"]) > 10 * len(drawn["charts"]) else drawn["charts"]
+        if len(text.encode()) < MAX_BYTES or not rows:
             return text
-        del drawn["lanes"][len(drawn["lanes"]) * 2 // 3 :]
+        del rows[len(rows) * 3 // 4 :]
 
 
 def _scope(incident: Incident) -> str:
@@ -94,9 +97,10 @@ def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
         "harm": f"{began} {wording.harm(finding)}".strip(),
         "links": [_link(incident, link) | {"first": link is first} for link in links],
         "left_out": finding.lead - sum(link is not finding.healed_by for link in links),
-        "notes": [
-            *filter(None, (wording.repeats(finding), ending, finding.doubt)),
-            *map(wording.upstream, finding.upstream),
+        "notes": list(filter(None, (wording.repeats(finding), ending, finding.doubt))),
+        "issues": [
+            (wording.upstream(replace(issue, addresses=[], commits=[])), [*issue.addresses, *issue.commits])
+            for issue in finding.upstream
         ],
         "advice": " ".join([finding.advice, *wording.safety(finding.remedy)]),
     }

@@ -15,7 +15,7 @@ from ykreplay.replay.report.breaks import breaks
 from ykreplay.replay.report.lanes import Lane, lanes
 from ykreplay.replay.report.usage import Measures, Points, Usage
 
-LANE_STATES = {
+_LANE_STATES = {
     "shim": "in the shim",
     "gang": "held back for its gang",
     "pending": "pending",
@@ -27,6 +27,15 @@ LANE_STATES = {
     "leaked": "leaked for a while",
     "leaked-for-good": "leaked for good",
 }
+_BREAKS = {
+    "crash": "crash",
+    "start": "restart",
+    "reload": "reload",
+    "down": "scheduler down",
+    "gap": "gap in the evidence",
+    "partial": "some pods unknown",
+    "lossy": "lines missing",
+}
 _MAX_BREAKS = 1000
 
 
@@ -36,7 +45,7 @@ def timeline(books: Books, findings: Sequence[Finding]) -> dict[str, Any]:
     return {
         "start": origin,
         "span": max(offset(conclusions.end, origin), 1),
-        "states": LANE_STATES,
+        "states": _LANE_STATES,
         "units": {visible(resource): _unit(books, resource) for resource in usage.resources},
         "all": {kind: len(names) for kind, names in usage.places.items()}
         | {"pod": len(books.since), "finding": len(conclusions.findings)},
@@ -58,6 +67,15 @@ def timeline(books: Books, findings: Sequence[Finding]) -> dict[str, Any]:
         ],
         "lanes": [_lane(lane, origin) for lane in lanes(books, findings)],
     }
+
+
+def key_to(drawn: dict[str, Any]) -> dict[str, str]:
+    """The words for each colour and mark that is drawn."""
+    kinds = {state for lane in drawn["lanes"] for _, state in lane["changes"]}
+    kinds |= {band["kind"] for band in drawn["bands"]} | ({"limit", "unknown"} if drawn["charts"] else set())
+    kinds |= {"cut" for lane in drawn["lanes"] if lane.get("ending") in ("failed", "preempted")}
+    words = _LANE_STATES | {"cut": "failed or preempted", "limit": "limit", "unknown": "limit unknown"} | _BREAKS
+    return {kind: text for kind, text in words.items() if kind in kinds}
 
 
 def offset(time: int, origin: int) -> int:
@@ -93,9 +111,10 @@ def _series(points: Points, origin: int) -> Points:
 
 def _lane(lane: Lane, origin: int) -> dict[str, Any]:
     pod = lane.pod
-    names = {"name": pod.name or pod.uid, "uid": pod.uid, "allocation": lane.allocation}
+    names: dict[str, str | None] = {"name": pod.name or pod.uid, "uid": pod.uid}
     names |= {name: getattr(pod, name) for name in ("application", "queue", "node")}
     names["ending"] = "lost in a restart" if pod.ending == "restart" else pod.ending
     changes = {"changes": [(offset(time, origin), state) for time, state in lane.changes]}
-    findings = {"findings": lane.findings} if lane.findings else {}
-    return {key: visible(name) for key, name in names.items() if name} | changes | findings
+    lists = {"findings": lane.findings, "allocations": list(map(visible, lane.allocations))}
+    named = {key: visible(name) for key, name in names.items() if name}
+    return {**named, **changes, **{key: some for key, some in lists.items() if some}}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ykreplay.eventstore.model.events import Allocated, DumpTaken
+from ykreplay.eventstore.model import events as e
 from ykreplay.fsm.history import PodHistory, joined_pods
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.derivation.histories import columns_in, parts_in
@@ -19,11 +19,12 @@ from ykreplay.replay.report.leaks import identities, kept_charges, leaked_uids
 
 MAX_LANES = 2500
 _MAX_EVENTS_FOR_IDS = 100_000
+_WITH_IDS: tuple[type[e.Event], ...] = (e.Allocated, e.ReplacementStarted, e.AllocationRecovered, e.DumpTaken)
 
 
 class Lane(NamedTuple):
     pod: PodHistory
-    allocation: str | None  # its id, where that cannot be told from the UID
+    allocations: list[str]  # their ids, where those cannot be told from the UID
     findings: list[int]
     changes: list[tuple[int, str]]  # each time and state; "" ends the lane
 
@@ -43,7 +44,7 @@ def lanes(books: Books, findings: Sequence[Finding]) -> list[Lane]:
     found = [
         Lane(
             pod,
-            ids.get(pod.uid),
+            ids.get(pod.uid, []),
             named.get(pod.uid) or named.get(pod.application or "", []),
             _changes(books.incident, _prolonged(pod, kept.get(pod.uid, 0)), pod.uid in leaked),
         )
@@ -75,15 +76,18 @@ def _parts(books: Books, wanted: Numbers) -> Iterator[PodHistory]:
             yield from map(parts_in(chunk, PodHistory).__getitem__, np.flatnonzero(rows).tolist())
 
 
-def _allocation_ids(incident: Navigator) -> dict[str, str]:
+def _allocation_ids(incident: Navigator) -> dict[str, list[str]]:
     """No history has them, so they are read only from an incident that is quick to read."""
-    ids: dict[str, str | None] = {}
-    for event in incident.ordered.of_kind(Allocated, DumpTaken) if len(incident) <= _MAX_EVENTS_FOR_IDS else ():
-        if isinstance(event, DumpTaken):
-            ids |= {held.uid: held.allocation_id for found in event.applications or [] for held in found.allocations}
-        elif event.pod and event.alias:
-            ids[event.pod] = event.alias
-    return {uid: name for uid, name in ids.items() if name and not name.startswith(uid) and "/" not in name}
+    pairs: list[tuple[str | None, str | None]] = []
+    for event in incident.ordered.of_kind(*_WITH_IDS) if len(incident) <= _MAX_EVENTS_FOR_IDS else ():
+        applications = event.applications or [] if isinstance(event, e.DumpTaken) else []
+        pairs += [(held.uid, held.allocation_id) for found in applications for held in found.allocations]
+        pairs.append((event.pod, event.alias))
+    ids: dict[str, list[str]] = {}
+    for uid, name in dict.fromkeys(pairs):
+        if uid and name and not name.startswith(uid) and "/" not in name:
+            ids.setdefault(uid, []).append(name)
+    return ids
 
 
 def _prolonged(pod: PodHistory, until: int) -> PodHistory:

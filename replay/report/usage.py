@@ -17,7 +17,8 @@ from ykreplay.replay.scheduling.over_time import Series
 
 MAX_CHARTS = 30  # of queues, and as many of nodes
 _MAX_RESOURCES = 6
-_MAX_POINTS = 24_000  # of usage, in all charts together
+_MAX_POINTS = 36_000  # of usage, in all charts together
+_WEIGHTS = {"queue": 3, "node": 1}  # in sharing those out
 _LEAST_POINTS, _MOST_POINTS = 100, 2000  # in one
 
 Kind = Literal["queue", "node"]
@@ -59,8 +60,9 @@ class Usage:
     def charts(self) -> list[Chart]:
         kinds: tuple[Kind, ...] = ("queue", "node")
         drawn = [(kind, name) for kind in kinds for name in self.places[kind][:MAX_CHARTS]]
-        most = int(np.clip(_MAX_POINTS // max(len(drawn) * len(self.resources), 1), _LEAST_POINTS, _MOST_POINTS))
-        return [self._chart(kind, name, most) for kind, name in drawn]
+        share = _MAX_POINTS // max(sum(_WEIGHTS[kind] for kind, _ in drawn) * len(self.resources), 1)
+        most = {kind: min(max(share * weight, _LEAST_POINTS), _MOST_POINTS) for kind, weight in _WEIGHTS.items()}
+        return [self._chart(kind, name, most[kind]) for kind, name in drawn]
 
     def waiting(self) -> Measures:
         """From the first sight of each pod to its binding, as a wait is everywhere."""

@@ -2,7 +2,8 @@
 
 const isWithin = (path, queue) => path === queue || Boolean(path?.startsWith(`${queue}.`));
 const namesOf = lane =>
-  [lane.name, lane.name.split("/").at(-1), lane.uid, lane.allocation, lane.application, lane.node, lane.queue].filter(Boolean);
+  [lane.name, lane.name.split("/").at(-1), lane.uid, lane.application, lane.node, lane.queue, ...(lane.allocations ?? [])]
+    .filter(Boolean);
 
 function isCalled(lane, text) {
   // From 1.5 an allocation's id is its pod's UID and a number.

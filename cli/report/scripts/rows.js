@@ -81,12 +81,13 @@ function chartRow(name, findings, measures, spell, unsized = []) {
     const {used, leaked = [], lasting = [], limit, grain} = measures();
     const [ceiling, lost, kept] = [limit && valueAt(limit, time), valueAt(leaked, time), valueAt(lasting, time)];
     return [
+      grain ? "up to " : "",
       spell(valueAt(used, time) ?? 0),
       typeof ceiling === "number" ? ` of ${spell(ceiling)}` : limit ? `, ${limitInWords(ceiling)}` : "",
       kept ? `, ${spell(kept)} leaked for good` : "",
       lost > (kept ?? 0) ? `, ${spell(lost - (kept ?? 0))} leaked for a while` : "",
       valueAt(unsized, time) ? `, besides ${counted(valueAt(unsized, time), "pod")} of unknown size` : "",
-      grain ? ` (the most in ${duration(grain)})` : "",
+      grain ? ` (in steps of ${duration(grain)})` : "",
       isPartial(time) ? " (inexact: some pods are unknown)" : "",
     ].join("");
   };

@@ -1,13 +1,13 @@
 // The events around a finding's chain, one at a time, with the machines that they move.
 
-const [STATE_WIDTH, STATE_HEIGHT, STATE_PITCH, ARC_ROOM] = [96, 18, 28, 48];
+const [STATE_WIDTH, STATE_HEIGHT, STATE_PITCH, ARC_ROOM] = [92, 18, 28, 34];
 
 // States stand in a column. An edge that goes on bends to the right, and one that goes back to the left.
 function edgePath(from, to) {
   const middle = index => index * STATE_PITCH + STATE_HEIGHT / 2 + 1;
   if (to === from + 1) return `M${ARC_ROOM + STATE_WIDTH / 2} ${middle(from) + STATE_HEIGHT / 2}v${STATE_PITCH - STATE_HEIGHT}`;
   const [x, side] = to > from ? [ARC_ROOM + STATE_WIDTH, 1] : [ARC_ROOM, -1];
-  const bend = x + side * Math.min(16 + 6 * Math.abs(to - from), 1.25 * ARC_ROOM);
+  const bend = x + side * Math.min(12 + 4 * Math.abs(to - from), 1.25 * ARC_ROOM);
   return `M${x} ${middle(from) + 3}C${bend} ${middle(from) + 3} ${bend} ${middle(to) - 3} ${x} ${middle(to) - 3}`;
 }
 

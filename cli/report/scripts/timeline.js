@@ -39,6 +39,9 @@ function group(noun, things, makeRow, all) {
   return shown.length ? [html("h3", {id: `shown-${noun}`}, number), ...shown, more] : [];
 }
 
+// The lanes may well begin on another sheet.
+const printedAxis = () => html("div", {class: "axis track on-paper"}, [...byId("axis").children].map(tick => tick.cloneNode(true)));
+
 function drawRows() {
   const {findings, charts, lanes} = picked(view.filter);
   const whole = !view.filter.trim();
@@ -52,6 +55,7 @@ function drawRows() {
     whole && data.waiting.used.length > 0 && waitingRow(),
     ...usage("queue"),
     ...usage("node"),
+    inView.length > 0 && printedAxis(),
     ...group("pod", inView, laneRow, whole ? data.all.pod : lanes.length),
   ].filter(Boolean);
   rows = parts.filter(part => part.draw);
@@ -60,6 +64,7 @@ function drawRows() {
     row.node = html("div", {class: row.tall ? "row tall" : "row"}, html("div", {class: "label"}, row.label), track);
   }
   byId("rows").replaceChildren(...parts.map(part => part.node ?? part));
+  byId("filtered").textContent = whole ? "" : `Filtered by: ${view.filter}`;
   byId("nothing").hidden = whole || findings.length + charts.length + lanes.length > 0;
   byId("elsewhen").hidden = !lanes.length || inView.length > 0;
   choose(rows.find(row => row.name === chosenRow?.name));

@@ -5,8 +5,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+import replay
+from benchmarks.synthetic import many_queues
 from support.evidence import EXAMPLE, PANIC
 from support.shapes import LINES, TEXT
+from ykreplay.cli.report import incident as incident_report
 
 
 @pytest.fixture
@@ -118,9 +121,9 @@ def test_a_phone_fits_and_pinches(report):
     assert seconds_in_view(page) == pytest.approx([10, 45.3], abs=0.5)
 
 
-def test_the_filter_takes_what_why_takes(report, recordings):
-    page = report(EXAMPLE)
-    for name in ("  etl-0-exec ", "spark/etl-0-exec", "8dc99d12", "SPARK/ETL-0-E"):
+def test_the_filter_takes_what_why_takes(report):
+    page, allocation = report(EXAMPLE), re.search(r"8dc99d12[\w-]{28}", TEXT)[0] + "-0"
+    for name in ("  etl-0-exec ", "spark/etl-0-exec", "8dc99d12", allocation, "SPARK/ETL-0-E"):
         page.fill("#filter", name)
         assert lanes(page) == ["spark/etl-0-exec"]
     for name, pods in (("etl-0", 2), ("root.a", 7), ("root", 7), ("no-such-pod", 0)):
@@ -183,7 +186,9 @@ def test_crashes_downtime_and_days_are_drawn(report, recordings, tmp_path):
     assert [page.locator(f"#bands .{kind}").count() for kind in ("crash", "start")] == [1, 1]
     assert {"2026-12-26", "2026-12-28"} <= set(page.locator("#axis small").all_inner_texts())
     assert page.inner_text(".chain time").startswith("2026-12-29 16:43:")
-    page.locator("#bands .down").first.hover(force=True)
+    page.fill("#filter", "40d7db74-7c51-4b67-a8a3-7baa39d2fbb4")  # up to 1.4 an allocation's id is not its pod's UID
+    assert lanes(page) == ["spark/pi-driver"]
+    page.locator("#breaks .down").first.hover(force=True)
     assert page.inner_text("#now").endswith("the scheduler is down")
 
 
@@ -207,3 +212,13 @@ def test_hostile_names_are_text(report, tmp_path):
     assert page.locator("img").count() == 0
     assert "<img src=x onerror=alert(1)>{{7*7}}" in page.inner_text("#findings")
     assert hostile in page.inner_text("#plot") and hostile in page.inner_text("#stepper")
+
+
+def test_a_page_that_outgrows_its_size_leaves_rows_out_and_says_so(tmp_path, monkeypatch):
+    (tmp_path / "log").write_text("".join(many_queues(100, nodes=10)))
+    monkeypatch.setattr(incident_report, "MAX_BYTES", 120_000)
+    with replay.load(tmp_path / "log") as incident:
+        text, pods = incident_report.incident_page(incident), len(incident.pods())
+    held = re.search(r"this page holds (\d+) of ([\d,]+) pods", text)
+    assert len(text) < 120_000
+    assert 0 < int(held[1]) == text.count('"changes":') < pods == int(held[2].replace(",", ""))
