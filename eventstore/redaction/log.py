@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import msgspec
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model.events import Event
@@ -9,6 +10,7 @@ from ykreplay.eventstore.redaction.events import EventRedactor
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog, Source
+from ykreplay.eventstore.store.pieces import compress, decompress
 from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, assemble, templates
 
 
@@ -16,6 +18,7 @@ class RedactedLog(EventLog):
     def __init__(self, original: EventLog) -> None:
         super().__init__(original.database, original.name)
         self.name = "incident"
+        self._kept: dict[int, bytes] = {}
         # The first pass only finds the real names, so that the second never picks one as a pseudonym.
         self.names = Pseudonyms()
         self._name_everything()
@@ -31,13 +34,21 @@ class RedactedLog(EventLog):
         redact = EventRedactor(self.names, naming_only=True)
         try:
             for batch in self.batches():
-                _name(self.stored_rows(batch.id, batch.first_id, batch.count), redact)
+                _name(self._rows(batch), redact)
         except (ValueError, KeyError) as error:
             raise self.damaged(error) from error
 
+    def _rows(self, batch: BatchInfo) -> Rows:
+        """Every batch is read at least twice. Compressed, they take a thirtieth of the log's size."""
+        if batch.id in self._kept:
+            return Rows(*msgspec.msgpack.decode(decompress(self._kept[batch.id])))
+        rows = self.stored_rows(batch.id, batch.first_id, batch.count)
+        self._kept[batch.id] = compress(msgspec.msgpack.encode(rows))
+        return rows
+
     def _read(self, batch: BatchInfo) -> list[Event]:
         try:
-            return self._masked(self.stored_rows(batch.id, batch.first_id, batch.count), batch.source)
+            return self._masked(self._rows(batch), batch.source)
         except (ValueError, KeyError) as error:
             raise self.damaged(error) from error
 
