@@ -48,6 +48,7 @@ GENERATED_APPLICATION_IDS = Span(since="1.4.0")  # except in plugin mode
 PLUGIN_MODE = Span(until="1.8.0")
 UNIQUE_APPLICATION_SUFFIX = Span(since="1.5.0")
 APPLICATION_LABEL_FIRST = Span(since="1.6.0")
+FOREIGN_ALLOCATIONS = Span(since="1.7.0")  # each foreign pod is told to the core, an adopted one too
 
 # A pod's size
 BEST_EFFORT_IS_FREE = Span(until="1.4.0")

@@ -2,10 +2,10 @@
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import QueueSettings
-from ykreplay.eventstore.model.releases import RECOVERY_BEFORE_SCHEDULING
+from ykreplay.eventstore.model.releases import FOREIGN_ALLOCATIONS, RECOVERY_BEFORE_SCHEDULING
 from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.completeness import CHARGED, CREDITED
+from ykreplay.fsm.completeness import CHARGED, CREDITED, note_loss
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run
 from ykreplay.fsm.history import SettingsHistory
@@ -237,8 +237,14 @@ def foreign_pod_added(ledgers: Ledgers, event: e.ForeignPodAdded) -> None:
 
 @applies(e.ForeignPodRemoved)
 def foreign_pod_removed(ledgers: Ledgers, event: e.ForeignPodRemoved) -> None:
-    if event.node:
-        _vacate(ledgers, ledgers.node(event.node), event.pod or event.alias, event.resource)
+    if not event.node:
+        return
+    node, state = ledgers.node(event.node), ledgers.state
+    # A node that knows its foreign pods by UID credits only one that it has charged.
+    if event.pod and event.pod not in node.foreign and node.occupied_known and state.must_be(FOREIGN_ALLOCATIONS):
+        note_loss(state.completeness, state.known_since.seq, event.seq)
+        node.occupied_known = False
+    _vacate(ledgers, node, event.pod or event.alias, event.resource)
 
 
 @applies(e.ForeignPodResized)
@@ -253,7 +259,7 @@ def foreign_pod_resized(ledgers: Ledgers, event: e.ForeignPodResized) -> None:
 
 @applies(e.ForeignPodSkipped)
 def foreign_pod_skipped(ledgers: Ledgers, event: e.ForeignPodSkipped) -> None:
-    if event.node and event.alias:
+    if event.node and event.alias and not ledgers.state.must_be(FOREIGN_ALLOCATIONS):
         ledgers.node(event.node).uncounted[event.alias] = [ledgers.now]
 
 

@@ -199,3 +199,20 @@ def test_an_application_that_the_core_moves_was_answered_in_lost_lines(s):
     s.wait(20)
     conclusions = s.conclusions()
     assert (conclusions.findings, conclusions.runs[0].completeness.missing) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("release", "name", "found", "missing"),
+    [("1.5.2", {"alias": "ns/agent"}, ["adopted-uncounted"], 0), ("1.8.0", {"pod": uid("agent")}, [], 1)],
+)
+def test_a_foreign_pod_that_is_subtracted_by_uid_was_added_in_a_lost_line(release, name, found, missing):
+    s = Scenario(release)
+    for kind in (e.ForeignPodSkipped, e.OrphanAdopted):
+        s.add(kind, node="n1", alias="ns/agent")
+    s.wait(20)
+    s.add(e.ForeignPodRemoved, node="n1", resource={"vcore": 500}, **name)
+    conclusions = s.conclusions()
+    assert ([fault.pattern for fault in conclusions.faults], conclusions.runs[0].completeness.missing) == (
+        found,
+        missing,
+    )
