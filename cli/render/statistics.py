@@ -80,19 +80,20 @@ def _usage(statistics: Statistics, groups: Groups) -> Iterator[list[list[Any]]]:
         limited = not index and any(groups[name]["seconds_at_limit"] is not None for name in used)
         titles = [key.replace("mean_", "") for key in keys]
         rows: list[list[Any]] = [[unit_of(resource), *titles, *["at a limit"] * limited, "over time"]]
+        largest = round(max((own["peak"] for own in used.values()), default=0))
         for name, own in used.items():
             picture = sparkline(statistics.peaks(name, resource), max(own["peak"], own["maximum"] or 0))
             at_limit = [seconds(groups[name]["seconds_at_limit"])] * limited
-            rows.append([name, *(_amount(resource, own[key]) for key in keys), *at_limit, f"|{picture}|"])
+            rows.append([name, *(_amount(resource, own[key], largest) for key in keys), *at_limit, f"|{picture}|"])
         yield rows
 
 
-def _amount(resource: str, amount: float | None) -> str | None:
+def _amount(resource: str, amount: float | None, like: int) -> str | None:
     if amount is None:
         return None
     if resource == "vcore" or amount < 1000:
         return f"{round(amount / (1000 if resource == 'vcore' else 1), 2):g}"
-    return format_amount(resource, round(amount))
+    return format_amount(resource, round(amount), like)
 
 
 def statistics_rows(statistics: Statistics) -> tuple[list[str], list[list[Any]]]:
