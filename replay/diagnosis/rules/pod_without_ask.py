@@ -34,6 +34,7 @@ class ForgottenPod(PodEvidence):
     application: Application | None  # without its pods
     exists_at: Mark | None = None  # Kubernetes is seen to have the pod, with nothing to hold it back
     has_claims: bool | None = None
+    runs: bool = False
 
     def tell(self) -> Story:
         pod, application = self.pod, self.application or Application("")
@@ -70,7 +71,7 @@ class ForgottenPod(PodEvidence):
                 summary = f"{pod.label} runs with no allocation"
                 chain = cite(pod.task_at, f"the shim finds {pod.short} running; the core never takes it on")
             case "unknown-to-core":
-                summary = f"{pod.label} is {'running' if pod.node else 'Pending'}, and the core does not know it"
+                summary = f"{pod.label} is {'running' if self.runs else 'Pending'}, and the core does not know it"
                 chain = cite(self.first, f"Kubernetes has {pod.short}; the core has neither ask nor allocation for it")
             case _:
                 chain += cite(self.exists_at, "it has no claim or gate to wait for")
@@ -136,7 +137,8 @@ class PodWithoutAsk(Rule):
         application = self.state.application_of(pod)
         application = application and replace(application, pods={}, stages=[], placeholder_groups={}, held_by={})
         found = ForgottenPod(pattern, first, pod, application, exists_at, pod.info.claims if pod.info else None)
-        found.pod.node = pod.info.node if pod.info else pod.node
+        # The shim's cache gives a pod its node before it is bound, and keeps that if the binding fails.
+        found.runs = bool(pod.info and pod.info.node and pod.info.phase != "Pending")
         self.report(found, basis)
 
     def _replacing(self, pod: Pod) -> None:

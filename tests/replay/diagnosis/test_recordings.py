@@ -127,3 +127,10 @@ def test_taking_one_thing_from_a_healthy_log_gives_the_right_rule_and_pod(record
         )
         with replay.load(log) as incident:
             assert rules & {fault.rule for fault in incident.conclusions.faults if pod in fault.subjects}, pod
+
+
+def test_a_pod_whose_binding_failed_is_pending_although_the_cache_gives_it_a_node(recordings):
+    with replay.load(max((recordings / "2895-abandoned-pod-1.5.2").glob("dump-*"))) as incident:
+        assert [found.summary for found in incident.findings] == [
+            "default/batch-1 is Pending, and the core does not know it"
+        ]
