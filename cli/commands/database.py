@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ykreplay.cli.commands.options import db_option, imported, json_option, release_option
+from ykreplay.cli.render import waiting
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
@@ -90,7 +91,7 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
     from ykreplay.replay.derivation.refresh import stale_readings
     from ykreplay.replay.incident import Incident
 
-    with Database.open(db, notify=terminal.notice) as database:
+    with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         terminal.notice_lines(stale_readings(database))
         listed = [
             render_database.incident_json(Incident(EventLog(database, name))) for name in upkeep.incident_ages(database)
@@ -153,7 +154,7 @@ def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
     from ykreplay.eventstore.store.query import query
     from ykreplay.replay.derivation.refresh import refresh, stale_readings
 
-    with Database.open(db, notify=terminal.notice) as database:
+    with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         stale = refresh(database) if _DERIVED_NAMES.search(statement) else []
         terminal.notice_lines([*stale, *stale_readings(database)])
         with query(database, statement) as (columns, found):
@@ -206,7 +207,7 @@ def upgrade(db: str) -> None:
     from ykreplay.eventstore.store.schema import REVISIONS
     from ykreplay.replay.derivation.refresh import refresh, stale_readings
 
-    with Database(db, terminal.notice) as database:
+    with Database(db, terminal.notice) as database, waiting.shown():
         database.migrate(REVISIONS[-1])
         terminal.notice_lines([*refresh(database), *stale_readings(database)])
     terminal.show([f"{database.label} has format {REVISIONS[-1]}"])
@@ -258,7 +259,7 @@ def rebuild(db: str) -> int:
     from ykreplay.eventstore.store.database import Database
     from ykreplay.replay.derivation.refresh import refresh
 
-    with Database.open(db, notify=terminal.notice) as database:
+    with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         failures = refresh(database, from_scratch=True)
     terminal.show(failures or [f"rebuilt all that is derived in {database.label}"])
     return 3 if failures else 0

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -110,6 +110,16 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
     waiting.end()
     # With no thread of its own, the bar is safe beside the worker processes.
     columns = ("reading", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console(errors=True), transient=True, auto_refresh=False) as bar:
-        task = bar.add_task("reading", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+    bar = Progress(*columns, console=console(errors=True), transient=True, auto_refresh=False)
+    task = bar.add_task("reading", total=None)
+
+    def advance(done: int, total: int) -> None:
+        if done < total:
+            bar.update(task, completed=done, total=total, refresh=True)
+        elif bar.live.is_started:  # work may go on for long after the last byte
+            shown.close()
+            shown.enter_context(waiting.shown())
+
+    with ExitStack() as shown:
+        shown.enter_context(bar)
+        yield advance

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+from ykreplay.cli.render import waiting
 from ykreplay.cli.render.imports import overview_json
 from ykreplay.cli.render.terminal import Line, console, count, table, visible
 from ykreplay.replay.incident import Incident
@@ -67,6 +68,7 @@ def write_csv(columns: list[str], rows: Iterable[list[Any]]) -> None:
             return value
         return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)
 
+    waiting.end()
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(inert, columns))
     writer.writerows(map(inert, row) for row in rows)
