@@ -199,6 +199,9 @@ def joined_pods(parts: Iterable[PodHistory]) -> list[PodHistory]:
 
 def _continued(earlier: PodHistory, later: PodHistory) -> PodHistory:
     """A step counts when it was first taken, and the end is the last run's."""
+    if earlier.ending == "failed" and not earlier.bound and later.run > earlier.run and later.placed:
+        # Its first allocation was given back, so it held nothing until the next run placed it.
+        earlier = replace(earlier, placed=None, node=None, ended=None, ending="restart")
     known = {name: value for name in earlier.__struct_fields__ if (value := getattr(earlier, name)) is not None}
     if earlier.placed:
         known |= {name: getattr(earlier, name) for name in ("gang_since", "gang_until", "asked", "replacing")}

@@ -6,6 +6,7 @@ from support.scenario import Scenario
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import history
 from ykreplay.fsm.fold import Fold
+from ykreplay.fsm.state import Mark
 
 
 def histories(events):
@@ -98,3 +99,16 @@ def test_an_application_that_goes_round_keeps_a_short_state_and_a_whole_history(
     [application] = histories(s.events)[1]
     assert reasons(application) == ["New", "Accepted", "Running", *["Completing", "Running"] * 100]
     assert len(s.state().applications["app"].stages) < 100
+
+
+def test_a_pod_whose_binding_failed_holds_nothing_until_the_next_run_places_it():
+    def part(run, ending, **steps):
+        blank = dict.fromkeys(history.PodHistory.__struct_fields__)
+        marks = {step: Mark(seq, seq * SECOND) for step, seq in steps.items()}
+        return history.PodHistory(**blank | marks | {"uid": "u", "run": run, "node": f"n{run}", "ending": ending})
+
+    failed = part(1, "failed", added=1, asked=2, placed=3, ended=4, released=4)
+    [pod] = history.joined_pods(
+        [failed, part(2, "finished", added=6, asked=7, placed=8, bound=9, ended=20, released=20)]
+    )
+    assert (pod.placed.seq, pod.ended.seq, pod.node, pod.ending, pod.wait) == (8, 20, "n2", "finished", 8 * SECOND)
