@@ -27,6 +27,7 @@ _LANE_STATES = {
     "leaked": "leaked for a while",
     "leaked-for-good": "leaked for good",
 }
+_CHARTS = {"used": "in use", "limit": "limit", "unknown": "limit unknown"}
 _BREAKS = {
     "crash": "crash",
     "start": "restart",
@@ -72,9 +73,9 @@ def timeline(books: Books, findings: Sequence[Finding]) -> dict[str, Any]:
 def key_to(drawn: dict[str, Any]) -> dict[str, str]:
     """The words for each colour and mark that is drawn."""
     kinds = {state for lane in drawn["lanes"] for _, state in lane["changes"]}
-    kinds |= {band["kind"] for band in drawn["bands"]} | ({"limit", "unknown"} if drawn["charts"] else set())
+    kinds |= {band["kind"] for band in drawn["bands"]} | (set(_CHARTS) if drawn["charts"] else set())
     kinds |= {"cut" for lane in drawn["lanes"] if lane.get("ending") in ("failed", "preempted")}
-    words = _LANE_STATES | {"cut": "failed or preempted", "limit": "limit", "unknown": "limit unknown"} | _BREAKS
+    words = _LANE_STATES | {"cut": "failed or preempted"} | _CHARTS | _BREAKS
     return {kind: text for kind, text in words.items() if kind in kinds}
 
 

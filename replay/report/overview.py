@@ -166,6 +166,8 @@ def _pods(groups: list[Group]) -> int:
 def _waiting_since(pending: Pending) -> str:
     if (wait := pending.groups[0].waits[0]) is None:
         return "Unknown: the evidence does not show when the waits began."
+    if pending.time <= wait:
+        return f"The evidence is undated. Its longest wait is {format_duration(wait)}."
     return f"The longest wait began at {moment(pending.time - wait)}, {format_duration(wait)} before the end."
 
 

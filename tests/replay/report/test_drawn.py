@@ -11,6 +11,7 @@ from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.report import usage
 from ykreplay.replay.report.breaks import breaks
 from ykreplay.replay.report.lanes import lanes
+from ykreplay.replay.report.overview import overview
 from ykreplay.replay.report.walks import walks
 
 
@@ -66,3 +67,13 @@ def test_a_gap_runs_from_the_last_evidence_to_the_next(tmp_path):
     spans = {one.kind: [format_time(time)[11:19] for time in (one.since, one.until)] for one in found}
     assert spans["gap"] == ["16:37:20", "16:37:23"]
     assert spans["partial"][0] == "16:37:23"
+
+
+def test_an_undated_wait_gets_no_date(tmp_path):
+    (tmp_path / "events.txt").write_text(
+        "LAST SEEN   TYPE     REASON       OBJECT      MESSAGE\n"
+        "7m          Normal   Scheduling   pod/fig-0   grove/fig-0 is queued and waiting for allocation\n"
+    )
+    with replay.load(tmp_path) as incident:
+        said = {point.question: point.answer for point in overview(incident.stats(), incident.pending(), [])}
+    assert said["Since when"] == "The evidence is undated. Its longest wait is 7 min."
