@@ -138,6 +138,6 @@ def test_a_database_in_a_read_only_place_still_answers_after_an_upgrade_of_the_c
     before = (tmp_path / "ykreplay.db").read_bytes()
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
     assert cli("diagnose").status == 1
-    assert "out of date" in cli("sql", "SELECT 1").err
+    assert "out of date" in cli("sql", "SELECT count(*) FROM allocations").err
     assert cli("reread").status == 3
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
