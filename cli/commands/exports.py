@@ -48,7 +48,7 @@ def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -
     from ykreplay.cli.report.incident import incident_page
 
     with for_others(evidence, output, redact, mapping) as incident:
-        write(output, [incident_page(incident, redact)])
+        write(output, [incident_page(incident, redact)], counted=False)
 
 
 COMMANDS = (export, report)

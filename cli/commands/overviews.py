@@ -117,7 +117,7 @@ def compare(
         if html:
             from ykreplay.cli.report.comparing import compare_page
 
-            write(html, [compare_page(contrast, (a, b or a))])
+            write(html, [compare_page(contrast, (a, b or a))], counted=False)
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: b
     if html:
         from ykreplay.cli.report.comparing import what_if_page
 
-        write(html, [what_if_page(answer)])
+        write(html, [what_if_page(answer)], counted=False)
     if output:
         _write_run(output, answer.chosen if isinstance(answer, Sweep) else answer)
 

@@ -80,7 +80,8 @@ def refuse_overwriting(evidence: Evidence, incident: "Incident", written: list[P
             raise click.UsageError(f"writing {path} would destroy evidence, or the other output")
 
 
-def write(output: str, parts: Iterable[str]) -> None:
+def write(output: str, parts: Iterable[str], counted: bool = True) -> None:
+    """The lines of a page are not counted, as their number says nothing of it."""
     from ykreplay.cli.render import terminal, waiting
 
     lines = 0
@@ -91,4 +92,4 @@ def write(output: str, parts: Iterable[str]) -> None:
             file.write(terminal.harmless(part))
             lines += part.count("\n")
     if output != "-":
-        terminal.notice(f"wrote {output} ({terminal.count(lines, 'line')})")
+        terminal.notice(f"wrote {output}" + f" ({terminal.count(lines, 'line')})" * counted)
