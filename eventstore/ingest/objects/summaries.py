@@ -19,7 +19,7 @@ def _partition(answer: Fields) -> str:
         )
     elif not nodes and answer.has("capacity"):
         parts.append("no capacity, so nothing can be placed")
-    if states := [f"{counts.number(state)} {state}" for state in counts.raw if state != "total"]:
+    if states := [f"{counts.number(state)} {state}" for state in sorted(counts.raw) if state != "total"]:
         parts.append(f"applications: {', '.join(states)}")
     state = f" is {answer.text('state')}" if answer.text("state") else ""
     return f"partition {answer.text('name')}{state}: {'; '.join(parts) or 'no figures'}"
