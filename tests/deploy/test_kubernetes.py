@@ -134,7 +134,7 @@ def test_a_broken_kubeconfig_is_one_line(cli, tmp_path, text):
     assert (result.status, result.err.count("\n"), "s3cret" in result.err) == (2, 1, False)
 
 
-def test_the_pod_list_tells_what_became_of_an_abandoned_pod(recordings, tmp_path):
+def test_an_abandoned_pod_is_proven_with_or_without_the_pod_list(recordings, tmp_path):
     folder = recordings / "2895-abandoned-pod-1.5.2"
     documents = {stem: (folder / f"{stem}-1.json").read_bytes for stem in ("pods", "nodes")}
     verdicts, log = [], tmp_path / "empty.log"
@@ -145,4 +145,4 @@ def test_the_pod_list_tells_what_became_of_an_abandoned_pod(recordings, tmp_path
             scheduler.dump = (folder / "dump-1.json").read_bytes()
             recorder.round()
             verdicts += [(finding.severity, finding.summary) for finding in recorder.told]
-    assert verdicts[-1] == ("fault", "default/batch-1 is Pending, and the core does not know it") != verdicts[0]
+    assert verdicts == [("fault", "default/batch-1 is Pending, and the core does not know it")] * 2
