@@ -35,8 +35,12 @@ def blocks(text: str, key: str) -> Iterator[tuple[int, str]]:
 def why_unread(what: str, line: int, problem: str, text: str) -> str:
     """Some mail programs and Jira take the spaces off the start of each line."""
     if re.search(r"^(?:metadata|spec|queues):\n(?:name|labels|containers|template|- name: \S+\nqueues):", text, re.M):
-        return f"{what} that has lost its indentation at line {line}; give the file itself"
+        return lost_indentation(what, line)
     return f"{what} that is not valid YAML at line {line} ({problem})"
+
+
+def lost_indentation(what: str, line: int) -> str:
+    return f"{what} that has lost its indentation at line {line}; give the file itself"
 
 
 def _indent(line: str) -> int:

@@ -14,7 +14,6 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from ykreplay.eventstore.errors import StoreAway, StoreError, UsageError
 from ykreplay.eventstore.store import address, schema, scratch, waiting
 
-DEFAULT = "ykreplay.db"
 BLANK_SQLITE = Path(__file__).with_name("blank.sql")
 _ADVISORY_LOCK = 0x796B7265706C6179  # "ykreplay"
 _READ_ONLY_STATE = "25006"

@@ -3,7 +3,7 @@
 import re
 
 from ykreplay.eventstore.ingest.configuration import find_configuration
-from ykreplay.eventstore.ingest.pasted_yaml import unquoted, why_unread
+from ykreplay.eventstore.ingest.pasted_yaml import lost_indentation, unquoted, why_unread
 from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
 from ykreplay.eventstore.model.events import ConfigurationGiven
 
@@ -23,7 +23,7 @@ def read(context: Context) -> list[Found]:
     if (configuration := find_configuration(context.text, "the queue configuration")) is None:
         # With no indentation it can still be valid YAML, which means something else.
         if flat := _FLATTENED.search(text := unquoted(context.text)):
-            context.tally.note(why_unread("a queue configuration", text.count("\n", 0, flat.start()) + 1, "", text))
+            context.tally.note(lost_indentation("a queue configuration", text.count("\n", 0, flat.start()) + 1))
         return []
     # Among other words, broken YAML is as likely the paste's doing as the writer's.
     for flaw in configuration.flaws:
