@@ -15,7 +15,7 @@ from support.evidence import LEAK
 from support.kubernetes import HOME, MANIFESTS, cluster_in
 from support.recording import EMPTY_DUMP, recorder_of, stored, until
 from support.sandbox import kubernetes_program
-from ykreplay.cli.commands.recording import record
+from ykreplay.cli.main import ykreplay
 from ykreplay.eventstore.live import cluster as reading
 
 QUEUES = "partitions:\n  - name: default\n    queues:\n      - name: root\n"
@@ -29,7 +29,10 @@ def nodes(*numbers):
 def manifests_are_valid_restricted_and_give_only_reads(cluster):
     assert cluster.warnings == []
     [pod] = [thing["spec"]["template"]["spec"] for thing in MANIFESTS if thing["kind"] == "Deployment"]
-    assert record.make_context("record", pod["containers"][0]["args"][1:]).params["in_cluster"]
+    name, *arguments = pod["containers"][0]["args"]
+    # With its parent, as click keeps a command's help option from the first context that it sees.
+    parent = ykreplay.make_context("ykreplay", [name])
+    assert ykreplay.commands[name].make_context(name, arguments, parent).params["in_cluster"]
     account = {"Authorization": f"Bearer {cluster.token}"}
     for method, path in [
         ("GET", f"{HOME}/secrets"),
