@@ -79,10 +79,8 @@ def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: b
 def _write_run(output: str, comparison: "Comparison") -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.model import codec
-    from ykreplay.replay.simulation.run import simulate
 
-    events = simulate(comparison.changed.scenario, comparison.changed.typical_seed)
-    write(output, codec.to_lines(events))
+    write(output, codec.to_lines(comparison.changed.typical_events()))
     terminal.notice(f"it is one simulated run with {comparison.change} changed; any command reads it as evidence")
 
 

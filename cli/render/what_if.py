@@ -86,12 +86,12 @@ def _sides(comparison: Comparison) -> list[str]:
 
 def _side_by_side(comparison: Comparison) -> list[Line]:
     sides = _sides(comparison)
-    rows: list[list[str | None]] = [["queue", "", *sides]]
+    rows: list[list[str | None]] = [["queue", "", *sides, "single runs" * (len(comparison.changed.outcomes) > 1)]]
     for queue, group in comparison.groups.items():
         for name in ("pods", *shown_figures(group.values())):
-            rows.append(
-                [queue * (name == "pods"), WORDS.get(name, name), *(_cell(group[side], name) for side in sides)]
-            )
+            ends = dict.fromkeys(spelled(name, end) for end in comparison.changed.spread(queue).get(name, ()))
+            cells = [*(_cell(group[side], name) for side in sides), " to ".join(ends) * (len(ends) > 1)]
+            rows.append([queue * (name == "pods"), WORDS.get(name, name), *cells])
     return table(rows)
 
 

@@ -168,6 +168,7 @@ class Comparison:
             "effects": [vars(effect) for effect in self.effects],
             "rejected_applications": dict(self.changed.rejections),
             "runs": len(self.changed.outcomes),
+            "spread": {queue: self.changed.spread(queue) for queue in self.changed.mean},
             "not_modelled": self.not_modelled,
             "assumptions": self.baseline.scenario.assumptions,
         }

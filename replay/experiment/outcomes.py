@@ -1,10 +1,13 @@
 """What came of a run, real or simulated, for each queue. Both are read from the same histories by the same code."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from ykreplay.eventstore.model.events import KINDS, ApplicationRejected, Event
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import history
 from ykreplay.fsm.history import ApplicationHistory, History, PodHistory
 from ykreplay.replay.diagnosis.checker import Checker
@@ -12,6 +15,7 @@ from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.diagnosis.rules.gang_deadlock import GangDeadlock
 from ykreplay.replay.explain.stats.figures import figures_by_queue
+from ykreplay.replay.extraction.sightings import rounded
 from ykreplay.replay.scenario.workload import Scenario, kubernetes_name
 from ykreplay.replay.simulation.run import simulate, start_of
 
@@ -26,6 +30,7 @@ DEADLOCK = GangDeadlock.name
 
 _MOST_RUNS = 20
 _PODS_FOR_ALL_RUNS = 10_000  # in a larger workload chance evens out by itself
+_EVEN_STEPS = (0.754877666, 0.569840291)  # of the R2 sequence, which covers a square evenly with any number of points
 
 
 def outcome_of(
@@ -49,7 +54,17 @@ def outcome_of(
     }
 
 
+def _with_clocks_moved(scenario: Scenario, seed: int) -> Scenario:
+    """Pods of one second, or of one tick, are equals, and where those begin is chance. Seed 0 moves nothing."""
+    second, tick = (seed * step % 1 for step in _EVEN_STEPS)
+    timing = scenario.timing
+    first_tick = timing.first_tick + rounded(int(tick * timing.tick))
+    start = start_of(scenario) + rounded(int(second * SECOND))
+    return replace(scenario, start=start, timing=replace(timing, first_tick=first_tick))
+
+
 def run_once(scenario: Scenario, seed: int, rejections: Counter[str] | None = None) -> Outcome:
+    scenario = _with_clocks_moved(scenario, seed)
     checker = Checker(rules=[GangDeadlock])  # the model breaks no other rule
     parts = checker.fold.histories = list[History]()
     checker.apply_all(_numbered(simulate(scenario, seed), rejections))
@@ -98,16 +113,21 @@ class Runs:
     def values(self, queue: str, name: str) -> list[float]:
         return [value for outcome in self.outcomes if (value := outcome.get(queue, {}).get(name)) is not None]
 
-    @property
-    def typical_seed(self) -> int:
-        """That of the run whose waits are nearest to the mean."""
+    def spread(self, queue: str) -> dict[str, tuple[float, float]]:
+        """The least and the greatest of each figure."""
+        known = {name: self.values(queue, name) for name in self.mean.get(queue, ())}
+        return {name: (min(values), max(values)) for name, values in known.items() if values}
+
+    def typical_events(self) -> Iterator[Event]:
+        """Those of the run whose waits are nearest to the mean."""
 
         def distance(outcome: Outcome) -> float:
             return sum(
                 abs((f["mean_wait"] or 0) - (self.mean[queue]["mean_wait"] or 0)) for queue, f in outcome.items()
             )
 
-        return self.outcomes.index(min(self.outcomes, key=distance))
+        seed = self.outcomes.index(min(self.outcomes, key=distance))
+        return simulate(_with_clocks_moved(self.scenario, seed), seed)
 
 
 def _mean(values: list[float]) -> float | None:

@@ -47,7 +47,7 @@ def test_maxapplications_avoids_the_deadlock_and_every_command_reads_the_run(cli
         [f["rule"] for f in cli("diagnose", name, "--json").json["findings"]] for name in ("same.jsonl", "cured.jsonl")
     ] == [["gang-deadlock"], []]
     stats = cli("stats", "cured.jsonl", "--json").json["groups"]["root.my-dev"]
-    assert stats["mean_wait"] == pytest.approx(group["changed"]["mean_wait"], abs=0.01)
+    assert stats["mean_wait"] in [pytest.approx(end, abs=0.01) for end in answer["spread"]["root.my-dev"]["mean_wait"]]
     assert cli("compare", "same.jsonl", "cured.jsonl", "--json").json["differences"]
     for command in (["why", "gang-c-0"], ["stats"], ["pending"], ["debug", "-c", "step"], ["state"]):
         result = cli(*command, "same.jsonl")
@@ -84,8 +84,18 @@ def test_who_gains_and_who_loses(cli, day):
         ("root.a", "gains"),
         ("root.b", "loses"),
     ]
-    assert [side and side["mean_wait"] for side in answer["groups"]["root.a"].values()] == [None, 17.5, 2.5]
+    waits = [side and side["mean_wait"] for side in answer["groups"]["root.a"].values()]
+    assert waits == [None, pytest.approx(17.5, abs=0.05), pytest.approx(2.5, abs=0.05)]
     assert {effect.verdict for effect in replay.what_if(day, settings="root.idle:max.vcore=2").effects} == {"same"}
+
+
+def test_runs_differ_in_where_the_tick_falls_and_their_range_is_shown(cli, day):
+    """A new application waits for three ticks, the first of which comes within a second."""
+    arguments = "what-if", day, "--set", "root.a:max.vcore=4"
+    least, most = cli(*arguments, "--json").json["spread"]["root.a"]["mean_wait"]
+    assert (least, most) == pytest.approx((2, 3), abs=0.1)
+    assert f"{least:.1f} s to {most:.1f} s" in cli(*arguments).out
+    assert "single runs" not in cli(*arguments, "--runs", 1).out
 
 
 def test_a_whole_configuration_that_lacks_a_queue_rejects_its_applications(cli, day, tmp_path):
