@@ -63,13 +63,11 @@ def test_sql_reaches_no_file(cli, db, tmp_path, statement):
 
 def interrupted(cli, *command):
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer.start()
     try:
         return cli(*command).status
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, before)
 
 
 def test_ctrl_c_ends_a_wait_for_a_lock_while_it_is_still_held(cli):
