@@ -1,6 +1,8 @@
 """Events in, state out. The fold mirrors the scheduler: it never throws on a mistake, and never repairs one."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -8,7 +10,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
 from ykreplay.fsm.handlers import cluster, core, dumps, given, kubectl, lists, runs, shim
-from ykreplay.fsm.handlers.registry import HANDLERS
+from ykreplay.fsm.handlers.registry import HANDLERS, Handler
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.state import LOG_LAG, Mark, Pod, State
 
@@ -24,6 +26,9 @@ _MAX_FAILED_APPLICATIONS = 2_000
 _DRIVING = (e.ApplicationPlaced, e.ApplicationMoved, e.AskAdded, e.AskRemoved, e.Allocated, e.AllocationReleased)
 # These may follow a silence in which anything could have happened.
 _AFTER_SILENCE = frozenset({e.Gap, e.ProcessStarted})
+_BREAKS = _AFTER_SILENCE | {e.ProcessStopped, e.ProcessCrashed, e.DumpTaken}
+
+_HANDLERS: dict[type[e.Event], Handler] = dict.fromkeys(e.KINDS.values(), lambda *_: None) | HANDLERS
 
 # JSON, because a wrong total can outgrow 64 bits.
 _encode = msgspec.json.Encoder().encode
@@ -43,24 +48,32 @@ class Fold(Ledgers):
         """`on_tick` runs once for each second of evidence, with the clock moved on and the state not yet changed."""
         super().__init__(state or State())
         self._on_tick = on_tick
+        self.on_break: Callable[[e.Event], None] | None = None  # runs before an event that may end what is known
+        self._handlers = _HANDLERS.copy()
 
-    def apply_all(self, events: Iterable[e.Event]) -> State:
-        for event in events:
-            self.apply(event)
-        return self.state
+    def after(self, kinds: Iterable[type[e.Event]], hook: Callable[[Any], None]) -> None:
+        for kind in kinds:
+            self._handlers[kind] = partial(_followed, self._handlers[kind], hook)
 
     def apply(self, event: e.Event) -> None:
-        state, seq, time, kind = self.state, event.seq, event.time, type(event)
-        if event.origin == "log" and state.run and kind not in _AFTER_SILENCE:
-            if time > state.log_time:
-                state.log_time = time
-                self._advance(time)
-            self.now = Mark(seq, time)
-        else:
-            self._approach(event)
-        self.state.seq = seq
-        if handler := HANDLERS.get(kind):
-            handler(self, event)
+        self.apply_all((event,))
+
+    def apply_all(self, events: Iterable[e.Event]) -> State:
+        handlers, breaks = self._handlers, _BREAKS
+        for event in events:
+            state, seq, time, kind = self.state, event.seq, event.time, type(event)
+            if event.origin == "log" and state.run and kind not in breaks:
+                if time > state.log_time:
+                    state.log_time = time
+                    self._advance(time)
+                self.now, state.seq = Mark(seq, time), seq
+            else:
+                if self.on_break and kind in breaks:
+                    self.on_break(event)
+                self._approach(event)
+                self.state.seq = seq
+            handlers[kind](self, event)
+        return self.state
 
     def _approach(self, event: e.Event) -> None:
         state, time = self.state, event.time
@@ -155,6 +168,11 @@ class Fold(Ledgers):
             del state.failed_applications[name := next(iter(state.failed_applications))]
             if (application := state.applications.get(name)) and not application.alive and not application.pods:
                 del state.applications[name]
+
+
+def _followed(handler: Handler, hook: Callable[[Any], None], ledgers: Ledgers, event: e.Event) -> None:
+    handler(ledgers, event)
+    hook(event)
 
 
 def _is_idle(pod: Pod) -> bool:

@@ -6,13 +6,12 @@ fields. Those other fields repeat (one edge, one size), so a few thousand texts 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count
-from operator import attrgetter
+from itertools import count, islice
 
 import msgspec
 from blake3 import blake3
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event, Notice
@@ -39,7 +38,7 @@ NO_ROWS = Rows([], [], [[] for _ in NAME_FIELDS], [], [None], [])
 
 
 def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
-    """Every event that is stored passes here, so this is where its types are checked."""
+    """Every event that is stored passes here, so this is where its types are checked. There must be one."""
     try:
         return _pack_checked(events)
     except (TypeError, ValueError, OverflowError):
@@ -52,9 +51,8 @@ def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
 
 def _pack_checked(events: Sequence[Event]) -> Rows:
     bare = [replace(e, time=0, line=0, pod=None, application=None, node=None, alias=None, peer=None) for e in events]
-    details = codec.encode_lines(bare).splitlines()
-    columns = [map(attrgetter(field), events) for field in NAME_FIELDS]
-    rows = number([e.time for e in events], [e.line for e in events], columns, details)
+    times, lines, *columns = islice(zip(*map(astuple, events), strict=False), 2 + len(NAME_FIELDS))
+    rows = number(list(times), list(lines), columns, map(codec.encode, bare))
     for name in rows.names[1:]:
         if type(name) is not str or len(name) > MAX_NAME_LENGTH or "\0" in name:
             raise ValueError("not a name")
@@ -75,7 +73,9 @@ def _or_notice(event: Event) -> Event:
     return event
 
 
-def number(times: list[int], lines: list[int], columns: Iterable[Iterable[str | None]], details: list[bytes]) -> Rows:
+def number(
+    times: list[int], lines: list[int], columns: Iterable[Iterable[str | None]], details: Iterable[bytes]
+) -> Rows:
     names: dict[str | None, int] = defaultdict(count(1).__next__, {None: 0})
     distinct: dict[bytes, int] = defaultdict(count().__next__)
     name_columns = [list(map(names.__getitem__, column)) for column in columns]

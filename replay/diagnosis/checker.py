@@ -23,7 +23,6 @@ from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.rules import RULES
 
 _POD, _APPLICATION, _NODE = "pod", "application", "node"
-_BREAKS = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed, e.Gap, e.DumpTaken)
 
 _ANY_EVIDENCE: Any = reduce(or_, (kind for rule in RULES for kind in rule.reports))
 _decode_memory: Callable[[bytes], Memory] = msgspec.json.Decoder(MemoryOf[_ANY_EVIDENCE]).decode
@@ -37,28 +36,23 @@ class Checker:
         self, state: State | None = None, memory: Memory | None = None, rules: Iterable[type[Rule]] = RULES
     ) -> None:
         self.fold, self.memory = Fold(state, self._tick), memory or Memory()
-        self.fold.on_refused = self._refused
+        self.fold.on_refused, self.fold.on_break = self._refused, self._before_break
         self._context = Context(self.fold, self.memory)
         self.rules = [rule(self._context) for rule in rules]
         self._checks = {kind: self._having(f"check_{kind}") for kind in (_POD, _APPLICATION, _NODE)}
         self._settled_checks: Hooks = [
             rule.check_pod for rule in self.rules if rule.has("check_pod") and not rule.skips_settled
         ]
-        self._hooks: dict[type[e.Event], tuple[Hooks, Hooks]] = {}
-        self._hook(_BREAKS, 0, self._before_break)
-        self._hook((e.DumpTaken,), 1, self._after_dump)
-        self._hook((e.PodsListed, e.NodesListed), 1, self._after_list)
-        self._hook((e.ProcessStarted, e.Gap, e.ReleaseIdentified, e.ProcessCrashed), 1, lambda _: self._note_run())
-        self._hook((e.Notice, e.AskRejected), 1, lambda event: complaints.count(self.memory.complaints, event))
+        after = self.fold.after
+        after((e.DumpTaken,), self._after_dump)
+        after((e.PodsListed, e.NodesListed), self._after_list)
+        after((e.ProcessStarted, e.Gap, e.ReleaseIdentified, e.ProcessCrashed), lambda _: self._note_run())
+        after((e.Notice, e.AskRejected), lambda event: complaints.count(self.memory.complaints, event))
         for rule in self.rules:
-            self._hook(rule.after_kinds, 1, rule.after)
+            after(rule.after_kinds, rule.after)
 
     def _having(self, hook: str) -> Hooks:
         return [getattr(rule, hook) for rule in self.rules if rule.has(hook)]
-
-    def _hook(self, kinds: Iterable[type[e.Event]], side: int, hook: Callable[[Any], None]) -> None:
-        for kind in kinds:
-            self._hooks.setdefault(kind, ([], []))[side].append(hook)
 
     def _refused(self, event: e.Transition, move: Move) -> None:
         for rule in self.rules:
@@ -73,17 +67,7 @@ class Checker:
         return cls(fold.from_bytes(state), _decode_memory(memory))
 
     def apply_all(self, events: Iterable[e.Event]) -> None:
-        apply, hooks_of = self.fold.apply, self._hooks.get
-        for event in events:
-            hooks = hooks_of(type(event))
-            if hooks is None:
-                apply(event)
-                continue
-            for hook in hooks[0]:
-                hook(event)
-            apply(event)
-            for hook in hooks[1]:
-                hook(event)
+        self.fold.apply_all(events)
 
     def concluded(self) -> "Checker":
         """A copy that has looked at everything once more, as if the evidence ended here."""

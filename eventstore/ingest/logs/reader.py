@@ -8,13 +8,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from io import BytesIO
 from typing import Any
 
 import msgspec
 
 from ykreplay.eventstore.ingest import stacks
 from ykreplay.eventstore.ingest.logs import messages
-from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, LEVELS, reflow, salvage_fields
+from ykreplay.eventstore.ingest.logs.columns import QUIET_LEVELS, Head, split_record
+from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, reflow, salvage_fields
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
 from ykreplay.eventstore.ingest.logs.unwrap import unwrap
 from ykreplay.eventstore.ingest.registry import Place
@@ -29,12 +31,8 @@ INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
-_MAX_REMEMBERED = 2000  # messages to ignore
-# The admission controller is another process, with some of the same messages.
-# A comparison rules it out faster than any other test.
-_ADMISSION, _AFTER_ADMISSION = "admission", "ae"
+_MAX_REMEMBERED = 2000  # heads, and messages to ignore
 _MARKUP_IN_RECORDS = ("](http", "|http", "\xa0")
-_QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
 _KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
 _KLOG_LEVELS = {"W": "WARN", "E": "ERROR", "F": "FATAL"}
 _MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError)
@@ -52,7 +50,8 @@ def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
         if place.opens and any(markup in text for markup in _MARKUP_IN_RECORDS):
             raise _NotAsWritten
         reader = _Reader(place, strict=True)
-        reader.read(enumerate(text.split("\n"), place.first_line))
+        lines = map(bytes.decode, BytesIO(text.encode(errors="replace")))  # in half the time of `split`
+        reader.read(enumerate(lines, place.first_line))
         if not reader.records:
             raise _NotAsWritten
     except _NotAsWritten:
@@ -61,9 +60,9 @@ def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
         for index, stream in enumerate(unwrap(text, place.first_line, place.head, reader.tally)):
             if index:
                 reader.open_track()
-            lines = reflow(stream)
-            reader.read(lines)
-            restored += [line for _, line in lines]
+            records = reflow(stream)
+            reader.read(records)
+            restored += [line for _, line in records]
         text = "\n".join(restored)
     return reader.finish(text), reader.tally
 
@@ -85,21 +84,26 @@ class _Reader:
         self.fatal = False
 
     def read(self, lines: Iterable[tuple[int, str]]) -> None:
-        readers, floods, ignored = messages.READERS, messages.FLOODS, dict[str, int]()
-        plain = {message: reader for message, reader in readers.items() if message not in floods}
+        """A line may still have its newline."""
+        heads, ignored = dict[str, Head](), dict[str, int]()
         append = self.tracks[-1].append
         stamp, second, endings, base, time, last = "", "", dict[str, int](), 0, self.time, self.line
         unusual = True  # something is waiting for the next record
         for number, text in lines:
-            parts = text.split("\t")
-            count = len(parts)
-            if count < 4 or parts[1] not in LEVELS:
-                if text:
-                    self.time, self.line, unusual = time, last, True
-                    self._stray(number, text)
-                continue
+            written, _, rest = text.partition("\t")
+            between, _, fields = rest.rpartition("\t")
+            if (head := heads.get(between)) is None:
+                text = text.removesuffix("\n")
+                if (record := split_record(text)) is None:
+                    if text:
+                        self.time, self.line, unusual = time, last, True
+                        self._stray(number, text)
+                    continue
+                head, fields = record
+                if fields and len(heads) < _MAX_REMEMBERED:
+                    heads[between] = head
             before, previous = time, last
-            if (written := parts[0]) != stamp:
+            if written != stamp:
                 if written[:20] == second and (fraction := endings.get(written[20:])) is not None:
                     time = base + fraction
                 else:
@@ -112,19 +116,13 @@ class _Reader:
                 if time < before - JUMP_BACK:
                     unusual = True
             last = number
-            if count == 6:
-                message, fields = parts[4], parts[5]
-            else:
-                message, fields = _message_and_fields(parts)
             if unusual:
                 self.time, self.line = before, previous
                 self._resume(time)
                 append = self.tracks[-1].append
                 unusual = self.gap is not None
-            reader = plain.get(message)
-            if parts[1] == "FATAL" or parts[2] < _AFTER_ADMISSION:
-                pass  # these take no short cut
-            elif reader is not None and not unusual and stamp:
+            message, reader = head.message, head.reader
+            if reader is not None and not unusual and stamp:
                 try:
                     event = reader(time, number, _decode_fields(fields))
                 except (*_MISREAD, RecursionError):
@@ -135,13 +133,14 @@ class _Reader:
                     else:
                         ignored[message] = ignored.get(message, 0) + 1
                     continue
-            elif message in floods and self._repeats((message, floods[message](fields)), time):
-                continue
-            elif reader is None and parts[1] in _QUIET_LEVELS and message in ignored:
+            elif head.is_idle and message in ignored:
                 ignored[message] += 1
                 continue
+            fields = fields.removesuffix("\n")
+            if head.flood and self._repeats((message, head.flood(fields)), time):
+                continue
             self.time, self.line = before, previous
-            if not self._name(time, number, parts, message, fields) and len(ignored) < _MAX_REMEMBERED:
+            if not self._name(time, number, head, fields, bool(written)) and len(ignored) < _MAX_REMEMBERED:
                 ignored.setdefault(message, 0)
             unusual = self.gap is not None or self.fatal
         self.time, self.line = time, last
@@ -195,11 +194,11 @@ class _Reader:
         if count:
             self.ignored[_without_details(message[:80])] += count
 
-    def _name(self, time: int, number: int, parts: list[str], message: str, text: str) -> bool:
+    def _name(self, time: int, number: int, head: Head, text: str, is_stamped: bool) -> bool:
         """The careful way to read one record. False if no record with this message matters."""
-        level, reader = parts[1], messages.READERS.get(message)
+        level, message, reader = head.level, head.message, messages.READERS.get(head.message)
         starts = message.startswith(messages.BANNER) or message in messages.START_MESSAGES
-        if parts[2].startswith(_ADMISSION) or (reader is None and level in _QUIET_LEVELS and not starts):
+        if head.is_foreign or (reader is None and level in QUIET_LEVELS and not starts):
             self._ignore(message)
             return starts or reader is not None
         flood = messages.FLOODS.get(message)
@@ -207,7 +206,7 @@ class _Reader:
         if level != "FATAL" and self._repeats(key, time):
             return True
         fields, partial = self._fields(text)
-        partial |= not parts[0]
+        partial |= not is_stamped
         if starts:
             self._start(time, number, message, fields)
             return True
@@ -372,11 +371,3 @@ def _endings(zone: str) -> dict[str, int]:
 @lru_cache(maxsize=_MAX_REMEMBERED)
 def _without_details(message: str) -> str:
     return re.sub(r"\d+|[:{(].*", "", message).strip()
-
-
-def _message_and_fields(parts: list[str]) -> tuple[str, str]:
-    """1.3 has no logger column, and a record may have no fields."""
-    rest = parts[3:] if ".go:" in parts[2] else parts[4:]
-    if len(rest) > 1 and rest[-1].startswith(("{", "\\{")):
-        return "\t".join(rest[:-1]), rest[-1]
-    return "\t".join(rest).rstrip(), ""
