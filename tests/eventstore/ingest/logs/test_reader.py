@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.shapes import TEXT
 from ykreplay.eventstore.ingest import reading
 from ykreplay.eventstore.ingest.files import Evidence
-from ykreplay.eventstore.ingest.logs import Place, read_log, reader
+from ykreplay.eventstore.ingest.logs import Place, columns, read_log, reader
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
 from ykreplay.eventstore.model import releases
 
@@ -37,6 +37,11 @@ def test_a_fatal_record_is_a_crash_and_the_admission_controller_is_ignored_whate
     assert kinds(before + record(1, "INFO", "admission.webhook", body) * 3) == kinds(before)
 
 
+def without_short_cuts(text):
+    found = columns.split_record(text)
+    return found and (columns.Head(found[0].level, found[0].message, found[0].is_foreign), found[1])
+
+
 @given(
     st.lists(
         st.tuples(
@@ -51,7 +56,8 @@ def test_the_short_cuts_agree_with_the_careful_way(records):
     text = "".join(record(index * 7 % 60, *one) for index, one in enumerate(records)) + TEXT
     fast = read_log(text, Place())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "_AFTER_ADMISSION", "~")  # any logger may be the admission controller's
+        patch.setattr(reader, "split_record", without_short_cuts)
+        patch.setattr(reader, "_MAX_REMEMBERED", 0)
         assert read_log(text, Place()) == fast
 
 
