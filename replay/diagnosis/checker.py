@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable
 from functools import reduce
+from itertools import repeat
 from operator import or_
 from typing import Any
 
@@ -82,7 +83,8 @@ class Checker:
         pods, when = state.pods, (memory.last_tick or state.clock - SECOND) + SECOND + GRACE
         self._context.begin_round(after=memory.last_tick)
         memory.last_tick = state.clock
-        touched = [uid for uid in state.touched_pods if (pod := pods.get(uid)) and self._concerns_a_rule(pod)]
+        every = bool(self._settled_checks)
+        touched = [uid for uid in state.touched_pods if (pod := pods.get(uid)) and (every or not pod.settled)]
         if memory.open:
             touched += [uid for uid in state.touched_pods if f"{_POD}:{uid}" in memory.open]
         for kind, keys in ((_POD, touched), (_APPLICATION, list(state.touched_applications))):
@@ -91,12 +93,9 @@ class Checker:
         due: dict[tuple[str, str], None] = {}
         while memory.deadlines and memory.deadlines[0][0] <= state.clock:
             _, kind, keys = heapq.heappop(memory.deadlines)
-            due.update(((kind, key), None) for key in keys)
+            due.update(dict.fromkeys(zip(repeat(kind), keys)))
         for kind, key in due if state.down_at is None else ():
             self._check(kind, key)
-
-    def _concerns_a_rule(self, pod: Pod) -> bool:
-        return not pod.settled or bool(self._settled_checks)
 
     def _subject(self, kind: str, key: str) -> Subject | None:
         state = self.fold.state
@@ -105,12 +104,16 @@ class Checker:
     def _check(self, kind: str, key: str) -> None:
         state, memory, context, owner = self.fold.state, self.memory, self._context, f"{kind}:{key}"
         subject, checks = self._subject(kind, key), self._checks[kind]
-        if memory.due.get(owner, state.clock + 1) <= state.clock:
+        if owner in memory.due and memory.due[owner] <= state.clock:
             del memory.due[owner]
-        if isinstance(subject, Pod):
-            checks = [] if _is_stale(subject, state) else self._settled_checks if subject.settled else checks
+        if isinstance(subject, Pod) and subject.settled:
+            checks = self._settled_checks
+        if subject is None or (checks and isinstance(subject, Pod) and _is_stale(subject, state)):
+            checks = []
+        if not checks and owner not in memory.open:
+            return
         context.owner, context.reported = owner, []
-        for check in checks if subject is not None else ():
+        for check in checks:
             check(subject)
         if owner in memory.open:
             self._close(owner, subject)
@@ -144,7 +147,7 @@ class Checker:
         if state.down_at is not None:
             return
         context.begin_round()
-        owners = [(_POD, uid) for uid, pod in state.pods.items() if self._concerns_a_rule(pod)]
+        owners = [(_POD, uid) for uid, pod in state.pods.items() if self._settled_checks or not pod.settled]
         owners += [(_APPLICATION, name) for name in state.applications]
         owners += [(kind, key) for kind, _, key in (owner.partition(":") for owner in self.memory.open) if key]
         owners += [(_NODE, key) for _, kind, keys in self.memory.deadlines if kind == _NODE for key in keys]
@@ -242,8 +245,10 @@ def _is_listed_since(subject: Subject | None, confirmed: Mark | None) -> bool:
 
 def _is_stale(pod: Pod, state: State) -> bool:
     """Part of what is believed of it dates from before a gap, and no dump has renewed it."""
+    if state.whole:
+        return False
     marks = (pod.phase_at, pod.task_at, pod.on_node_at if pod.on_node else None)
-    return not state.whole and any(mark and mark.seq < state.known_since.seq for mark in marks)
+    return any(mark and mark.seq < state.known_since.seq for mark in marks)
 
 
 def _is_quiet(dump: e.DumpTaken) -> bool:
