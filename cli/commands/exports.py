@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ykreplay.cli.commands.options import Evidence, reads_evidence
-from ykreplay.cli.commands.writing import for_others, write, writes_file
+from ykreplay.cli.commands.writing import events_for_others, for_others, write, writes_file
 
 
 @click.command()
@@ -23,16 +23,16 @@ def export(evidence: Evidence, finding: int | None, form: Any, output: str, reda
 
     Example: ykreplay export incident/ --finding 1 --format jira --redact -o ticket.txt
     """
-    from ykreplay.eventstore.model import codec
     from ykreplay.replay.export.excerpt import least_evidence
     from ykreplay.replay.export.ticket import ticket
 
     if form and finding is None:
         raise click.UsageError("--format needs --finding")
-    with for_others(evidence, output, redact, mapping) as incident:
-        if finding is None:
-            write(output, codec.to_lines(incident.events()))
-            return
+    if finding is None:
+        with events_for_others(evidence, output, redact, mapping) as events:
+            write(output, events.json_lines())
+        return
+    with for_others(evidence, output, redact, mapping, histories=False) as incident:
         excerpt = least_evidence(incident, incident.finding(finding))
         write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
 

@@ -78,9 +78,9 @@ def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: b
 
 def _write_run(output: str, comparison: "Comparison") -> None:
     from ykreplay.cli.render import terminal
-    from ykreplay.eventstore.model import codec
+    from ykreplay.eventstore.store.json_lines import lines_of_events
 
-    write(output, codec.to_lines(comparison.changed.typical_events()))
+    write(output, lines_of_events(comparison.changed.typical_events()))
     terminal.notice(f"it is one simulated run with {comparison.change} changed; any command reads it as evidence")
 
 

@@ -11,7 +11,10 @@ import click
 from ykreplay.cli.commands.options import Command, Evidence
 
 if TYPE_CHECKING:
+    from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
     from ykreplay.replay.incident import Incident
+
+_MOST_EVENTS_CHECKED = 100_000  # a second diagnosis would take longer than the export
 
 
 def _not_standard_output(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
@@ -50,26 +53,58 @@ def writes_file(command: Command) -> Command:
 
 
 @contextmanager
-def for_others(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> Iterator["Incident"]:
-    import json
+def for_others(
+    evidence: Evidence, output: str, redact: bool, mapping: str | None, histories: bool = True
+) -> Iterator["Incident"]:
+    with _opened_beside(evidence, output, redact, mapping, histories) as incident:
+        shown, names = _masked(incident, histories) if redact else (incident, {})
+        yield shown
+        _write_mapping(mapping, names)
 
+
+@contextmanager
+def events_for_others(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> Iterator["OrderedEvents"]:
     from ykreplay.cli.render import terminal
     from ykreplay.replay.export import redacting
 
+    with _opened_beside(evidence, output, redact, mapping, histories=False) as incident:
+        if redact and len(incident) > _MOST_EVENTS_CHECKED:
+            events, names = redacting.redacted_events(incident)
+            terminal.notice("whether pseudonyms change the findings is not checked at this size; diagnose the output")
+        else:
+            shown, names = _masked(incident, histories=False) if redact else (incident, {})
+            events = shown.ordered
+        yield events
+        _write_mapping(mapping, names)
+
+
+@contextmanager
+def _opened_beside(
+    evidence: Evidence, output: str, redact: bool, mapping: str | None, histories: bool
+) -> Iterator["Incident"]:
     if mapping and not redact:
         raise click.UsageError("--mapping needs --redact")
-    with evidence.opened() as incident:
+    with evidence.opened(histories) as incident:
         refuse_overwriting(evidence, incident, [Path(path).resolve() for path in (output, mapping) if path])
-        if not redact:
-            yield incident
-            return
-        masked, names = redacting.redacted(incident)
-        if not redacting.same_findings(incident, masked):
-            terminal.notice("the findings differ under pseudonyms; read the output before you pass it on")
-        yield masked
-        if mapping:
-            with open(mapping, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                json.dump(names, file, indent=1)
+        yield incident
+
+
+def _masked(incident: "Incident", histories: bool) -> tuple["Incident", dict[str, str]]:
+    from ykreplay.cli.render import terminal
+    from ykreplay.replay.export import redacting
+
+    masked, names = redacting.redacted(incident, histories)
+    if not redacting.same_findings(incident, masked):
+        terminal.notice("the findings differ under pseudonyms; read the output before you pass it on")
+    return masked, names
+
+
+def _write_mapping(mapping: str | None, names: dict[str, str]) -> None:
+    import json
+
+    if mapping:
+        with open(mapping, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            json.dump(names, file, indent=1)
 
 
 def refuse_overwriting(evidence: Evidence, incident: "Incident", written: list[Path]) -> None:

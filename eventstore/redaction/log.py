@@ -1,17 +1,18 @@
 """An incident's log as it reads with pseudonyms. Nothing stored is changed."""
 
 from collections.abc import Iterable
+from itertools import count
 
 import msgspec
 from msgspec.structs import replace
 
-from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.redaction.events import EventRedactor
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog, Source
 from ykreplay.eventstore.store.pieces import compress, decompress
-from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, assemble, templates
+from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, picked, templates
 
 
 class RedactedLog(EventLog):
@@ -34,31 +35,27 @@ class RedactedLog(EventLog):
         redact = EventRedactor(self.names, naming_only=True)
         try:
             for batch in self.batches():
-                _name(self._rows(batch), redact)
+                _name(self._real_rows(batch), redact)
         except (ValueError, KeyError) as error:
             raise self.damaged(error) from error
 
-    def _rows(self, batch: BatchInfo) -> Rows:
+    def _real_rows(self, batch: BatchInfo) -> Rows:
         """Every batch is read at least twice. Compressed, they take a thirtieth of the log's size."""
         if batch.id in self._kept:
             return Rows(*msgspec.msgpack.decode(decompress(self._kept[batch.id])))
-        rows = self.stored_rows(batch.id, batch.first_id, batch.count)
+        rows = super().rows(batch)
         self._kept[batch.id] = compress(msgspec.msgpack.encode(rows))
         return rows
 
-    def _read(self, batch: BatchInfo) -> list[Event]:
-        try:
-            return self._masked(self._rows(batch), batch.source)
-        except (ValueError, KeyError) as error:
-            raise self.damaged(error) from error
-
-    def _masked(self, rows: Rows, source: int) -> list[Event]:
+    def rows(self, batch: BatchInfo) -> Rows:
         """Names and details repeat, so each is masked once for the batch."""
-        columns = []
+        rows, names, columns = self._real_rows(batch), list[str | None](), []
         for mask, column in zip(map(self._redact.of_field, NAME_FIELDS), rows.name_columns, strict=True):
-            masked = {number: (name := rows.names[number]) and mask(name) for number in set(column)}
-            columns.append(map(masked.__getitem__, column))
-        return assemble(rows, list(map(self._redact, templates(rows, source))), columns, 0)
+            places = dict(zip(set(column), count(len(names)), strict=False))
+            names += [(name := rows.names[number]) and mask(name) for number in places]
+            columns.append(list(picked(places, column)))
+        details = [codec.encode(self._redact(detail)).decode() for detail in templates(rows)]
+        return replace(rows, name_columns=columns, names=names, details=details)
 
     def sources(self) -> dict[int, Source]:
         """File names often have a cluster's or a customer's in them."""

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.bulk import insert_columns, next_id
 from ykreplay.eventstore.store.pieces import Batch
-from ykreplay.eventstore.store.rows import Rows
+from ykreplay.eventstore.store.rows import Rows, picked
 
 # Texts are stored again once they drop out of memory, so a name may have several ids.
 _REMEMBERED_TEXTS = 100_000
@@ -55,8 +55,8 @@ class BatchWriter:
         columns: list[Sequence[Any]] = [
             rows.times,
             rows.lines,
-            list(map(detail_ids.__getitem__, rows.detail_column)),
-            *(list(map(name_ids.__getitem__, column)) for column in rows.name_columns),
+            picked(detail_ids, rows.detail_column),
+            *(picked(name_ids, column) for column in rows.name_columns),
         ]
         names = _EVENT_COLUMNS
         if connection.dialect.name != "sqlite":  # which gives the same ids by itself, and is quicker so

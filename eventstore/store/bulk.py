@@ -1,11 +1,14 @@
-"""Inserting rows by the thousand."""
+"""Inserting and reading rows by the thousand."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, Table
 
 _ROWS_PER_STATEMENT = 250
+
+_decode_numbers = msgspec.json.Decoder(list[int]).decode
 
 
 def next_id(connection: Connection, table: Table) -> int:
@@ -35,3 +38,14 @@ def insert_columns(
         statement = f"INSERT INTO {target} VALUES {','.join([marks] * rows)}"
         cursor.executemany(statement, [shared + flat[start : start + step] for start in starts])
         done += len(starts) * step
+
+
+def select_columns(connection: Connection, table: str, names: list[str], where: str) -> list[list[int]]:
+    """Numbers, in the order of the first column. One value for each column takes half the time of one for each row."""
+    gather = "json_group_array({})" if connection.dialect.name == "sqlite" else "coalesce(json_agg({})::text, '[]')"
+    cursor = connection.connection.cursor()
+    cursor.execute(f"SELECT {', '.join(map(gather.format, names))} FROM {table} WHERE {where}")
+    columns = list(map(_decode_numbers, cursor.fetchone() or ()))
+    if columns[0] == sorted(columns[0]):
+        return columns
+    return list(map(list, zip(*sorted(zip(*columns, strict=True)), strict=True)))

@@ -11,12 +11,13 @@ from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 from ykreplay.eventstore.errors import StoreError, UsageError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store import schema, scratch
+from ykreplay.eventstore.store.bulk import select_columns
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import Tally, decompress
 from ykreplay.eventstore.store.rows import NAME_FIELDS, NO_ROWS, Rows, unpack
 
 _IDS_PER_QUERY = 5000
-_ROW_COLUMNS = ", ".join(["time_ns", "line", "detail_id", *(f"{name}_id" for name in NAME_FIELDS)])
+_ROW_COLUMNS = ["id", "time_ns", "line", "detail_id", *(f"{name}_id" for name in NAME_FIELDS)]
 _IN_USE = (schema.IN_NEWEST_READING, schema.batches.c.events > 0)
 
 
@@ -118,9 +119,13 @@ class EventLog:
 
     def _read(self, batch: BatchInfo) -> list[Event]:
         try:
-            return unpack(self.stored_rows(batch.id, batch.first_id, batch.count), batch.source)
+            return list(unpack(self.rows(batch), batch.source))
         except (ValueError, KeyError) as error:
             raise self.damaged(error) from error
+
+    def rows(self, batch: BatchInfo) -> Rows:
+        """Raises ValueError or KeyError if they are damaged."""
+        return self.stored_rows(batch.id, batch.first_id, batch.count)
 
     def stored_rows(self, batch_id: int, first_id: int, count: int) -> Rows:
         """Names are numbered by the database's ids, which index a dict as well as positions index a list."""
@@ -130,10 +135,9 @@ class EventLog:
         with self.database.reading() as connection:
             if self.database.is_scratch:
                 return scratch.whole_batch(connection, batch_id)
-            found = _fetch(connection, f"SELECT {_ROW_COLUMNS} FROM event_rows WHERE {span} ORDER BY id")
-            if len(found) != count:
-                raise ValueError(f"{count - len(found)} of {count} rows are missing")
-            times, lines, detail_ids, *name_ids = map(list, zip(*found, strict=True))
+            ids, times, lines, detail_ids, *name_ids = select_columns(connection, "event_rows", _ROW_COLUMNS, span)
+            if len(ids) != count:
+                raise ValueError(f"{count - len(ids)} of {count} rows are missing")
             names = _texts(connection, "SELECT id, prefix || name FROM names", set().union(*name_ids) - {0})
             details = _texts(connection, "SELECT id, json FROM details", set(detail_ids))
         order = {detail: index for index, detail in enumerate(details)}

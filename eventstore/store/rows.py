@@ -5,8 +5,10 @@ fields. Those other fields repeat (one edge, one size), so a few thousand texts 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
+from operator import itemgetter
+from typing import Any
 
 import msgspec
 from blake3 import blake3
@@ -74,11 +76,11 @@ def _or_notice(event: Event) -> Event:
 
 
 def number(
-    times: list[int], lines: list[int], columns: Iterable[Iterable[str | None]], details: Iterable[bytes]
+    times: list[int], lines: list[int], columns: Iterable[Sequence[str | None]], details: Iterable[bytes]
 ) -> Rows:
     names: dict[str | None, int] = defaultdict(count(1).__next__, {None: 0})
     distinct: dict[bytes, int] = defaultdict(count().__next__)
-    name_columns = [list(map(names.__getitem__, column)) for column in columns]
+    name_columns = [list(picked(names, column)) for column in columns]
     detail_column = list(map(distinct.__getitem__, details))
     return Rows(times, lines, name_columns, detail_column, list(names), [detail.decode() for detail in distinct])
 
@@ -90,19 +92,20 @@ def templates(rows: Rows, source: int = 0) -> list[Event]:
         raise ValueError(f"a stored event is unreadable: {error}") from error
 
 
-def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> list[Event]:
-    names = [map(rows.names.__getitem__, column) for column in rows.name_columns]
-    return assemble(rows, templates(rows, source), names, first_seq)
+def picked(values: Any, keys: Sequence[Any]) -> Sequence[Any]:
+    """`[values[key] for key in keys]`, in half the time."""
+    return itemgetter(*keys)(values) if len(keys) > 1 else [values[key] for key in keys]
 
 
-def assemble(rows: Rows, details: list[Event], names: Sequence[Iterable[str | None]], first_seq: int) -> list[Event]:
-    """`details` and the columns of `names` take the place of those in `rows`."""
-    kinds = map(details.__getitem__, rows.detail_column)
-    return [
+def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> Iterator[Event]:
+    """One at a time, so that a fold finds each still in the processor's cache."""
+    details = picked(templates(rows, source), rows.detail_column)
+    names = [picked(rows.names, column) for column in rows.name_columns]
+    return (
         replace(
             kind, time=time, line=line, pod=pod, application=application, node=node, alias=alias, peer=peer, seq=seq
         )
         for kind, time, line, seq, pod, application, node, alias, peer in zip(
-            kinds, rows.times, rows.lines, range(first_seq, first_seq + len(rows.times)), *names, strict=True
+            details, rows.times, rows.lines, range(first_seq, first_seq + len(rows.times)), *names, strict=True
         )
-    ]
+    )

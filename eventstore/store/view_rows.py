@@ -10,10 +10,15 @@ from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.bulk import insert_columns
 from ykreplay.eventstore.store.seals import digest_of
 
-# By table. A row has the table's columns in order, after `incident_id` and `number`.
-ViewRows = Mapping[Table, Iterable[Sequence[Any]]]
+SLAB_ROWS = 5000  # are written, and hashed, together; only a table's last slab has fewer
 
-_SLAB = 5000  # rows that are written, and hashed, together
+Slab = Sequence[Sequence[Any]]  # the table's columns in order, after `incident_id` and `number`
+ViewRows = Mapping[Table, Iterable[Slab]]
+
+
+def in_slabs(rows: Iterator[Sequence[Any]]) -> Iterator[Slab]:
+    while some := list(islice(rows, SLAB_ROWS)):
+        yield list(zip(*some, strict=True))
 
 
 def replace_rows(connection: Connection, incident: int, rows: ViewRows) -> bytes:
@@ -23,15 +28,15 @@ def replace_rows(connection: Connection, incident: int, rows: ViewRows) -> bytes
     )
 
 
-def _write(connection: Connection, incident: int, table: Table, rows: Iterable[Sequence[Any]]) -> Iterator[Any]:
+def _write(connection: Connection, incident: int, table: Table, slabs: Iterable[Slab]) -> Iterator[Any]:
     connection.execute(delete(table).filter_by(incident_id=incident))
-    columns, waiting, first = list(table.c)[1:], iter(rows), 1
-    while slab := list(islice(waiting, _SLAB)):
-        values = [tuple(range(first, first + len(slab))), *zip(*slab, strict=True)]
+    columns, first = list(table.c)[1:], 1
+    for slab in slabs:
+        values = [tuple(range(first, first + len(slab[0]))), *slab]
         storable = [_storable(*pair) for pair in zip(columns, values, strict=True)]
         insert_columns(connection, table.name, [column.name for column in columns], storable, incident_id=incident)
         yield str(table.name), storable
-        first += len(slab)
+        first += len(slab[0])
 
 
 def _storable(column: Column[Any], values: Sequence[Any]) -> Sequence[Any]:
@@ -50,5 +55,5 @@ def stored_digest(connection: Connection, incident: int) -> bytes:
 
 def _read(connection: Connection, incident: int, table: Table) -> Iterator[Any]:
     query = select(*list(table.c)[1:]).filter_by(incident_id=incident).order_by(table.c.number)
-    for slab in connection.execute(query, execution_options={"yield_per": _SLAB}).partitions(_SLAB):
+    for slab in connection.execute(query, execution_options={"yield_per": SLAB_ROWS}).partitions(SLAB_ROWS):
         yield str(table.name), list(zip(*slab, strict=True))

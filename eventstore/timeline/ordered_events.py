@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog
+from ykreplay.eventstore.store.json_lines import lines_of_rows
 from ykreplay.eventstore.timeline.extending import Extent
 from ykreplay.eventstore.timeline.ranges import Timeline
 
@@ -75,6 +76,23 @@ class OrderedEvents:
             for position, event in enumerate(events, seq):
                 event.seq = position
             yield events
+
+    def json_lines(self) -> Iterator[str]:
+        """Every event, many lines to a string."""
+
+        @lru_cache(maxsize=12)  # files that are merged take turns
+        def lines_of(batch: BatchInfo) -> list[bytes]:
+            try:
+                return lines_of_rows(self.log.rows(batch))
+            except (ValueError, KeyError) as error:
+                raise self.log.damaged(error) from error
+
+        for batch, offset, _, count in self._pieces(1, len(self)):
+            yield b"".join(lines_of(batch)[offset : offset + count]).decode()
+
+    def read_from(self, log: EventLog) -> "OrderedEvents":
+        """The same order, in another view of the same log."""
+        return OrderedEvents(log, self.timeline, self._extent)
 
     def spans(self, first: int, last: int, wanted: Callable[[BatchInfo], bool]) -> list[tuple[int, int]]:
         """The first and last position of each stretch that lies in a wanted batch. Reads no events."""

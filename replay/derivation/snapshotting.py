@@ -1,6 +1,6 @@
 """A checker that hands out a snapshot of itself every so often."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ykreplay.eventstore.model.events import Event
@@ -30,7 +30,7 @@ class SnapshottingChecker:
     def seq(self) -> int:
         return self.checker.fold.state.seq
 
-    def feed(self, events: Sequence[Event]) -> Snapshot | None:
+    def feed(self, events: Iterable[Event]) -> Snapshot | None:
         self.checker.apply_all(events)
         state = self.checker.fold.state
         due = state.seq - self._saved >= max(SNAPSHOT_EVERY, 2 * (len(state.pods) + len(state.nodes)))

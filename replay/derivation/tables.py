@@ -1,13 +1,15 @@
 """Findings and histories as the rows that the SQL views show, in the order of their tables' columns."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from ykreplay.eventstore.model.times import MILLISECOND, format_time
 from ykreplay.eventstore.store import schema
-from ykreplay.eventstore.store.view_rows import ViewRows
+from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, in_slabs
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.derivation.histories import Histories
@@ -15,14 +17,16 @@ from ykreplay.replay.diagnosis.findings import Finding
 
 Row = tuple[Any, ...]
 
+_POD_STEPS = ("added", "asked", "placed", "bound", "ended", "released")
+
 
 def view_rows(findings: list[Finding], histories: Histories) -> ViewRows:
     """Nothing is read until the rows are asked for."""
     return {
-        schema.finding_rows: map(_finding, findings),
-        schema.pod_rows: map(_pod, histories.each_pod()),
-        schema.application_rows: map(_application, histories.each_application()),
-        schema.node_rows: _nodes(histories.parts(NodeHistory)),
+        schema.finding_rows: in_slabs(map(_finding, findings)),
+        schema.pod_rows: _pods(histories.each_pod()),
+        schema.application_rows: in_slabs(map(_application, histories.each_application())),
+        schema.node_rows: in_slabs(_nodes(histories.parts(NodeHistory))),
     }
 
 
@@ -36,13 +40,17 @@ def _finding(finding: Finding) -> Row:
     return (*told, first.seq, format_time(first.time), first.source)
 
 
-def _pod(pod: PodHistory) -> Row:
-    return (
-        pod.uid, pod.name, pod.application, pod.queue, pod.user, pod.node, pod.ending, pod.priority,
-        *_size(pod.resource),
-        _ms(pod.added), _ms(pod.asked), _ms(pod.placed), _ms(pod.bound), _ms(pod.ended), _ms(pod.released),
-        pod.wait, pod.placeholder,
-    )  # fmt: skip
+def _pods(pods: Iterator[PodHistory]) -> Iterator[Slab]:
+    """A column at a time, as there may be millions."""
+    while some := list(islice(pods, SLAB_ROWS)):
+        of = dict(zip(PodHistory.__struct_fields__, zip(*map(astuple, some), strict=True), strict=True))
+        yield [
+            *(of[name] for name in ("uid", "name", "application", "queue", "user", "node", "ending", "priority")),
+            *([None if size is None else size.get(name, 0) for size in of["resource"]] for name in ("vcore", "memory")),
+            *([mark and mark.time // MILLISECOND for mark in of[step]] for step in _POD_STEPS),
+            [pod.wait for pod in some],
+            of["placeholder"],
+        ]
 
 
 def _size(resource: dict[str, int] | None) -> tuple[int | None, int | None]:

@@ -3,13 +3,20 @@
 from ykreplay.eventstore.redaction.log import RedactedLog
 from ykreplay.eventstore.store.derived import TransientStore
 from ykreplay.eventstore.store.versions import code_version
+from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.replay.incident import Incident
 
 
-def redacted(incident: Incident) -> tuple[Incident, dict[str, str]]:
+def redacted(incident: Incident, keeps_histories: bool = True) -> tuple[Incident, dict[str, str]]:
     """With the mapping from each real name to its pseudonym. It shares the original's database."""
     log = RedactedLog(incident.ordered.log)
-    return Incident(log, store=TransientStore(log, code_version())), log.names.mapping
+    return Incident(log, store=TransientStore(log, code_version(), keeps_histories)), log.names.mapping
+
+
+def redacted_events(incident: Incident) -> tuple[OrderedEvents, dict[str, str]]:
+    """Events hold no sentence of ours, so they need no diagnosis."""
+    log = RedactedLog(incident.ordered.log)
+    return incident.ordered.read_from(log), log.names.mapping
 
 
 def same_findings(original: Incident, masked: Incident) -> bool:

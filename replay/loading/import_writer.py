@@ -1,7 +1,6 @@
 """The pieces of an import, on their way into the database."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from ykreplay.eventstore.ingest.importer import FileReport
@@ -11,11 +10,11 @@ from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.eventstore.store.versions import code_version
-from ykreplay.replay.derivation.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.early_fold import EarlyFold
 
-_PIECES_PER_TRANSACTION = 4  # each commit rewrites much of the index of names
+# Each commit rewrites much of the index of names, so transactions grow with it.
+_FEWEST_PIECES, _MOST_PIECES = 4, 24
 
 
 def open_target(target: str | Path | None, notify: Callable[[str], None]) -> Database:
@@ -27,14 +26,18 @@ class Writer:
         self._appender = Appender(database, name, release)
         self._log = EventLog(database, name)
         self._store = DerivedStore(self._log, code_version(), histories)
-        self._early_fold = EarlyFold(partial(keep_snapshot, self._store), fold_apart, histories)
+        self._early_fold = EarlyFold(fold_apart, histories)
         self._source: int | None = None
         self._pieces: list[Piece] = []
+        self._stored = 0
 
     def write(self, report: FileReport, piece: Piece | None) -> None:
         """None ends the file."""
         self._pieces += [piece] if piece else []
-        if self._pieces and (piece is None or len(self._pieces) >= _PIECES_PER_TRANSACTION):
+        for batch in piece.batches if piece and piece.kind == "log" and self._appender.is_new else ():
+            self._early_fold.add(batch)
+        enough = min(_FEWEST_PIECES + self._stored // 16, _MOST_PIECES)
+        if self._pieces and (piece is None or len(self._pieces) >= enough):
             self._flush(report)
         if piece is None and self._source is not None:
             self._appender.finish(self._source, report.checksum)
@@ -45,12 +48,14 @@ class Writer:
         appended = self._appender.append_all(report.name, pieces, self._source)
         for piece, (self._source, first_ids) in zip(pieces, appended, strict=True):
             report.new_events += 0 if first_ids is None else piece.tally.events
-            if first_ids and piece.kind == "log" and self._appender.is_new:
-                for batch, first_id in zip(piece.batches, first_ids, strict=True):
-                    self._early_fold.add(batch, first_id)
+            for index, batch in enumerate(piece.batches):
+                self._early_fold.place(batch, first_ids[index] if first_ids else None)
+        self._stored += len(pieces)
+        self._early_fold.keep_snapshots(self._store)
 
     def finish(self) -> Incident:
         self._early_fold.finish()
+        self._early_fold.keep_snapshots(self._store)
         self.close()
         return Incident(self._log, self._store)
 

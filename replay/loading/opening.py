@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ykreplay.eventstore.errors import UsageError
-from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog
@@ -40,8 +39,9 @@ def append_events(events: Iterable[Event], target: str | Path, name: str) -> Inc
     from ykreplay.eventstore.ingest.logs import Place
     from ykreplay.eventstore.ingest.reading import read_events_chunk
     from ykreplay.eventstore.store.appender import Appender
+    from ykreplay.eventstore.store.json_lines import lines_of_events
 
-    piece = read_events_chunk("".join(codec.to_lines(events)).encode(), Place())
+    piece = read_events_chunk("".join(lines_of_events(events)).encode(), Place())
     if piece.tally.unreadable or not piece.batches:
         raise UsageError(f"nothing was appended: {(piece.tally.problems or ['no events were given'])[0]}")
     with Database.open(target, create=True) as database:

@@ -5,12 +5,14 @@ import stat
 import pytest
 
 import replay
-from support.evidence import EXAMPLE, RECORDINGS, evidence_of
+from support.evidence import EXAMPLE, MIXED, PANIC, RECORDINGS, evidence_of
 from support.shapes import TEXT
+from ykreplay.cli.commands import writing
 from ykreplay.cli.report.incident import incident_page
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
+from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.export import redacting
 from ykreplay.replay.export.excerpt import least_evidence
 from ykreplay.replay.export.ticket import ticket
@@ -101,3 +103,23 @@ def test_an_exported_file_has_no_control_characters(cli, tmp_path, options):
     cli("export", "log", *options, "-o", "out")
     assert not {"\x1b", "\x9b", "\u202e"} & set((tmp_path / "out").read_text())
     assert "--format=jira" in options or cli("diagnose", "out").status == 1
+
+
+def test_a_large_export_is_not_diagnosed_again_says_so_and_has_the_same_lines(cli, recordings, monkeypatch, tmp_path):
+    command = "export", recordings / MIXED, "--redact", "-o", "-", "--mapping"
+    checked = cli(*command, "first.json")
+    monkeypatch.setattr(writing, "_MOST_EVENTS_CHECKED", 0)
+    unchecked = cli(*command, "second.json")
+    assert unchecked.out == checked.out != "" and ("not checked" in checked.err, "not checked" in unchecked.err) == (
+        False,
+        True,
+    )
+    assert (tmp_path / "first.json").read_text() == (tmp_path / "second.json").read_text()
+
+
+@pytest.mark.parametrize("name", [MIXED, PANIC])
+def test_the_lines_made_from_rows_are_the_events_documents(recordings, name):
+    with replay.load(*evidence_of(recordings / name)) as real:
+        for incident in (real, redacting.redacted(real)[0]):
+            documents = "".join(codec.encode(codec.to_document(event)).decode() + "\n" for event in incident.events())
+            assert "".join(incident.ordered.json_lines()) == documents == "".join(lines_of_events(incident.events()))

@@ -7,11 +7,12 @@ import pytest
 import replay
 from support.database import rows, tamper
 from support.evidence import EXAMPLE, MIXED, PANIC, evidence_of, logs_of
-from ykreplay.eventstore.ingest import importer, reading
+from ykreplay.eventstore.ingest import importer
 from ykreplay.fsm import history
 from ykreplay.fsm.fold import Fold
 from ykreplay.replay.derivation import snapshotting
 from ykreplay.replay.export.redacting import redacted
+from ykreplay.replay.loading import early_fold, reading
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +78,14 @@ def test_a_read_only_database_and_a_redacted_view_have_them(tmp_path, monkeypatc
     with replay.open_incident(db) as incident:
         masked, _ = redacted(incident)
         assert offered(incident) == plainly(incident) != offered(masked) == plainly(masked)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_early_fold_keeps_nothing_of_lines_that_were_stored_already(recordings, tmp_path, monkeypatch, workers):
+    """A copy that seems to follow on is folded before the database refuses it."""
+    monkeypatch.setattr(importer, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(early_fold, "JUMP_BACK", 10**18)
+    [log] = logs_of(recordings / MIXED)
+    (tmp_path / "copy.log").write_bytes(log.read_bytes())
+    with replay.load(log) as alone, replay.load(log, tmp_path / "copy.log", workers=workers) as both:
+        assert (offered(both), both.state()) == (offered(alone), alone.state())
