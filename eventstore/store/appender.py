@@ -4,7 +4,7 @@ import time
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, bindparam, func, insert, select
 
 from ykreplay.eventstore.errors import StoreError, UsageError
 from ykreplay.eventstore.store import schema
@@ -15,6 +15,15 @@ from ykreplay.eventstore.store.pieces import UNDATED, Piece, Tally, snapshot_suf
 from ykreplay.eventstore.store.scratch import WholeBatchWriter
 from ykreplay.eventstore.store.seals import FIRST_READING, insert_sealed, intact_row, link, outlined, update_sealed
 from ykreplay.eventstore.store.versions import reader_version
+
+_blocks, _sources = schema.blocks.c, schema.sources.c
+_START_OF_LAST_BLOCK = select(func.max(_blocks.first_line)).where(_blocks.source_id == bindparam("source"))
+_SOURCES_WITH_BLOCK = (
+    select(_sources.id, _sources.name)
+    .join(schema.blocks, _blocks.source_id == _sources.id)
+    .where(*(_blocks[column] == bindparam(column) for column in ("incident_id", "digest", "first_line")))
+    .order_by(_sources.id.desc())
+)
 
 
 class Appended(NamedTuple):
@@ -49,42 +58,38 @@ class Appender:
     def append_all(
         self, name: str, pieces: list[Piece], source_id: int | None, cursor: str | None = None
     ) -> list[Appended]:
-        appended = []
         try:
             with self.database.writing() as connection:
-                for piece in pieces:
-                    appended.append(self._append(connection, name, piece, source_id, cursor))
-                    source_id = appended[-1].source_id
+                return self._append(connection, name, pieces, source_id, cursor)
         except BaseException:
             self._batches.forget()
             raise
-        return appended
 
     def _append(
-        self, connection: Connection, name: str, piece: Piece, source_id: int | None, cursor: str | None
-    ) -> Appended:
+        self, connection: Connection, name: str, pieces: list[Piece], source_id: int | None, cursor: str | None
+    ) -> list[Appended]:
         incident = intact_row(connection, schema.incidents, self.incident_id)
         if incident["created_ns"] != self._created:
             raise StoreError("the incident was removed while it was being written")
-        if cursor is None and (holder := self._holder(connection, name, piece)):
-            return Appended(holder, None)
-        source = self._continued(connection, piece, source_id) or self._new_source(connection, name, piece)
-        block_id = self._add_block(connection, source, piece, cursor)
-        place = {"source_id": source["id"], "block_id": block_id, "reading": FIRST_READING}
-        head, first_ids = incident["head"], []
-        for batch in piece.batches:
-            head = link(head, batch.digest, piece.digest, source["name"], batch.opens_track, FIRST_READING)
-            first_ids.append(self._batches.write(connection, batch, chain=head, **place))
-        update_sealed(connection, schema.incidents, incident, head=head, updated_ns=time.time_ns())
-        return Appended(source["id"], first_ids)
+        appended, head = list[Appended](), incident["head"]
+        for piece in pieces:
+            if cursor is None and (holder := self._holder(connection, name, piece)):
+                appended.append(Appended(source_id := holder, None))
+                continue
+            source = self._continued(connection, piece, source_id) or self._new_source(connection, name, piece)
+            block_id, source_id, first_ids = self._add_block(connection, source, piece, cursor), source["id"], []
+            place = {"source_id": source_id, "block_id": block_id, "reading": FIRST_READING}
+            for batch in piece.batches:
+                head = link(head, batch.digest, piece.digest, source["name"], batch.opens_track, FIRST_READING)
+                first_ids.append(self._batches.write(connection, batch, chain=head, **place))
+            appended.append(Appended(source["id"], first_ids))
+        if any(one.first_ids is not None for one in appended):
+            update_sealed(connection, schema.incidents, incident, head=head, updated_ns=time.time_ns())
+        return appended
 
     def _holder(self, connection: Connection, name: str, piece: Piece) -> int | None:
-        blocks, sources = schema.blocks.c, schema.sources.c
-        same = select(sources.id, sources.name).join(schema.blocks, blocks.source_id == sources.id)
-        same = same.where(
-            blocks.incident_id == self.incident_id, blocks.digest == piece.digest, blocks.first_line == piece.first_line
-        )
-        for source_id, known_as in connection.execute(same.order_by(sources.id.desc())):
+        block = {"incident_id": self.incident_id, "digest": piece.digest, "first_line": piece.first_line}
+        for source_id, known_as in connection.execute(_SOURCES_WITH_BLOCK, block):
             # Equal health results beside different dumps are different observations.
             if piece.kind not in UNDATED or snapshot_suffix(known_as) == snapshot_suffix(name):
                 return int(source_id)
@@ -94,8 +99,8 @@ class Appender:
         """The source, if the piece is its next. A file that has grown or changed becomes a new one."""
         if source_id is None:
             return None
-        source, blocks = intact_row(connection, schema.sources, source_id), schema.blocks.c
-        last = connection.scalar(select(func.max(blocks.first_line)).where(blocks.source_id == source_id))
+        source = intact_row(connection, schema.sources, source_id)
+        last = connection.scalar(_START_OF_LAST_BLOCK, {"source": source_id})
         return source if source["checksum"] is None and last < piece.first_line else None
 
     def _new_source(self, connection: Connection, name: str, piece: Piece) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """Histories turned sideways, so that a million of them can be summed without making an object of each."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from hashlib import blake2b
+from itertools import count
 from operator import attrgetter
 from struct import pack
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
+from xxhash import xxh3_64_digest
 
 from ykreplay.fsm.history import ApplicationHistory, PodHistory
 from ykreplay.fsm.state import Mark
@@ -21,14 +24,17 @@ class Columns(Struct, array_like=True, gc=False):
     labels: dict[str, list[Any]]
 
 
+def by_field(pods: Sequence[PodHistory]) -> dict[str, Sequence[Any]]:
+    return defaultdict(tuple, zip(PodHistory.__struct_fields__, zip(*map(astuple, pods), strict=True), strict=False))
+
+
 def of_pods(pods: Sequence[PodHistory]) -> Columns:
-    numbers = {step: _times(map(attrgetter(step), pods)) for step in _POD_STEPS}
+    of = by_field(pods)
+    numbers = {step: _times(of[step]) for step in _POD_STEPS}
     numbers["wait"] = _packed([-1 if (wait := pod.wait) is None else wait for pod in pods])
-    numbers["placeholder"] = _packed([pod.placeholder is True for pod in pods])
-    numbers["identity"] = b"".join([identity(pod.uid) for pod in pods])
-    labels: dict[str, Iterable[Any]] = {
-        name: map(attrgetter(name), pods) for name in ("application", "queue", "user", "node", "ending")
-    }
+    numbers["placeholder"] = _packed(list(map(bool, of["placeholder"])))
+    numbers["identity"] = b"".join(map(identity, of["uid"]))
+    labels: dict[str, Iterable[Any]] = {name: of[name] for name in ("application", "queue", "user", "node", "ending")}
     numbers["name"] = b"".join([identity(pod.name or pod.uid) for pod in pods])
     labels["namespace"] = [(pod.name or "").rpartition("/")[0] or None for pod in pods]
     labels["size"] = [None if pod.resource is None else tuple(pod.resource.items()) for pod in pods]
@@ -61,12 +67,12 @@ def _idle(application: ApplicationHistory) -> Mark | None:
 
 
 def identity(uid: str) -> bytes:
-    return blake2b(uid.encode(), digest_size=8).digest()
+    return xxh3_64_digest(uid.encode())
 
 
 def _times(marks: Iterable[Mark | None]) -> bytes:
     """0 for a step that was not seen, and minus its event's number for one of unknown time."""
-    return _packed([mark.time or -mark.seq if mark else 0 for mark in marks])
+    return _packed([0 if mark is None else mark.time or -mark.seq for mark in marks])
 
 
 def _packed(numbers: Sequence[int]) -> bytes:
@@ -76,7 +82,7 @@ def _packed(numbers: Sequence[int]) -> bytes:
 def _with_labels(numbers: dict[str, bytes], labels: dict[str, Iterable[Any]]) -> Columns:
     columns = Columns(numbers, {})
     for name, values in labels.items():
-        codes: dict[Any, int] = {}
-        columns.numbers[name] = _packed([codes.setdefault(value, len(codes)) for value in values])
+        codes: dict[Any, int] = defaultdict(count().__next__)
+        columns.numbers[name] = _packed(list(map(codes.__getitem__, values)))
         columns.labels[name] = list(codes)
     return columns

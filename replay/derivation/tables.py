@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
 
 from ykreplay.eventstore.model.times import MILLISECOND, format_time
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, in_slabs
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
 from ykreplay.fsm.state import Mark
+from ykreplay.replay.derivation.columns import by_field
 from ykreplay.replay.derivation.histories import Histories
 from ykreplay.replay.diagnosis.findings import Finding
 
@@ -43,7 +43,7 @@ def _finding(finding: Finding) -> Row:
 def _pods(pods: Iterator[PodHistory]) -> Iterator[Slab]:
     """A column at a time, as there may be millions."""
     while some := list(islice(pods, SLAB_ROWS)):
-        of = dict(zip(PodHistory.__struct_fields__, zip(*map(astuple, some), strict=True), strict=True))
+        of = by_field(some)
         yield [
             *(of[name] for name in ("uid", "name", "application", "queue", "user", "node", "ending", "priority")),
             *([None if size is None else size.get(name, 0) for size in of["resource"]] for name in ("vcore", "memory")),

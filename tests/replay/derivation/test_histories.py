@@ -7,12 +7,12 @@ import pytest
 import replay
 from support.database import rows, tamper
 from support.evidence import EXAMPLE, MIXED, PANIC, evidence_of, logs_of
-from ykreplay.eventstore.ingest import importer
+from ykreplay.eventstore.ingest import importer, reading
 from ykreplay.fsm import history
 from ykreplay.fsm.fold import Fold
 from ykreplay.replay.derivation import snapshotting
 from ykreplay.replay.export.redacting import redacted
-from ykreplay.replay.loading import early_fold, reading
+from ykreplay.replay.loading import early_fold
 
 
 @pytest.fixture(autouse=True)
