@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
@@ -36,7 +37,7 @@ _decode = msgspec.json.Decoder(State).decode
 
 
 def to_bytes(state: State) -> bytes:
-    return _encode(state)
+    return _encode(replace(state, below={}))
 
 
 def from_bytes(data: bytes) -> State:

@@ -1,7 +1,6 @@
 """The only ways in which the fold finds a record or moves a ledger."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ykreplay.eventstore.model.events import Transition
@@ -15,11 +14,6 @@ _ONE_UNSIZED = {UNSIZED: 1}
 
 def size_of(resource: Resource | None) -> Resource:
     return _ONE_UNSIZED if resource is None else resource
-
-
-@lru_cache(maxsize=2**15)
-def _ancestors(path: str) -> list[str]:
-    return lineage(path)[1:]
 
 
 class Move(NamedTuple):
@@ -90,21 +84,8 @@ class Ledgers:
 
     def add_to_queue(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
         add_to(getattr(self.queue(path), ledger), amount, sign)
-        self.add_above(path, ledger, amount, sign)
-
-    def add_above(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
-        """Must go with every change of a queue's own ledger."""
-        below = self.state.below[ledger]
-        for ancestor in _ancestors(path):
-            sums = below.get(ancestor) or below.setdefault(ancestor, {})
-            for name in amount:  # with zeros left in, which takes half the time of `add_to`
-                sums[name] = sums.get(name, 0) + sign * amount[name]
-
-    def sum_up_queues(self) -> None:
-        for ledger, below in self.state.below.items():
-            below.clear()
-            for queue in self.state.queues.values():
-                self.add_above(queue.path, ledger, getattr(queue, ledger))
+        if self.state.below:
+            self.state.add_above(path, ledger, amount, sign)
 
     def name_allocation(self, pod: Pod, allocation_id: str | None) -> None:
         if allocation_id is not None and allocation_id != pod.uid:

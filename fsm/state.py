@@ -5,6 +5,7 @@ allocation, and what Kubernetes said; the rules mostly compare those three.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from msgspec import Struct, field
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings, Usage
 from ykreplay.eventstore.model.releases import Span
-from ykreplay.eventstore.model.resources import Resource, total
+from ykreplay.eventstore.model.resources import Resource, add_to, total
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.eventstore.model.workloads import Workload
 
@@ -301,8 +302,9 @@ class State(Struct, gc=False):
     applications: dict[str, Application] = {}
     nodes: dict[str, Node] = {}
     queues: dict[str, Queue] = {}
-    # By ledger and path, the sum of a queue's descendants, so that no total needs a pass over the queues.
-    below: dict[Ledger, dict[str, Resource]] = field(default_factory=lambda: {"allocated": {}, "pending": {}})
+    # By ledger and path, the sum of a queue's descendants, so that only the first total needs a pass over the queues.
+    # It is kept up from then on, is not saved, and may be emptied at any time.
+    below: dict[Ledger, dict[str, Resource]] = {}
     allocation_ids: dict[str, str] = {}
     capacity: Resource | None = None
     capacity_doubted: bool = False  # some node was resized, and the log does not say which
@@ -354,8 +356,18 @@ class State(Struct, gc=False):
     def queue_total(self, path: str, ledger: Ledger = "allocated") -> Resource | None:
         if not self.is_watched and path in self.queues and ledger in self.queues[path].stated:
             return self.queues[path].stated[ledger]
+        if ledger not in self.below:
+            self.below[ledger] = {}
+            for queue in self.queues.values():
+                self.add_above(queue.path, ledger, getattr(queue, ledger))
         found = total(getattr(self.queues.get(path), ledger, None), self.below[ledger].get(path))
         return found if self.whole and UNSIZED not in found else None
+
+    def add_above(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
+        """Must go with every change of a queue's own ledger, unless `below` is emptied."""
+        if amount and (below := self.below.get(ledger)) is not None:
+            for ancestor in _ancestors(path):
+                add_to(below.get(ancestor) or below.setdefault(ancestor, {}), amount, sign)
 
     def limit_of(self, path: str) -> Resource | None:
         queue = self.queues.get(path)
@@ -374,3 +386,8 @@ def lineage(path: str) -> list[str]:
     """The queue, then its ancestors up to root."""
     parts = path.split(".")
     return [".".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
+
+
+@lru_cache(maxsize=2**15)
+def _ancestors(path: str) -> list[str]:
+    return lineage(path)[1:]

@@ -37,8 +37,8 @@ def queue_removed(ledgers: Ledgers, event: e.QueueRemoved) -> None:
     gone, parent = queues.pop(event.queue, None), event.queue.rpartition(".")[0]
     if gone is None:
         return
-    ledgers.add_above(gone.path, "allocated", gone.allocated, -1)
-    ledgers.add_above(gone.path, "pending", gone.pending, -1)
+    ledgers.state.add_above(gone.path, "allocated", gone.allocated, -1)
+    ledgers.state.add_above(gone.path, "pending", gone.pending, -1)
     if parent in queues:
         queues[parent].touched = event.seq
     if not parent or not gone.allocated:

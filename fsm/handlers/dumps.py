@@ -312,7 +312,7 @@ class _Absorption:
         if still and is_whole(self.dump):
             paths = {dumped.path for dumped in queues}
             state.queues = {path: queue for path, queue in state.queues.items() if path in paths}
-        self.ledgers.sum_up_queues()
+        self.ledgers.state.below.clear()
         state.capacity_doubted = state.capacity_doubted and self.dump.nodes is None
 
 
