@@ -201,6 +201,12 @@ class Database:
             with self.reading() as connection:
                 connection.exec_driver_sql(f"PRAGMA journal_mode = {'MEMORY' if self._scratch else 'WAL'}")
 
+    def settle(self) -> None:
+        """Moves SQLite's write-ahead log into the file, which closing would otherwise have to wait for."""
+        if self.is_sqlite:
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
     def _back_up(self, path: Path, revision: str) -> Path:
         copies = (path.with_name(f"{path.name}.{revision}{f'-{n}' if n else ''}.bak") for n in range(10_000))
         backup = next(copy for copy in copies if not copy.exists())

@@ -54,6 +54,7 @@ class Writer:
         self._early_fold.keep_snapshots(self._store)
 
     def finish(self) -> Incident:
+        self._log.database.settle()  # while the fold catches up
         self._early_fold.finish()
         self._early_fold.keep_snapshots(self._store)
         self.close()
