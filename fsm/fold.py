@@ -4,9 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
@@ -30,18 +27,6 @@ _AFTER_SILENCE = frozenset({e.Gap, e.ProcessStarted})
 _BREAKS = _AFTER_SILENCE | {e.ProcessStopped, e.ProcessCrashed, e.DumpTaken}
 
 _HANDLERS: dict[type[e.Event], Handler] = dict.fromkeys(e.KINDS.values(), lambda *_: None) | HANDLERS
-
-# JSON, because a wrong total can outgrow 64 bits.
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(State).decode
-
-
-def to_bytes(state: State) -> bytes:
-    return _encode(replace(state, below={}))
-
-
-def from_bytes(data: bytes) -> State:
-    return _decode(data)
 
 
 class Fold(Ledgers):

@@ -13,7 +13,7 @@ from ykreplay.eventstore.timeline.extending import Extent, extend, order_all
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.replay.derivation.histories import ChunkLost, Histories, leading_to
-from ykreplay.replay.derivation.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker
+from ykreplay.replay.derivation.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
 from ykreplay.replay.derivation.tables import view_rows
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
@@ -109,8 +109,9 @@ def _resumed(store: DerivedStore, timeline: Timeline, trusting: bool) -> Checker
     for chunk in valid_chunks(store, timeline):
         if chunk.after_seq in reached and (trusting or store.read_chunk(chunk)):
             reached.add(chunk.seq)
-    for snapshot in reversed(valid_snapshots(store, timeline)):
-        if snapshot.seq in reached and (saved := store.read_snapshot(snapshot)):
+    snapshots = valid_snapshots(store, timeline)
+    for snapshot in reversed(snapshots):
+        if snapshot.seq in reached and (saved := read_chain(store, snapshots, snapshot)):
             return Checker.restore(*saved)
     return Checker()
 

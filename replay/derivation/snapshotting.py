@@ -1,10 +1,12 @@
-"""A checker that hands out a snapshot of itself every so often."""
+"""A checker that hands out a snapshot of itself every so often, and the way back from one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.pieces import compress
+from ykreplay.fsm import saving
 from ykreplay.replay.derivation.histories import to_chunk
 from ykreplay.replay.diagnosis.checker import Checker
 
@@ -33,7 +35,9 @@ class SnapshottingChecker:
     def feed(self, events: Iterable[Event]) -> Snapshot | None:
         self.checker.apply_all(events)
         state = self.checker.fold.state
-        due = state.seq - self._saved >= max(SNAPSHOT_EVERY, 2 * (len(state.pods) + len(state.nodes)))
+        # A patch has to compare every pod, and holds these two tables whole.
+        cost = saving.size_of(state) // 4 + len(state.allocation_ids) + len(state.remembered)
+        due = state.seq - self._saved >= max(SNAPSHOT_EVERY, cost)
         return self.snapshot() if due else None
 
     def snapshot(self) -> Snapshot | None:
@@ -47,3 +51,17 @@ class SnapshottingChecker:
         made = Snapshot(self.seq, fold.state.time, state, checks, self._saved, chunk)
         self._saved = self.seq
         return made
+
+
+def read_chain(
+    store: DerivedStore, snapshots: Sequence[SnapshotInfo], last: SnapshotInfo
+) -> tuple[list[saving.Saved], bytes] | None:
+    """Its state, after those that it patches, and its checks. None if one of them is lost."""
+    chain, checks, wanted = list[saving.Saved](), b"", last.seq
+    for snapshot in reversed(snapshots):
+        if snapshot.seq == wanted and (found := store.read_snapshot(snapshot)):
+            chain.append(saved := saving.from_bytes(found[0]))
+            checks, wanted = checks or found[1], 0 if isinstance(saved, bytes) else saved.base
+            if not wanted:
+                return chain[::-1], checks
+    return None

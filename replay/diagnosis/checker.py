@@ -1,7 +1,7 @@
 """The fold with the rules beside it. Rules look at what changed and at deadlines, never at everything per event."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import repeat
 from operator import or_
@@ -11,7 +11,7 @@ import msgspec
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm import completeness, fold
+from ykreplay.fsm import completeness, saving
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.handlers import dumps, runs
 from ykreplay.fsm.ledgers import Move
@@ -38,7 +38,7 @@ class Checker:
     ) -> None:
         self.fold, self.memory = Fold(state, self._tick), memory or Memory()
         self.fold.on_refused, self.fold.on_break = self._refused, self._before_break
-        self._context = Context(self.fold, self.memory)
+        self._context, self._patcher = Context(self.fold, self.memory), saving.Patcher()
         self.rules = [rule(self._context) for rule in rules]
         self._checks = {kind: self._having(f"check_{kind}") for kind in (_POD, _APPLICATION, _NODE)}
         self._settled_checks: Hooks = [
@@ -60,12 +60,13 @@ class Checker:
             rule.refused(event, move)
 
     def save(self) -> tuple[bytes, bytes]:
+        """The state may be a patch on the one that was saved before."""
         self.memory.queues.update(dict.fromkeys(self.fold.state.queues))
-        return fold.to_bytes(self.fold.state), msgspec.json.encode(self.memory)
+        return saving.to_bytes(self._patcher.save(self.fold.state)), msgspec.json.encode(self.memory)
 
     @classmethod
-    def restore(cls, state: bytes, memory: bytes) -> "Checker":
-        return cls(fold.from_bytes(state), _decode_memory(memory))
+    def restore(cls, chain: Sequence[saving.Saved], memory: bytes) -> "Checker":
+        return cls(saving.restored(chain), _decode_memory(memory))
 
     def apply_all(self, events: Iterable[e.Event]) -> None:
         self.fold.apply_all(events)

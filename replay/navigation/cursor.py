@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
-from ykreplay.fsm import fold
+from ykreplay.fsm import saving
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.ledgers import Move
 from ykreplay.fsm.state import State
+from ykreplay.replay.derivation.snapshotting import read_chain
 
 # Checkpoints are left just short of each target, so that stepping back from it is cheap.
 _CHECKPOINT_EVERY = 1024
@@ -22,7 +23,7 @@ class Cursor:
         self.ordered, self.snapshots, self._store = ordered, snapshots, store
         self.fold = Fold()
         self.leaves_checkpoints = False
-        self._checkpoints: dict[int, bytes] = {}
+        self._checkpoints: dict[int, saving.Saved] = {}
 
     @property
     def state(self) -> State:
@@ -55,16 +56,16 @@ class Cursor:
     def _start_before(self, seq: int) -> None:
         here = self.state.seq if self.state.seq <= seq else -1
         checkpoint = max((at for at in self._checkpoints if at <= seq), default=0)
-        # Loading a state costs about as much as folding one event for each pod in it.
-        worthwhile = here + len(self.state.pods) if here > 0 else here
+        # Loading a state costs about as much as folding one event for every few pods in it.
+        worthwhile = here + len(self.state.pods) // 4 if here > 0 else here
         for snapshot in reversed(self.snapshots[: bisect_right(self.snapshots, seq, key=lambda s: s.seq)]):
             if snapshot.seq <= max(worthwhile, checkpoint):
                 break
-            if saved := self._store.read_snapshot(snapshot):
-                self.fold = Fold(fold.from_bytes(saved[0]))
+            if saved := read_chain(self._store, self.snapshots, snapshot):
+                self.fold = Fold(saving.restored(saved[0], lazily=True))
                 return
         if checkpoint > worthwhile:
-            self.fold = Fold(fold.from_bytes(self._checkpoints[checkpoint]) if checkpoint else None)
+            self.fold = Fold(saving.restored([self._checkpoints[checkpoint]], lazily=True) if checkpoint else None)
 
     def _fold_to(self, seq: int) -> None:
         while (here := self.state.seq) < seq:
@@ -74,6 +75,6 @@ class Cursor:
             for events in self.ordered.stretches(here + 1, stop):
                 self.fold.apply_all(events)
             if self.leaves_checkpoints and stop % _CHECKPOINT_EVERY == 0 and stop not in self._checkpoints:
-                self._checkpoints[stop] = fold.to_bytes(self.state)
+                self._checkpoints[stop] = saving.frozen(self.state)
                 if len(self._checkpoints) > _MAX_CHECKPOINTS:
                     del self._checkpoints[next(iter(self._checkpoints))]

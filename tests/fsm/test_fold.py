@@ -9,15 +9,16 @@ from support.evidence import MIXED, evidence_of, outline
 from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import total
-from ykreplay.fsm import fold
+from ykreplay.fsm import fold, saving
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.derivation import derive, snapshotting
 from ykreplay.replay.navigation import cursor
 
 
-@pytest.fixture(scope="module")
-def incident(recordings):
+@pytest.fixture(scope="module", params=[saving.LARGE, 30], ids=["whole", "in patches"])
+def incident(recordings, request):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(saving, "LARGE", request.param)
         patch.setattr(snapshotting, "SNAPSHOT_EVERY", 50)
         patch.setattr("ykreplay.replay.derivation.derive.SNAPSHOT_EVERY", 50)
         patch.setattr(cursor, "_CHECKPOINT_EVERY", 32)
@@ -42,11 +43,11 @@ def test_seeking_equals_folding_from_the_start(incident, data):
 def test_steps_forward_and_as_many_back_restore_the_state(incident, data):
     session = Session(incident)
     session.go(start := data.draw(st.integers(0, len(incident) - 40)))
-    before, count = fold.to_bytes(session.state), data.draw(st.integers(1, 40))
+    before, count = saving.frozen(session.state), data.draw(st.integers(1, 40))
     for direction in [1] * count + [-1] * count:
         session.next(direction)
         session.last_step()
-    assert (session.seq, fold.to_bytes(session.state)) == (start, before)
+    assert (session.seq, saving.frozen(session.state)) == (start, before)
 
 
 def test_the_rules_resume_from_a_snapshot_as_if_they_had_not_stopped(recordings, tmp_path, monkeypatch):
@@ -112,7 +113,7 @@ def test_no_order_of_events_makes_the_fold_or_a_rule_throw(steps):
         s.add(kind, **fields)
         s.time += seconds * 10**9
     assert all(finding.chain for finding in s.findings())
-    assert fold.from_bytes(fold.to_bytes(s.state())) == s.state()
+    assert saving.restored([saving.frozen(s.state())]) == s.state()
 
 
 @given(st.lists(st.tuples(st.sampled_from(["ask", "place", "resize", "release", "remove"]), st.integers(0, 3))))
@@ -140,4 +141,4 @@ def test_the_total_of_a_queue_is_the_sum_of_all_within_it(steps):
 def test_a_total_past_64_bits_survives_a_snapshot():
     s = Scenario()
     s.node("vast", cpus=10**20)
-    assert fold.from_bytes(fold.to_bytes(s.state())).nodes["vast"].capacity["vcore"] == 10**23
+    assert saving.restored([saving.frozen(s.state())]).nodes["vast"].capacity["vcore"] == 10**23

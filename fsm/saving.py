@@ -1,0 +1,146 @@
+"""Saving the state. A small one is plain JSON.
+
+A large one has each pod, application and node encoded by itself. It can then be saved as a patch on an earlier one,
+and loaded without decoding what nobody asks for.
+"""
+
+from collections import UserDict
+from collections.abc import ItemsView, Sequence, ValuesView
+from copy import copy
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ykreplay.fsm.state import Application, Node, Pod, State
+
+LARGE = 5000  # pods, applications and nodes together
+
+# JSON, because a wrong total can outgrow 64 bits.
+_encode = msgspec.json.Encoder().encode
+_decode_state = msgspec.json.Decoder(State).decode
+_TABLES: dict[str, Any] = {"pods": Pod, "applications": Application, "nodes": Node}
+
+
+class Patch(Struct, array_like=True):
+    base: int  # the position of the state that it patches; 0 if it is whole
+    rest: bytes
+    changed: dict[str, dict[str, bytes]]  # by table and key
+    gone: dict[str, list[str]]
+
+
+Saved = bytes | Patch
+
+
+class _Table(UserDict[str, Any]):
+    """Its entries are bytes until they are asked for."""
+
+    def __init__(self, kind: Any, entries: dict[str, Any]) -> None:
+        self.data, self._decode, self._is_decoded = entries, msgspec.json.Decoder(kind).decode, False
+
+    def __getitem__(self, key: str) -> Any:
+        if type(found := self.data[key]) is bytes:
+            found = self.data[key] = self._decode(found)
+        return found
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self.data else default
+
+    def decoded(self) -> dict[str, Any]:
+        if not self._is_decoded:
+            decode, self._is_decoded = self._decode, True
+            self.data.update([(key, decode(found)) for key, found in self.data.items() if type(found) is bytes])
+        return self.data
+
+    def values(self) -> ValuesView[Any]:
+        return self.decoded().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self.decoded().items()
+
+
+def size_of(state: State) -> int:
+    return len(state.pods) + len(state.applications) + len(state.nodes)
+
+
+def frozen(state: State) -> Saved:
+    """A whole state, to be kept in memory. It shares the entries that have not been decoded."""
+    tables = {name: getattr(state, name) for name in _TABLES}
+    if size_of(state) < LARGE:
+        plain = {name: table.decoded() for name, table in tables.items() if isinstance(table, _Table)}
+        return _encode(replace(state, below={}, **plain))
+    return _patch(state, 0, {name: _encoded(getattr(table, "data", table)) for name, table in tables.items()}, {})
+
+
+def _encoded(entries: dict[str, Any]) -> dict[str, bytes]:
+    return entries | {key: _encode(found) for key, found in entries.items() if type(found) is not bytes}
+
+
+def _patch(state: State, base: int, changed: dict[str, dict[str, bytes]], gone: dict[str, list[str]]) -> Patch:
+    return Patch(base, _encode(replace(state, below={}, pods={}, applications={}, nodes={})), changed, gone)
+
+
+def to_bytes(saved: Saved) -> bytes:
+    return saved if isinstance(saved, bytes) else msgspec.msgpack.encode(saved)
+
+
+def from_bytes(data: bytes) -> Saved:
+    return data if data.startswith(b"{") else msgspec.msgpack.decode(data, type=Patch)
+
+
+def restored(chain: Sequence[Saved], lazily: bool = False) -> State:
+    """From a whole state, and the patches after it."""
+    entries: dict[str, dict[str, bytes]] = {name: {} for name in _TABLES}
+    for patch in chain:
+        if isinstance(patch, bytes):
+            return _decode_state(patch)
+        for name, table in entries.items():
+            for key in patch.gone.get(name, ()):
+                del table[key]
+            table.update(patch.changed[name])
+        rest = patch.rest
+    tables = {name: _Table(_TABLES[name], table) for name, table in entries.items()}
+    return replace(
+        _decode_state(rest), **{name: table if lazily else table.decoded() for name, table in tables.items()}
+    )
+
+
+class Patcher:
+    """Saves one state again and again. What has changed is found by comparing, so no handler has to say."""
+
+    def __init__(self) -> None:
+        self._seq = self._entries_written = 0
+        self._saved: dict[str, dict[str, Any]] = {}
+
+    def save(self, state: State) -> Saved:
+        if size_of(state) < LARGE:
+            self._saved = {}
+            return frozen(state)
+        # Loading reads every patch, so begin again once half of what they hold is out of date.
+        if not self._saved or self._entries_written > 2 * size_of(state):
+            self._seq, self._entries_written, self._saved = 0, 0, {name: {} for name in _TABLES}
+        changed, gone = {}, {}
+        for name, saved in self._saved.items():
+            # No field of a pod is changed in place, so a shallow copy shows any change, and is quicker than its bytes.
+            now = state.pods if name == "pods" else _encoded(getattr(state, name))
+            gone[name] = _out_of_place(saved, now)
+            for key in gone[name]:
+                del saved[key]
+            new = {key: found for key, found in now.items() if saved.get(key) != found}
+            saved.update(zip(new, map(copy, new.values()), strict=True))
+            changed[name] = _encoded(new)
+            self._entries_written += len(new)
+        base, self._seq = self._seq, state.seq
+        return _patch(state, base, changed, gone)
+
+
+def _out_of_place(saved: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Those that have gone, or have come again and so stand later. Without them, `now` begins with `saved`."""
+    keys, index, found = [*now, None], 0, []
+    for key in saved:
+        if key == keys[index]:
+            index += 1
+        else:
+            found.append(key)
+    return found
