@@ -30,6 +30,8 @@ Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory, SettingsHist
 
 _KINDS = (PodHistory, ApplicationHistory, NodeHistory, SettingsHistory)
 
+_decode_pod = msgspec.json.Decoder(PodHistory).decode
+
 
 class _Named(Struct, array_like=True, gc=False):
     """Any part begins with the name of its subject."""
@@ -51,6 +53,11 @@ def to_chunk(parts: Sequence[History]) -> bytes:
 
 def parts_in(chunk: bytes, kind: type[Part]) -> list[Part]:
     return list(_decode(chunk, kind, kind))
+
+
+def pods_at(chunk: bytes, rows: Iterable[int]) -> list[PodHistory]:
+    """Passing over the others is quicker than making them."""
+    return list(map(_decode_pod, map(_decode(chunk, PodHistory, msgspec.Raw).__getitem__, rows)))
 
 
 def columns_in(chunk: bytes, kind: type[PodHistory | ApplicationHistory]) -> columns.Columns:

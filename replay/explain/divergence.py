@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ykreplay.eventstore.model.times import SECOND, format_duration
-from ykreplay.fsm.history import PodHistory, joined_pods
-from ykreplay.replay.derivation.histories import columns_in, parts_in
+from ykreplay.fsm.history import PodHistory
 from ykreplay.replay.diagnosis.findings import Link, cite
 from ykreplay.replay.explain.stats.figures import first_sight
 from ykreplay.replay.explain.stats.statistics import Statistics
@@ -71,11 +70,7 @@ def _course(side: Statistics, rows: Numbers) -> tuple[Numbers, Any, Numbers]:
 
 
 def _history(side: Statistics, row: int) -> PodHistory:
-    wanted, parts = side.books.pods["identity"][row], []
-    for chunk in side.books.chunks:
-        for index in np.flatnonzero(np.frombuffer(columns_in(chunk, PodHistory).numbers["identity"], "<i8") == wanted):
-            parts.append(parts_in(chunk, PodHistory)[int(index)])
-    return joined_pods(parts)[0]
+    return side.books.histories_of(side.books.pods["identity"][row : row + 1])[0]
 
 
 def _fate(pod: PodHistory) -> str:

@@ -1,21 +1,20 @@
 """The pods that get a lane, and what each went through."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model import events as e
-from ykreplay.fsm.history import PodHistory, joined_pods
+from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.state import Mark
-from ykreplay.replay.derivation.histories import columns_in, parts_in
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.explain.stats.books import Books
 from ykreplay.replay.explain.stats.figures import LATEST, first_sight
+from ykreplay.replay.explain.stats.leaks import identities, kept_charges, leaked_uids
 from ykreplay.replay.explain.stats.table import Numbers
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.report.leaks import identities, kept_charges, leaked_uids
 
 MAX_LANES = 2500
 _MAX_EVENTS_FOR_IDS = 100_000
@@ -37,7 +36,7 @@ def lanes(books: Books, findings: Sequence[Finding]) -> list[Lane]:
             named.setdefault(uid, []).append(finding.number)
     wanted = _chosen(books, findings, named)
     order = {identity: rank for rank, identity in enumerate(wanted.tolist())}
-    pods = joined_pods(_parts(books, wanted))
+    pods = books.histories_of(wanted)
     ranks = dict(zip((pod.uid for pod in pods), identities(pod.uid for pod in pods).tolist(), strict=True))
     leaked, ids = leaked_uids(books.incident.conclusions), _allocation_ids(books.incident)
     kept = kept_charges(books.incident.conclusions)
@@ -67,13 +66,6 @@ def _chosen(books: Books, findings: Sequence[Finding], named: dict[str, list[int
         ranks[concerned[np.isin(pods["identity"][concerned], own)][:share]] = rank
     broken = np.isin(pods["identity"], identities(key for finding in findings for key in finding.keys))
     return pods["identity"][np.lexsort((-waits, ~broken, ranks))[:MAX_LANES]]
-
-
-def _parts(books: Books, wanted: Numbers) -> Iterator[PodHistory]:
-    for chunk in books.chunks:
-        rows = np.isin(np.frombuffer(columns_in(chunk, PodHistory).numbers["identity"], "<i8"), wanted)
-        if rows.any():
-            yield from map(parts_in(chunk, PodHistory).__getitem__, np.flatnonzero(rows).tolist())
 
 
 def _allocation_ids(incident: Navigator) -> dict[str, list[str]]:

@@ -9,10 +9,10 @@ import numpy as np
 from ykreplay.fsm.state import lineage, within
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.explain.stats.books import Books
-from ykreplay.replay.explain.stats.curves import highest, summed
+from ykreplay.replay.explain.stats.curves import Curves, highest, summed
 from ykreplay.replay.explain.stats.figures import LATEST, first_sight
-from ykreplay.replay.explain.stats.table import Mask
-from ykreplay.replay.report.leaks import identities, kept_charges, leaked_uids
+from ykreplay.replay.explain.stats.leaks import identities, leaked_uids
+from ykreplay.replay.explain.stats.table import Mask, Numbers
 from ykreplay.replay.scheduling.over_time import Series
 
 MAX_CHARTS = 30  # of queues, and as many of nodes
@@ -49,11 +49,7 @@ class Usage:
         self._held = books.since < books.until
         self._gone = np.clip(books.ending(books.pods["ended"]), books.since, books.until)
         self._leaked = np.isin(books.pods["identity"], identities(leaked_uids(books.incident.conclusions)))
-        self._until = {"node": books.until, "queue": books.until.copy()}
-        kept = kept_charges(books.incident.conclusions)
-        times = dict(zip(identities(kept).tolist(), kept.values(), strict=True))
-        for row in np.flatnonzero(self._leaked & self._held).tolist() if kept else ():
-            self._until["queue"][row] = max(books.until[row], times.get(int(books.pods["identity"][row]), 0))
+        self._until = {"node": books.until, "queue": books.charged_until}
         self.resources = sorted(books.resources, key=lambda name: name == "pods")[:_MAX_RESOURCES]
         self.places = {kind: self._ranked(kind) for kind in ("queue", "node")}
 
@@ -97,17 +93,20 @@ class Usage:
     def _chart(self, kind: Kind, name: str, most: int) -> Chart:
         pods = self._books.pods
         inside = [path for path in pods.codes[kind] if within(path, name)] if kind == "queue" else [name]
-        rows = pods.having(kind, inside) & self._held
-        measures = {resource: self._measures(kind, name, rows, resource, most) for resource in self.resources}
-        rows &= pods.having("size", [None])
-        unsized = summed(self._books.since[rows], self._until[kind][rows])
+        rows = np.flatnonzero(pods.having(kind, inside) & self._held)
+        since, until = self._books.since, self._until[kind]
+        curves, leaked = Curves(np.zeros_like(rows), since[rows], until[rows]), rows[self._leaking(kind)[rows]]
+        measures = {}
+        for resource in self.resources:
+            used = Series(curves.times, curves.values(self._books.amounts(resource)[rows]))
+            measures[resource] = self._measures(kind, name, resource, used, leaked, most)
+        rows = rows[pods.having("size", [None])[rows]]
+        unsized = summed(since[rows], until[rows])
         findings = [number for number, subjects in self._findings if name in subjects]
         return Chart(kind, name, findings, measures, self._points(unsized, self._grain(unsized, _LEAST_POINTS)))
 
-    def _measures(self, kind: Kind, name: str, rows: Mask, resource: str, most: int) -> Measures:
-        until, amounts = self._until[kind], self._books.amounts(resource)
-        used = summed(self._books.since[rows], until[rows], amounts[rows])
-        grain, leaked = self._grain(used, most), np.flatnonzero(rows & self._leaking(kind))
+    def _measures(self, kind: Kind, name: str, resource: str, used: Series, leaked: Numbers, most: int) -> Measures:
+        until, amounts, grain = self._until[kind], self._books.amounts(resource), self._grain(used, most)
         lost = [
             self._points(summed(self._gone[some], until[some], amounts[some]), grain) if some.size else []
             for some in (leaked, leaked[until[leaked] == LATEST])

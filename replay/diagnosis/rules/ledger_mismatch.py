@@ -59,7 +59,7 @@ class StrayCharge(PodEvidence):
         holders = " and ".join(filter(None, (pod.on_node, pod.in_queue)))
         chain = cite(pod.on_node_at, f"{pod.short} is charged to {holders}")
         chain += cite(self.ended_at, f"{pod.application} fails, although it still holds {pod.short}")
-        chain += cite(pod.phase_at, f"its application lets it go; {holders} keeps the charge")
+        chain += cite(pod.phase_at, f"its application lets it go; the charge stays on {holders}")
         return Story(f"{pod.label} has no allocation, but is still charged to {holders}", chain)
 
 

@@ -13,10 +13,11 @@ from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
 from ykreplay.replay.derivation import columns
-from ykreplay.replay.derivation.histories import columns_in, parts_in
+from ykreplay.replay.derivation.histories import columns_in, parts_in, pods_at
 from ykreplay.replay.explain.configuration import periods
 from ykreplay.replay.explain.stats.curves import Amounts, Curves, summed
 from ykreplay.replay.explain.stats.figures import LATEST
+from ykreplay.replay.explain.stats.leaks import identities, kept_charges
 from ykreplay.replay.explain.stats.table import Mask, Numbers, Table
 from ykreplay.replay.navigation.navigator import Navigator
 from ykreplay.replay.scheduling.over_time import Series
@@ -41,18 +42,32 @@ class Books:
     def _joined_pods(self) -> Table:
         """Only the few that are in several parts, as what lived through a restart is, are read as objects."""
         pieces = [columns_in(chunk, PodHistory) for chunk in self.chunks]
-        identities = [np.frombuffer(piece.numbers["identity"], "<i8") for piece in pieces]
-        every = np.concatenate(identities)
-        ordered = np.sort(every)
-        repeated = np.isin(every, ordered[1:][ordered[1:] == ordered[:-1]])
-        parts: list[PodHistory] = []
-        for chunk, rows in zip(self.chunks, np.split(repeated, np.cumsum(list(map(len, identities)))), strict=False):
-            if rows.any():
-                parts += map(parts_in(chunk, PodHistory).__getitem__, np.flatnonzero(rows).tolist())
-        table = Table([*pieces, columns.of_pods(joined := history.joined_pods(parts))])
+        by_chunk = [np.frombuffer(piece.numbers["identity"], "<i8") for piece in pieces]
+        self._parts, self._cuts = np.concatenate(by_chunk), np.cumsum(list(map(len, by_chunk)))
+        ordered = np.sort(self._parts)
+        repeated = np.isin(self._parts, ordered[1:][ordered[1:] == ordered[:-1]])
+        table = Table([*pieces, columns.of_pods(joined := self._joined(repeated))])
         if joined:
             table.keep(np.concatenate([~repeated, np.ones(len(joined), bool)]))
         return table
+
+    def _joined(self, wanted: Mask) -> list[PodHistory]:
+        by_chunk = zip(self.chunks, np.split(wanted, self._cuts), strict=False)
+        return history.joined_pods(
+            part for chunk, rows in by_chunk if rows.any() for part in pods_at(chunk, np.flatnonzero(rows).tolist())
+        )
+
+    def histories_of(self, wanted: Numbers) -> list[PodHistory]:
+        return self._joined(np.isin(self._parts, wanted))
+
+    @cached_property
+    def charged_until(self) -> Numbers:
+        """As `until`, but for its queue, which a fault can leave charged for a pod that the core has let go."""
+        until, kept = self.until.copy(), kept_charges(self.incident.conclusions)
+        times = dict(zip(identities(kept).tolist(), kept.values(), strict=True))
+        for row in np.flatnonzero(np.isin(self.pods["identity"], list(times)) & (self.since < until)).tolist():
+            until[row] = max(until[row], times[int(self.pods["identity"][row])])
+        return until
 
     def dated(self, times: Numbers) -> Numbers:
         """A step of unknown time had been taken by the time of the event that shows it."""
@@ -92,7 +107,8 @@ class Books:
 
     def _holding(self, queue: str, user: str | None) -> tuple[Mask, Curves]:
         rows = _inside(self.pods, queue, user) & (self.since < self.until)
-        return rows, Curves(np.zeros(rows.sum(), np.int64), self.since[rows], self.until[rows])
+        until = self.until if user else self.charged_until
+        return rows, Curves(np.zeros(rows.sum(), np.int64), self.since[rows], until[rows])
 
     def used(self, queue: str, user: str | None, resource: str) -> Series:
         return self._totals(queue, user, resource)

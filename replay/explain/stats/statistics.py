@@ -37,8 +37,9 @@ class Statistics:
         self._offers = books.node_spells  # also gives a code to each node that never had a pod
         self._codes, self._group = books.pods.codes[by], books.pods[by]
         self._arrived = (books.pods["placeholder"] == 0) & self._inside(first_sight(books.pods))
-        self._held = (books.since <= self.end) & (books.until > self.start) & (books.since < books.until)
-        self._curves = Curves(self._group[self._held], *self._clipped(books.since[self._held], books.until[self._held]))
+        self._until = books.charged_until if by == "queue" else books.until
+        self._held = (books.since <= self.end) & (self._until > self.start) & (books.since < self._until)
+        self._curves = Curves(self._group[self._held], *self._clipped(books.since[self._held], self._until[self._held]))
         self._values = {name: self._curves.values(books.amounts(name)[self._held]) for name in books.resources}
 
     def _inside(self, times: Numbers) -> Mask:
@@ -107,14 +108,14 @@ class Statistics:
         books, amounts = self.books, self.books.amounts(resource)
 
         def mean(rows: Mask, since: Numbers) -> list[Any]:
-            first, last = self._clipped(since, books.until)
+            first, last = self._clipped(since, self._until)
             return list(
                 self._sum(rows, amounts * np.maximum(last - first, 0) / (self.end + 1 - self.start)).round(1).tolist()
             )
 
         peaks, times = self._curves.peaks(self._values[resource], len(self._codes))
         ended = np.maximum(books.ending(books.pods["ended"]), books.since)
-        leaked = self._held & (np.minimum(books.until, self.incident.conclusions.end) - ended > GRACE)
+        leaked = self._held & (np.minimum(self._until, self.incident.conclusions.end) - ended > GRACE)
         placeholders = mean(self._held & (books.pods["placeholder"] != 0), books.since)
         parts = (
             mean(self._held, books.since),

@@ -88,3 +88,10 @@ def test_compare_takes_stored_incidents(cli):
 def test_unrelated_folders_get_a_notice(cli, recordings):
     assert "ykreplay compare" in cli("diagnose", recordings / LEAK, recordings / MIXED).err
     assert "ykreplay compare" not in cli("diagnose", recordings / MIXED).err
+
+
+def test_a_charge_that_only_the_queue_keeps_counts_for_the_queue_alone(recordings):
+    with replay.load(*evidence_of(recordings / "2895-queue-node-mismatch-1.5.2")) as incident:
+        by_queue, by_namespace = incident.stats(), incident.stats("namespace")
+        assert (by_queue.usage("root.a")[-1][1], by_namespace.usage("default")[-1][1]) == (1000, 0)
+        assert by_queue.groups["root.a"]["usage"]["vcore"]["mean_leaked"] == pytest.approx(780, abs=10)
