@@ -70,7 +70,8 @@ def task_moved(ledgers: Ledgers, event: e.TaskMoved) -> None:
 
 
 def _submitting(ledgers: Ledgers, pod: Pod) -> None:
-    ledgers.state.shim_visible = True
+    # No release submits a pod before its recovery is over, though the line that says so may be lost.
+    ledgers.state.shim_visible, ledgers.state.recovering = True, False
     pod.lines |= line.INITIALISED
     application = ledgers.state.application_of(pod)
     if application is None:

@@ -205,11 +205,12 @@ class Checker:
         state, now = self.fold.state, Mark(dump.seq, dump.time)
         if violation.basis.kind != "silence" or violation.confirmed or violation.owner == DUMP:
             return
+        shows_pods = dump.cached_pods is not None and not state.recovering
         if not violation.owner:
             named = (self._subject(kind, key or "") for kind in (_POD, _NODE) for key in violation.evidence.subjects)
             if any(subject and subject.corrected_at == now for subject in named):
                 self._context.withdraw(violation)
-        elif violation.basis.dump_tells and dump.cached_pods is not None and violation.basis.since.seq < dump.seq:
+        elif violation.basis.dump_tells and shows_pods and violation.basis.since.seq < dump.seq:
             subject = self._subject(*violation.owner.split(":", 1))
             if subject and not state.moved_near(dump.time, subject.changed.time):
                 violation.confirmed = now

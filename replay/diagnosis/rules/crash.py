@@ -98,7 +98,9 @@ class Crash(Rule):
         pods, words = self.state.pods, self.context.memory.notes.get(_LAST_WORDS)
         recent = [pod for pod in pods.values() if pod.changed.time >= now.time - SECOND]
         swapping = [pod for pod in recent if pod.confirmed_at and not pod.released]
-        suspects = swapping or recent or [pod for pod in pods.values() if pod.phase == "pending"]
+        moved = (found for found in self.state.applications.values() if found.changed.time >= now.time - SECOND)
+        suspects = swapping or recent or [pod for found in moved for pod in self.state.pods_of(found)]
+        suspects = suspects or [pod for pod in pods.values() if pod.phase == "pending"]
         pod = max(suspects, key=lambda pod: (pod.confirmed_at or pod.changed).seq, default=None)
         partner = pods.get(pod.partner or "") if pod else None
         death = Death(

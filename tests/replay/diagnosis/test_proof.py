@@ -216,3 +216,38 @@ def test_a_foreign_pod_that_is_subtracted_by_uid_was_added_in_a_lost_line(releas
         found,
         missing,
     )
+
+
+def pod_ends_unlogged(s):
+    s.task("first", "Bound", "Completed")
+    s.release("first")
+    s.move("app", "Running", "Completing")
+    s.wait(20)
+    s.dump()
+    s.lose(e.TaskMoved, "first")
+
+
+def test_a_recovery_whose_last_line_is_lost_ends_when_a_pod_is_submitted(s):
+    s.add(e.RecoveryStarted)
+    s.run("second")
+    assert not s.state().recovering
+    s.task("second", "Bound", "Completed")
+    s.release("second")
+    pod_ends_unlogged(s)
+    assert s.verdicts() == []
+
+
+def test_a_dump_from_a_recovery_confirms_nothing_about_a_pod(s):
+    lose_lines(s)
+    s.add(e.RecoveryStarted)
+    leak(s)
+    s.dump()
+    assert s.verdicts() == [f"warning {LEAKED}"]
+
+
+def test_a_crash_is_laid_to_the_application_that_last_moved_if_no_pod_did(s):
+    s.wait(5)
+    s.move("app", "Running", "Completing")
+    s.add(e.ProcessCrashed, message="panic")
+    [crash] = [finding for finding in s.findings() if finding.rule == "crash"]
+    assert "app" in crash.subjects and "guess" in crash.doubt
