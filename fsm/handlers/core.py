@@ -7,7 +7,7 @@ from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers, size_of
 from ykreplay.fsm.moves import enter, imply_shim_move, move_application, set_task
-from ykreplay.fsm.state import ENDED_APPLICATION, Application, Mark, Overtaking, Pod
+from ykreplay.fsm.state import ENDED_APPLICATION, Application, Mark, Overtaking, Pod, latest
 
 # Applications
 
@@ -193,6 +193,8 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
     pod = ledgers.pod(event.pod, event.application)
     ledgers.name_allocation(pod, event.alias)
     pod.lines |= line.ALLOCATED
+    if (application := ledgers.state.application_of(pod)) and application.state == "New":
+        _lose_state(ledgers, application)
     # This line is written outside the application's lock, so the release can come first.
     if not pod.released:
         ledgers.set_size(pod, event.resource)
@@ -204,6 +206,12 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
         # From 1.9 the end of a cordon is not logged. Only a pod that requires its node goes to a closed one.
         if (node := ledgers.state.nodes.get(event.node or "")) and node.schedulable is False and not pod.required_node:
             node.schedulable = None
+
+
+def _lose_state(ledgers: Ledgers, application: Application) -> None:
+    """No ask leaves an application New, so its moves are not logged, as when `core.scheduler.fsm` is set to WARN."""
+    line.note_loss(ledgers.state.completeness, latest(application.state_at).seq, ledgers.now.seq)
+    application.state = application.state_at = None
 
 
 def _allocated_by_record(ledgers: Ledgers, event: e.Allocated, key: str) -> None:

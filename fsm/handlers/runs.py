@@ -52,7 +52,8 @@ def begins_run(state: State, event: e.Event) -> bool:
         return not state.run or (later and not (event.partial and state.log_time))
     if isinstance(event, e.ProcessStarted):
         just_begun = state.shim_visible and state.whole and not (state.nodes or state.pods or state.down_at)
-        return not (event.inferred and just_begun)
+        # A second sign of one start. The core's record stands beside a log that has only the shim's lines.
+        return not (just_begun and (event.inferred or event.origin == "record"))
     return isinstance(event, e.Gap) and (not state.run or state.down_at is not None)
 
 

@@ -82,7 +82,7 @@ class OccupiedMismatch(Rule):
         if self._is_known_negative(node.name):
             self.context.uphold(self.name, node.name)
         elif found.adopted and self.overdue(found.first):
-            self.report(found, silence(found.first))
+            self.report(found, silence(found.first, dump_tells=False))  # `check_dump` tells
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         on_nodes: dict[str | None, list[PodInfo]] = {}

@@ -238,10 +238,11 @@ def test_a_recovery_whose_last_line_is_lost_ends_when_a_pod_is_submitted(s):
 
 
 def test_a_dump_from_a_recovery_confirms_nothing_about_a_pod(s):
-    lose_lines(s)
+    s.run("other")
     s.add(e.RecoveryStarted)
     leak(s)
     s.dump()
+    s.lose(e.AskAdded, "other")
     assert s.verdicts() == [f"warning {LEAKED}"]
 
 
