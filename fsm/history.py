@@ -125,6 +125,12 @@ class NodeHistory(Struct, array_like=True, gc=False):
         return [interval for interval in every if interval.reason in ("open", "closed")]
 
 
+class ReservationHistory(Struct, array_like=True, gc=False):
+    node: str
+    since: int  # a time
+    until: int | None
+
+
 class SettingsHistory(Struct, array_like=True, gc=False):
     """One step. A dump shows all settings, a record one queue's maximum, and after the others none is known."""
 
@@ -134,7 +140,7 @@ class SettingsHistory(Struct, array_like=True, gc=False):
     partition: PartitionSettings | None = None
 
 
-History = PodHistory | ApplicationHistory | NodeHistory | SettingsHistory
+History = PodHistory | ApplicationHistory | NodeHistory | ReservationHistory | SettingsHistory
 
 
 def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | None:
@@ -181,11 +187,19 @@ def of_node(state: State, node: Node, at: Mark, end: Literal["removed", "restart
     return NodeHistory(node.name, state.run, [stage])
 
 
+def of_reservation(pod: Pod, end: Mark | None) -> ReservationHistory | None:
+    if pod.reserved is None or pod.reserved_at is None:
+        return None
+    return ReservationHistory(pod.reserved, pod.reserved_at.time, end.time if end else None)
+
+
 def living(state: State, restart: Mark | None = None) -> Iterator[History]:
     """The parts that the fold has not yet handed out."""
     yield from filter(None, (of_pod(state, pod, restart) for pod in state.pods.values()))
     yield from filter(None, (of_application(state, found, restart) for found in state.applications.values()))
     yield from (of_node(state, node, restart, "restart") for node in state.nodes.values() if restart and node.in_core)
+    holders = (state.pods[uid] for node in state.nodes.values() for uid in node.reservations)
+    yield from filter(None, (of_reservation(pod, restart) for pod in holders))
     yield from [SettingsHistory("restart", restart)] if restart and state.run else []
 
 

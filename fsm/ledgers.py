@@ -180,4 +180,6 @@ class Ledgers:
         if node := self.state.nodes.get(pod.reserved or ""):
             node.reservations.pop(pod.uid, None)
             node.roomier, node.changed = self.now.time, self.now
+        if self.histories is not None and (part := history.of_reservation(pod, self.now)):
+            self.histories.append(part)
         pod.reserved = pod.reserved_at = None

@@ -32,6 +32,7 @@ _REASONS = {
     "applications": "too many applications",
     "user-limit": "user's limit",
     "nodes": "no node with room",
+    "reservation": "room is reserved",
     "unknown": "pending, reason unknown",
     "replacing": "replacing a placeholder",
     "binding": "binding",

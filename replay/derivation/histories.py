@@ -18,6 +18,7 @@ from ykreplay.fsm.history import (
     History,
     NodeHistory,
     PodHistory,
+    ReservationHistory,
     SettingsHistory,
     joined_applications,
     joined_pods,
@@ -26,9 +27,9 @@ from ykreplay.fsm.history import (
 from ykreplay.fsm.state import State
 from ykreplay.replay.derivation import columns
 
-Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory, SettingsHistory)
+Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory, ReservationHistory, SettingsHistory)
 
-_KINDS = (PodHistory, ApplicationHistory, NodeHistory, SettingsHistory)
+_KINDS = (PodHistory, ApplicationHistory, NodeHistory, ReservationHistory, SettingsHistory)
 
 _decode_pod = msgspec.json.Decoder(PodHistory).decode
 

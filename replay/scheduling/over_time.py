@@ -14,7 +14,7 @@ from ykreplay.replay.scheduling import limits
 Times = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-KINDS = ("queue", "applications", "user-limit", "nodes")  # in the order in which a Survey looks
+KINDS = ("queue", "applications", "user-limit", "nodes", "reservation")  # in the order in which a Survey looks
 
 
 class Series(NamedTuple):
@@ -39,7 +39,7 @@ class Books(Protocol):
 
     def running(self, queue: str, user: str | None) -> Series: ...
 
-    def nodes_with_room(self, size: Resource) -> Series: ...
+    def nodes_with_room(self, size: Resource, unreserved: bool) -> Series: ...
 
     def settings(self, times: Times) -> Iterator[tuple[slice, dict[str, QueueSettings]]]:
         """Cuts these ordered times where the settings change."""
@@ -51,8 +51,10 @@ def obstacles(books: Books, ask: Ask, times: Times) -> Times:
     for part, settings in books.settings(times):
         for kind, blocked in _limits(books, ask, times[part], settings):
             found[part][blocked & (found[part] < 0)] = KINDS.index(kind)
-    if (found < 0).any():
-        found[(found < 0) & (books.nodes_with_room(ask.size).at(times) == 0)] = KINDS.index("nodes")
+    for kind in ("nodes", "reservation"):
+        if (found < 0).any():
+            roomy = books.nodes_with_room(ask.size, unreserved=kind == "reservation")
+            found[(found < 0) & (roomy.at(times) == 0)] = KINDS.index(kind)
     return found
 
 

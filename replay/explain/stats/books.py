@@ -11,7 +11,7 @@ from ykreplay.eventstore.model.events import Gap
 from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
-from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
 from ykreplay.replay.derivation import columns
 from ykreplay.replay.derivation.histories import columns_in, parts_in, pods_at
 from ykreplay.replay.explain.configuration import periods
@@ -144,11 +144,24 @@ class Books:
         ]  # fmt: skip
 
     @cached_property
+    def reservations(self) -> Numbers:
+        """Three rows: the node's code, and two times."""
+        codes = self.pods.codes["node"] if self.node_spells else {}  # the spells give every known node its code
+        spells = [
+            (codes[part.node], part.since, LATEST if part.until is None else max(part.since, part.until))
+            for chunk in self.chunks
+            for part in parts_in(chunk, ReservationHistory)
+            if part.node in codes
+        ]
+        return np.array(spells, np.int64).reshape(-1, 3).T
+
+    @cached_property
     def _on_nodes(self) -> tuple[Mask, Curves, Numbers]:
+        """The curves' rows are the pods that were placed, the spells in which a node was open, and the reservations."""
         rows = self.since < self.until
         spells = np.array([spell[:3] for spell in self.node_spells if spell[4]], np.int64).reshape(-1, 3).T
         held = (self.pods["node"][rows], self.since[rows], self.until[rows])
-        curves = Curves(*(np.concatenate(pair) for pair in zip(held, spells, strict=True)))
+        curves = Curves(*(np.concatenate(parts) for parts in zip(held, spells, self.reservations, strict=True)))
         return rows, curves, np.argsort(curves.times, kind="stable")
 
     def _free(self, resource: str) -> Amounts:
@@ -156,16 +169,25 @@ class Books:
         offered = [
             _ROOMY if room is None else room.get(resource, 0) for *_, room, is_open in self.node_spells if is_open
         ]
-        return curves.values(np.concatenate([-self.amounts(resource)[rows], np.array(offered, float)]))
+        parts = (-self.amounts(resource)[rows], np.array(offered, float), np.zeros(self.reservations.shape[1]))
+        return curves.values(np.concatenate(parts))
 
-    def nodes_with_room(self, size: Resource) -> Series:
-        return self._with_room(tuple(item for item in size.items() if item[1] > 0))
+    @cached_property
+    def _unreserved(self) -> Mask:
+        rows, curves, _ = self._on_nodes
+        others = rows.sum() + sum(spell[4] for spell in self.node_spells)
+        unreserved: Mask = curves.values(np.repeat([0.0, 1.0], [others, self.reservations.shape[1]])) == 0
+        return unreserved
 
-    def _count_nodes(self, size: tuple[tuple[str, Any], ...]) -> Series:
+    def nodes_with_room(self, size: Resource, unreserved: bool) -> Series:
+        return self._with_room(tuple(item for item in size.items() if item[1] > 0), unreserved)
+
+    def _count_nodes(self, size: tuple[tuple[str, Any], ...], unreserved: bool) -> Series:
         _, curves, by_time = self._on_nodes
         if not size or not self.node_spells:
             return Series(np.zeros(1, np.int64), np.ones(1))
         fits = np.logical_and.reduce([self._room(name) >= amount for name, amount in size])
+        fits &= self._unreserved if unreserved else True
         changes = np.diff(fits.astype(np.int8), prepend=np.int8(0))[by_time]
         moved = np.flatnonzero(changes)
         return Series(curves.times[by_time[moved]], np.cumsum(changes[moved], dtype=float))

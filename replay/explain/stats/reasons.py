@@ -42,8 +42,8 @@ def _explain(books: Books, waits: Waits, left: Numbers) -> bool:
     rows = np.flatnonzero((asked > 0) & (left > asked) & ~pods.having("queue", [None]) & ~pods.having("size", [None]))
     others = [books.applications["running"], books.applications["idle"], books.whole.times]
     others += [np.array([period.since.time for period in books.periods], np.int64)]
-    others += [np.array([spell[1:3] for spell in books.node_spells], np.int64).ravel()]
-    moments = np.sort(np.concatenate([asked[rows], left[rows], books.since, books.until, *others]))
+    others += [np.array([spell[1:3] for spell in books.node_spells], np.int64).ravel(), *books.reservations[1:]]
+    moments = np.sort(np.concatenate([asked[rows], left[rows], books.since, books.until, books.charged_until, *others]))
     moments = moments[(np.diff(moments, prepend=-1) != 0) & (moments < LATEST)]
     lengths = np.diff(moments, append=moments[-1:]) * books.whole.at(moments).astype(bool)
     kinds = _kinds(books, rows, left)

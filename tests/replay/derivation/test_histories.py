@@ -85,7 +85,8 @@ def test_the_early_fold_keeps_nothing_of_lines_that_were_stored_already(recordin
     """A copy that seems to follow on is folded before the database refuses it."""
     monkeypatch.setattr(importer, "_LARGE_BYTES", 0)
     monkeypatch.setattr(early_fold, "JUMP_BACK", 10**18)
-    [log] = logs_of(recordings / MIXED)
+    log = logs_of(recordings / MIXED)[0]
     (tmp_path / "copy.log").write_bytes(log.read_bytes())
-    with replay.load(log) as alone, replay.load(log, tmp_path / "copy.log", workers=workers) as both:
+    both = replay.import_files(log, tmp_path / "copy.log", db=tmp_path / "x.db", workers=workers)
+    with replay.load(log) as alone, both:
         assert (offered(both), both.state()) == (offered(alone), alone.state())
