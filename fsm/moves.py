@@ -62,6 +62,8 @@ def imply_shim_move(ledgers: Ledgers, application: Application, trigger: str) ->
 def _route(
     ledgers: Ledgers, event: e.Transition, subject: str, current: str | None, since: Mark | None, trigger: str | None
 ) -> tuple[Step, ...]:
+    if current == event.to_state != event.from_state and since and since.time == event.time and event.from_state:
+        return ()  # a collector has delivered the line twice
     state, machine = ledgers.state, MACHINES[type(event)]
     steps = machine.route(state.releases, current, event.from_state, trigger, event.to_state)
     if since is not None and since.seq > state.seen_since and event.origin == "log":

@@ -6,7 +6,7 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
-from ykreplay.fsm.state import Given, Remembered, State
+from ykreplay.fsm.state import Given, Remembered, State, latest
 
 # Two files, or two records around someone's prose, that are closer than this follow on from each other.
 _SEAMLESS = 2 * SECOND
@@ -52,8 +52,9 @@ def begins_run(state: State, event: e.Event) -> bool:
         return not state.run or (later and not (event.partial and state.log_time))
     if isinstance(event, e.ProcessStarted):
         just_begun = state.shim_visible and state.whole and not (state.nodes or state.pods or state.down_at)
-        # A second sign of one start. The core's record stands beside a log that has only the shim's lines.
-        return not (just_begun and (event.inferred or event.origin == "record"))
+        # A second sign of one start: a later line, one that a collector repeated, or a record beside the shim's lines.
+        repeated = event.time == latest(state.started_at).time
+        return not (just_begun and (event.inferred or repeated or event.origin == "record"))
     return isinstance(event, e.Gap) and (not state.run or state.down_at is not None)
 
 

@@ -52,7 +52,8 @@ def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
         reader = _Reader(place, strict=True)
         lines = map(bytes.decode, BytesIO(text.encode(errors="replace")))  # in half the time of `split`
         reader.read(enumerate(lines, place.first_line))
-        if not reader.records:
+        first = next((event.time for track in reader.tracks for event in track), 0)
+        if not reader.records or reader.time < first:  # it may be newest first
             raise _NotAsWritten
     except _NotAsWritten:
         reader = _Reader(place, strict=False)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import replay
-from support.evidence import LEAK, MIXED, RECORDINGS, evidence_of, logs_of
+from support.evidence import LEAK, MIXED, RECORDINGS, evidence_of, logs_of, outline
 
 HEALTHY = [name for name in RECORDINGS if name.startswith("healthy")]
 
@@ -108,3 +108,13 @@ def test_a_logger_that_is_set_to_warn_gives_no_fault_and_no_further_run(recordin
             with replay.load(*paths) as incident:
                 assert [fault.summary for fault in incident.conclusions.faults] == []
                 assert len(incident.conclusions.runs) == len(whole.conclusions.runs)
+
+
+@pytest.mark.parametrize("name", [LEAK, "2860-hard-timeout-1.3.0"])
+@pytest.mark.parametrize(
+    "change", [reversed, lambda lines: (copy for line in lines for copy in (line, line))], ids=["newest first", "twice"]
+)
+def test_lines_that_come_backwards_or_twice_give_the_same_runs_and_findings(recordings, tmp_path, name, change):
+    log = rewritten(recordings / name, tmp_path, lambda text: "".join(change(text.splitlines(keepends=True))))
+    with replay.load(log) as changed, replay.load(*logs_of(recordings / name)) as plain:
+        assert (len(changed.conclusions.runs), outline(changed)) == (len(plain.conclusions.runs), outline(plain))
