@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import DumpedApplication
+from ykreplay.fsm.fold import Fold
 
 
 @pytest.fixture
@@ -58,3 +60,22 @@ def test_a_pod_that_runs_by_the_cache_was_bound_in_a_lost_line(s):
     s.dump(pod={"phase": "Running"})
     s.lose(e.TaskMoved, "first")
     assert (s.state().pods[uid("first")].task, missing_lines(s)) == ("Bound", 1)
+
+
+def test_a_lone_dump_keeps_a_rejection_but_not_for_a_name_that_is_in_use_again(s):
+    dump = s.dump()
+    rejected = [DumpedApplication(name, "Rejected", rejection="no queue") for name in ("app", "other")]
+    state = Fold().apply_all([replace(dump, applications=[*dump.applications, *rejected], seq=1)])
+    assert {name: (found.state, found.rejection) for name, found in state.applications.items()} == {
+        "app": ("Running", ""),
+        "other": ("Rejected", "no queue"),
+    }
+
+
+@pytest.mark.parametrize(("replaces", "phase"), [(None, None), ("a placeholder", "replacing")])
+def test_a_pod_that_only_its_node_has_is_an_orphan_unless_it_is_replacing(s, replaces, phase):
+    s.wait(5)
+    dump = s.dump()
+    dump.applications[0].allocations, dump.nodes[0].allocations[0].replaces = [], replaces
+    for state in (s.state(), Fold().apply_all([dump])):
+        assert (state.pods[uid("first")].phase, state.pods[uid("first")].on_node) == (phase, "n1")

@@ -112,3 +112,26 @@ def test_a_pod_whose_binding_failed_holds_nothing_until_the_next_run_places_it()
         [failed, part(2, "finished", added=6, asked=7, placed=8, bound=9, ended=20, released=20)]
     )
     assert (pod.placed.seq, pod.ended.seq, pod.node, pod.ending, pod.wait) == (8, 20, "n2", "finished", 8 * SECOND)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "placed"),
+    [
+        ({}, {}, 7),
+        ({"bound": Mark(3, 3)}, {}, 2),
+        ({"ending": "restart"}, {}, 2),
+        ({}, {"run": 1}, 2),
+        ({}, {"placed": None}, 2),
+    ],
+)
+def test_only_a_placing_whose_binding_failed_gives_way_to_the_next_runs(earlier, later, placed):
+    def part(run, **facts):
+        return history.PodHistory(
+            **dict.fromkeys(history.PodHistory.__struct_fields__) | {"uid": "a", "run": run} | facts
+        )
+
+    parts = (
+        part(1, **{"placed": Mark(2, 2), "ending": "failed"} | earlier),
+        part(**{"run": 2, "placed": Mark(7, 7)} | later),
+    )
+    assert [pod.placed.seq for pod in history.joined_pods(parts)] == [placed]

@@ -50,10 +50,10 @@ def contended_queue(s):
     s.dump(QueueSettings({"vcore": 2000}))
 
 
-def running_gang(style):
+def running_gang(style, placeholder=False):
     def arrange(s):
         s.application("gang")
-        s.run("member", "gang")
+        s.run("member", "gang", placeholder=placeholder)
         s.wait(5)
         s.dump(pod={"gang": Gang(style=style)})
 
@@ -63,6 +63,14 @@ def running_gang(style):
 def unconfigured_queue(s):
     s.run("second")
     s.add(e.QueueMoved, queue="root.a", to_state="Draining")
+
+
+def recovered(vcore):
+    def arrange(s):
+        s.add(e.RunningPodFound, pod=uid("old"), application="app", node="n1", resource={"vcore": vcore})
+        s.add(e.AllocationRecovered, pod=uid("old"), application="app")
+
+    return arrange
 
 
 def shrunk_node(s):
@@ -79,6 +87,9 @@ def shrunk_node(s):
         (contended_queue, "1.4.0", None),
         (running_gang("Hard"), "1.8.0", "check gang."),
         (running_gang("Soft"), "1.8.0", None),
+        (running_gang("Hard", placeholder=True), "1.8.0", None),
+        (recovered(9000), "1.5.2", "make room on n1."),
+        (recovered(1000), "1.5.2", None),
         (unconfigured_queue, "1.5.2", "those of app."),
         (unconfigured_queue, "1.6.0", None),
         (shrunk_node, "1.5.2", "make room on n1."),
