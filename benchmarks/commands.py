@@ -44,6 +44,7 @@ def questions(db: Path, whole: bool) -> Times:
         "`why` a queue": ["why", queue],
         "`pending`": ["pending"],
         "`stats`": ["stats"],
+        "`compare --split`": ["compare", incident.name, "--split", last // 2],
         "`state --at` the middle": ["state", "--json", "--at", last // 2],
         "`events --about` a pod": ["events", "--about", pod],
         "`replay`, 1,000 events": ["replay", "--from", last // 2, "--to", last // 2 + 999],
@@ -51,7 +52,6 @@ def questions(db: Path, whole: bool) -> Times:
     }
     if whole:
         asked |= {
-            "`compare --split`": ["compare", incident.name, "--split", last // 2],
             "`events --about` a queue": ["events", "--about", queue],
             "`export`": ["export", "-o", out],
             "`export --redact`": ["export", "--redact", "-o", out],
