@@ -43,7 +43,7 @@ _LIMITED = {
 _RUNNING = ("Starting", "Running")
 
 
-@dataclass
+@dataclass(eq=False)
 class Obstacle:
     kind: Kind
     text: str
@@ -348,9 +348,9 @@ class Survey:
                 "nothing", f"{best.name} has room{idle}", None, [best.name], unknowns=unknowns, room_since=best.roomier
             )
         if fitting:
-            names = [node.name for node in fitting]
-            text = f"{names[0]} has room, but is reserved for another pod"
-            return Obstacle("reservation", text, None, names, holds=lambda other: other.reserved in names)
+            names = dict.fromkeys(node.name for node in fitting)
+            text = f"{fitting[0].name} has room, but is reserved for another pod"
+            return Obstacle("reservation", text, None, list(names), holds=lambda other: other.reserved in names)
         if not state.whole or any(room is None for _, room in rooms):
             return Obstacle("unknown", "the room on the nodes is unknown", unknowns=["the room on the nodes"])
         if not nodes:
