@@ -68,6 +68,10 @@ class DerivedStore:
             for table in (schema.timelines, *self._unsaved, *schema.VIEW_TABLES):
                 connection.execute(delete(table).filter_by(incident_id=self._log.id))
 
+    def private(self) -> "DerivedStore":
+        """A store that starts from this one's contents, and whose chunks no other process can take away."""
+        return _PrivateStore(self._log, self.version)
+
     def require_writable(self) -> None:
         with self._database.writing() as connection:
             connection.execute(delete(schema.timelines).where(false()))
@@ -124,20 +128,31 @@ class DerivedStore:
         return False
 
 
-class TransientStore(DerivedStore):
-    """Leaves the database alone, for a view of the log that is not the log itself."""
-
+class _PrivateStore(DerivedStore):
     def save(self, *_: Any, **__: Any) -> None:
         pass
+
+    def _stored_row(self, table: Table, **wanted: Any) -> Any:
+        row = super()._stored_row(table, **wanted)
+        if row and table is schema.history_chunks:
+            self._unsaved[table][row["key"]] = dict(row)
+        return row
+
+    def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:
+        return False
+
+
+class TransientStore(_PrivateStore):
+    """Leaves the database alone, for a view of the log that is not the log itself."""
+
+    def private(self) -> DerivedStore:
+        return TransientStore(self._log, self.version)
 
     def _stored_rows(self, table: Table, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
         return []
 
     def _stored_row(self, table: Table, **wanted: Any) -> Any:
         return None
-
-    def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:
-        return False
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import Event
-from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo, TransientStore
+from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.fsm import history
@@ -149,11 +149,11 @@ class Navigator:
         return self._known_histories
 
     def _histories(self) -> Histories:
-        """If another process has replaced the stored ones, they are folded again in memory."""
+        """If another process has replaced the stored ones, those that are missing are folded again in memory."""
         if not self._stored_histories().is_whole():
-            own = TransientStore(self.ordered.log, code_version())
+            own = self._store.private()
             state = fold_to_end(self.ordered, own).fold.state
-            self._known_histories = Histories(own, own.chunks(), state)
+            self._known_histories = Histories(own, valid_chunks(own, self.ordered.timeline), state)
         return self._stored_histories()
 
     def verify(self) -> list[Comparison]:

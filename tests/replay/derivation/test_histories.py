@@ -10,7 +10,7 @@ from support.evidence import EXAMPLE, MIXED, PANIC, evidence_of, logs_of
 from ykreplay.eventstore.ingest import importer, reading
 from ykreplay.fsm import history
 from ykreplay.fsm.fold import Fold
-from ykreplay.replay.derivation import snapshotting
+from ykreplay.replay.derivation import derive, snapshotting
 from ykreplay.replay.export.redacting import redacted
 from ykreplay.replay.loading import early_fold
 
@@ -68,6 +68,33 @@ def test_lost_ones_are_made_again(recordings, db, loss):
     tamper(db, "DELETE FROM pod_rows")
     replay.open_incident(db).close()
     assert rows(db, "SELECT * FROM pods") == pods
+
+
+def test_when_a_recorder_drops_the_newest_only_those_are_folded_again(recordings, db, monkeypatch):
+    monkeypatch.setattr(derive, "SNAPSHOT_EVERY", 1)
+    replay.import_files(*logs_of(recordings / MIXED), db=db, name="x").close()
+    [(after, last)] = rows(db, "SELECT after_seq, seq FROM history_chunks ORDER BY seq DESC LIMIT 1")
+    folded, feed = [], snapshotting.SnapshottingChecker.feed
+
+    def noting(self, events):
+        folded.extend(event.seq for event in events)
+        return feed(self, events)
+
+    monkeypatch.setattr(snapshotting.SnapshottingChecker, "feed", noting)
+    with replay.open_incident(db) as incident:
+        tamper(db, f"DELETE FROM history_chunks WHERE seq = {last}")
+        assert offered(incident) == plainly(incident)
+        tamper(db, "DELETE FROM history_chunks")
+        assert offered(incident) == plainly(incident)
+    assert after > 0
+    assert folded == list(range(after + 1, last + 1))
+
+
+@pytest.mark.parametrize("keeps_histories", [True, False])
+def test_a_redacted_view_never_borrows_the_stored_ones(recordings, db, keeps_histories):
+    with replay.import_files(*logs_of(recordings / MIXED), db=db, name="x") as incident:
+        masked, _ = redacted(incident, keeps_histories)
+        assert offered(masked) == plainly(masked) != plainly(incident)
 
 
 def test_a_read_only_database_and_a_redacted_view_have_them(tmp_path, monkeypatch):
