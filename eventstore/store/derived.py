@@ -69,7 +69,7 @@ class DerivedStore:
                 connection.execute(delete(table).filter_by(incident_id=self._log.id))
 
     def private(self) -> "DerivedStore":
-        """A store that starts from this one's contents, and whose chunks no other process can take away."""
+        """A store that starts from what this one has stored, and whose chunks no other process can take away."""
         return _PrivateStore(self._log, self.version)
 
     def require_writable(self) -> None:

@@ -81,16 +81,15 @@ def _pending(survey: Survey, pod: Pod) -> Answer:
         answer.unknowns, answer.lacks = ["whether the nodes are full, or closed to it"], [Fact.NODE_RULES]
     itself = obstacle.holds(pod) and pod.uid
     whose = (obstacle.kind == "user-limit" and obstacle.text, obstacle.kind == "applications" and _holding(survey, pod))
-    nodes, foreign = survey.once(obstacle, lambda: _of_nodes(survey, obstacle.nodes))
-    key = (obstacle.kind, obstacle.queue, nodes, tuple(obstacle.short_of), whose, itself)
+    key = (obstacle.kind, obstacle.queue, _token_for_nodes(survey, obstacle), tuple(obstacle.short_of), whose, itself)
     _add_holders(survey, answer, key, lambda: [holder for holder in survey.holders(obstacle) if holder is not pod])
-    answer.text += foreign + f"; {ASSUMED}" * bool(obstacle.assumed_line)
+    answer.text += foreign_use(survey.state, obstacle.nodes) + f"; {ASSUMED}" * bool(obstacle.assumed_line)
     return answer
 
 
-def _of_nodes(survey: Survey, nodes: list[str]) -> tuple[object, str]:
-    """A token for these nodes, and their foreign use. Thousands of pods can share an obstacle that names every node."""
-    return survey.once(("nodes", *nodes), lambda: (object(), foreign_use(survey.state, nodes)))
+def _token_for_nodes(survey: Survey, obstacle: Obstacle) -> object:
+    """The same for the same nodes, and quick to hash. Thousands of pods can share an obstacle that names every node."""
+    return survey.once(obstacle, lambda: survey.once(("nodes", *obstacle.nodes), object))
 
 
 def _holding(survey: Survey, pod: Pod) -> str | None:
