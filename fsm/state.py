@@ -7,7 +7,7 @@ allocation, and what Kubernetes said; the rules mostly compare those three.
 from collections.abc import Iterator
 from functools import lru_cache
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
@@ -28,6 +28,15 @@ LOG_LAG = 50 * MILLISECOND  # a line is written a little before or after the cha
 
 Phase = Literal["pending", "replacing", "allocated"]
 Ledger = Literal["allocated", "pending"]
+_Record = TypeVar("_Record", bound=Struct)
+
+
+def _often_changed(kind: type[_Record]) -> type[_Record]:
+    """msgspec's hook only tells the collector of a change. Without it Python sets a field in a third of the time."""
+    assert not kind.__struct_config__.gc
+    for hook in ("__setattr__", "__delattr__"):  # they share one slot, so both must be put back
+        setattr(kind, hook, getattr(object, hook))
+    return kind
 
 
 class Mark(Struct, frozen=True, array_like=True, gc=False):
@@ -46,6 +55,7 @@ class Stage(Struct, frozen=True, array_like=True, gc=False):
     at: Mark
 
 
+@_often_changed
 class Pod(Struct, array_like=True, gc=False):
     uid: str
     changed: Mark = NEVER
@@ -135,6 +145,7 @@ class Pod(Struct, array_like=True, gc=False):
         return self.label.rpartition("/")[2]
 
 
+@_often_changed
 class Application(Struct, omit_defaults=True, gc=False):
     id: str
     changed: Mark = NEVER
@@ -180,6 +191,7 @@ class ForeignPod(Struct, array_like=True, gc=False):
     at: Mark
 
 
+@_often_changed
 class Node(Struct, omit_defaults=True, gc=False):
     name: str
     changed: Mark = NEVER
@@ -217,6 +229,7 @@ class Overtaking(NamedTuple):
     counted: Mark
 
 
+@_often_changed
 class Queue(Struct, omit_defaults=True, gc=False):
     """Its ledgers leave out its children's, which `State.queue_total` adds."""
 
@@ -255,6 +268,7 @@ class Resize(Struct, array_like=True, gc=False):
     time: int
 
 
+@_often_changed
 class Completeness(Struct, gc=False):
     expected: int = 0  # lines that other evidence proves to have been written
     missing: int = 0
@@ -274,6 +288,7 @@ class Given(Struct, omit_defaults=True, gc=False):
     dumped: GivenConfiguration | None = None  # kept only if there is a file to hold it against
 
 
+@_often_changed
 class State(Struct, gc=False):
     seq: int = 0
     time: int = 0  # the latest of any evidence

@@ -34,12 +34,13 @@ def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json:
 
     Example: ykreplay diagnose scheduler.log dump.json
     """
-    from ykreplay.cli.render import findings as render_findings
     from ykreplay.cli.render import terminal
     from ykreplay.replay.explain.gate import accepted
 
     names = accepted(ignore)
     with evidence.opened(histories=False) as incident:
+        from ykreplay.cli.render import findings as render_findings  # reading need not wait for all that it loads
+
         gate = incident.gate(fail_on, names)
         incident.conclusions = gate.conclusions
         terminal.notice_lines(f"--ignore {name} matches no finding" for name in gate.unused)

@@ -39,6 +39,9 @@ class FileReport:
         return self.kind != "unknown"
 
 
+Pieces = Generator[tuple[FileReport, Piece | None], None, None]
+
+
 @contextmanager
 def located(paths: Sequence[str | Path]) -> Iterator[list[tuple[str, Path]]]:
     """Each file's name and place. Standard input (`-`) and pipes are copied, so that they can be read twice."""
@@ -74,7 +77,7 @@ def is_large(found: list[tuple[str, Path]]) -> bool:
 
 def read_files(
     found: list[tuple[str, Path]], release: str | None, workers: int, progress: Callable[[int], None]
-) -> Generator[tuple[FileReport, Piece | None], None, None]:
+) -> Pieces:
     """The pieces of every recognised file in order. None marks a file's end, when its report is complete."""
     waiting: deque[tuple[FileReport, Callable[[], Piece] | None]] = deque()
     helpers = min(workers, _MAX_HELPERS) if workers > 1 else 0
@@ -107,7 +110,7 @@ def _all_jobs(
         done += path.stat().st_size
 
 
-def _account(report: FileReport, result: Callable[[], Piece] | None) -> Iterator[tuple[FileReport, Piece | None]]:
+def _account(report: FileReport, result: Callable[[], Piece] | None) -> Pieces:
     piece = result() if result else None
     if piece is not None:
         report.tally.add(piece.tally)

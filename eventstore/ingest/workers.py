@@ -1,4 +1,4 @@
-"""Processes that turn chunks into pieces. A chunk goes through shared memory: a pipe costs as much as parsing."""
+"""Processes that turn chunks into pieces. Both go through shared memory: a pipe costs as much as parsing."""
 
 import multiprocessing
 import os
@@ -36,14 +36,22 @@ class Workers:
         start = next(self._slots)
         self._memory[start : start + len(job.data)] = job.data
         future = self._pool.submit(_work, replace(job, data=b""), start, len(job.data))
-        return lambda: _decode(future.result())
+        return lambda: self._claim(start, future.result())
+
+    def _claim(self, start: int, result: int | bytes) -> Piece:
+        return _decode(result if isinstance(result, bytes) else self._memory[start : start + result])
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
 
-def _work(job: Job, start: int, length: int) -> bytes:
-    return msgspec.msgpack.encode(replace(job, data=bytes(_shared[start : start + length]))())
+def _work(job: Job, start: int, length: int) -> int | bytes:
+    """The piece takes the chunk's slot if it fits, and then only its length is given."""
+    piece = msgspec.msgpack.encode(replace(job, data=bytes(_shared[start : start + length]))())
+    if len(piece) > _SLOT_BYTES:
+        return piece
+    _shared[start : start + len(piece)] = piece
+    return len(piece)
 
 
 def _attach(memory: Any) -> None:

@@ -8,24 +8,11 @@ from sqlalchemy import Connection, insert
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.bulk import insert_columns, next_id
 from ykreplay.eventstore.store.pieces import Batch
-from ykreplay.eventstore.store.rows import Rows, picked
+from ykreplay.eventstore.store.rows import Rows, kind_of, picked
 
 # Texts are stored again once they drop out of memory, so a name may have several ids.
 _REMEMBERED_TEXTS = 100_000
 _EVENT_COLUMNS = [column.name for column in schema.event_rows.columns if column.name not in ("id", "batch_id")]
-
-
-def kind_of(detail: str) -> str:
-    return detail[len('{"kind":"') : detail.index('"', len('{"kind":"'))]
-
-
-def summary_of(rows: Rows) -> dict[str, Any]:
-    """The columns of a batch that let it be placed and searched without being read."""
-    return {
-        "earliest_ns": min(filter(None, rows.times), default=0),
-        "latest_ns": max(rows.times, default=0),
-        "kinds": " ".join(sorted(set(map(kind_of, rows.details)))),
-    }
 
 
 class BatchWriter:
@@ -40,17 +27,16 @@ class BatchWriter:
 
     def write(self, connection: Connection, batch: Batch, **place: Any) -> int:
         """`place` is its source, block, reading and link in the chain. Gives the id of its first event."""
-        rows, count = batch.rows, len(batch.rows.times)
-        batch_id = next_id(connection, schema.batches)
-        first_id = self._write_events(connection, batch_id, rows)
+        batch_id, count = next_id(connection, schema.batches), batch.events
+        first_id = self._write_events(connection, batch_id, batch)
         # An empty batch takes no id, and those after the last event may go to another incident.
         extent = {"first_event_id": first_id if count else 0, "events": count, "opens_track": batch.opens_track}
         identity = {"id": batch_id, "incident_id": self._incident_id}
-        connection.execute(insert(schema.batches), identity | extent | summary_of(rows) | place)
+        connection.execute(insert(schema.batches), identity | extent | batch.summary | place)
         return first_id
 
-    def _write_events(self, connection: Connection, batch_id: int, rows: Rows) -> int:
-        first_id = next_id(connection, schema.event_rows)
+    def _write_events(self, connection: Connection, batch_id: int, batch: Batch) -> int:
+        rows, first_id = batch.rows, next_id(connection, schema.event_rows)
         name_ids, detail_ids = self.index(connection, batch_id, rows), self._intern_details(connection, rows)
         columns: list[Sequence[Any]] = [
             rows.times,

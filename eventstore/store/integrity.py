@@ -10,11 +10,10 @@ from blake3 import blake3
 from sqlalchemy import ColumnElement, Connection, Table, exists, func, select
 
 from ykreplay.eventstore.store import schema, seals
-from ykreplay.eventstore.store.batch_writer import kind_of, summary_of
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog, slices
 from ykreplay.eventstore.store.pieces import decompress
-from ykreplay.eventstore.store.rows import Rows, number
+from ykreplay.eventstore.store.rows import Rows, kind_of, number
 from ykreplay.eventstore.store.upkeep import incident_ages
 from ykreplay.eventstore.store.view_rows import stored_digest
 
@@ -123,7 +122,7 @@ def _check_chain(connection: Connection, log: EventLog) -> Iterator[str]:
             chain = seals.link(previous, rows.digest(), batch.digest, batch.name, batch.opens_track, batch.reading)
             if chain != batch.chain:
                 yield f"{where} were changed, or the batch before them is missing"
-            elif any(batch[column] != value for column, value in summary_of(rows).items()):
+            elif any(batch[column] != value for column, value in rows.summary().items()):
                 yield f"{where}: the summary of their times and kinds was changed"
             elif not _is_indexed(connection, batch.id, stored, mentions.get(batch.id, 0)):
                 yield f"{where}: the index of their names was changed"

@@ -4,12 +4,13 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from blake3 import blake3
 from msgspec import Struct
 
 from ykreplay.eventstore.model.events import Event, Notice
-from ykreplay.eventstore.store.rows import Rows, pack
+from ykreplay.eventstore.store.rows import Rows, from_bytes, pack, to_bytes
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -73,9 +74,21 @@ class Tally(Struct, omit_defaults=True):
 
 
 class Batch(Struct, array_like=True):
-    rows: Rows
+    """Its rows stay packed, as the process that passes it on to the fold or a scratch database never reads them."""
+
+    packed: bytes
+    events: int
+    summary: dict[str, Any]
     digest: bytes
     opens_track: bool  # it does not follow on from the batch before it
+
+    @classmethod
+    def of(cls, rows: Rows, opens_track: bool) -> "Batch":
+        return cls(to_bytes(rows), len(rows.times), rows.summary(), rows.digest(), opens_track)
+
+    @property
+    def rows(self) -> Rows:
+        return from_bytes(self.packed)
 
 
 class Piece(Struct, array_like=True):
@@ -94,8 +107,7 @@ def make_piece(
     batches, mistyped = [], list[Notice]()
     for index, events in enumerate(tracks):
         if events:
-            rows = pack(events, mistyped.append)
-            batches.append(Batch(rows, rows.digest(), index > 0))
+            batches.append(Batch.of(pack(events, mistyped.append), index > 0))
             tally.events += len(events)
     tally.unreadable += len(mistyped)
     for notice in mistyped:

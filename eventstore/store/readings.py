@@ -17,7 +17,7 @@ from ykreplay.eventstore.store.rows import NO_ROWS
 from ykreplay.eventstore.store.seals import FIRST_READING, intact_row, link, outlined, update_sealed
 from ykreplay.eventstore.store.versions import reader_version
 
-_NOTHING = Batch(NO_ROWS, NO_ROWS.digest(), False)
+_NOTHING = Batch.of(NO_ROWS, False)
 
 
 class Block(NamedTuple):

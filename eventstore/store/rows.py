@@ -35,8 +35,23 @@ class Rows(Struct, array_like=True, gc=False):
     def digest(self) -> bytes:
         return blake3(codec.encode(self)).digest()
 
+    def summary(self) -> dict[str, Any]:
+        """The columns of a batch that let it be placed and searched without being read."""
+        return {
+            "earliest_ns": min(self.times, default=0) or min(filter(None, self.times), default=0),
+            "latest_ns": max(self.times, default=0),
+            "kinds": " ".join(sorted(set(map(kind_of, self.details)))),
+        }
+
+
+to_bytes = msgspec.msgpack.Encoder().encode
+from_bytes = msgspec.msgpack.Decoder(Rows).decode
 
 NO_ROWS = Rows([], [], [[] for _ in NAME_FIELDS], [], [None], [])
+
+
+def kind_of(detail: str) -> str:
+    return detail[len('{"kind":"') : detail.index('"', len('{"kind":"'))]
 
 
 def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
@@ -99,13 +114,13 @@ def picked(values: Any, keys: Sequence[Any]) -> Sequence[Any]:
 
 def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> Iterator[Event]:
     """One at a time, so that a fold finds each still in the processor's cache."""
-    details = picked(templates(rows, source), rows.detail_column)
-    names = [picked(rows.names, column) for column in rows.name_columns]
+    kinds, names, seqs = templates(rows, source), rows.names, range(first_seq, first_seq + len(rows.times))
     return (
         replace(
-            kind, time=time, line=line, pod=pod, application=application, node=node, alias=alias, peer=peer, seq=seq
+            kinds[detail], time=time, line=line, seq=seq, pod=names[pod], application=names[application],
+            node=names[node], alias=names[alias], peer=names[peer],
         )
-        for kind, time, line, seq, pod, application, node, alias, peer in zip(
-            details, rows.times, rows.lines, range(first_seq, first_seq + len(rows.times)), *names, strict=True
+        for detail, time, line, seq, pod, application, node, alias, peer in zip(
+            rows.detail_column, rows.times, rows.lines, seqs, *rows.name_columns, strict=True
         )
-    )
+    )  # fmt: skip

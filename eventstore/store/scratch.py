@@ -3,28 +3,26 @@
 The index of names is made when a name is first looked up, which `diagnose` seldom does.
 """
 
-import msgspec
 from sqlalchemy import Column, Connection, Integer, LargeBinary, MetaData, Table, insert, select
 
 from ykreplay.eventstore.store.batch_writer import BatchWriter
-from ykreplay.eventstore.store.rows import Rows
+from ykreplay.eventstore.store.pieces import Batch
+from ykreplay.eventstore.store.rows import Rows, from_bytes
 
 TABLE = Table("whole_batches", MetaData(), Column("id", Integer, primary_key=True), Column("rows", LargeBinary))
-
-_decode = msgspec.msgpack.Decoder(Rows).decode
 
 
 class WholeBatchWriter(BatchWriter):
     _next_event_id = 1
 
-    def _write_events(self, connection: Connection, batch_id: int, rows: Rows) -> int:
-        connection.execute(insert(TABLE), {"id": batch_id, "rows": msgspec.msgpack.encode(rows)})
-        first_id, self._next_event_id = self._next_event_id, self._next_event_id + len(rows.times)
+    def _write_events(self, connection: Connection, batch_id: int, batch: Batch) -> int:
+        connection.execute(insert(TABLE), {"id": batch_id, "rows": batch.packed})
+        first_id, self._next_event_id = self._next_event_id, self._next_event_id + batch.events
         return first_id
 
 
 def whole_batch(connection: Connection, batch_id: int) -> Rows:
-    return _decode(connection.execute(select(TABLE.c.rows).filter_by(id=batch_id)).scalar_one())
+    return from_bytes(connection.execute(select(TABLE.c.rows).filter_by(id=batch_id)).scalar_one())
 
 
 def index_names(connection: Connection, incident_id: int) -> None:

@@ -1,80 +1,20 @@
-"""Histories at rest: compressed chunks, each with the parts that the fold handed out between two snapshots."""
+"""All the histories of an incident: the stored chunks in order, and then what the state still holds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeVar
-
-import msgspec
-from msgspec import Struct
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
-from ykreplay.eventstore.store.pieces import compress, decompress
-from ykreplay.fsm.history import (
-    ApplicationHistory,
-    History,
-    NodeHistory,
-    PodHistory,
-    ReservationHistory,
-    SettingsHistory,
-    joined_applications,
-    joined_pods,
-    living,
-)
+from ykreplay.fsm.history import ApplicationHistory, PodHistory, joined_applications, joined_pods, living
 from ykreplay.fsm.state import State
-from ykreplay.replay.derivation import columns
-
-Part = TypeVar("Part", PodHistory, ApplicationHistory, NodeHistory, ReservationHistory, SettingsHistory)
-
-_KINDS = (PodHistory, ApplicationHistory, NodeHistory, ReservationHistory, SettingsHistory)
-
-_decode_pod = msgspec.json.Decoder(PodHistory).decode
-
-
-class _Named(Struct, array_like=True, gc=False):
-    """Any part begins with the name of its subject."""
-
-    name: str
+from ykreplay.replay.derivation.chunks import Part, names_in, parts_in, to_chunk
 
 
 class ChunkLost(StoreError):
     """Stored histories are damaged, or another process has replaced them."""
-
-
-def to_chunk(parts: Sequence[History]) -> bytes:
-    """Each kind apart, so that a question about nodes reads no pods. JSON, as a size can outgrow 64 bits."""
-    by_kind: list[Any] = [[part for part in parts if type(part) is kind] for kind in _KINDS]
-    sideways = (columns.of_pods(by_kind[0]), columns.of_applications(by_kind[1]))
-    sections = [*map(msgspec.json.encode, by_kind), *map(msgspec.msgpack.encode, sideways)]
-    return msgspec.msgpack.encode(list(map(compress, sections)))
-
-
-def parts_in(chunk: bytes, kind: type[Part]) -> list[Part]:
-    return list(_decode(chunk, kind, kind))
-
-
-def pods_at(chunk: bytes, rows: Iterable[int]) -> list[PodHistory]:
-    """Passing over the others is quicker than making them."""
-    return list(map(_decode_pod, map(_decode(chunk, PodHistory, msgspec.Raw).__getitem__, rows)))
-
-
-def columns_in(chunk: bytes, kind: type[PodHistory | ApplicationHistory]) -> columns.Columns:
-    return msgspec.msgpack.decode(_section(chunk, len(_KINDS) + _KINDS.index(kind)), type=columns.Columns)
-
-
-def _decode(chunk: bytes, kind: type[History], form: Any) -> Any:
-    return msgspec.json.decode(_section(chunk, _KINDS.index(kind)), type=list[form])
-
-
-def _decoded(chunks: Iterable[bytes], kind: type[History], form: Any) -> Iterator[Any]:
-    return chain.from_iterable(_decode(chunk, kind, form) for chunk in chunks)
-
-
-def _section(chunk: bytes, index: int) -> bytes:
-    return decompress(msgspec.msgpack.decode(chunk)[index])
 
 
 def leading_to(seq: int, chunks: Iterable[ChunkInfo]) -> list[ChunkInfo] | None:
@@ -97,7 +37,10 @@ class Histories:
 
     def parts(self, kind: type[Part]) -> Iterator[Part]:
         """In the order in which they were handed out. Raises ChunkLost."""
-        return chain(_decoded(self._stored(), kind, kind), self._alive(kind))
+        return self._parts(self._stored(), kind)
+
+    def _parts(self, chunks: Iterable[bytes], kind: type[Part]) -> Iterator[Part]:
+        return chain(chain.from_iterable(parts_in(chunk, kind) for chunk in chunks), self._alive(kind))
 
     def each_pod(self) -> Iterator[PodHistory]:
         return self._each(PodHistory, attrgetter("uid"), joined_pods)
@@ -110,11 +53,11 @@ class Histories:
     ) -> Iterator[Part]:
         """Joined. Those in several parts, as what lived through a restart is, are held back to the end."""
         chunks = list(self._stored())  # compressed, they are a hundredth of the log
-        names = Counter(map(attrgetter("name"), _decoded(chunks, kind, _Named)))
+        names = Counter(chain.from_iterable(names_in(chunk, kind) for chunk in chunks))
         names.update(map(name_of, self._alive(kind)))
         repeated, held = {name for name, parts in names.items() if parts > 1}, []
         del names
-        for part in chain(_decoded(chunks, kind, kind), self._alive(kind)):
+        for part in self._parts(chunks, kind):
             if name_of(part) in repeated:
                 held.append(part)
             else:

@@ -1,14 +1,16 @@
 """A checker that hands out a snapshot of itself every so often, and the way back from one."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ykreplay.eventstore.model.events import Event
-from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.pieces import compress
 from ykreplay.fsm import saving
-from ykreplay.replay.derivation.histories import to_chunk
+from ykreplay.replay.derivation.chunks import to_chunk
 from ykreplay.replay.diagnosis.checker import Checker
+
+if TYPE_CHECKING:  # an import begins to fold before it has loaded SQLAlchemy
+    from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 
 SNAPSHOT_EVERY = 10_000  # events; more in a cluster so large that saving it would cost more than folding them
 
@@ -54,7 +56,7 @@ class SnapshottingChecker:
 
 
 def read_chain(
-    store: DerivedStore, snapshots: Sequence[SnapshotInfo], last: SnapshotInfo
+    store: "DerivedStore", snapshots: Sequence["SnapshotInfo"], last: "SnapshotInfo"
 ) -> tuple[list[saving.Saved], bytes] | None:
     """Its state, after those that it patches, and its checks. None if one of them is lost."""
     chain, checks, wanted = list[saving.Saved](), b"", last.seq

@@ -4,59 +4,62 @@ The only result is snapshots. Each is keyed by the events that led to it, so a w
 """
 
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-
-import msgspec
 
 from ykreplay.eventstore.ingest.workers import serve_parent
 from ykreplay.eventstore.model.times import JUMP_BACK
-from ykreplay.eventstore.store.derived import DerivedStore
-from ykreplay.eventstore.store.pieces import Batch
-from ykreplay.eventstore.store.rows import Rows, unpack
+from ykreplay.eventstore.store.pieces import Batch, Piece
+from ykreplay.eventstore.store.rows import from_bytes, unpack
 from ykreplay.eventstore.timeline.ranges import Timeline
-from ykreplay.replay.derivation.derive import keep_snapshot
 from ykreplay.replay.derivation.snapshotting import Snapshot, SnapshottingChecker
 from ykreplay.replay.diagnosis.checker import Checker
 
-_MAX_WAITING = 12
+_MAX_WAITING = 24
 
-_decode = msgspec.msgpack.Decoder(Rows).decode
 _in_helper: SnapshottingChecker
 
 
 class EarlyFold:
     def __init__(self, apart: bool, histories: bool) -> None:
         """`apart` gives the fold a process of its own."""
-        self._timeline, self._reached, self._in_order, self._all_stored = Timeline(), 0, True, True
+        self.timeline = Timeline()
+        self._reached, self._in_order, self._all_stored = 0, True, True
         self._here = SnapshottingChecker(Checker(), histories)
         self._helper = ProcessPoolExecutor(1, initializer=_begin_helping, initargs=(histories,)) if apart else None
         self._waiting: deque[Future[Snapshot | None]] = deque()
         self._unplaced: deque[Batch] = deque()
         self._made: deque[Snapshot] = deque()
 
-    def add(self, batch: Batch) -> None:
+    def add(self, piece: Piece) -> None:
         """Before it is stored, so that the fold never waits for the database."""
-        times = batch.rows.times
-        self._in_order &= not batch.opens_track and times[0] >= self._reached - JUMP_BACK
-        if not self._in_order:
-            return
-        self._reached = max(self._reached, times[-1])
-        self._unplaced.append(batch)
+        for batch in piece.batches if piece.kind == "log" else ():
+            self._in_order &= not batch.opens_track and batch.summary["earliest_ns"] >= self._reached - JUMP_BACK
+            if self._in_order:
+                self._reached = max(self._reached, batch.summary["latest_ns"])
+                self._unplaced.append(batch)
+                self._begin(batch.packed)
+
+    def _begin(self, rows: bytes) -> None:
         if self._helper is None:
-            self._note(_fold(self._here, batch.rows))
+            self._note(_fold(self._here, rows))
             return
-        self._waiting.append(self._helper.submit(_fold_in_helper, msgspec.msgpack.encode(batch.rows)))
+        self._waiting.append(self._helper.submit(_fold_in_helper, rows))
         while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MAX_WAITING):
             self._note(self._waiting.popleft().result())
 
+    def give_up(self) -> None:
+        """The guess is wrong from the last batch that was placed."""
+        self._in_order = self._all_stored = False
+
     def place(self, batch: Batch, first_id: int | None) -> None:
-        """With no id it was there already, and all that has been folded since is wrong."""
+        """With no id it was there already."""
         if self._unplaced and self._unplaced[0] is batch:
             self._unplaced.popleft()
             if first_id is None:
-                self._in_order = self._all_stored = False
+                self.give_up()
             elif self._all_stored:
-                self._timeline.extend(first_id, len(batch.rows.times))
+                self.timeline.extend(first_id, batch.events)
 
     def finish(self) -> None:
         if self._helper is not None:
@@ -65,10 +68,10 @@ class EarlyFold:
             self._note(self._waiting.popleft().result())
         self._note(self._here.snapshot())
 
-    def keep_snapshots(self, store: DerivedStore) -> None:
+    def take_snapshots(self) -> Iterator[Snapshot]:
         """Those whose events have all been placed."""
-        while self._made and self._made[0].seq <= len(self._timeline):
-            keep_snapshot(store, self._timeline, self._made.popleft())
+        while self._made and self._made[0].seq <= len(self.timeline):
+            yield self._made.popleft()
 
     def close(self) -> None:
         if self._helper is not None:
@@ -79,8 +82,8 @@ class EarlyFold:
             self._made.append(snapshot)
 
 
-def _fold(checking: SnapshottingChecker, rows: Rows) -> Snapshot | None:
-    return checking.feed(unpack(rows, first_seq=checking.seq + 1))
+def _fold(checking: SnapshottingChecker, rows: bytes) -> Snapshot | None:
+    return checking.feed(unpack(from_bytes(rows), first_seq=checking.seq + 1))
 
 
 def _begin_helping(histories: bool) -> None:
@@ -90,4 +93,4 @@ def _begin_helping(histories: bool) -> None:
 
 
 def _fold_in_helper(rows: bytes | None) -> Snapshot | None:
-    return _in_helper.snapshot() if rows is None else _fold(_in_helper, _decode(rows))
+    return _in_helper.snapshot() if rows is None else _fold(_in_helper, rows)

@@ -10,6 +10,7 @@ from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.eventstore.store.versions import code_version
+from ykreplay.replay.derivation.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.early_fold import EarlyFold
 
@@ -22,11 +23,15 @@ def open_target(target: str | Path | None, notify: Callable[[str], None]) -> Dat
 
 
 class Writer:
-    def __init__(self, database: Database, name: str, release: str | None, fold_apart: bool, histories: bool) -> None:
+    def __init__(
+        self, database: Database, name: str, release: str | None, early_fold: EarlyFold, histories: bool
+    ) -> None:
         self._appender = Appender(database, name, release)
         self._log = EventLog(database, name)
         self._store = DerivedStore(self._log, code_version(), histories)
-        self._early_fold = EarlyFold(fold_apart, histories)
+        self._early_fold = early_fold
+        if not self._appender.is_new:
+            early_fold.give_up()
         self._source: int | None = None
         self._pieces: list[Piece] = []
         self._stored = 0
@@ -34,8 +39,6 @@ class Writer:
     def write(self, report: FileReport, piece: Piece | None) -> None:
         """None ends the file."""
         self._pieces += [piece] if piece else []
-        for batch in piece.batches if piece and piece.kind == "log" and self._appender.is_new else ():
-            self._early_fold.add(batch)
         enough = min(_FEWEST_PIECES + self._stored // 16, _MOST_PIECES)
         if self._pieces and (piece is None or len(self._pieces) >= enough):
             self._flush(report)
@@ -51,14 +54,15 @@ class Writer:
             for index, batch in enumerate(piece.batches):
                 self._early_fold.place(batch, first_ids[index] if first_ids else None)
         self._stored += len(pieces)
-        self._early_fold.keep_snapshots(self._store)
+        self._keep_snapshots()
+
+    def _keep_snapshots(self) -> None:
+        for snapshot in self._early_fold.take_snapshots():
+            keep_snapshot(self._store, self._early_fold.timeline, snapshot)
 
     def finish(self) -> Incident:
         self._log.database.settle()  # while the fold catches up
         self._early_fold.finish()
-        self._early_fold.keep_snapshots(self._store)
-        self.close()
-        return Incident(self._log, self._store)
-
-    def close(self) -> None:
+        self._keep_snapshots()
         self._early_fold.close()
+        return Incident(self._log, self._store)

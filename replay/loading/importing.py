@@ -3,16 +3,20 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ykreplay.eventstore.errors import NoEvidence, UsageError
-from ykreplay.eventstore.ingest.importer import FileReport, default_name, is_large, located, read_files
+from ykreplay.eventstore.ingest.importer import FileReport, Pieces, default_name, is_large, located, read_files
 from ykreplay.eventstore.ingest.reading import REPORT
 from ykreplay.eventstore.model import releases
+from ykreplay.replay.loading.early_fold import EarlyFold
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
+
+_HEAD_START = 16  # pieces, which keep the fold busy while SQLAlchemy is loaded
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,17 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
         found = helpers.enter_context(located(paths))
         size, workers = sum(path.stat().st_size for _, path in found), options.workers if is_large(found) else 1
         pieces = read_files(found, options.release, workers, lambda done: options.progress(done, size))
-        for report, piece in helpers.enter_context(closing(pieces)):
+        early_fold = helpers.enter_context(closing(EarlyFold(workers > 1, options.histories)))
+        folding = _folding(helpers.enter_context(closing(pieces)), early_fold)
+        for report, piece in chain(list(islice(folding, _HEAD_START * (workers > 1))), folding):
             if piece is None:
                 reports.append(report)
             elif writer is None:
-                from ykreplay.replay.loading import import_writer  # this takes a while, and the workers are busy by now
+                from ykreplay.replay.loading import import_writer
 
                 database = on_failure.enter_context(import_writer.open_target(target, options.notify))
                 name = options.name or default_name(found)
-                writer = import_writer.Writer(database, name, options.release, workers > 1, options.histories)
-                helpers.callback(writer.close)
+                writer = import_writer.Writer(database, name, options.release, early_fold, options.histories)
             if writer is not None:
                 writer.write(report, piece)
         if writer is None:
@@ -57,6 +62,13 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
         on_failure.pop_all()
     incident.files = reports
     return incident
+
+
+def _folding(pieces: Pieces, early_fold: EarlyFold) -> Pieces:
+    for report, piece in pieces:
+        if piece is not None:
+            early_fold.add(piece)
+        yield report, piece
 
 
 def _keep_freed_memory() -> None:

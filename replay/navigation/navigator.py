@@ -12,8 +12,9 @@ from ykreplay.eventstore.store.versions import code_version
 from ykreplay.fsm import history
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
 from ykreplay.fsm.view import view
+from ykreplay.replay.derivation.chunks import parts_in
 from ykreplay.replay.derivation.derive import derive, fold_to_end, valid_chunks, valid_snapshots
-from ykreplay.replay.derivation.histories import ChunkLost, Histories, parts_in
+from ykreplay.replay.derivation.histories import ChunkLost, Histories
 from ykreplay.replay.derivation.refresh import stale_reading
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.findings import Finding

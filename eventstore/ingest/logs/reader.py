@@ -50,8 +50,7 @@ def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
         if place.opens and any(markup in text for markup in _MARKUP_IN_RECORDS):
             raise _NotAsWritten
         reader = _Reader(place, strict=True)
-        lines = map(bytes.decode, BytesIO(text.encode(errors="replace")))  # in half the time of `split`
-        reader.read(enumerate(lines, place.first_line))
+        reader.read(enumerate(BytesIO(text.encode(errors="replace")), place.first_line))
         first = next((event.time for track in reader.tracks for event in track), 0)
         if not reader.records or reader.time < first:  # it may be newest first
             raise _NotAsWritten
@@ -62,7 +61,7 @@ def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
             if index:
                 reader.open_track()
             records = reflow(stream)
-            reader.read(records)
+            reader.read((number, line.encode(errors="replace")) for number, line in records)
             restored += [line for _, line in records]
         text = "\n".join(restored)
     return reader.finish(text), reader.tally
@@ -84,23 +83,23 @@ class _Reader:
         self.crash: tuple[int, str, list[str]] | None = None
         self.fatal = False
 
-    def read(self, lines: Iterable[tuple[int, str]]) -> None:
-        """A line may still have its newline."""
-        heads, ignored = dict[str, Head](), dict[str, int]()
+    def read(self, lines: Iterable[tuple[int, bytes]]) -> None:
+        """A line may still have its newline. Most are never decoded, as bytes are quicker to cut."""
+        heads, ignored = dict[bytes, Head](), dict[str, int]()
         append = self.tracks[-1].append
-        stamp, second, endings, base, time, last = "", "", dict[str, int](), 0, self.time, self.line
+        stamp, second, endings, base, time, last = b"", b"", dict[bytes, int](), 0, self.time, self.line
         unusual = True  # something is waiting for the next record
-        for number, text in lines:
-            written, _, rest = text.partition("\t")
-            between, _, fields = rest.rpartition("\t")
+        for number, line in lines:
+            written, _, rest = line.partition(b"\t")
+            between, _, fields = rest.rpartition(b"\t")
             if (head := heads.get(between)) is None:
-                text = text.removesuffix("\n")
+                text = line.decode().removesuffix("\n")
                 if (record := split_record(text)) is None:
                     if text:
                         self.time, self.line, unusual = time, last, True
                         self._stray(number, text)
                     continue
-                head, fields = record
+                head, fields = record[0], record[1].encode()
                 if fields and len(heads) < _MAX_REMEMBERED:
                     heads[between] = head
             before, previous = time, last
@@ -108,11 +107,11 @@ class _Reader:
                 if written[:20] == second and (fraction := endings.get(written[20:])) is not None:
                     time = base + fraction
                 else:
-                    time = self._parse_stamp(written, time)
-                    if written[19:20] == "." and written[23:24] in ("Z", "+", "-"):
+                    time = self._parse_stamp(written.decode(), time)
+                    if written[19:20] == b"." and written[23:24] in (b"Z", b"+", b"-"):
                         second, endings, base = written[:20], _endings(written[23:]), time - time % SECOND
                     else:
-                        second = "none"
+                        second = b"none"
                 stamp = written
                 if time < before - JUMP_BACK:
                     unusual = True
@@ -137,11 +136,11 @@ class _Reader:
             elif head.is_idle and message in ignored:
                 ignored[message] += 1
                 continue
-            fields = fields.removesuffix("\n")
-            if head.flood and self._repeats((message, head.flood(fields)), time):
+            text = fields.decode().removesuffix("\n")
+            if head.flood and self._repeats((message, head.flood(text)), time):
                 continue
             self.time, self.line = before, previous
-            if not self._name(time, number, head, fields, bool(written)) and len(ignored) < _MAX_REMEMBERED:
+            if not self._name(time, number, head, text, bool(written)) and len(ignored) < _MAX_REMEMBERED:
                 ignored.setdefault(message, 0)
             unusual = self.gap is not None or self.fatal
         self.time, self.line = time, last
@@ -364,9 +363,9 @@ def as_written(lines: list[str]) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def _endings(zone: str) -> dict[str, int]:
+def _endings(zone: bytes) -> dict[bytes, int]:
     """How far into its second a stamp is, by all that follows the decimal point."""
-    return {f"{count:03}{zone}": count * MILLISECOND for count in range(1000)}
+    return {b"%03d%s" % (count, zone): count * MILLISECOND for count in range(1000)}
 
 
 @lru_cache(maxsize=_MAX_REMEMBERED)

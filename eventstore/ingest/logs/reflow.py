@@ -36,11 +36,10 @@ _PARAGRAPH_END = re.compile(r"\n\s*\n")
 _BREAK = re.compile(r"[ \t]*\n\s*")
 _FIELDS = re.compile(r'\s\{\s*"')
 _OTHER_OUTPUT = re.compile(r"\n\s*(?:panic: |fatal error: |goroutine \d|[IWEF]\d{4} \d\d:|github\.com/|\.{3,}\s*\n)")
-_KNOWN = re.compile(
-    "|".join(
-        r"\s+".join(map(re.escape, message.split())) + r'(?=\s*\{\s*"|[ \t}]*(?:\n|$))'
-        for message in sorted([*READERS, *START_MESSAGES], key=len, reverse=True)
-    )
+# Compiled at first use, as that takes as long as reading two megabytes.
+_KNOWN = "|".join(
+    r"\s+".join(map(re.escape, message.split())) + r'(?=\s*\{\s*"|[ \t}]*(?:\n|$))'
+    for message in sorted([*READERS, *START_MESSAGES], key=len, reverse=True)
 )
 
 
@@ -85,7 +84,7 @@ def _split_body(body: str, wrapped: bool) -> tuple[str, str, int]:
     """The message, the fields, and how much of the text up to the next record they took."""
     if other := _OTHER_OUTPUT.search(body):
         body = body[: other.start()]
-    known = _KNOWN.match(body)
+    known = re.match(_KNOWN, body)
     opening = _FIELDS.search(body, known.end() if known else 0, 400)
     if opening and (body[known.end() : opening.start()].strip() if known else body.count("\n", 0, opening.start()) > 2):
         opening = None

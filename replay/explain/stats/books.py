@@ -13,7 +13,7 @@ from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
 from ykreplay.replay.derivation import columns
-from ykreplay.replay.derivation.histories import columns_in, parts_in, pods_at
+from ykreplay.replay.derivation.chunks import columns_in, parts_in, pods_at
 from ykreplay.replay.explain.configuration import periods
 from ykreplay.replay.explain.stats.curves import Amounts, Curves, summed
 from ykreplay.replay.explain.stats.figures import LATEST

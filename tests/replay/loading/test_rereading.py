@@ -153,7 +153,6 @@ def test_lines_that_no_longer_give_events(db, monkeypatch):
     importing(db, EXAMPLE)("x")
     right = told(replay.open_incident(db))
     with monkeypatch.context() as patch:
-        patch.setattr(pieces, "Batch", lambda *_: None)
         patch.setattr(pieces, "Piece", lambda *fields, piece=pieces.Piece: piece(*fields[:4], [], fields[5]))
         assert told(replay.reread(db))[0] == rows(db, "SELECT * FROM events") == []
     assert heads(db)
