@@ -47,7 +47,8 @@ class Fold(Ledgers):
     def apply_all(self, events: Iterable[e.Event]) -> State:
         handlers, breaks = self._handlers, _BREAKS
         for event in events:
-            state, seq, time, kind = self.state, event.seq, event.time, type(event)
+            state, kind = self.state, type(event)
+            seq, time = event.seq, event.time
             if event.origin == "log" and state.run and kind not in breaks:
                 if time > state.log_time:
                     state.log_time = time

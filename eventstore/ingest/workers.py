@@ -16,7 +16,7 @@ from ykreplay.eventstore.ingest.reading import CHUNK_BYTES, Job
 from ykreplay.eventstore.store.pieces import Piece
 
 _SLOT_BYTES = CHUNK_BYTES + CHUNK_BYTES // 4
-_NICENESS = 5  # folding is the longest job and cannot be shared out, so with few cores it should never wait for one
+_NICENESS = 10  # folding is the longest job and cannot be shared out, so with few cores it should never wait for one
 
 _decode = msgspec.msgpack.Decoder(Piece).decode
 _shared = memoryview(b"")  # in a worker, the parent's slots

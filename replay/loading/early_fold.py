@@ -4,7 +4,7 @@ The only result is snapshots. Each is keyed by the events that led to it, so a w
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 
 from ykreplay.eventstore.ingest.workers import serve_parent
@@ -15,7 +15,7 @@ from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.replay.derivation.snapshotting import Snapshot, SnapshottingChecker
 from ykreplay.replay.diagnosis.checker import Checker
 
-_MAX_WAITING = 24
+_MAX_WAITING = 16
 
 _in_helper: SnapshottingChecker
 
@@ -31,9 +31,9 @@ class EarlyFold:
         self._unplaced: deque[Batch] = deque()
         self._made: deque[Snapshot] = deque()
 
-    def add(self, piece: Piece) -> None:
-        """Before it is stored, so that the fold never waits for the database."""
-        for batch in piece.batches if piece.kind == "log" else ():
+    def add(self, pieces: Iterable[Piece]) -> None:
+        """Before they are stored, so that the fold never waits for the database."""
+        for batch in (batch for piece in pieces if piece.kind == "log" for batch in piece.batches):
             self._in_order &= not batch.opens_track and batch.summary["earliest_ns"] >= self._reached - JUMP_BACK
             if self._in_order:
                 self._reached = max(self._reached, batch.summary["latest_ns"])

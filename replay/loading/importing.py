@@ -16,7 +16,7 @@ from ykreplay.replay.loading.early_fold import EarlyFold
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
-_HEAD_START = 16  # pieces, which keep the fold busy while SQLAlchemy is loaded
+_HEAD_START = 12  # pieces, which keep the fold busy while SQLAlchemy is loaded
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
         size, workers = sum(path.stat().st_size for _, path in found), options.workers if is_large(found) else 1
         pieces = read_files(found, options.release, workers, lambda done: options.progress(done, size))
         early_fold = helpers.enter_context(closing(EarlyFold(workers > 1, options.histories)))
-        folding = _folding(helpers.enter_context(closing(pieces)), early_fold)
-        for report, piece in chain(list(islice(folding, _HEAD_START * (workers > 1))), folding):
+        for report, piece in _folding(helpers.enter_context(closing(pieces)), early_fold, _HEAD_START * (workers > 1)):
             if piece is None:
                 reports.append(report)
             elif writer is None:
@@ -64,11 +63,10 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
     return incident
 
 
-def _folding(pieces: Pieces, early_fold: EarlyFold) -> Pieces:
-    for report, piece in pieces:
-        if piece is not None:
-            early_fold.add(piece)
-        yield report, piece
+def _folding(pieces: Pieces, early_fold: EarlyFold, head_start: int) -> Pieces:
+    for some in chain([list(islice(pieces, head_start))], zip(pieces, strict=True)):
+        early_fold.add(piece for _, piece in some if piece)
+        yield from some
 
 
 def _keep_freed_memory() -> None:
