@@ -7,7 +7,7 @@ from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.evidence import Basis, Evidence
 from ykreplay.replay.diagnosis.memory import Memory, Violation
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 GRACE = 10 * SECOND  # for the shim and the core to agree
 PATIENCE = MINUTE  # before a lack of progress counts

@@ -5,7 +5,7 @@ from ykreplay.fsm.state import Pod, within
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.diagnosis.findings import Harm
 from ykreplay.replay.diagnosis.memory import Violation
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 _MAX_HARMED = 200
 

@@ -7,7 +7,7 @@ from ykreplay.eventstore.model.releases import NODES_REFUSE_RECOVERED_PODS, RECO
 from ykreplay.fsm.state import Application, Pod, State
 from ykreplay.replay.diagnosis.findings import Finding, Remedy
 from ykreplay.replay.diagnosis.wording import enumerate_some
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 _RESTART = "kubectl --namespace=yunikorn rollout restart deployment/yunikorn-scheduler"
 _MAX_NAMED = 20

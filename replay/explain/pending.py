@@ -12,7 +12,7 @@ from ykreplay.replay.explain.why import hearsay, is_to_blame, settings, waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import state_at_time
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 # Their words name the pod's own size, node or placeholder, and would make a group of each pod.
 _WORDED_BY_POD = ("nodes", "replacing", "released", "not-attempted", "too-large")

@@ -1,4 +1,4 @@
-"""The obstacles that totals alone prove, for whole stretches of time at once. obstacles.py has all, for one moment."""
+"""The obstacles that totals alone prove, for whole stretches of time at once. survey.py has all, for one moment."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol

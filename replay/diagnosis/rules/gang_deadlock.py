@@ -116,7 +116,7 @@ class GangDeadlock(Rule):
         return _Gang(application, placed, held, wanted, latest(*(pod.phase_at for pod in placed + pending)))
 
     def _limit(self, path: str) -> Resource | None:
-        limit = self.context.survey.limit_of(path)
+        limit = self.context.survey.settings.limit_of(path)
         if path != "root" or limit is None:
             return limit
         occupied = total(*(node.occupied for node in self.state.nodes.values()))
@@ -124,7 +124,7 @@ class GangDeadlock(Rule):
 
     def _report(self, gang: _Gang, rivals: list[_Gang], path: str, limit: Resource | None) -> None:
         state, queue = self.state, self.state.queues.get(path)
-        source = self.context.survey.assumed_source(path)
+        source = self.context.survey.settings.assumed_source(path)
         limit_at, line = source or (queue.settings_at if queue else None, 0)
         deadlock = Deadlock(
             "deadlock", latest(*(pod.phase_at for pod in gang.placed)), gang.application.id,

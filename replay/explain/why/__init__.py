@@ -12,7 +12,7 @@ from ykreplay.replay.explain.why.hindsight import use_next_dump
 from ykreplay.replay.navigation.describe import describe
 from ykreplay.replay.navigation.focus import Focus
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 __all__ = ["Answer", "explain"]
 

@@ -12,7 +12,8 @@ from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.explain.why.answer import Answer, is_alive
 from ykreplay.replay.navigation.focus import Focus
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import ASSUMED, Survey
+from ykreplay.replay.scheduling.obstacles import ASSUMED
+from ykreplay.replay.scheduling.survey import Survey
 
 _MAX_CITED = 10
 
@@ -65,9 +66,9 @@ def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Ans
         used, limit = node.allocated if node.whole else None, node.capacity
         holders = [pod for pod in state.pods.values() if pod.on_node == name]
     elif name in state.queues:
-        used, limit, holders = state.queue_total(name), survey.limit_of(name), in_queue(state, name)
+        used, limit, holders = state.queue_total(name), survey.settings.limit_of(name), in_queue(state, name)
         stated = state.queues[name].settings_at if state.queues[name].stated else None
-        source = survey.assumed_source(name) if limit else None
+        source = survey.settings.assumed_source(name) if limit else None
     elif removals := [event for event in focus.events if isinstance(event, NodeRemoved) and event.seq <= state.seq]:
         return _removed(incident, removals[-1], name)
     else:

@@ -10,7 +10,7 @@ from ykreplay.replay.explain.why import waits
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.hindsight import state_at_time
 from ykreplay.replay.navigation.navigator import Navigator
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 # For each interval before it runs: what began it, and what the time was spent on.
 _STAGES = {

@@ -11,7 +11,8 @@ from ykreplay.replay.diagnosis.findings import Link, cite
 from ykreplay.replay.explain.why import hearsay
 from ykreplay.replay.explain.why.answer import Answer
 from ykreplay.replay.explain.why.holders import foreign_use, held_by, in_queue
-from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle, Survey
+from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle
+from ykreplay.replay.scheduling.survey import Survey
 
 
 def is_waiting(pod: Pod) -> bool:
@@ -111,7 +112,7 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
     answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
     if (
         path
-        and survey.limit_of(path) is None
+        and survey.settings.limit_of(path) is None
         and (holders := survey.once(("in", path), lambda: in_queue(survey.state, path)))
     ):
         answer.text += f", but {path} may be at its maximum"

@@ -12,7 +12,7 @@ from support.written import configuration, job, queues_yaml
 from ykreplay.eventstore.ingest.configuration import write_configuration
 from ykreplay.eventstore.model import events as e
 from ykreplay.replay.export import redacting
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 SMALL = "{name: a, resources: {max: {vcore: 2}}}"
 REFUSED = "{name: a, resources: {max: {vcore: 2}, guaranteed: {vcore: 3}}}"

@@ -16,7 +16,7 @@ from ykreplay.eventstore.model.observations import (
     UserLimit,
 )
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.replay.scheduling.obstacles import Survey
+from ykreplay.replay.scheduling.survey import Survey
 
 
 def test_a_healthy_cluster_and_its_dump_give_nothing(s):

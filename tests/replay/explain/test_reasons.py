@@ -9,8 +9,8 @@ from ykreplay.cli.report import incident as page
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.explain.stats.reasons import REASONS
-from ykreplay.replay.scheduling.obstacles import Survey
 from ykreplay.replay.scheduling.over_time import KINDS, Ask, obstacles
+from ykreplay.replay.scheduling.survey import Survey
 
 QUEUES = """[{name: a}, {name: b}, {name: full, resources: {max: {vcore: 1}}}, {name: single, maxapplications: 1},
   {name: shared, limits: [{limit: each, users: [ann], maxresources: {vcore: 1}}]}]""".replace("\n", "")
