@@ -7,6 +7,8 @@ and loaded without decoding what nobody asks for.
 from collections import UserDict
 from collections.abc import ItemsView, Sequence, ValuesView
 from copy import copy
+from itertools import chain, compress, repeat
+from operator import ne
 from typing import Any
 
 import msgspec
@@ -89,10 +91,10 @@ def from_bytes(data: bytes) -> Saved:
     return data if data.startswith(b"{") else msgspec.msgpack.decode(data, type=Patch)
 
 
-def restored(chain: Sequence[Saved], lazily: bool = False) -> State:
+def restored(saved: Sequence[Saved], lazily: bool = False) -> State:
     """From a whole state, and the patches after it."""
     entries: dict[str, dict[str, bytes]] = {name: {} for name in _TABLES}
-    for patch in chain:
+    for patch in saved:
         if isinstance(patch, bytes):
             return _decode_state(patch)
         for name, table in entries.items():
@@ -127,7 +129,7 @@ class Patcher:
             gone[name] = _out_of_place(saved, now)
             for key in gone[name]:
                 del saved[key]
-            new = {key: found for key, found in now.items() if saved.get(key) != found}
+            new = dict(compress(now.items(), chain(map(ne, saved.values(), now.values()), repeat(True))))
             saved.update(zip(new, map(copy, new.values()), strict=True))
             changed[name] = _encoded(new)
             self._entries_written += len(new)
@@ -137,7 +139,9 @@ class Patcher:
 
 def _out_of_place(saved: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """Those that have gone, or have come again and so stand later. Without them, `now` begins with `saved`."""
-    keys, index, found = [*now, None], 0, []
+    keys, index, found = [*now, None], 0, list[str]()
+    if keys[: len(saved)] == list(saved):
+        return found
     for key in saved:
         if key == keys[index]:
             index += 1

@@ -1,7 +1,9 @@
 """The rows under the SQL views of findings and histories, with one hash over all of an incident's."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
+from operator import is_not
 from typing import Any
 
 from sqlalchemy import Column, Connection, Table, delete, select
@@ -14,6 +16,8 @@ SLAB_ROWS = 5000  # are written, and hashed, together; only a table's last slab 
 
 Slab = Sequence[Sequence[Any]]  # the table's columns in order, after `incident_id` and `number`
 ViewRows = Mapping[Table, Iterable[Slab]]
+
+_is_given = partial(is_not, None)
 
 
 def in_slabs(rows: Iterator[Sequence[Any]]) -> Iterator[Slab]:
@@ -34,7 +38,9 @@ def _write(connection: Connection, incident: int, table: Table, slabs: Iterable[
     for slab in slabs:
         values = [tuple(range(first, first + len(slab[0]))), *slab]
         storable = [_storable(*pair) for pair in zip(columns, values, strict=True)]
-        insert_columns(connection, table.name, [column.name for column in columns], storable, incident_id=incident)
+        # Binding NULL costs SQLite's driver several times as much as a value.
+        filled = {c.name: cells for c, cells in zip(columns, storable, strict=True) if any(map(_is_given, cells))}
+        insert_columns(connection, table.name, list(filled), list(filled.values()), incident_id=incident)
         yield str(table.name), storable
         first += len(slab[0])
 

@@ -65,7 +65,7 @@ class Histories:
         yield from join(held)
 
     def _alive(self, kind: type[Part]) -> Iterator[Part]:
-        return (part for part in self._living if isinstance(part, kind))
+        return (part for part in self._living if type(part) is kind)
 
     def chunks(self) -> Iterator[bytes]:
         yield from self._stored()

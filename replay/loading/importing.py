@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +11,14 @@ from ykreplay.eventstore.errors import NoEvidence, UsageError
 from ykreplay.eventstore.ingest.importer import FileReport, Pieces, default_name, is_large, located, read_files
 from ykreplay.eventstore.ingest.reading import REPORT
 from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.replay.loading.early_fold import EarlyFold
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
-_HEAD_START = 12  # pieces, which keep the fold busy while SQLAlchemy is loaded
+# Pieces for the fold before the first is stored: a few to begin with, then enough to last while SQLAlchemy is loaded.
+_HEAD_START = (3, 10)
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,14 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
     return incident
 
 
-def _folding(pieces: Pieces, early_fold: EarlyFold, head_start: int) -> Pieces:
-    for some in chain([list(islice(pieces, head_start))], zip(pieces, strict=True)):
+def _folding(pieces: Pieces, early_fold: EarlyFold, head_start: Sequence[int]) -> Pieces:
+    def taken(count: int) -> list[tuple[FileReport, Piece | None]]:
+        some = list(islice(pieces, count))
         early_fold.add(piece for _, piece in some if piece)
+        return some
+
+    yield from [one for count in head_start for one in taken(count)]
+    while some := taken(1):
         yield from some
 
 
