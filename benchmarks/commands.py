@@ -55,6 +55,7 @@ def questions(db: Path, whole: bool) -> Times:
             "`events --about` a queue": ["events", "--about", queue],
             "`export`": ["export", "-o", out],
             "`export --redact`": ["export", "--redact", "-o", out],
+            "`report --redact`": ["report", "--redact", "-o", out],
         }
     return {label: seconds("ykreplay", *arguments, "--db", db) for label, arguments in asked.items()}
 

@@ -7,12 +7,14 @@ from typing import Any
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
-from ykreplay.fsm.handlers import cluster, core, dumps, given, kubectl, lists, runs, shim
+from ykreplay.fsm.handlers import cluster, dumps, given, kubectl, lists, runs, shim
+from ykreplay.fsm.handlers.core import allocations, applications, asks, replacements
 from ykreplay.fsm.handlers.registry import HANDLERS, Handler
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.state import LOG_LAG, Mark, Pod, State
 
-HANDLER_MODULES = (cluster, core, dumps, given, kubectl, lists, runs, shim)  # importing them fills the registry
+# Importing them fills the registry.
+HANDLER_MODULES = (allocations, applications, asks, cluster, dumps, given, kubectl, lists, replacements, runs, shim)
 
 # A finished pod stays for longer than the rules' grace, since late lines still name it.
 _KEEP_FINISHED = 15 * SECOND

@@ -87,6 +87,10 @@ class Ledgers:
         if self.state.below:
             self.state.add_above(path, ledger, amount, sign)
 
+    def admit(self, name: str | None) -> None:
+        if application := self.state.applications.get(name or ""):
+            application.admitted = True
+
     def name_allocation(self, pod: Pod, allocation_id: str | None) -> None:
         if allocation_id is not None and allocation_id != pod.uid:
             # A dump can correct a guess, and give the old id to another pod first.

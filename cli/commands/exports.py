@@ -32,7 +32,7 @@ def export(evidence: Evidence, finding: int | None, form: Any, output: str, reda
         with events_for_others(evidence, output, redact, mapping) as events:
             write(output, events.json_lines())
         return
-    with for_others(evidence, output, redact, mapping, histories=False) as incident:
+    with for_others(evidence, output, redact, mapping, finding, histories=False) as incident:
         excerpt = least_evidence(incident, incident.finding(finding))
         write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
 

@@ -35,7 +35,7 @@ def scenario(
 
     if form == "manifests" and finding is None:
         raise click.UsageError("--format manifests needs --finding")
-    with for_others(evidence, output, redact, mapping) as incident:
+    with for_others(evidence, output, redact, mapping, finding) as incident:
         found = scenario_for(incident, finding)
         file = "steps.yaml" if output == "-" else Path(output).name
         write(output, [format_manifests(found, file) if form == "manifests" else format_scenario(found)])

@@ -54,9 +54,16 @@ def writes_file(command: Command) -> Command:
 
 @contextmanager
 def for_others(
-    evidence: Evidence, output: str, redact: bool, mapping: str | None, histories: bool = True
+    evidence: Evidence,
+    output: str,
+    redact: bool,
+    mapping: str | None,
+    finding: int | None = None,
+    histories: bool = True,
 ) -> Iterator["Incident"]:
     with _opened_beside(evidence, output, redact, mapping, histories) as incident:
+        if finding is not None:
+            incident.finding(finding)  # a wrong number is refused before the long work of masking
         shown, names = _masked(incident, histories) if redact else (incident, {})
         yield shown
         _write_mapping(mapping, names)

@@ -9,7 +9,7 @@ from ykreplay.eventstore.store import versions
         ("eventstore/ingest/formats/new.py", True),
         ("eventstore/model/events.py", True),
         ("eventstore/timeline/ordering.py", False),
-        ("fsm/handlers/core.py", False),
+        ("fsm/handlers/core/asks.py", False),
         ("replay/diagnosis/rules/crash.py", False),
     ],
 )

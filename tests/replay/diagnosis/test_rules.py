@@ -297,6 +297,19 @@ def test_an_ask_is_starved_only_if_nothing_is_in_its_way(s, dump, obstacle):
     assert s.verdicts() == ["fault starved-ask/fits waiter"] * (obstacle == "nothing")
 
 
+def test_asks_share_an_obstacle_only_if_their_application_and_size_are_the_same(s):
+    s.application("elsewhere", "root.b")
+    large = {"vcore": 3000}
+    asks = {"small": ("app", CPU), "large": ("app", large), "twin": ("app", large), "free": ("elsewhere", large)}
+    for name, (application, size) in asks.items():
+        s.ask(name, application, size)
+    state = s.state()
+    state.queues["root.a"].maximum = {"vcore": 2500}
+    survey = Survey(state)
+    kinds = [survey.obstacle(state.pods[uid(name)]).kind for name in asks]
+    assert kinds == ["nothing", "too-large", "too-large", "nothing"]
+
+
 def test_pod_affinity_is_not_evaluated_so_it_stays_a_warning(s):
     s.ask("waiter")
     s.wait(70)

@@ -3,6 +3,7 @@ import pytest
 import replay
 from support.evidence import EXAMPLE, LEAK, MIXED, PANIC, RECORDINGS, beliefs, evidence_of, outline
 from support.shapes import SHAPES, TEXT
+from ykreplay.replay.export import redacting
 from ykreplay.replay.export.excerpt import least_evidence
 from ykreplay.replay.export.minimise import minimise
 from ykreplay.replay.export.ticket import ticket
@@ -30,6 +31,14 @@ def test_each_finding_has_a_short_excerpt_and_a_ticket_that_give_it_again(record
                         (found.rule, found.severity) for found in again.findings
                     ]
                     assert all((fault.rule, fault.subjects[0]) in real for fault in again.conclusions.faults)
+
+
+@pytest.mark.parametrize("command", ["export", "scenario"])
+def test_a_wrong_number_is_refused_before_anything_is_masked(cli, command, monkeypatch):
+    monkeypatch.delattr(redacting, "redacted")
+    refused = cli(command, EXAMPLE, "--finding", 99, "--redact", "-o", "-")
+    assert (refused.status, refused.out) == (2, "")
+    assert "there is no finding 99" in refused.err
 
 
 def test_an_excerpt_is_original_lines_and_says_what_it_is(cli):

@@ -1,0 +1,1 @@
+"""What the core believes. Applying an event twice is harmless."""

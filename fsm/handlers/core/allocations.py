@@ -1,0 +1,158 @@
+"""Allocations: placed, recovered, preempted and released."""
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.releases import NODES_REFUSE_RECOVERED_PODS
+from ykreplay.eventstore.model.resources import add_to, fits
+from ykreplay.fsm import completeness as line
+from ykreplay.fsm.handlers.registry import applies
+from ykreplay.fsm.ledgers import Ledgers, size_of
+from ykreplay.fsm.moves import set_task
+from ykreplay.fsm.state import Application, Mark, Overtaking, Pod, latest
+
+
+@applies(e.Allocated)
+def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
+    if not event.pod:
+        return
+    ledgers.admit(event.application)
+    if event.origin == "record":
+        _allocated_by_record(ledgers, event, event.pod)
+        return
+    pod = ledgers.pod(event.pod, event.application)
+    ledgers.name_allocation(pod, event.alias)
+    pod.lines |= line.ALLOCATED
+    if (application := ledgers.state.application_of(pod)) and application.state == "New":
+        _lose_state(ledgers, application)
+    # This line is written outside the application's lock, so the release can come first.
+    if not pod.released:
+        ledgers.set_size(pod, event.resource)
+        if event.placeholder is not None:
+            pod.placeholder = event.placeholder
+        ledgers.allocate(pod, event.node)
+        if pod.in_queue:
+            ledgers.queue(pod.in_queue).last_placed = pod.uid
+        # From 1.9 the end of a cordon is not logged. Only a pod that requires its node goes to a closed one.
+        if (node := ledgers.state.nodes.get(event.node or "")) and node.schedulable is False and not pod.required_node:
+            node.schedulable = None
+
+
+def _lose_state(ledgers: Ledgers, application: Application) -> None:
+    """No ask leaves an application New, so its moves are not logged, as when `core.scheduler.fsm` is set to WARN."""
+    line.note_loss(ledgers.state.completeness, latest(application.state_at).seq, ledgers.now.seq)
+    application.state = application.state_at = None
+
+
+def _allocated_by_record(ledgers: Ledgers, event: e.Allocated, key: str) -> None:
+    """A record has no node, and in 1.4 no key: both come from the records before it."""
+    state = ledgers.state
+    application = ledgers.application(event.application or "")
+    if key not in state.pods and key not in state.allocation_ids:
+        key = _unnamed_pod(ledgers, application, event) or key
+    pod = ledgers.pod(key, event.application)
+    ledgers.name_allocation(pod, event.pod)
+    node = pod.on_node or application.vacated or None
+    # Until now, a recovered pod looked just like a foreign one.
+    if (host := state.nodes.get(pod.node or "")) and (foreign := host.foreign.pop(pod.uid, None)):
+        add_to(host.occupied, size_of(foreign.resource), -1)
+        node = host.name
+    ledgers.set_size(pod, event.resource)
+    ledgers.allocate(pod, node)
+    application.vacated = state.last_charged = None
+
+
+def _unnamed_pod(ledgers: Ledgers, application: Application, event: e.Allocated) -> str | None:
+    if application.vacated is None:
+        charged = ledgers.state.pods.get(ledgers.state.last_charged or "")
+        return charged.uid if charged and charged.application in (None, application.id) else None
+    # The core replaces placeholders in the order of the asks, so take the oldest of this size.
+    asks = [
+        pod for pod in ledgers.state.pods_of(application) if pod.phase == "pending" and pod.resource == event.resource
+    ]
+    return min(asks, key=lambda pod: pod.asked_at.seq if pod.asked_at else 0).uid if asks else None
+
+
+@applies(e.RunningPodFound)
+def running_pod_found(ledgers: Ledgers, event: e.RunningPodFound) -> None:
+    if event.pod:
+        pod = ledgers.pod(event.pod, event.application)
+        pod.node = event.node
+        ledgers.set_size(pod, event.resource)
+
+
+@applies(e.AllocationRecovered)
+def allocation_recovered(ledgers: Ledgers, event: e.AllocationRecovered) -> None:
+    if not event.pod:
+        return
+    state, pod = ledgers.state, ledgers.pod(event.pod, event.application)
+    pod.node = event.node or pod.on_node or pod.node
+    if earlier := state.remembered.pop(pod.uid, None):
+        pod.node, pod.group, pod.name = pod.node or earlier.node, pod.group or earlier.group, pod.name or earlier.name
+        ledgers.set_size(pod, earlier.resource if pod.resource is None else None)
+    pod.placeholder, pod.recovered_at = event.placeholder, ledgers.now
+    pod.lines |= line.RECOVERED
+    if pod.task == "Scheduling":
+        set_task(ledgers, pod, "Bound")
+    refused = pod.on_node is None and _node_refuses(ledgers, pod)
+    ledgers.allocate(pod, pod.node)
+    pod.placed_at = pod.bound_at = Mark(event.seq, 0)
+    if refused:
+        ledgers.credit_node(pod)
+    queue = state.queues.get(pod.in_queue or "")
+    if queue and not queue.overtaking and (early := state.pods.get(queue.last_placed or "")) and early.placed_at:
+        queue.overtaking = Overtaking(early.application, early.placed_at, pod.application, ledgers.now)
+
+
+def _node_refuses(ledgers: Ledgers, pod: Pod) -> bool:
+    """Up to 1.5 a node silently refuses a recovered pod that does not fit; the queue takes it all the same."""
+    state, node = ledgers.state, ledgers.state.nodes.get(pod.node or "")
+    if node is None or pod.resource is None or state.capacity_doubted or not state.must_be(NODES_REFUSE_RECOVERED_PODS):
+        return False
+    return node.available is not None and not fits(pod.resource, node.available)
+
+
+@applies(e.ReleaseRequested)
+def release_requested(ledgers: Ledgers, event: e.ReleaseRequested) -> None:
+    if event.pod:
+        pod = ledgers.pod(event.pod, event.application)
+        pod.termination, pod.release_asked_at = event.termination, pod.release_asked_at or ledgers.now
+        ledgers.state.shim_calling_time = event.time
+
+
+@applies(e.Preempted)
+def preempted(ledgers: Ledgers, event: e.Preempted) -> None:
+    if event.pod:
+        pod = ledgers.pod(event.pod, event.application)
+        pod.preemptor, pod.preempted_at, pod.quota_preempted = event.peer, ledgers.now, event.quota
+        if pod.in_queue:
+            ledgers.queue(pod.in_queue)  # its total of resources being preempted has moved
+
+
+@applies(e.ReleaseReceived)
+def release_received(ledgers: Ledgers, event: e.ReleaseReceived) -> None:
+    if not event.pod:
+        return
+    pod = ledgers.pod(event.pod, event.application)
+    pod.lines |= line.RECEIVED | (line.STOPPED if event.termination == "STOPPED_BY_RM" else 0)
+    if pod.phase == "allocated":
+        pod.termination = event.termination
+        ledgers.set_phase(pod, None)
+
+
+@applies(e.AllocationReleased)
+def allocation_released(ledgers: Ledgers, event: e.AllocationReleased) -> None:
+    if event.pod:
+        pod = ledgers.pod(event.pod, event.application)
+        pod.termination = event.termination or pod.termination
+        # Removing a whole node or application takes its allocations with fewer lines.
+        if event.termination is None and pod.in_queue is not None:
+            pod.lines |= line.RELEASED
+        ledgers.release(pod)
+
+
+@applies(e.AllocationRolledBack)
+def allocation_rolled_back(ledgers: Ledgers, event: e.AllocationRolledBack) -> None:
+    if event.pod and not (pod := ledgers.pod(event.pod, event.application)).ended_at:
+        ledgers.release(pod)
+        ledgers.set_phase(pod, "pending")
+        set_task(ledgers, pod, "Scheduling")
+        pod.released, pod.failed_at, pod.failure, pod.node, pod.lines = False, None, "", None, 0
