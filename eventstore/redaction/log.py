@@ -78,6 +78,9 @@ class RedactedLog(EventLog):
     def batches_naming(self, names: Iterable[str]) -> set[int]:
         return super().batches_naming(map(self._unmask, names))
 
+    def batches_with_queue(self, path: str) -> set[int]:
+        return {batch.id for batch in self.batches()}
+
 
 def _name(rows: Rows, redact: EventRedactor) -> None:
     """Pseudonyms are numbered in order of first use, by row and then by field."""

@@ -9,12 +9,13 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from ykreplay.eventstore.errors import StoreError, UsageError
+from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store import schema, scratch
 from ykreplay.eventstore.store.bulk import select_columns
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import Tally, decompress
-from ykreplay.eventstore.store.rows import NAME_FIELDS, NO_ROWS, Rows, unpack
+from ykreplay.eventstore.store.rows import MAX_NAME_LENGTH, NAME_FIELDS, NO_ROWS, Rows, unpack
 
 _IDS_PER_QUERY = 5000
 _ROW_COLUMNS = ["id", "time_ns", "line", "detail_id", *(f"{name}_id" for name in NAME_FIELDS)]
@@ -168,6 +169,16 @@ class EventLog:
         query = select(m.batch_id).distinct().join(schema.names, n.id == m.name_id).where(n.incident_id == self.id)
         with self.database.reading() as connection:
             return {batch for some in slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
+
+    def batches_with_queue(self, path: str) -> set[int]:
+        """Those with an event whose `queue` is that one or lies below it. May hold more than those."""
+        start = codec.encode({"queue": path[:MAX_NAME_LENGTH]}).decode().removeprefix("{").removesuffix('"}')
+        if self.database.is_scratch:
+            return {batch.id for batch in self.batches() if any(start in text for text in self.rows(batch).details)}
+        d, rows = schema.details.c, schema.event_rows.c
+        details = select(d.id).where(d.incident_id == self.id, d.json.contains(start, autoescape=True))
+        with self.database.reading() as connection:
+            return set(connection.scalars(select(rows.batch_id).distinct().where(rows.detail_id.in_(details))))
 
     def _index_names(self) -> None:
         if not self.database.names_indexed:

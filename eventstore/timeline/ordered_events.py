@@ -69,9 +69,11 @@ class OrderedEvents:
                 yield batch, offset, seq, count
                 seq, row_id, left = seq + count, row_id + count, left - count
 
-    def stretches(self, first: int, last: int) -> Iterator[list[Event]]:
-        """The events from `first` to `last`, a batch at a time."""
+    def stretches(self, first: int, last: int, wanted: Callable[[BatchInfo], bool] = bool) -> Iterator[list[Event]]:
+        """The events from `first` to `last`, a batch at a time. `wanted` is asked of each when its turn comes."""
         for batch, offset, seq, count in self._pieces(first, last):
+            if not wanted(batch):
+                continue
             events = self.log.read(batch)[offset : offset + count]
             for position, event in enumerate(events, seq):
                 event.seq = position

@@ -37,8 +37,8 @@ class SnapshottingChecker:
     def feed(self, events: Iterable[Event]) -> Snapshot | None:
         self.checker.apply_all(events)
         state = self.checker.fold.state
-        # A patch has to compare every pod, and holds these two tables whole.
-        cost = saving.size_of(state) // 4 + len(state.allocation_ids) + len(state.remembered)
+        # A patch has to compare every pod, and holds these tables whole.
+        cost = saving.size_of(state) // 4 + len(state.queues) + len(state.allocation_ids) + len(state.remembered)
         due = state.seq - self._saved >= max(SNAPSHOT_EVERY, cost)
         return self.snapshot() if due else None
 

@@ -1,14 +1,14 @@
 """One pod, application, node or queue under all of its names, and the events about it."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
-from ykreplay.fsm.state import within
+from ykreplay.replay.navigation.queue_events import events_in_queue
 
 _MIN_PREFIX = 4
 _FRAME = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed)
@@ -33,7 +33,7 @@ class Focus:
     @cached_property
     def events(self) -> list[e.Event]:
         if self.queue is not None:
-            return list(self._in_queue(self.queue))
+            return list(events_in_queue(self.ordered, self.queue))
         found = naming(self.ordered, self.pods | self.applications | self.nodes, self._is_about)
         # The line that completes a replacement names only the placeholder.
         partners = {event.peer for event in found if type(event) is e.ReplacementStarted and event.peer} - self.pods
@@ -68,23 +68,6 @@ class Focus:
         if not isinstance(event, e.NodeAdded | e.NodeResized) or event.capacity is not None:
             return None
         return next((v for v in self.ordered.between(event.seq, event.seq + 10) if type(v) is e.ClusterResized), None)
-
-    def _in_queue(self, path: str) -> Iterator[e.Event]:
-        """Few events name a queue, so this follows its applications and their pods through the whole log."""
-        applications: set[str | None] = set()
-        pods: set[str | None] = set()
-        for event in self.ordered.between(1, len(self.ordered)):
-            named = within(getattr(event, "queue", None), path)
-            if isinstance(event, e.DumpTaken):
-                applications.update(found.id for found in event.applications or [] if within(found.queue, path))
-            elif named and event.application:
-                applications.add(event.application)
-            elif isinstance(event, e.ApplicationPlaced):
-                applications.discard(event.application)
-            if event.application in applications:
-                pods.update(filter(None, (event.pod, event.alias)))
-            if named or event.application in applications or event.pod in pods or type(event) is e.DumpTaken:
-                yield event
 
 
 def in_order(*lists: Iterable[e.Event]) -> list[e.Event]:
