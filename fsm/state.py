@@ -32,7 +32,7 @@ _Record = TypeVar("_Record", bound=Struct)
 
 
 def _often_changed(kind: type[_Record]) -> type[_Record]:
-    """msgspec's hook only tells the collector of a change. Without it Python sets a field in a third of the time."""
+    """msgspec's hook only tells the collector of a change. Without it Python sets a field twice as quickly."""
     assert not kind.__struct_config__.gc
     for hook in ("__setattr__", "__delattr__"):  # they share one slot, so both must be put back
         setattr(kind, hook, getattr(object, hook))
