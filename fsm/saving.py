@@ -129,6 +129,7 @@ class Patcher:
             gone[name] = _out_of_place(saved, now)
             for key in gone[name]:
                 del saved[key]
+            # `now` begins with `saved`, so they are compared in step, and all that follows is new.
             new = dict(compress(now.items(), chain(map(ne, saved.values(), now.values()), repeat(True))))
             saved.update(zip(new, map(copy, new.values()), strict=True))
             changed[name] = _encoded(new)

@@ -79,6 +79,7 @@ class RedactedLog(EventLog):
         return super().batches_naming(map(self._unmask, names))
 
     def batches_with_queue(self, path: str) -> set[int]:
+        """All of them, as the stored details have only the real path."""
         return {batch.id for batch in self.batches()}
 
 

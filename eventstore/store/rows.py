@@ -38,7 +38,7 @@ class Rows(Struct, array_like=True, gc=False):
     def summary(self) -> dict[str, Any]:
         """The columns of a batch that let it be placed and searched without being read."""
         return {
-            "earliest_ns": min(self.times, default=0) or min(filter(None, self.times), default=0),
+            "earliest_ns": min(filter(None, self.times), default=0),
             "latest_ns": max(self.times, default=0),
             "kinds": " ".join(sorted(set(map(kind_of, self.details)))),
         }

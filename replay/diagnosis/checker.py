@@ -107,9 +107,9 @@ class Checker:
         subject, checks = self._subject(kind, key), self._checks[kind]
         if owner in memory.due and memory.due[owner] <= state.clock:
             del memory.due[owner]
-        if type(subject) is Pod:
-            checks = [] if _is_stale(subject, state) else self._settled_checks if subject.settled else checks
-        elif subject is None:
+        if type(subject) is Pod and subject.settled:
+            checks = self._settled_checks
+        if subject is None or (checks and type(subject) is Pod and _is_stale(subject, state)):
             checks = []
         if not checks and owner not in memory.open:
             return

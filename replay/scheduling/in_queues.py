@@ -1,6 +1,5 @@
 """The obstacles in an ask's queues: their maximums, their policies, and the limits of its user and group."""
 
-from collections.abc import Hashable
 from functools import cache, cached_property
 
 from ykreplay.eventstore.model.releases import STATE_AWARE_SORTING, USER_LIMITS
@@ -19,15 +18,9 @@ class InQueues:
         self.state, self._settings = state, settings
         self.used = cache(state.queue_total)
         self._usage_under, self._running = cache(self._usage_under_limit), cache(self._counted_as_running)
-        self._found: dict[Hashable, Obstacle | None] = {}
 
     def obstacle(self, size: Resource, application: Application, queue: str) -> Obstacle | None:
-        """Root's maximum is left out. An application's asks of one size share the answer."""
-        if (key := (application.id, *size.items())) not in self._found:
-            self._found[key] = self._first_obstacle(size, application, queue)
-        return self._found[key]
-
-    def _first_obstacle(self, size: Resource, application: Application, queue: str) -> Obstacle | None:
+        """Root's maximum is left out."""
         paths = lineage(queue)
         for path in paths:
             if found := self._in_queue(size, application, path):

@@ -15,18 +15,16 @@ from ykreplay.replay.scheduling.obstacles import Obstacle, uses
 class OnNodes:
     def __init__(self, state: State) -> None:
         self.state = state
-        self._found: dict[Hashable, Obstacle] = {}
 
-    def obstacle(self, pod: Pod, size: Resource) -> Obstacle:
-        """Asks of one shape share one pass over the nodes."""
+    def shape(self, pod: Pod, size: Resource) -> Hashable:
+        """Asks of one shape have the same obstacle."""
         info = pod.info
         rules = info and msgspec.json.encode(
             (info.selector, info.node_terms, info.tolerations, info.pod_rules, info.claims, info.complete)
         )
         # A pod's own reservation sets it apart only once that node has room.
         room = self._rooms.get(pod.reserved or "")
-        shape = (tuple(size.items()), pod.required_node, room is not None and fits(size, room) and pod.uid, rules)
-        return self._found.get(shape) or self._found.setdefault(shape, self._scan_nodes(pod, size))
+        return tuple(size.items()), pod.required_node, room is not None and fits(size, room) and pod.uid, rules
 
     @cached_property
     def _rooms(self) -> dict[str, Resource | None]:
@@ -37,7 +35,7 @@ class OnNodes:
         reservers = (self.state.pods[uid] for uid in node.reservations)
         return any(pod.phase == "pending" and not pod.gone for pod in reservers)
 
-    def _scan_nodes(self, pod: Pod, size: Resource) -> Obstacle:
+    def obstacle(self, pod: Pod, size: Resource) -> Obstacle:
         state, required = self.state, pod.required_node
         known = [state.nodes[required]] if required in state.nodes else [] if required else state.nodes.values()
         nodes = [node for node in known if node.in_core and _is_open_to(node, pod) is not False]

@@ -21,7 +21,7 @@ _LIMITED = {
 
 
 class Survey:
-    """Valid while the state stands still."""
+    """Valid while the state stands still. Asks that are alike share one look at the queues, and one at the nodes."""
 
     def __init__(self, state: State) -> None:
         self.state, self.settings = state, KnownSettings(state)
@@ -48,9 +48,11 @@ class Survey:
             return self._refusal(pod) or Obstacle("unknown", "its size or queue is unknown", unknowns=["a state dump"])
         if ready := ready_placeholder(state, pod, pod.resource, application):
             return self._refusal(pod) or ready
-        if found := self._queues.obstacle(pod.resource, application, application.queue):
+        size, queue = pod.resource, application.queue
+        alike = ("queues", application.id, tuple(size.items()))
+        if found := self.once(alike, lambda: self._queues.obstacle(size, application, queue)):
             return found
-        on_nodes = self._nodes.obstacle(pod, pod.resource)
+        on_nodes = self.once(self._nodes.shape(pod, size), lambda: self._nodes.obstacle(pod, size))
         if on_nodes.kind not in ("nothing", "unknown"):
             return on_nodes
         # Root's maximum is the nodes' sum, so it refuses a pod that a node has room for only if its total is wrong.

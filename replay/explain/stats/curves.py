@@ -14,7 +14,7 @@ class Curves:
 
     def __init__(self, group: Numbers, since: Numbers, until: Numbers) -> None:
         times, groups = np.concatenate([since, until]), np.concatenate([group, group])
-        self._order = np.lexsort((times, groups)) if group.any() else np.argsort(times, kind="stable")
+        self._order = np.lexsort((times, groups))
         times, groups = times[self._order], groups[self._order]
         self._settled = np.flatnonzero((np.diff(times, append=-1) != 0) | (np.diff(groups, append=-1) != 0))
         self.times, self.groups = times[self._settled], groups[self._settled]
