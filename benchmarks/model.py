@@ -12,11 +12,11 @@ from random import Random
 
 from ykreplay.eventstore.model.configuration import Configuration, Limit, Partition, QueueConfig
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
-from ykreplay.replay.experiment.outcomes import run_once
-from ykreplay.replay.scenario.reading import parse_scenario
-from ykreplay.replay.scenario.steps import ITSELF, OTHERS, Trigger
-from ykreplay.replay.scenario.workload import Application, Gang, Node, Pod, Scenario, TaskGroup, Timing
-from ykreplay.replay.scenario.writing import format_scenario
+from ykreplay.replay.scenario.format.reading import parse_scenario
+from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, Trigger
+from ykreplay.replay.scenario.format.workload import Application, Gang, Node, Pod, Scenario, TaskGroup, Timing
+from ykreplay.replay.scenario.format.writing import format_scenario
+from ykreplay.replay.scenario.what_if.outcomes import run_once
 
 NODES, CPUS, TEAMS, EXECUTORS = 1000, 8, 12, 9
 _MEAN_CPU_SECONDS = 300 * (EXECUTORS * 7 / 3 + 1)  # of one job

@@ -15,7 +15,7 @@ from typing import Any
 from ykreplay.eventstore.live.client import Client, Page
 from ykreplay.eventstore.model.times import SECOND, format_time, parse_time
 from ykreplay.eventstore.store.database import Database
-from ykreplay.replay.live.recorder import Plan, Recorder
+from ykreplay.replay.record.recorder import Plan, Recorder
 
 _DAY = 86_400
 _SIZE = {"memory": 2**20, "pods": 1, "vcore": 1}

@@ -8,11 +8,11 @@ from ykreplay.eventstore.errors import LimitExceeded, NoEvidence, ReplayError, S
 from ykreplay.eventstore.model import events
 
 if TYPE_CHECKING:
-    from ykreplay.replay.experiment.comparison import Comparison
-    from ykreplay.replay.experiment.sweep import Sweep
     from ykreplay.replay.incident import Incident
-    from ykreplay.replay.sandbox.verdict import Outcome
-    from ykreplay.replay.scenario.workload import Scenario
+    from ykreplay.replay.scenario.format.workload import Scenario
+    from ykreplay.replay.scenario.sandbox.verdict import Outcome
+    from ykreplay.replay.scenario.what_if.comparison import Comparison
+    from ykreplay.replay.scenario.what_if.sweep import Sweep
 
 __all__ = [
     "LimitExceeded",
@@ -79,24 +79,24 @@ def append(new: Iterable[events.Event], db: str | Path = "ykreplay.db", name: st
 
 def scenario_for(incident: "Incident", finding: int | None = None) -> "Scenario":
     """The whole workload, or what the finding of that number needs."""
-    from ykreplay.replay.extraction.extract import extract
-    from ykreplay.replay.reproducer.deriving import finding_scenario
+    from ykreplay.replay.scenario.from_finding.deriving import finding_scenario
+    from ykreplay.replay.scenario.from_incident.extract import extract
 
     return extract(incident).scenario if finding is None else finding_scenario(incident, incident.finding(finding))
 
 
 def what_if(source: "Incident | Scenario | str | Path", **change: Any) -> "Comparison | Sweep":
     """Plays the workload of an incident, a scenario or a scenario's file on the model, as it was and as changed."""
-    from ykreplay.replay.experiment.question import Question
-    from ykreplay.replay.scenario.reading import read_scenario
+    from ykreplay.replay.scenario.format.reading import read_scenario
+    from ykreplay.replay.scenario.what_if.question import Question
 
     return Question(**change).ask(read_scenario(source) if isinstance(source, str | Path) else source)
 
 
 def simulate(scenario: "Scenario | str | Path", seed: int = 0) -> Iterator[events.Event]:
     """The events of one run on the model. The seed decides between equals."""
-    from ykreplay.replay.scenario.reading import read_scenario
-    from ykreplay.replay.simulation import run
+    from ykreplay.replay.scenario.format.reading import read_scenario
+    from ykreplay.replay.scenario.model import run
 
     return run.simulate(read_scenario(scenario) if isinstance(scenario, str | Path) else scenario, seed)
 
@@ -112,8 +112,8 @@ def reproduce(
     host_network: bool = False,
 ) -> "Outcome":
     """Plays a scenario, or its file, on a real scheduler. One that cannot be played raises a ReplayError."""
-    from ykreplay.replay.sandbox import reproducing
-    from ykreplay.replay.scenario.reading import read_scenario
+    from ykreplay.replay.scenario.format.reading import read_scenario
+    from ykreplay.replay.scenario.sandbox import reproducing
 
     settings = reproducing.Settings(then, Path(output) if output else None, attempts, timeout, speed, host_network)
     return reproducing.reproduce(

@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken, Event, ProcessStarted, QueueLimited
-from ykreplay.replay.explain import configuration, strangers
-from ykreplay.replay.explain.code import Backtrace, Location, backtrace, location
-from ykreplay.replay.explain.gate import Gate, gate
-from ykreplay.replay.explain.pending import Pending, pending
-from ykreplay.replay.explain.why import Answer, explain
-from ykreplay.replay.navigation.navigator import Navigator, Position
+from ykreplay.replay.history.navigator import Navigator, Position
+from ykreplay.replay.questions import configuration, strangers
+from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
+from ykreplay.replay.questions.gate import Gate, gate
+from ykreplay.replay.questions.pending import Pending, pending
+from ykreplay.replay.questions.why import Answer, explain
 
 if TYPE_CHECKING:
-    from ykreplay.replay.explain.compare import Contrast
-    from ykreplay.replay.explain.stats.statistics import Statistics
+    from ykreplay.replay.questions.compare import Contrast
+    from ykreplay.replay.questions.stats.statistics import Statistics
 
 Range = tuple[Position, Position]
 
@@ -55,7 +55,7 @@ class Incident(Navigator):
     # These two import when called, as numpy takes a tenth of a second.
 
     def stats(self, by: str = "queue", start: Position = "start", end: Position = "end") -> "Statistics":
-        from ykreplay.replay.explain.stats.statistics import Statistics
+        from ykreplay.replay.questions.stats.statistics import Statistics
 
         return Statistics(self, by, start, end)
 
@@ -67,8 +67,8 @@ class Incident(Navigator):
         b: Range = ("start", "end"),
     ) -> "Contrast":
         """`a` is a range of this incident, and `b` one of the other or, with none, of this one too."""
-        from ykreplay.replay.explain.compare import contrast
-        from ykreplay.replay.explain.stats.statistics import Statistics
+        from ykreplay.replay.questions.compare import contrast
+        from ykreplay.replay.questions.stats.statistics import Statistics
 
         first = self.stats(by, *a)
         return contrast(first, Statistics(self, by, *b, first.books) if other is None else other.stats(by, *b))

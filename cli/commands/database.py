@@ -88,7 +88,7 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
     from ykreplay.eventstore.store import upkeep
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.event_log import EventLog
-    from ykreplay.replay.derivation.refresh import stale_readings
+    from ykreplay.replay.history.derived.refresh import stale_readings
     from ykreplay.replay.incident import Incident
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
@@ -152,7 +152,7 @@ def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.query import query
-    from ykreplay.replay.derivation.refresh import refresh, stale_readings
+    from ykreplay.replay.history.derived.refresh import refresh, stale_readings
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         stale = refresh(database) if _DERIVED_NAMES.search(statement) else []
@@ -205,7 +205,7 @@ def upgrade(db: str) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.schema import REVISIONS
-    from ykreplay.replay.derivation.refresh import refresh, stale_readings
+    from ykreplay.replay.history.derived.refresh import refresh, stale_readings
 
     with Database(db, terminal.notice) as database, waiting.shown():
         database.migrate(REVISIONS[-1])
@@ -257,7 +257,7 @@ def rebuild(db: str) -> int:
     """Work out every incident's timeline, histories and findings again from its events."""
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
-    from ykreplay.replay.derivation.refresh import refresh
+    from ykreplay.replay.history.derived.refresh import refresh
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         failures = refresh(database, from_scratch=True)

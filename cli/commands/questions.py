@@ -35,7 +35,7 @@ def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json:
     Example: ykreplay diagnose scheduler.log dump.json
     """
     from ykreplay.cli.render import terminal
-    from ykreplay.replay.explain.gate import accepted
+    from ykreplay.replay.questions.gate import accepted
 
     names = accepted(ignore)
     with evidence.opened(histories=False) as incident:

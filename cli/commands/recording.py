@@ -153,9 +153,9 @@ def record(
     from ykreplay.cli.render import findings as render_findings
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
-    from ykreplay.replay.live.metrics import serving
-    from ykreplay.replay.live.recorder import Plan, Recorder
-    from ykreplay.replay.live.webhook import Webhook
+    from ykreplay.replay.record.metrics import serving
+    from ykreplay.replay.record.recorder import Plan, Recorder
+    from ykreplay.replay.record.webhook import Webhook
 
     def tell(finding: "Finding") -> None:
         if as_json:

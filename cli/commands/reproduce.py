@@ -9,9 +9,9 @@ import click
 from ykreplay.cli.commands.options import json_option
 
 if TYPE_CHECKING:
-    from ykreplay.replay.sandbox.reproducing import Settings
-    from ykreplay.replay.sandbox.verdict import Outcome
-    from ykreplay.replay.scenario.workload import Scenario
+    from ykreplay.replay.scenario.format.workload import Scenario
+    from ykreplay.replay.scenario.sandbox.reproducing import Settings
+    from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 UNPLAYED = 125  # `git bisect run` skips the commit
 
@@ -56,8 +56,8 @@ def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bo
     Example: ykreplay reproduce leak.yaml --scheduler ./yunikorn-scheduler --then restart
     """
     from ykreplay.cli.render import outcomes, terminal
-    from ykreplay.replay.sandbox.reproducing import Settings, check_output
-    from ykreplay.replay.scenario.reading import read_scenario
+    from ykreplay.replay.scenario.format.reading import read_scenario
+    from ykreplay.replay.scenario.sandbox.reproducing import Settings, check_output
 
     shrunk = file.with_suffix(".shrunk.yaml")
     if shrink and len(schedulers) > 1:
@@ -80,8 +80,8 @@ def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bo
 def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "Settings") -> "dict[str, Outcome | str]":
     """For a run that could not be played, the reason."""
     from ykreplay.cli.render import terminal
-    from ykreplay.replay.sandbox import reproducing
-    from ykreplay.replay.sandbox.programs import SandboxError
+    from ykreplay.replay.scenario.sandbox import reproducing
+    from ykreplay.replay.scenario.sandbox.programs import SandboxError
 
     results: dict[str, Outcome | str] = {}
     for number, program in enumerate(dict.fromkeys(programs), 1):
@@ -99,8 +99,8 @@ def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "Settin
 
 def _shrink(scenario: "Scenario", outcome: "Outcome", settings: "Settings", file: Path) -> None:
     from ykreplay.cli.render import terminal
-    from ykreplay.replay.sandbox.shrinking import shrink_by_running
-    from ykreplay.replay.scenario.writing import format_scenario
+    from ykreplay.replay.scenario.format.writing import format_scenario
+    from ykreplay.replay.scenario.sandbox.shrinking import shrink_by_running
 
     def keep(smaller: "Scenario") -> None:
         file.write_text(format_scenario(smaller), encoding="utf-8")

@@ -30,8 +30,8 @@ def scenario(
     """
     from ykreplay.cli.render import terminal
     from ykreplay.replay import scenario_for
-    from ykreplay.replay.reproducer.instructions import format_manifests
-    from ykreplay.replay.scenario.writing import format_scenario
+    from ykreplay.replay.scenario.format.writing import format_scenario
+    from ykreplay.replay.scenario.from_finding.instructions import format_manifests
 
     if form == "manifests" and finding is None:
         raise click.UsageError("--format manifests needs --finding")

@@ -9,7 +9,7 @@ from ykreplay.cli.commands.options import Evidence, json_option, reads_evidence
 from ykreplay.cli.commands.writing import html_option, refuse_overwriting, write
 
 if TYPE_CHECKING:
-    from ykreplay.replay.experiment.comparison import Comparison
+    from ykreplay.replay.scenario.what_if.comparison import Comparison
 
 
 @click.command("what-if")
@@ -45,9 +45,9 @@ def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: b
     """
     from ykreplay.cli.render import terminal
     from ykreplay.cli.render.what_if import answer_lines
-    from ykreplay.replay.experiment.question import Question
-    from ykreplay.replay.experiment.sweep import Sweep
-    from ykreplay.replay.scenario.reading import is_scenario, read_scenario
+    from ykreplay.replay.scenario.format.reading import is_scenario, read_scenario
+    from ykreplay.replay.scenario.what_if.question import Question
+    from ykreplay.replay.scenario.what_if.sweep import Sweep
 
     if output == "-":
         raise click.UsageError("-o takes a file, as the comparison goes to standard output")

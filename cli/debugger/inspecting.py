@@ -16,7 +16,7 @@ from ykreplay.fsm import view
 from ykreplay.replay.debugger.paths import FIELDS, Path, parse_path
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.debugger.walks import walks_of
-from ykreplay.replay.navigation.steps import changes_between, sections
+from ykreplay.replay.history.steps import changes_between, sections
 
 _MAX_LINES = 200
 _PLACES = re.compile(r"(?:finding|run) \d+|\S+")

@@ -5,8 +5,8 @@ from typing import Any
 
 from ykreplay.cli.render.steps import event_json, event_line
 from ykreplay.cli.render.terminal import Line
-from ykreplay.replay.explain.code import Backtrace, Location
 from ykreplay.replay.incident import Incident
+from ykreplay.replay.questions.code import Backtrace, Location
 
 
 def location_lines(found: Location) -> Iterator[Line]:

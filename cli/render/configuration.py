@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ykreplay.cli.render.terminal import Line
-from ykreplay.replay.explain.configuration import Change
 from ykreplay.replay.incident import Incident
+from ykreplay.replay.questions.configuration import Change
 
 _MAX_DIFFERENCES = 20
 

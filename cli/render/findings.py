@@ -13,10 +13,10 @@ from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Upstream
-from ykreplay.replay.explain import shown
-from ykreplay.replay.explain.why.answer import Answer, is_alive
+from ykreplay.replay.history.verify import Comparison
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.verify import Comparison
+from ykreplay.replay.questions import shown
+from ykreplay.replay.questions.why.answer import Answer, is_alive
 
 _MAX_LINKS = 12
 _MAX_HOLDERS = 12

@@ -8,9 +8,9 @@ from typing import Any
 from ykreplay.cli.render import terminal
 from ykreplay.cli.render.findings import finding_lines, headline
 from ykreplay.cli.render.terminal import Line, count, table
-from ykreplay.replay.sandbox.verdict import Outcome
-from ykreplay.replay.sandbox.wording import expected_in_words
-from ykreplay.replay.scenario.workload import Expected
+from ykreplay.replay.scenario.format.wording import expected_in_words
+from ykreplay.replay.scenario.format.workload import Expected
+from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 # By program. Text says why the scenario could not be played.
 Results = Mapping[str, Outcome | str]

@@ -7,7 +7,7 @@ from ykreplay.cli.render.findings import headline, holder_lines, unknown_lines
 from ykreplay.cli.render.terminal import Line, count, table
 from ykreplay.eventstore.model.resources import format_resource, total
 from ykreplay.eventstore.model.times import format_duration, format_time
-from ykreplay.replay.explain.pending import Group, Pending
+from ykreplay.replay.questions.pending import Group, Pending
 
 _MAX_GROUPS = 20
 _MAX_APPLICATIONS = 10

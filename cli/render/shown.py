@@ -9,8 +9,8 @@ from ykreplay.eventstore.model.shortages import readable
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.complaints import Complaints
-from ykreplay.replay.explain import shown
 from ykreplay.replay.incident import Incident
+from ykreplay.replay.questions import shown
 
 _FEW, _MANY = 3, 25  # kinds of complaint
 

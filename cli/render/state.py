@@ -9,7 +9,7 @@ from ykreplay.eventstore.model.shortages import usage
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm import view
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State
-from ykreplay.replay.navigation.naming import Naming
+from ykreplay.replay.history.naming import Naming
 
 _BAR = 10
 _MAX_ROWS = 40

@@ -8,9 +8,9 @@ from ykreplay.cli.render.gauges import bar, seconds, sparkline
 from ykreplay.cli.render.terminal import Line, table
 from ykreplay.eventstore.model.resources import format_amount, unit_of
 from ykreplay.eventstore.model.times import format_duration, format_time
-from ykreplay.replay.explain.compare import Contrast
-from ykreplay.replay.explain.stats.reasons import REASONS
-from ykreplay.replay.explain.stats.statistics import Statistics
+from ykreplay.replay.questions.compare import Contrast
+from ykreplay.replay.questions.stats.reasons import REASONS
+from ykreplay.replay.questions.stats.statistics import Statistics
 
 _MAX_ROWS = 20
 _MAX_DIFFERENCES = 15

@@ -12,10 +12,10 @@ from ykreplay.eventstore.model.events import ConfigurationReloaded, Event, Proce
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import lineage
-from ykreplay.replay.explain.code import location
+from ykreplay.replay.history.describe import describe
+from ykreplay.replay.history.steps import Change, Move, Step
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.describe import describe
-from ykreplay.replay.navigation.steps import Change, Move, Step
+from ykreplay.replay.questions.code import location
 
 _INDENT = " " * 8
 _MAX_CHANGES = 10

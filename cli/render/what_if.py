@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from ykreplay.cli.render.gauges import bar
 from ykreplay.cli.render.terminal import Line, count, table
-from ykreplay.replay.experiment.comparison import WORDS, Comparison, spelled
-from ykreplay.replay.experiment.outcomes import COUNTS, TIMES, Figures
-from ykreplay.replay.experiment.sweep import Sweep
+from ykreplay.replay.scenario.what_if.comparison import WORDS, Comparison, spelled
+from ykreplay.replay.scenario.what_if.outcomes import COUNTS, TIMES, Figures
+from ykreplay.replay.scenario.what_if.sweep import Sweep
 
 _VERDICTS = {"gains": "green", "loses": "red", "mixed": "yellow", "same": "dim"}
 _BAR_WIDTH = 24

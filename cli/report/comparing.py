@@ -9,10 +9,10 @@ from ykreplay.cli.render.gauges import seconds
 from ykreplay.cli.render.statistics import span_in_words
 from ykreplay.cli.render.terminal import Line, count, plain
 from ykreplay.cli.report.page import page
-from ykreplay.replay.experiment.comparison import WORDS, Comparison, spelled
-from ykreplay.replay.experiment.outcomes import COUNTS, TIMES, Figures
-from ykreplay.replay.experiment.sweep import Sweep
-from ykreplay.replay.explain.compare import Contrast
+from ykreplay.replay.questions.compare import Contrast
+from ykreplay.replay.scenario.what_if.comparison import WORDS, Comparison, spelled
+from ykreplay.replay.scenario.what_if.outcomes import COUNTS, TIMES, Figures
+from ykreplay.replay.scenario.what_if.sweep import Sweep
 
 _MAX_GROUPS, _MAX_DIFFERENCES = 100, 100
 _MAX_ROWS = 1000  # of all tables together; a sweep has one for each value

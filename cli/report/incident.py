@@ -14,13 +14,13 @@ from ykreplay.cli.report.timeline import key_to, timeline
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.explain.pending import Pending
-from ykreplay.replay.explain.shown import shown
-from ykreplay.replay.explain.stats.reasons import REASONS
-from ykreplay.replay.explain.stats.statistics import Statistics
+from ykreplay.replay.export.report.overview import leading, moment, overview
+from ykreplay.replay.export.report.walks import told_links
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.report.overview import leading, moment, overview
-from ykreplay.replay.report.walks import told_links
+from ykreplay.replay.questions.pending import Pending
+from ykreplay.replay.questions.shown import shown
+from ykreplay.replay.questions.stats.reasons import REASONS
+from ykreplay.replay.questions.stats.statistics import Statistics
 
 MAX_BYTES = 2_000_000
 _MAX_FINDINGS, _MAX_QUEUES, _MAX_GROUPS = 40, 50, 20

@@ -9,9 +9,9 @@ from ykreplay.cli.report.timeline import offset
 from ykreplay.fsm import tables
 from ykreplay.fsm.lifecycle import Lifecycle, Releases
 from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.export.report.walks import Stop, told_links, walks
+from ykreplay.replay.history.describe import describe
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.describe import describe
-from ykreplay.replay.report.walks import Stop, told_links, walks
 
 MAX_SOURCE_LINE = 500
 _MAX_TEXT = 240

@@ -9,11 +9,11 @@ from ykreplay.cli.render.terminal import visible
 from ykreplay.eventstore.model.resources import format_amount, unit_of
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.explain.stats.books import Books
-from ykreplay.replay.explain.stats.figures import first_sight
-from ykreplay.replay.report.breaks import breaks
-from ykreplay.replay.report.lanes import Lane, lanes
-from ykreplay.replay.report.usage import Measures, Points, Usage
+from ykreplay.replay.export.report.breaks import breaks
+from ykreplay.replay.export.report.lanes import Lane, lanes
+from ykreplay.replay.export.report.usage import Measures, Points, Usage
+from ykreplay.replay.questions.stats.books import Books
+from ykreplay.replay.questions.stats.figures import first_sight
 
 _LANE_STATES = {
     "shim": "in the shim",

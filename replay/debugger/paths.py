@@ -12,8 +12,8 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.resources import from_quantities
 from ykreplay.fsm import view
 from ykreplay.fsm.state import State
+from ykreplay.replay.history.focus import Focus
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.focus import Focus
 
 FIELDS = {
     "applications": ("state", "queue"),

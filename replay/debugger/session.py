@@ -9,9 +9,9 @@ from ykreplay.fsm.state import State
 from ykreplay.replay.debugger.paths import Path
 from ykreplay.replay.debugger.search import Found, search
 from ykreplay.replay.debugger.stops import Stop
+from ykreplay.replay.history.focus import Focus
+from ykreplay.replay.history.steps import Step, step_at
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.focus import Focus
-from ykreplay.replay.navigation.steps import Step, step_at
 
 _STEPS_BEHIND = 50
 _PLACE = re.compile(r"(finding|run) ?(\d{1,9})")

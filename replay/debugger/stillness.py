@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ykreplay.eventstore.model import events as e
 from ykreplay.fsm.state import State, lineage
 from ykreplay.replay.debugger.paths import Path
-from ykreplay.replay.navigation.cursor import Cursor
+from ykreplay.replay.history.cursor import Cursor
 
 Kinds = tuple[type[e.Event], ...]
 

@@ -12,9 +12,9 @@ from ykreplay.fsm.tables import MACHINES
 from ykreplay.replay.debugger.fields import event_test
 from ykreplay.replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
 from ykreplay.replay.debugger.stillness import stirring
+from ykreplay.replay.history.cursor import Cursor
+from ykreplay.replay.history.steps import is_forgetting, touched_by
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.cursor import Cursor
-from ykreplay.replay.navigation.steps import is_forgetting, touched_by
 
 _EDGE = re.compile(r"(?:([\w-]+)[: ]\s*)?(\w+|\*)?\s*->\s*(\w+|\*)")
 _GUARD = re.compile(r"(?:(.+?)\s+)?if\s+(.+)")

@@ -7,8 +7,8 @@ from ykreplay.eventstore.model.events import Event
 from ykreplay.fsm import view
 from ykreplay.fsm.tables import CORE_APPLICATION, SHIM_APPLICATION, TASK
 from ykreplay.replay.debugger.session import Session
-from ykreplay.replay.navigation.focus import Focus
-from ykreplay.replay.navigation.steps import Move, step_at
+from ykreplay.replay.history.focus import Focus
+from ykreplay.replay.history.steps import Move, step_at
 
 _MAX_EVENTS = 2000
 

@@ -99,6 +99,11 @@ class Finding(Struct, kw_only=True):
     def advice(self) -> str:
         return self.remedy.text
 
+    @property
+    def crashed_in(self) -> str | None:
+        """The innermost function of the stack that is not Go's own."""
+        return next((frame for frame in self.frames if not frame.startswith(("runtime.", "panic"))), None)
+
     def to_json(self) -> dict[str, Any]:
         plain = "number cause rule pattern severity basis summary count subjects ongoing release advice known_issues"
         return {name: getattr(self, name) for name in plain.split()} | {

@@ -6,7 +6,7 @@ from typing import ClassVar
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.evidence import Evidence, Story
 from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
-from ykreplay.replay.preflight.problems import Problem
+from ykreplay.replay.scheduling.preflight.problems import Problem
 
 _MAX_CITED = 100
 

@@ -15,9 +15,9 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Finding, Severity
-from ykreplay.replay.export.minimise import minimise
+from ykreplay.replay.history.focus import in_order, naming
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.navigation.focus import in_order, naming
+from ykreplay.replay.minimise import minimise
 
 MAX_REPEATS = 5
 _MAX_CANDIDATES = 40_000

@@ -12,8 +12,8 @@ from ykreplay.eventstore.model.times import JUMP_BACK
 from ykreplay.eventstore.store.pieces import Batch, Piece
 from ykreplay.eventstore.store.rows import from_bytes, unpack
 from ykreplay.eventstore.timeline.ranges import Timeline
-from ykreplay.replay.derivation.snapshotting import Snapshot, SnapshottingChecker
 from ykreplay.replay.diagnosis.checker import Checker
+from ykreplay.replay.history.derived.snapshotting import Snapshot, SnapshottingChecker
 
 _MAX_WAITING = 16
 

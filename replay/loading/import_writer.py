@@ -10,7 +10,7 @@ from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.eventstore.store.versions import code_version
-from ykreplay.replay.derivation.derive import keep_snapshot
+from ykreplay.replay.history.derived.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.early_fold import EarlyFold
 

@@ -1,1 +1,1 @@
-"""A workload and the things done to it, as plain data that the model and the sandbox both play."""
+"""Running an incident again: a scenario is made from it, and played on the model or on a real scheduler."""

@@ -6,7 +6,7 @@ from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.queue_tree import effective_queue, settings_of
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.state import GivenConfiguration, Mark, State, lineage
-from ykreplay.replay.preflight import in_force
+from ykreplay.replay.scheduling.preflight import in_force
 
 
 class KnownSettings:

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.fake_scheduler import FakeScheduler
 from support.evidence import LEAK, ROOT
 from support.recording import recording, until
-from ykreplay.replay.sandbox.programs import Process, free_ports
+from ykreplay.replay.scenario.sandbox.programs import Process, free_ports
 
 RULES = ROOT / "deploy" / "alerts.yaml"
 

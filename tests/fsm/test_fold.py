@@ -11,8 +11,8 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import total
 from ykreplay.fsm import fold, saving
 from ykreplay.replay.debugger.session import Session
-from ykreplay.replay.derivation import derive, snapshotting
-from ykreplay.replay.navigation import cursor
+from ykreplay.replay.history import cursor
+from ykreplay.replay.history.derived import derive, snapshotting
 
 
 @pytest.fixture(scope="module", params=[saving.LARGE, 30], ids=["whole", "in patches"])
@@ -20,7 +20,7 @@ def incident(recordings, request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(saving, "LARGE", request.param)
         patch.setattr(snapshotting, "SNAPSHOT_EVERY", 50)
-        patch.setattr("ykreplay.replay.derivation.derive.SNAPSHOT_EVERY", 50)
+        patch.setattr("ykreplay.replay.history.derived.derive.SNAPSHOT_EVERY", 50)
         patch.setattr(cursor, "_CHECKPOINT_EVERY", 32)
         with replay.load(*evidence_of(recordings / MIXED)) as loaded:
             assert len(loaded.snapshots) > 3

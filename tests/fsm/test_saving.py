@@ -6,7 +6,7 @@ from support.evidence import MIXED, RECORDINGS, evidence_of, outline
 from ykreplay.fsm import saving
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.state import Pod, State
-from ykreplay.replay.derivation import derive, snapshotting
+from ykreplay.replay.history.derived import derive, snapshotting
 
 
 @pytest.fixture(autouse=True)

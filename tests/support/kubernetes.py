@@ -13,7 +13,7 @@ import yaml
 from support.evidence import ROOT
 from support.recording import reply, serving
 from ykreplay.eventstore.model.times import format_exact_time, parse_time
-from ykreplay.replay.sandbox.control_plane import control_plane
+from ykreplay.replay.scenario.sandbox.control_plane import control_plane
 
 HOME = "/api/v1/namespaces/yunikorn"
 CONTAINER = "yunikorn-scheduler-k8s"

@@ -13,7 +13,7 @@ import replay
 from ykreplay.eventstore.live import client
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog
-from ykreplay.replay.live.recorder import Plan, Recorder
+from ykreplay.replay.record.recorder import Plan, Recorder
 
 EMPTY_DUMP = b'{"timestamp": 1, "queues": []}'
 

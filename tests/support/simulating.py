@@ -6,8 +6,8 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import history
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
-from ykreplay.replay.scenario.reading import parse_scenario
-from ykreplay.replay.simulation.run import simulate
+from ykreplay.replay.scenario.format.reading import parse_scenario
+from ykreplay.replay.scenario.model.run import simulate
 
 
 def scenario(applications, queues="[{name: a}, {name: b}]", nodes=(4,), more="", partition="", release="1.8.0"):

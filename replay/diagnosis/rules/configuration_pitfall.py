@@ -8,9 +8,9 @@ from ykreplay.replay.diagnosis.findings import Remedy
 from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.wording import enumerate_some
-from ykreplay.replay.preflight import in_force
-from ykreplay.replay.preflight.pitfalls import pitfalls
-from ykreplay.replay.preflight.problems import Problem, by_release
+from ykreplay.replay.scheduling.preflight import in_force
+from ykreplay.replay.scheduling.preflight.pitfalls import pitfalls
+from ykreplay.replay.scheduling.preflight.problems import Problem, by_release
 
 _NOT_IN_FORCE = "Its limits were not used. Apply it, or give the file that is in force."
 

@@ -9,8 +9,8 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy
 from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
-from ykreplay.replay.preflight import admission, gangs, in_force
-from ykreplay.replay.preflight.problems import Problem, by_release
+from ykreplay.replay.scheduling.preflight import admission, gangs, in_force
+from ykreplay.replay.scheduling.preflight.problems import Problem, by_release
 
 
 class ManifestPitfall(Rule):

@@ -5,8 +5,8 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy
 from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
-from ykreplay.replay.preflight.problems import by_release
-from ykreplay.replay.preflight.validation import refusals
+from ykreplay.replay.scheduling.preflight.problems import by_release
+from ykreplay.replay.scheduling.preflight.validation import refusals
 
 _EXCERPT = "It stands among other text and has no queues, so it may be only a part."
 

@@ -9,9 +9,9 @@ from support.database import rows
 from support.evidence import EXAMPLE, outline
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.timeline import extending, ordered_events
-from ykreplay.replay.derivation import derive
+from ykreplay.replay.history.derived import derive
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.live.recorder import Plan, Recorder
+from ykreplay.replay.record.recorder import Plan, Recorder
 
 QUEUES = "partitions:\n  - name: default\n    queues:\n      - name: root\n"
 

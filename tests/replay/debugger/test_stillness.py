@@ -5,12 +5,12 @@ from support.evidence import MIXED, evidence_of
 from ykreplay.eventstore.ingest import reading
 from ykreplay.replay.debugger.paths import parse_path
 from ykreplay.replay.debugger.stillness import stirring
-from ykreplay.replay.derivation import snapshotting
+from ykreplay.replay.history.derived import snapshotting
 
 
 def test_only_what_stood_still_is_passed_over(recordings, monkeypatch):
     monkeypatch.setattr(snapshotting, "SNAPSHOT_EVERY", 20)
-    monkeypatch.setattr("ykreplay.replay.derivation.derive.SNAPSHOT_EVERY", 20)
+    monkeypatch.setattr("ykreplay.replay.history.derived.derive.SNAPSHOT_EVERY", 20)
     monkeypatch.setattr(reading, "CHUNK_BYTES", 6000)
     with replay.load(*evidence_of(recordings / MIXED)) as incident:
         texts = [

@@ -11,7 +11,7 @@ import replay
 from support.evidence import LEAK, MIXED, PANIC, RECORDINGS, evidence_of, logs_of
 from ykreplay.eventstore.model.events import DumpTaken
 from ykreplay.eventstore.model.times import format_time
-from ykreplay.replay.navigation.verify import dumped_sections
+from ykreplay.replay.history.verify import dumped_sections
 
 
 def expected_of(folder):

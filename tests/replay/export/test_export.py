@@ -5,8 +5,8 @@ from support.evidence import EXAMPLE, LEAK, MIXED, PANIC, RECORDINGS, beliefs, e
 from support.shapes import SHAPES, TEXT
 from ykreplay.replay.export import redacting
 from ykreplay.replay.export.excerpt import least_evidence
-from ykreplay.replay.export.minimise import minimise
 from ykreplay.replay.export.ticket import ticket
+from ykreplay.replay.minimise import minimise
 
 
 def test_minimise_leaves_only_what_the_test_needs():

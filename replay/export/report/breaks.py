@@ -1,0 +1,74 @@
+"""When the scheduler was down or started, and when the evidence was not watching."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import JUMP_BACK
+from ykreplay.replay.diagnosis import wording
+from ykreplay.replay.history.navigator import Navigator
+from ykreplay.replay.questions.stats.books import Books
+
+
+class Break(NamedTuple):
+    kind: Literal["down", "gap", "partial", "lossy", "crash", "start", "reload"]
+    since: int
+    until: int
+    text: str
+
+
+def breaks(books: Books, start: int) -> list[Break]:
+    """Stretches come before moments, which are drawn over them."""
+    reloads = [period.since.time for period in books.periods if period.begun_by == "reload"]
+    found = [*_partial(books, start), *_unwatched(books.incident), *_outages(books.incident)]
+    found += [Break("reload", time, time, "the configuration is reloaded") for time in reloads]
+    return sorted((one for one in found if one.since), key=lambda one: one.since == one.until)
+
+
+def _outages(incident: Navigator) -> Iterator[Break]:
+    runs, endings = incident.conclusions.runs, incident.ordered.of_kind(e.ProcessStopped, e.ProcessCrashed)
+    for run, following in pairwise([*runs, None]):
+        assert run is not None
+        last, resumed = (following.seq - 1, following.time) if following else (len(incident), incident.conclusions.end)
+        own = [event for event in endings if run.seq <= event.seq <= last]
+        times = [event.time or incident.cursor().seek(event.seq).time for event in own]
+        if run.from_start and run is not runs[0]:
+            yield Break("start", run.time, run.time, "the scheduler starts again")
+        for event, time in zip(own, times, strict=True):
+            if isinstance(event, e.ProcessCrashed):
+                yield Break("crash", time, time, "the scheduler crashes")
+        if own:
+            # Where the next run's start is not shown, neither is the end of the outage.
+            seen = following is not None and following.from_start
+            kind: Literal["down", "gap"] = "down" if seen or following is None else "gap"
+            text = "the scheduler is down" + ("" if kind == "down" else " for some of this time")
+            yield Break(kind, times[0], max(resumed, times[0]), text)
+        elif following:
+            yield from _silence(incident, following.seq, following.time)
+
+
+def _unwatched(incident: Navigator) -> Iterator[Break]:
+    runs = incident.conclusions.runs
+    starts = {run.seq for run in runs}
+    for gap in incident.ordered.of_kind(e.Gap) if incident.conclusions.gaps else ():
+        if gap.seq not in starts:
+            yield from _silence(incident, gap.seq, gap.time, gap.certain)
+    for tally in (run.completeness for run in runs if run.completeness.stretches):
+        seqs = [max(seq, 1) for stretch in tally.stretches for seq in stretch]
+        since, until = (incident.ordered.event(seq).time for seq in (min(seqs), max(seqs)))
+        yield Break("lossy", since, max(since, until), wording.loss(tally))
+
+
+def _silence(incident: Navigator, seq: int, until: int, certain: bool = False) -> Iterator[Break]:
+    since = incident.ordered.event(seq - 1).time if seq > 1 else 0
+    if certain or until - since > JUMP_BACK:
+        yield Break("gap", min(since, until), until, "a gap in the evidence")
+
+
+def _partial(books: Books, start: int) -> Iterator[Break]:
+    end = books.incident.conclusions.end
+    times = sorted({start, *(time for time in books.whole.times.tolist() if start < time <= end)})
+    for since, until in pairwise([*times, end + 1]):
+        if not books.is_whole_at(since):
+            yield Break("partial", since, until - 1, "some pods are unknown")

@@ -1,0 +1,162 @@
+"""Usage, leaks and limits over time, for the queues and nodes that tell most. Peaks are exact."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ykreplay.fsm.state import lineage, within
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.questions.stats.books import Books
+from ykreplay.replay.questions.stats.curves import Curves, highest, summed
+from ykreplay.replay.questions.stats.figures import LATEST, first_sight
+from ykreplay.replay.questions.stats.leaks import identities, leaked_uids
+from ykreplay.replay.questions.stats.table import Mask, Numbers
+from ykreplay.replay.scheduling.over_time import Series
+
+MAX_CHARTS = 30  # of queues, and as many of nodes
+_MAX_RESOURCES = 6
+_MAX_POINTS = 36_000  # of usage, in all charts together
+_WEIGHTS = {"queue": 3, "node": 1}  # in sharing those out
+_LEAST_POINTS, _MOST_POINTS = 100, 2000  # in one
+
+Kind = Literal["queue", "node"]
+Value = int | Literal["none"] | None  # a limit may be none, or unknown
+Points = list[tuple[int, Value]]
+
+
+class Measures(NamedTuple):
+    used: Points
+    leaked: Points
+    lasting: Points  # of the leaked, what is never given back
+    limit: Points
+    grain: int  # where there are too many changes, each point is the highest in so long a time
+
+
+class Chart(NamedTuple):
+    kind: Kind
+    name: str
+    findings: list[int]
+    resources: dict[str, Measures]
+    unsized: Points  # how many pods of unknown size the usage leaves out
+
+
+class Usage:
+    def __init__(self, books: Books, start: int, findings: Sequence[Finding]) -> None:
+        self._books, self._start, self._end = books, start, books.incident.conclusions.end
+        self._findings = [(finding.number, {finding.scope, *finding.subjects}) for finding in findings]
+        self._held = books.since < books.until
+        self._gone = np.clip(books.ending(books.pods["ended"]), books.since, books.until)
+        self._leaked = np.isin(books.pods["identity"], identities(leaked_uids(books.incident.conclusions)))
+        self._until = {"node": books.until, "queue": books.charged_until}
+        self.resources = sorted(books.resources, key=lambda name: name == "pods")[:_MAX_RESOURCES]
+        self.places = {kind: self._ranked(kind) for kind in ("queue", "node")}
+
+    def charts(self) -> list[Chart]:
+        kinds: tuple[Kind, ...] = ("queue", "node")
+        drawn = [(kind, name) for kind in kinds for name in self.places[kind][:MAX_CHARTS]]
+        share = _MAX_POINTS // max(sum(_WEIGHTS[kind] for kind, _ in drawn) * len(self.resources), 1)
+        most = {kind: min(max(share * weight, _LEAST_POINTS), _MOST_POINTS) for kind, weight in _WEIGHTS.items()}
+        return [self._chart(kind, name, most[kind]) for kind, name in drawn]
+
+    def waiting(self) -> Measures:
+        """From the first sight of each pod to its binding, as a wait is everywhere."""
+        books, pods = self._books, self._books.pods
+        rows = (pods["placeholder"] == 0) & ((pods["added"] != 0) | (pods["asked"] != 0))
+        started = np.where(pods["bound"] != 0, pods["bound"], pods["placed"])
+        left = np.minimum.reduce([books.ending(times[rows]) for times in (started, pods["ended"], pods["released"])])
+        series = summed(books.dated(first_sight(pods)[rows]), left)
+        grain = self._grain(series, _MOST_POINTS)
+        return Measures(self._points(series, grain), [], [], [], grain)
+
+    def _leaking(self, kind: str) -> Mask:
+        leaking: Mask = self._leaked & (self._gone < self._until[kind])
+        return leaking
+
+    def _ranked(self, kind: str) -> list[str]:
+        """Those that a finding names, then those that leak, then by what they held and for how long."""
+        books, pods = self._books, self._books.pods
+        if not self.resources:
+            return []
+        times = np.clip(books.until, self._start, self._end + 1) - np.clip(books.since, self._start, self._end)
+        weights = (times * self._held * books.amounts(self.resources[0]), self._leaking(kind))
+        sums = (np.bincount(pods[kind], each, len(pods.codes[kind])).tolist() for each in weights)
+        ranks: dict[str, tuple[bool, float]] = {}
+        for name, busy, leaks in zip(pods.labels(kind), *sums, strict=True):
+            for place in [] if not name else lineage(name) if kind == "queue" else [name]:
+                leaking, total = ranks.get(place, (False, 0))
+                ranks[place] = (leaking or (leaks > 0 and place == name), total + busy)
+        named = {name for _, subjects in self._findings for name in subjects}
+        return sorted(ranks, key=lambda name: (name not in named, not ranks[name][0], -ranks[name][1], name))
+
+    def _chart(self, kind: Kind, name: str, most: int) -> Chart:
+        pods = self._books.pods
+        inside = [path for path in pods.codes[kind] if within(path, name)] if kind == "queue" else [name]
+        rows = np.flatnonzero(pods.having(kind, inside) & self._held)
+        since, until = self._books.since, self._until[kind]
+        curves, leaked = Curves(np.zeros_like(rows), since[rows], until[rows]), rows[self._leaking(kind)[rows]]
+        measures = {}
+        for resource in self.resources:
+            used = Series(curves.times, curves.values(self._books.amounts(resource)[rows]))
+            measures[resource] = self._measures(kind, name, resource, used, leaked, most)
+        rows = rows[pods.having("size", [None])[rows]]
+        unsized = summed(since[rows], until[rows])
+        findings = [number for number, subjects in self._findings if name in subjects]
+        return Chart(kind, name, findings, measures, self._points(unsized, self._grain(unsized, _LEAST_POINTS)))
+
+    def _measures(self, kind: Kind, name: str, resource: str, used: Series, leaked: Numbers, most: int) -> Measures:
+        until, amounts, grain = self._until[kind], self._books.amounts(resource), self._grain(used, most)
+        lost = [
+            self._points(summed(self._gone[some], until[some], amounts[some]), grain) if some.size else []
+            for some in (leaked, leaked[until[leaked] == LATEST])
+        ]
+        if kind == "queue" and name != "root":
+            limit = self._maximum(name, resource)
+        else:
+            limit = self._offered(name if kind == "node" else None, resource, most)
+        return Measures(self._points(used, grain), lost[0], lost[1], limit, grain)
+
+    def _grain(self, series: Series, most: int) -> int:
+        return 0 if len(series.times) <= most else (self._end - self._start) // most + 1
+
+    def _points(self, series: Series, grain: int) -> Points:
+        if grain:
+            edges = np.arange(self._start, self._end + grain + 1, grain)
+            times, values = edges[:-1], highest(series, edges)
+        else:
+            times = np.append(self._start, series.times[(series.times > self._start) & (series.times <= self._end)])
+            values = series.at(times).tolist()
+        return _changes(zip(times.tolist(), map(int, values), strict=True))
+
+    def _maximum(self, path: str, resource: str) -> Points:
+        points: Points = []
+        for period in self._books.periods:
+            maximum = period.queues[path].maximum if path in period.queues else None
+            value: Value = None if maximum is None else maximum.get(resource, "none")
+            points.append((max(period.since.time, self._start), value))
+        return _changes(points)
+
+    def _offered(self, node: str | None, resource: str, most: int) -> Points:
+        """By one node or by all, less what other schedulers' pods take. Unknown while any part of it is."""
+        books = self._books
+        spells = [spell for spell in books.node_spells if node is None or spell[0] == books.pods.codes["node"][node]]
+        since, until = np.array([spell[1:3] for spell in spells], np.int64).reshape(-1, 2).T
+        amounts = np.array([(spell[3] or {}).get(resource, 0) for spell in spells], float)
+        unsized = np.array([spell[3] is None for spell in spells], float)
+        times = np.unique(np.clip(np.concatenate([since, until, books.whole.times, [0]]), self._start, self._end))
+        if len(times) > most:
+            times = np.unique(np.linspace(0, self._end - self._start, most).astype(np.int64)) + self._start
+        known = (summed(since, until).at(times) > 0) & (summed(since, until, unsized).at(times) == 0)
+        known &= (books.whole.at(times) > 0) | (node is not None)
+        offered = summed(since, until, amounts).at(times).tolist()
+        return _changes(
+            (time, int(value) if is_known else None)
+            for time, value, is_known in zip(times.tolist(), offered, known.tolist(), strict=True)
+        )
+
+
+def _changes(points: Iterable[tuple[int, Value]]) -> Points:
+    """Without those that repeat the value before them."""
+    listed = list(points)
+    return listed[:1] + [point for before, point in pairwise(listed) if point[1] != before[1]]

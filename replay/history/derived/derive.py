@@ -1,0 +1,125 @@
+"""Working out the timeline, snapshots, histories and findings from the log, and reusing what still holds."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from ykreplay.eventstore.store.derived import ChunkInfo, Derived, DerivedStore, SnapshotInfo
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.versions import code_version
+from ykreplay.eventstore.timeline import ordered_events
+from ykreplay.eventstore.timeline.extending import Extent, extend, order_all
+from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
+from ykreplay.eventstore.timeline.ranges import Timeline
+from ykreplay.replay.diagnosis.checker import Checker
+from ykreplay.replay.diagnosis.conclude import conclude
+from ykreplay.replay.diagnosis.findings import Conclusions
+from ykreplay.replay.history.derived.histories import ChunkLost, Histories, leading_to
+from ykreplay.replay.history.derived.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
+from ykreplay.replay.history.derived.tables import view_rows
+
+
+def snapshot_key(timeline: Timeline, seq: int) -> str:
+    return f"{code_version()} {timeline.fingerprint(seq)}"
+
+
+def _fits(info: SnapshotInfo | ChunkInfo, timeline: Timeline) -> bool:
+    return info.seq <= len(timeline) and info.key == snapshot_key(timeline, info.seq)
+
+
+def valid_snapshots(store: DerivedStore, timeline: Timeline) -> list[SnapshotInfo]:
+    return [snapshot for snapshot in store.snapshots() if _fits(snapshot, timeline)]
+
+
+def valid_chunks(store: DerivedStore, timeline: Timeline) -> list[ChunkInfo]:
+    return [chunk for chunk in store.chunks() if _fits(chunk, timeline)]
+
+
+def keep_snapshot(store: DerivedStore, timeline: Timeline, snapshot: Snapshot | None) -> None:
+    if snapshot is not None:
+        info = SnapshotInfo(snapshot.seq, snapshot.time, snapshot_key(timeline, snapshot.seq))
+        store.add_snapshot(info, snapshot.state, snapshot.checks, snapshot.after_seq, snapshot.histories)
+
+
+class _Order(msgspec.Struct):
+    ranges: bytes
+    extent: Extent
+    in_views: bool  # the SQL views show this, and not something earlier
+
+
+def is_current(log: EventLog, store: DerivedStore) -> bool:
+    """The views too."""
+    stored = store.load()
+    return bool(stored and stored.head == log.head() and msgspec.msgpack.decode(stored.timeline, type=_Order).in_views)
+
+
+def derive(log: EventLog, store: DerivedStore, views: bool = False) -> tuple[OrderedEvents, Conclusions]:
+    """Writing the views' rows takes as long as the incident is, so for a long recording they wait to be asked for."""
+    with log.database.frozen():
+        head, stored = log.head(), store.load()
+        known = msgspec.msgpack.decode(stored.timeline, type=_Order) if stored else None
+        earlier = msgspec.json.decode(stored.conclusions, type=Conclusions) if stored else None
+        if stored and known and earlier and stored.head == head and (known.in_views or not views):
+            return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier
+        timeline, extent, settled = _ordered(log, known)
+        ordered = OrderedEvents(log, timeline, extent)
+    recorded = any(source.cursor for source in ordered.sources.values())
+    views = store.keeps_histories and (views or not recorded or extent.batches <= ordered_events.LONG_BATCHES)
+    checker = fold_to_end(ordered, store, trusting=not views)
+    conclusions = conclude(checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes)
+    chunks = valid_chunks(store, timeline)
+    keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
+    rows = view_rows(conclusions.findings, Histories(store, chunks, checker.fold.state)) if views else None
+    made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, views))
+    with suppress(ChunkLost):  # another process has derived the incident meanwhile
+        store.save(Derived(head, made, msgspec.json.encode(conclusions)), rows, keep)
+    return ordered, conclusions
+
+
+def _ordered(log: EventLog, known: _Order | None) -> tuple[Timeline, Extent, int]:
+    """With the number of positions that are as they were."""
+    if known and known.extent.batches > ordered_events.LONG_BATCHES:
+        old, new = Timeline.from_bytes(known.ranges), log.batches(after=known.extent.last_batch)
+        if extended := extend(log, old, known.extent, new):
+            return extended[0], known.extent.plus(new), extended[1]
+    batches = log.batches()
+    return order_all(log, batches), Extent().plus(batches), 0
+
+
+def _citing(ordered: OrderedEvents, earlier: Conclusions | None, settled: int) -> Callable[[int, int], str]:
+    links = (link for finding in (earlier.findings if earlier else ()) for link in (finding.first, *finding.chain))
+    known = {(link.seq, link.line): link.source for link in links if link.seq <= settled}
+    return lambda seq, line: known.get((seq, line)) or ordered.source_at(seq, line)
+
+
+def fold_to_end(ordered: OrderedEvents, store: DerivedStore, trusting: bool = False) -> Checker:
+    """If it is `trusting`, the stored histories are taken to be sound without being read."""
+    timeline = ordered.timeline
+    checking = SnapshottingChecker(_resumed(store, timeline, trusting), store.keeps_histories)
+    for events in ordered.stretches(checking.seq + 1, len(timeline)):
+        keep_snapshot(store, timeline, checking.feed(events))
+    keep_snapshot(store, timeline, checking.snapshot())
+    return checking.checker
+
+
+def _resumed(store: DerivedStore, timeline: Timeline, trusting: bool) -> Checker:
+    """From the last snapshot before which every history is stored."""
+    reached = {0}
+    for chunk in valid_chunks(store, timeline):
+        if chunk.after_seq in reached and (trusting or store.read_chunk(chunk)):
+            reached.add(chunk.seq)
+    snapshots = valid_snapshots(store, timeline)
+    for snapshot in reversed(snapshots):
+        if snapshot.seq in reached and (saved := read_chain(store, snapshots, snapshot)):
+            return Checker.restore(*saved)
+    return Checker()
+
+
+def _spaced(snapshots: list[SnapshotInfo]) -> list[SnapshotInfo]:
+    """Each refresh of a growing incident ends in a snapshot, so those that have come too close are dropped."""
+    kept: list[SnapshotInfo] = []
+    for snapshot in snapshots:
+        if not kept or snapshot.seq - kept[-1].seq >= SNAPSHOT_EVERY // 2 or snapshot is snapshots[-1]:
+            kept.append(snapshot)
+    return kept

@@ -1,1 +1,0 @@
-"""Finding one's way in an incident: positions, names, the state at a position, and what an event changed."""

@@ -1,0 +1,198 @@
+"""An incident's histories as tables, and the scheduler's totals at any time."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ykreplay.eventstore.model.events import Gap
+from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.model.resources import Resource, minus
+from ykreplay.fsm import history, state
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
+from ykreplay.replay.history.derived import columns
+from ykreplay.replay.history.derived.chunks import columns_in, parts_in, pods_at
+from ykreplay.replay.history.navigator import Navigator
+from ykreplay.replay.questions.configuration import periods
+from ykreplay.replay.questions.stats.curves import Amounts, Curves, summed
+from ykreplay.replay.questions.stats.figures import LATEST
+from ykreplay.replay.questions.stats.leaks import identities, kept_charges
+from ykreplay.replay.questions.stats.table import Mask, Numbers, Table
+from ykreplay.replay.scheduling.over_time import Series
+
+_ROOMY = 2.0**48  # a node of unknown size may have room for anything
+
+
+class Books:
+    def __init__(self, incident: Navigator) -> None:
+        self.incident, self.chunks = incident, incident.history_chunks()
+        self.pods = self._joined_pods()
+        self.applications = Table(columns_in(chunk, ApplicationHistory) for chunk in self.chunks)
+        self.nodes = history.joined_nodes(part for chunk in self.chunks for part in parts_in(chunk, NodeHistory))
+        self._steps = [part for chunk in self.chunks for part in parts_in(chunk, SettingsHistory)]
+        self.periods = periods(self._steps)
+        # What is still held is held for ever, and what was never placed is held for no time.
+        self.since = np.where(self.pods["placed"] != 0, self.dated(self.pods["placed"]), LATEST)
+        self.until = np.maximum(self.since, self.ending(self.pods["released"]))
+        self.amounts, self._totals, self._counts = cache(self._amounts), cache(self._used), cache(self._running)
+        self._held, self._with_room, self._room = cache(self._holding), cache(self._count_nodes), cache(self._free)
+
+    def _joined_pods(self) -> Table:
+        """Only the few that are in several parts, as what lived through a restart is, are read as objects."""
+        pieces = [columns_in(chunk, PodHistory) for chunk in self.chunks]
+        by_chunk = [np.frombuffer(piece.numbers["identity"], "<i8") for piece in pieces]
+        self._parts, self._cuts = np.concatenate(by_chunk), np.cumsum(list(map(len, by_chunk)))
+        ordered = np.sort(self._parts)
+        repeated = np.isin(self._parts, ordered[1:][ordered[1:] == ordered[:-1]])
+        table = Table([*pieces, columns.of_pods(joined := self._joined(repeated))])
+        if joined:
+            table.keep(np.concatenate([~repeated, np.ones(len(joined), bool)]))
+        return table
+
+    def _joined(self, wanted: Mask) -> list[PodHistory]:
+        by_chunk = zip(self.chunks, np.split(wanted, self._cuts), strict=False)
+        return history.joined_pods(
+            part for chunk, rows in by_chunk if rows.any() for part in pods_at(chunk, np.flatnonzero(rows).tolist())
+        )
+
+    def histories_of(self, wanted: Numbers) -> list[PodHistory]:
+        return self._joined(np.isin(self._parts, wanted))
+
+    @cached_property
+    def charged_until(self) -> Numbers:
+        """As `until`, but for its queue, which a fault can leave charged for a pod that the core has let go."""
+        until, kept = self.until.copy(), kept_charges(self.incident.conclusions)
+        times = dict(zip(identities(kept).tolist(), kept.values(), strict=True))
+        for row in np.flatnonzero(np.isin(self.pods["identity"], list(times)) & (self.since < until)).tolist():
+            until[row] = max(until[row], times[int(self.pods["identity"][row])])
+        return until
+
+    def dated(self, times: Numbers) -> Numbers:
+        """A step of unknown time had been taken by the time of the event that shows it."""
+        seqs, inverse = np.unique(-times[times < 0], return_inverse=True)
+        times, fallback = times.copy(), self.incident.conclusions.end
+        shown = [self.incident.ordered.event(seq).time or fallback for seq in seqs.tolist()]
+        times[times < 0] = np.array(shown, np.int64)[inverse]
+        return times
+
+    def ending(self, times: Numbers) -> Numbers:
+        return np.where(times == 0, LATEST, self.dated(times))
+
+    @cached_property
+    def resources(self) -> list[str]:
+        names = {name for size in self.pods.labels("size") for name, _ in size or ()}
+        return sorted(names, key=lambda name: (name != "vcore", name != "memory", name))
+
+    @cached_property
+    def whole(self) -> Series:
+        """1 while all that the scheduler held is known: from its start or a dump, up to a break."""
+        conclusions = self.incident.conclusions
+        gaps = self.incident.ordered.of_kind(Gap) if conclusions.gaps else []
+        steps = [(run.seq, 0, run.time, run.from_start) for run in conclusions.runs]
+        steps += [(gap.seq, 0, gap.time, False) for gap in gaps]
+        steps += [(step.at.seq, 1, step.at.time, True) for step in self._steps if step.reason == "dump"]
+        steps.sort()
+        times = np.maximum.accumulate(np.array([step[2] for step in steps], np.int64))
+        return Series(times, np.array([step[3] for step in steps], float))
+
+    def is_whole_at(self, time: int) -> bool:
+        return bool(self.whole.at(np.array([time]))[0])
+
+    def _amounts(self, resource: str) -> Amounts:
+        return np.array([dict(size or ()).get(resource, 0) for size in self.pods.labels("size")], float)[
+            self.pods["size"]
+        ]
+
+    def _holding(self, queue: str, user: str | None) -> tuple[Mask, Curves]:
+        rows = _inside(self.pods, queue, user) & (self.since < self.until)
+        until = self.until if user else self.charged_until
+        return rows, Curves(np.zeros(rows.sum(), np.int64), self.since[rows], until[rows])
+
+    def used(self, queue: str, user: str | None, resource: str) -> Series:
+        return self._totals(queue, user, resource)
+
+    def running(self, queue: str, user: str | None) -> Series:
+        return self._counts(queue, user)
+
+    def _used(self, queue: str, user: str | None, resource: str) -> Series:
+        rows, curves = self._held(queue, user)
+        return Series(curves.times, curves.values(self.amounts(resource)[rows]))
+
+    def _running(self, queue: str, user: str | None) -> Series:
+        rows = _inside(self.applications, queue, user) & (self.applications["running"] != 0)
+        return summed(self.dated(self.applications["running"][rows]), self.ending(self.applications["idle"][rows]))
+
+    def settings(self, times: Numbers) -> Iterator[tuple[slice, dict[str, QueueSettings]]]:
+        cuts = [*np.searchsorted(times, [period.since.time for period in self.periods]).tolist(), len(times)]
+        for period, (low, high) in zip(self.periods, pairwise(cuts), strict=True):
+            yield from [(slice(low, high), period.queues)] if low < high and period.queues else []
+
+    @cached_property
+    def node_spells(self) -> list[tuple[int, int, int, Resource | None, bool]]:
+        """A node's code, two times, what it offers YuniKorn's pods between them, and whether it is open."""
+        codes = self.pods.codes["node"]
+        return [
+            (
+                codes.setdefault(node.name, len(codes)), stage.at.time, max(stage.at.time, until),
+                None if stage.capacity is None else minus(stage.capacity, stage.occupied or {}), stage.reason == "open",
+            )
+            for node in self.nodes
+            for stage, until in zip(node.stages, [*(later.at.time for later in node.stages[1:]), LATEST], strict=True)
+            if stage.reason in ("open", "closed")
+        ]  # fmt: skip
+
+    @cached_property
+    def reservations(self) -> Numbers:
+        """Three rows: the node's code, and two times."""
+        codes = self.pods.codes["node"] if self.node_spells else {}  # the spells give every known node its code
+        spells = [
+            (codes[part.node], part.since, LATEST if part.until is None else max(part.since, part.until))
+            for chunk in self.chunks
+            for part in parts_in(chunk, ReservationHistory)
+            if part.node in codes
+        ]
+        return np.array(spells, np.int64).reshape(-1, 3).T
+
+    @cached_property
+    def _on_nodes(self) -> tuple[Mask, Curves, Numbers]:
+        """The curves' rows are the pods that were placed, the spells in which a node was open, and the reservations."""
+        rows = self.since < self.until
+        spells = np.array([spell[:3] for spell in self.node_spells if spell[4]], np.int64).reshape(-1, 3).T
+        held = (self.pods["node"][rows], self.since[rows], self.until[rows])
+        curves = Curves(*(np.concatenate(parts) for parts in zip(held, spells, self.reservations, strict=True)))
+        return rows, curves, np.argsort(curves.times, kind="stable")
+
+    def _free(self, resource: str) -> Amounts:
+        rows, curves, _ = self._on_nodes
+        offered = [
+            _ROOMY if room is None else room.get(resource, 0) for *_, room, is_open in self.node_spells if is_open
+        ]
+        parts = (-self.amounts(resource)[rows], np.array(offered, float), np.zeros(self.reservations.shape[1]))
+        return curves.values(np.concatenate(parts))
+
+    @cached_property
+    def _unreserved(self) -> Mask:
+        rows, curves, _ = self._on_nodes
+        others = rows.sum() + sum(spell[4] for spell in self.node_spells)
+        unreserved: Mask = curves.values(np.repeat([0.0, 1.0], [others, self.reservations.shape[1]])) == 0
+        return unreserved
+
+    def nodes_with_room(self, size: Resource, unreserved: bool) -> Series:
+        return self._with_room(tuple(item for item in size.items() if item[1] > 0), unreserved)
+
+    def _count_nodes(self, size: tuple[tuple[str, Any], ...], unreserved: bool) -> Series:
+        _, curves, by_time = self._on_nodes
+        if not size or not self.node_spells:
+            return Series(np.zeros(1, np.int64), np.ones(1))
+        fits = np.logical_and.reduce([self._room(name) >= amount for name, amount in size])
+        fits &= self._unreserved if unreserved else True
+        changes = np.diff(fits.astype(np.int8), prepend=np.int8(0))[by_time]
+        moved = np.flatnonzero(changes)
+        return Series(curves.times[by_time[moved]], np.cumsum(changes[moved], dtype=float))
+
+
+def _inside(table: Table, queue: str, user: str | None) -> Mask:
+    rows = table.having("queue", [path for path in table.codes["queue"] if state.within(path, queue)])
+    return rows if user is None else rows & table.having("user", [user])

@@ -1,0 +1,31 @@
+"""The pods that the scheduler is proven to have held on to after they were gone."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ykreplay.replay.diagnosis.findings import Conclusions
+from ykreplay.replay.history.derived.columns import identity
+from ykreplay.replay.questions.stats.figures import LATEST
+from ykreplay.replay.questions.stats.table import Numbers
+
+_LEAKING_RULES = ("allocation-without-pod", "ask-without-pod", "ledger-mismatch")
+
+
+def leaked_uids(conclusions: Conclusions) -> set[str]:
+    return {key for fault in conclusions.faults if fault.rule in _LEAKING_RULES for key in fault.keys}
+
+
+def kept_charges(conclusions: Conclusions) -> dict[str, int]:
+    """Until when a queue stayed charged for each pod that the core had otherwise let go. No history shows that."""
+    return {
+        key: LATEST if fault.ongoing else fault.until
+        for fault in conclusions.faults
+        if fault.rule == "ledger-mismatch" and fault.scope
+        for key in fault.keys
+    }
+
+
+def identities(uids: Iterable[str]) -> Numbers:
+    """As the table of pods has them."""
+    return np.frombuffer(b"".join(map(identity, uids)), "<i8")

@@ -1,0 +1,168 @@
+"""Answers about a pod that waits. Each text goes on from the pod's name."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+
+from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.eventstore.model.times import format_duration
+from ykreplay.fsm.state import Application, Mark, Pod, State, latest
+from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.findings import Link, cite
+from ykreplay.replay.questions.why import hearsay
+from ykreplay.replay.questions.why.answer import Answer
+from ykreplay.replay.questions.why.holders import foreign_use, held_by, in_queue
+from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle
+from ykreplay.replay.scheduling.survey import Survey
+
+
+def is_waiting(pod: Pod) -> bool:
+    if pod.gone or pod.failed_at or pod.preempted_at:
+        return False
+    unasked = (
+        pod.phase is None and not pod.placed_at and bool(pod.task or pod.hearsay or (pod.info and not pod.info.node))
+    )
+    return unasked or pod.phase in ("pending", "replacing")
+
+
+def wait(survey: Survey, pod: Pod) -> Answer:
+    state = survey.state
+    if pod.phase == "replacing":
+        answer = _replacing(state, pod)
+    elif pod.phase == "pending":
+        answer = _pending(survey, pod)
+    elif pod.phase_at is not None and pod.task != "New":
+        cause = f", as {pod.node} was removed" if pod.termination == "NODE_REMOVED" else ""
+        chain = cite(pod.phase_at, "the core lets it go")
+        return Answer("released", f"was let go by the core{cause}, and its pod has not ended", chain)
+    else:
+        answer = _not_asked(survey, pod, state.application_of(pod) or Application(""))
+        answer.chain += cite(pod.added_at, f"the shim takes on {pod.short}") or cite(
+            pod.seen_at, "Kubernetes has the pod"
+        )
+    # Until here, the text is the cause alone.
+    answer.cause = answer.text
+    answer.text = f"{_waited(state, pod, pod.replacing_at or pod.asked_at or pod.added_at)}: {answer.cause}"
+    return answer
+
+
+def _waited(state: State, pod: Pod, since: Mark | None) -> str:
+    """A single REST answer has no time of its own, but was given after the last attempt in it."""
+    now = max(state.time, latest(pod.refused_at).time)
+    if pod.age:
+        return f"has waited {format_duration(pod.age)}"
+    if not (since and 0 < since.time <= now - pod.hearsay):
+        return "waits"
+    return f"has waited {format_duration(now - since.time)}{'' if state.time and not pod.hearsay else ' or more'}"
+
+
+def _add_holders(survey: Survey, answer: Answer, key: Hashable, find: Callable[[], list[Pod]]) -> None:
+    """Many pods wait behind the same holders, who are found and put into words once."""
+    shared = survey.once(("holders", key), lambda: held_by(Answer("", ""), find()))
+    answer.holders, answer.text, answer.chain = shared.holders, answer.text + shared.text, answer.chain + shared.chain
+
+
+def _replacing(state: State, pod: Pod) -> Answer:
+    placeholder = state.pods.get(pod.partner or "")
+    text = f"its placeholder{f' {placeholder.short}' if placeholder else ''} is still to be deleted"
+    return Answer(
+        "replacing", text, cite(pod.replacing_at, "the replacement starts"), [placeholder] if placeholder else []
+    )
+
+
+def _pending(survey: Survey, pod: Pod) -> Answer:
+    obstacle = survey.obstacle(pod)
+    chain = cite(pod.asked_at, f"{pod.short} asks for {format_resource(pod.resource)}")
+    chain += cite(pod.reserved_at, f"it reserves {pod.reserved}") + cite(
+        obstacle.evidence, obstacle.text, line=obstacle.assumed_line
+    )
+    if obstacle.kind in ("nothing", "unknown"):
+        return _unexplained(survey, pod, obstacle, chain)
+    answer = Answer(obstacle.kind, obstacle.text, chain, places=[obstacle.queue] if obstacle.queue else obstacle.nodes)
+    if obstacle.kind == "nodes" and not obstacle.nodes:
+        answer.unknowns, answer.lacks = ["whether the nodes are full, or closed to it"], [Fact.NODE_RULES]
+    itself = obstacle.holds(pod) and pod.uid
+    whose = (obstacle.kind == "user-limit" and obstacle.text, obstacle.kind == "applications" and _holding(survey, pod))
+    key = (obstacle.kind, obstacle.queue, _token_for_nodes(survey, obstacle), tuple(obstacle.short_of), whose, itself)
+    _add_holders(survey, answer, key, lambda: [holder for holder in survey.holders(obstacle) if holder is not pod])
+    answer.text += foreign_use(survey.state, obstacle.nodes) + f"; {ASSUMED}" * bool(obstacle.assumed_line)
+    return answer
+
+
+def _token_for_nodes(survey: Survey, obstacle: Obstacle) -> object:
+    """The same for the same nodes, and quick to hash. Thousands of pods can share an obstacle that names every node."""
+    return survey.once(obstacle, lambda: survey.once(("nodes", *obstacle.nodes), object))
+
+
+def _holding(survey: Survey, pod: Pod) -> str | None:
+    """Its application, if that holds anything."""
+    holding = survey.once(
+        "holding", lambda: {other.application for other in survey.state.pods.values() if other.in_queue}
+    )
+    return pod.application if pod.application in holding else None
+
+
+def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]) -> Answer:
+    path = obstacle.queue
+    if not obstacle.unknowns:
+        tried = "" if pod.refused_at else ", yet nothing shows that it was ever tried"
+        return Answer("not-attempted", f"it fits {path} and {obstacle.text}{tried}", chain)
+    if pod.hearsay:
+        obstacle = replace(obstacle, text="it is queued, and no event gives a reason", unknowns=["what it waits for"])
+    answer = Answer("unknown", f"why is unknown: {obstacle.text}", chain, unknowns=obstacle.unknowns)
+    answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
+    if (
+        path
+        and survey.settings.limit_of(path) is None
+        and (holders := survey.once(("in", path), lambda: in_queue(survey.state, path)))
+    ):
+        answer.text += f", but {path} may be at its maximum"
+        _add_holders(survey, answer, path, lambda: holders)
+    return answer
+
+
+def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
+    shim = application.shim_state
+    if pod.hearsay:
+        return _unheard_of(survey, pod, application)
+    if pod.info and pod.info.gated:
+        return Answer("gated", "it has a scheduling gate")
+    if shim in ("Failing", "Failed", "Rejected", "Completed"):
+        chain = cite(application.shim_at, f"the shim's application becomes {shim}", application.shim_inferred)
+        return Answer("application-ended", f"it is never submitted, as {application.id} is {shim} in the shim", chain)
+    if shim in ("Submitted", "Recovering") or pod.task in ("Pending", "Scheduling"):
+        chain = cite(application.submitted_at if pod.task == "New" else pod.task_at, "the shim sends its request")
+        return Answer("core-not-told", "the core has not yet answered the shim's request", chain)
+    if not pod.placeholder and (gang := survey.once(("gang", application.id), lambda: _for_gang(survey, application))):
+        return replace(gang, chain=list(gang.chain))
+    answer = Answer("not-submitted", "the shim has not submitted it")
+    if pod.info and pod.info.claims:
+        answer.text += "; it has volume claims, and is held back while one of them is missing"
+    elif shim not in ("New", "Accepted") and not (pod.info and pod.info.complete):
+        answer.unknowns, answer.lacks = ["its volume claims and scheduling gates"], [Fact.POD_SPECS]
+    return answer
+
+
+def _unheard_of(survey: Survey, pod: Pod, application: Application) -> Answer:
+    gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
+    if pod.refusal_cause or pod.placeholder or application.gang_over_at or not (gang or application.gang_at):
+        return hearsay.unasked(pod)
+    if answer := _for_gang(survey, application):
+        answer.text = f"as far as these events go, {answer.text}"
+        return answer
+    unknowns = ["which placeholders are not placed, and why"]
+    text = "it is held until all the placeholders of its gang are placed"
+    return Answer("gang", text, unknowns=unknowns, lacks=[Fact.TOTALS])
+
+
+def _for_gang(survey: Survey, application: Application) -> Answer | None:
+    gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
+    if not gang:
+        return None
+    placed = sum(pod.phase == "allocated" for pod in gang)
+    text = f"its gang has {placed} of {len(gang)} placeholders placed"
+    stuck = next((pod for pod in gang if pod.phase == "pending"), None)
+    if stuck is None:
+        return Answer("gang", text)
+    answer = _pending(survey, stuck)
+    answer.reason, answer.text = "gang", f"{text}, and for the next {answer.text}"
+    return answer

@@ -1,0 +1,251 @@
+"""Following a live scheduler into a database, one round after another."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ykreplay.eventstore.errors import StoreAway
+from ykreplay.eventstore.live.client import Client
+from ykreplay.eventstore.live.cluster import Cluster
+from ykreplay.eventstore.live.errand import NotYet
+from ykreplay.eventstore.live.feed import Feed, Pipe
+from ykreplay.eventstore.live.follower import Follower, Progress
+from ykreplay.eventstore.live.journal import Journal, saved_cursor
+from ykreplay.eventstore.live.pod_log import LogMark, PodLog
+from ykreplay.eventstore.live.tail import Bookmark, Tail
+from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.derived import DerivedStore
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.recorders import load_state, save_state
+from ykreplay.eventstore.store.upkeep import incident_ages, remove_incident
+from ykreplay.eventstore.store.versions import code_version
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.history.derived.derive import derive
+from ykreplay.replay.record.alerts import Alerts
+from ykreplay.replay.record.plan import Plan as Plan
+from ykreplay.replay.record.retry import Retry
+from ykreplay.replay.record.snapshots import Snapshots
+from ykreplay.replay.record.status import Status
+from ykreplay.replay.record.watcher import Watcher
+from ykreplay.replay.record.webhook import Courier, Webhook
+
+_MAX_BACK_OFF_ROUNDS = 30
+_LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
+_RECOVERY_SECONDS = 30  # a dump of a scheduler that has just started shows half of the cluster
+_WAITS_EVERY_SECONDS = 5
+_DERIVE_EVERY_SECONDS, _DERIVE_EVERY_EVENTS = 600, 20_000
+_DERIVE_SHARE = 0.1  # of the recorder's time, at most
+
+
+class Recorder:
+    def __init__(
+        self,
+        client: Client,
+        database: Database,
+        plan: Plan,
+        tell: Callable[[Finding], None],
+        notify: Callable[[str], None],
+        now: Callable[[], datetime] = lambda: datetime.now(UTC),
+        ticks: Callable[[], float] = time.monotonic,
+        cluster: Cluster | None = None,
+        webhook: Webhook | None = None,
+    ) -> None:
+        self.stop, self.status = threading.Event(), Status(ticks(), ticks())
+        self._database, self._plan, self._cluster = database, plan, cluster
+        self._tell, self._notify, self._now, self._ticks = tell, notify, now, ticks
+        retry = partial(Retry, shortest=plan.round_seconds, longest=_MAX_BACK_OFF_ROUNDS * plan.round_seconds)
+        self._asking, self._writing = retry(client.label, notify=notify), retry(database.label, notify=notify)
+        self._dumping = retry("the state dump", notify=notify)
+        self.journal = Journal(database, plan.incident_at(now()), self._insist)
+        # Today's incident may have nothing yet, and then an earlier day's says where to go on from.
+        logs = [EventLog(database, name) for name in plan.own(incident_ages(database))]
+        self._watcher = Watcher.after(next((log for log in logs if log.head()), None))
+        self._follower = Follower(client, saved_cursor(logs, Progress, records=True), self.stop)
+        self._feed = self._open_feed(logs)
+        self._known_until = self._watcher.log_time if self._feed and self._feed.repeats else 0
+        self._gaps_before = self._watcher.gaps
+        self._snapshots = Snapshots(client, cluster, notify)
+        self._courier = self._hire_courier(webhook) if webhook else None
+        self._dump_due = self._log_due = self._waits_due = 0.0
+        self._derived_at, self._derived_events, self._derive_cost = ticks(), 0, 0.0
+        self._remove_expired()
+
+    def _open_feed(self, logs: list[EventLog]) -> Feed | None:
+        if self._plan.log:
+            return (
+                Pipe() if self._plan.log == "-" else Tail(self._plan.log, saved_cursor(logs, Bookmark, records=False))
+            )
+        return PodLog(self._cluster, saved_cursor(logs, LogMark, records=False)) if self._cluster else None
+
+    def _hire_courier(self, webhook: Webhook) -> Courier:
+        database, name = self._database, self._plan.name
+        saved = load_state(database, name)
+        alerts = msgspec.json.decode(saved, type=Alerts) if saved else Alerts(self._watcher.clock)
+
+        def save(state: str) -> None:
+            self._insist(partial(save_state, database, name, state))
+
+        return Courier(webhook, alerts, save, self._notify, self._plan.round_seconds)
+
+    def run(self) -> None:
+        """Until `stop` is set."""
+        self._follower.start()
+        try:
+            while not self.stop.is_set():
+                self.round()
+                self.stop.wait(0 if self._can_hurry else self._plan.round_seconds)
+            self._keep_records(self._follower.from_stream())
+            while self._read_log() and self._feed and self._feed.repeats:  # a pipe cannot be read again
+                pass
+            if self._courier:
+                self._courier.finish(self._ticks())
+        finally:
+            self.stop.set()
+            if self._feed:
+                self._feed.close()
+        with suppress(SystemExit):  # all is stored, so being hurried now is no failure
+            self._derive(views=True)
+
+    @property
+    def _can_hurry(self) -> bool:
+        follower = self._follower
+        return (follower.behind and self._asking.up and not follower.busy) or bool(self._feed and self._feed.behind)
+
+    def round(self) -> None:
+        if self.journal.log.name != (name := self._plan.incident_at(self._now())):
+            self._derive(views=True)
+            self.journal, self._dump_due = self._insist(lambda: Journal(self._database, name, self._insist)), 0
+            self._remove_expired()
+        self._keep_records(self._follower.from_stream())
+        self._fetch_records()
+        if self._take_snapshot():
+            self._fetch_records()
+        self._read_log()
+        lagging = self._can_hurry or self._follower.busy or (self._log_speaks and self._ticks() < self._log_due)
+        self._watcher.advance(self._snapshots.busy, lagging)
+        if not self._can_hurry:  # what the evidence that is waiting has already ended is no alarm
+            self._judge()
+        if self._courier:
+            self._courier.deliver(self._ticks())
+        self._report()
+        if self._is_derive_due and not self._can_hurry:
+            self._derive(views=False)
+
+    def _insist(self, write: Callable[[], Any]) -> Any:
+        """While the database is away, the evidence waits in the ring, the file or the pipe."""
+        while True:
+            with self._writing.attempt(self._ticks(), StoreAway):
+                result = write()
+                self._writing.succeeded()
+                return result
+            self.status.up = self.status.up | {"database": False}
+            if self.stop.wait(self._writing.pause):
+                return write()
+
+    def _fetch_records(self) -> None:
+        follower, now = self._follower, self._ticks()
+        restarts, lost, available = follower.restarts, follower.lost, follower.available
+        if self._asking.is_due(now):
+            with suppress(NotYet), self._asking.attempt(now):
+                for lines in follower.from_batches():
+                    self._keep_records(lines)
+                self._asking.succeeded()
+        if follower.restarts > restarts or not self._asking.up:
+            self._dump_due = now + min(_RECOVERY_SECONDS, self._plan.dump_seconds)
+        elif follower.lost > lost:
+            self._dump_due = 0
+        if follower.restarts > restarts:
+            self._notify("the scheduler has restarted")
+        if follower.lost > lost:
+            self._notify(f"{follower.lost - lost:,} records were gone before they could be read; the gap is recorded")
+        if available and not follower.available:
+            self._notify("the scheduler has no event records (1.3, or tracking is off); recording the rest")
+
+    def _take_snapshot(self) -> bool:
+        now = self._ticks()
+        due = now >= self._dump_due and self._dumping.is_due(now) and self._asking.up and not self._can_hurry
+        if due or self._snapshots.busy:
+            with suppress(NotYet), self._dumping.attempt(now):
+                parts = self._snapshots.take(self.journal, self._now())
+                self._dumping.succeeded()
+                self._watcher.take_snapshot(parts)
+                self._dump_due, self._log_due = now + self._plan.dump_seconds, self._ticks() + _LOG_LAG_SECONDS
+                return True
+        return False
+
+    @property
+    def _log_speaks(self) -> bool:
+        return self._feed is not None and not self._feed.ended
+
+    def _keep_records(self, lines: list[bytes]) -> None:
+        if lines:
+            stored = self.journal.add_records(lines, self._follower.progress)
+            self.status.events += len(stored.events)
+            if not self._log_speaks:  # a log says all that the records do, and more
+                self._watcher.take(stored)
+
+    def _read_log(self) -> bool:
+        if (feed := self._feed) is None or feed.ended:
+            return False
+        text, fresh = feed.read()
+        if text:
+            stored = self.journal.add_log(feed.name, text, fresh, feed.bookmark)
+            self.status.events += len(stored.events)
+            if self._known_until:
+                stored = stored._replace(events=[event for event in stored.events if event.time > self._known_until])
+            self._watcher.take(stored)
+        while feed.notices:
+            self._notify(feed.notices.pop(0))
+        self._dump_due = 0 if feed.ended else self._dump_due
+        return bool(text)
+
+    def _judge(self) -> None:
+        watcher, status = self._watcher, self.status
+        if watcher.judge(self._ticks()):
+            for finding in watcher.news():
+                self._tell(finding)
+            status.findings = dict(Counter((f.rule, str(f.severity)) for f in watcher.findings if f.ongoing))
+            status.leaked = watcher.leaked()
+            if self._courier:
+                self._courier.update(watcher.findings, watcher.clock, self.journal.log.name)
+
+    def _report(self) -> None:
+        status, follower, now = self.status, self._follower, self._ticks()
+        up = {"scheduler": self._asking.up and self._dumping.up, "database": True}
+        up |= {"log": self._feed.up} if self._feed else {}
+        up |= {"kubernetes": not self._snapshots.missing - {"health"}} if self._cluster else {}
+        if self._courier:
+            up["webhook"], status.alerts_waiting = self._courier.retry.up, len(self._courier.alerts.outbox)
+        status.up, status.round_at, status.gaps = up, now, self._watcher.gaps - self._gaps_before
+        status.records_behind, status.records_lost, status.restarts = follower.unread, follower.lost, follower.restarts
+        if not follower.behind and not self._can_hurry:
+            status.caught_up_at = now
+        if now >= self._waits_due:
+            status.waits, self._waits_due = self._watcher.waits(), now + _WAITS_EVERY_SECONDS
+
+    def _remove_expired(self) -> None:
+        for name in self._plan.expired(self._insist(partial(incident_ages, self._database)), self._now()):
+            self._insist(partial(remove_incident, self._database, name))
+            self._notify(f"removed {name}, which is older than --keep")
+
+    @property
+    def _is_derive_due(self) -> bool:
+        passed, events = self._ticks() - self._derived_at, self.status.events - self._derived_events
+        enough = passed >= _DERIVE_EVERY_SECONDS or events >= _DERIVE_EVERY_EVENTS
+        return enough and passed * _DERIVE_SHARE >= self._derive_cost
+
+    def _derive(self, views: bool) -> None:
+        """A reader then has only the last minutes to order and fold."""
+        began = time.monotonic()
+        with suppress(StoreAway):
+            if (log := self.journal.log).head():
+                derive(log, DerivedStore(log, code_version()), views)
+        self._derived_at, self._derived_events = self._ticks(), self.status.events
+        self._derive_cost = time.monotonic() - began

@@ -1,0 +1,91 @@
+"""What was done and what was seen, each at its place among the events, and the steps that keep that order."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.replay.scenario.format import steps as s
+
+_OPENING = frozenset({"is seen", "is accepted", "proceeds"})  # what comes before a pod's ask
+# Every release does these. Others may be part of the fault, or of one release's ways.
+_DEPENDABLE = _OPENING | {"arrives", "runs", "is terminating", "is asked for", "is recovered"}
+_MOST_PATIENCE, _SPARE, _SETTLING = 60 * SECOND, 5 * SECOND, SECOND
+
+
+@dataclass
+class Action:
+    place: float  # between two event numbers
+    time: int
+    step: s.Step
+    unseen: bool = False  # nothing shows when the scheduler has taken it in
+
+
+@dataclass
+class Milestone:
+    place: float
+    time: int
+    happening: s.Happening
+    subject: s.Subject  # for placeholders, with how many it has come to so far
+    delay: int = 0
+
+
+@dataclass
+class Script:
+    actions: list[Action] = field(default_factory=list)
+    milestones: list[Milestone] = field(default_factory=list)
+
+    def between(self, first: float, last: float) -> list[Action]:
+        return sorted((action for action in self.actions if first < action.place < last), key=lambda one: one.place)
+
+    def steps(self, first_wrong: int) -> list[s.Step]:
+        """Each action comes as soon as all has happened that had happened before it."""
+        steps: list[s.Step] = []
+        previous = None
+        for action in self.between(-1, float("inf")):
+            since = previous.place if previous else -1
+            seen = sorted((one for one in self.milestones if since < one.place < action.place), key=lambda m: m.place)
+            waits = _waits(_telling(seen, action.step), previous.time if previous else action.time, first_wrong)
+            last = waits.pop() if waits else s.Wait()
+            step = replace(action.step, when=last.when, patience=last.patience)
+            if previous and previous.unseen and not isinstance(step, s.Start | type(previous.step)):
+                step.pause = _SETTLING
+            if isinstance(step, s.Start) and steps and isinstance(steps[-1], s.Stop):
+                stop = steps.pop()
+                step = s.Restart(when=stop.when, patience=stop.patience, pause=stop.pause)
+                waits = []
+            steps += [*waits, step]
+            previous = action
+        return steps
+
+
+def _telling(seen: list[Milestone], step: s.Step) -> list[Milestone]:
+    """Without those that a later one implies, or that the step cannot depend on."""
+    latest: dict[tuple[s.Subject, object], Milestone] = {}
+    for milestone in seen:
+        subject = milestone.subject._replace(number=None)
+        for key, earlier in list(latest.items()):
+            if key[0] == subject and not earlier.delay and _implies(milestone, earlier):
+                del latest[key]
+        latest[subject, milestone.happening] = milestone
+    kinds = {one.happening for one in latest.values() if not one.delay}
+    needless = set(_OPENING) if kinds - _OPENING else set()
+    if kinds - {"is seen"} or isinstance(step, s.CreatePod | s.Hold | s.FailCall):
+        needless.add("is seen")
+    return [one for one in latest.values() if one.happening not in needless]
+
+
+def _implies(later: Milestone, earlier: Milestone) -> bool:
+    return not later.delay and (later.subject.number or 1) >= (earlier.subject.number or 1)
+
+
+def _waits(milestones: list[Milestone], since: int, first_wrong: int) -> list[s.Wait]:
+    waits = []
+    for (happening, delay), alike in groupby(milestones, lambda one: (one.happening, one.delay)):
+        *others, last = alike
+        wait = s.Wait(when=s.Trigger(delay, happening, tuple(str(one.subject) for one in (*others, last))))
+        if happening not in _DEPENDABLE or (last.place > first_wrong and not delay):
+            wait.patience = min(max(last.time - since, 0) // SECOND * SECOND + 2 * _SPARE, _MOST_PATIENCE)
+        waits.append(wait)
+    return waits

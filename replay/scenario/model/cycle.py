@@ -1,0 +1,139 @@
+"""The core's scheduling cycle. Each turn does one thing: for a reservation, else a placeholder, else any ask."""
+
+from typing import Any
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.resources import fits
+from ykreplay.replay.scenario.model.core import IDLE_CYCLE, RESERVATION_DELAY, TIMEOUT, Core
+from ykreplay.replay.scenario.model.hosts import is_open_to
+from ykreplay.replay.scenario.model.queues import headroom, may_run, within_limits
+from ykreplay.replay.scenario.model.things import App, Host, Queue, Shape, Task
+
+_Choice = tuple[Any, Task, Host, bool]  # its rank, the ask, the node, and whether that has room
+
+
+def schedule(core: Core) -> None:
+    """The loop runs again at once after an allocation, so no time passes. After a reservation it sleeps."""
+    core.asleep_until = 0
+    while core.queues.waiting and (_try_reserved(core) or _try_placeholders(core) or _try_asks(core)):
+        pass
+
+
+def _wake(core: Core) -> None:
+    if core.asleep_until == core.clock.now:  # else something has woken it since
+        core.changes += 1
+
+
+def _try_reserved(core: Core) -> bool:
+    """An ask takes its reserved node or any other that has room. Within a leaf, the core keeps no order here."""
+    roomy, able = core.hosts.with_room(core.reserved_shapes), {}
+    for leaf in core.queues.waiting:
+        if (leaf.ripe or (roomy and leaf.reserved)) and leaf.reserved_stuck_at != core.gains:
+            if ready := _ready(leaf, roomy):
+                able[leaf] = ready
+            else:
+                leaf.reserved_stuck_at = core.gains
+    if not able:
+        return False
+    tasks = able[next(core.queues.in_order(list(able)))]
+    app = core.chance.choice(list(dict.fromkeys([task.app for task in tasks])))
+    tasks = [task for task in tasks if task.app is app]
+    ripe = [task for task in tasks if task in app.queue.ripe]
+    task = core.chance.choice(ripe or tasks)
+    host = task.reserved if ripe else core.hosts.offer(task.shape)[0]
+    assert host is not None
+    core.allocate(task, host)
+    return True
+
+
+def _ready(leaf: Queue, roomy: set[Shape]) -> list[Task]:
+    room = headroom(leaf)
+    ready = [task for task in leaf.ripe if within_limits(task.shape.size, room, task.app.shares)]
+    for (shape, shares), tasks in leaf.reserved.items() if roomy else ():
+        if shape in roomy and not shape.required_node and within_limits(shape.size, room, shares):
+            ready += tasks
+    # An application that has reserved a node already counts in its queues, but not yet for its user.
+    return [task for task in ready if not task.app.shares or may_run(task.app)]
+
+
+def _try_placeholders(core: Core) -> bool:
+    for app in list(core.replaceable):
+        waiting = [group for group, members in app.members.items() if members and app.spare.get(group)]
+        if not waiting:
+            del core.replaceable[app]
+        elif any(_replace(core, task, app.spare[group]) for group in waiting for task in app.members[group]):
+            return True
+    return False
+
+
+def _replace(core: Core, task: Task, placeholders: dict[Task, None]) -> bool:
+    """No limit is checked, as the placeholder has passed them."""
+    first = next(iter(placeholders))
+    if not fits(task.shape.size, first.shape.size):
+        core.emit(e.PlaceholderTooSmall(core.clock.now, pod=first.uid, application=task.app.name))
+        core.ask_to_go(first, TIMEOUT)
+    elif own := next((other for other in placeholders if other.host and is_open_to(other.host, task.shape)), None):
+        core.pair(task, own, None)
+    else:
+        host, has_room = core.hosts.offer(task.shape)
+        if not has_room:
+            return False
+        core.pair(task, first, host)
+    return True
+
+
+def _try_asks(core: Core) -> bool:
+    is_any_open, gains = bool(core.hosts.unreserved), core.gains
+    leaves = [leaf for leaf in core.queues.waiting if (is_any_open or leaf.pinned) and leaf.stuck_at != gains]
+    for leaf in core.queues.in_order([leaf for leaf in leaves if leaf.lines]):
+        if choice := _first_ask(core, leaf):
+            _, task, host, has_room = choice
+            for other in [other for other in host.reservations if not other.shape.required_node]:
+                core.unreserve(other)
+            task.app.lot = core.draw(*task.app.lot)
+            (core.allocate if has_room else core.reserve)(task, host)
+            if not has_room:
+                core.asleep_until = core.clock.now + IDLE_CYCLE
+                core.clock.at(core.asleep_until, _wake, core)
+            return has_room
+        leaf.stuck_at = gains
+    return False
+
+
+def _first_ask(core: Core, leaf: Queue) -> _Choice | None:
+    """The first that can be placed or, being old enough, can reserve a node."""
+    hosts, room, aged = core.hosts, None, core.clock.now - RESERVATION_DELAY
+    turn = _whose_turn(leaf) if leaf.settings.one_at_a_time else None
+    best: _Choice | None = None
+    for (shape, _), line in leaf.lines.items():
+        rank, first = line[0]
+        if (best and rank > best[0][0]) or not may_run(first):
+            continue
+        if not within_limits(shape.size, room := room or headroom(leaf), first.shares):
+            continue
+        host, has_room = _required(core, shape) if shape.required_node else hosts.offer(shape)
+        if host is None:
+            continue
+        for rank, app in line:
+            if leaf.settings.one_at_a_time and app.state == "Accepted" and app is not turn:
+                continue
+            ask_rank, task = app.asks[shape][0]
+            if has_room or shape.required_node or task.asked <= aged:
+                if best is None or (rank, ask_rank) < best[0]:
+                    best = (rank, ask_rank), task, host, has_room
+                break
+    return best
+
+
+def _required(core: Core, shape: Shape) -> tuple[Host | None, bool]:
+    """A DaemonSet's pod reserves its node at once, and only others like it can hold the node against it."""
+    host = core.hosts.by_name.get(shape.required_node or "")
+    if host is None or not fits(shape.size, host.info.allocatable) or not is_open_to(host, shape):
+        return None, False
+    return host, fits(shape.size, host.available) and not any(other.shape.required_node for other in host.reservations)
+
+
+def _whose_turn(leaf: Queue) -> App | None:
+    """`stateaware` lets the oldest Accepted application try, and none while another is Starting."""
+    accepted = (line[0][1] for line in leaf.lines.values() if line[0][1].state == "Accepted")
+    return None if leaf.starting else min(accepted, key=lambda app: (app.submitted, app.lot), default=None)

@@ -1,0 +1,85 @@
+"""The model's state as a dump, which gives the fold what no log has: limits, labels and selectors."""
+
+from msgspec.structs import replace
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import (
+    Claim,
+    DumpedApplication,
+    DumpedNode,
+    DumpedQueue,
+    GroupCounters,
+    PodInfo,
+    Requirement,
+)
+from ykreplay.eventstore.model.queue_tree import partition_settings
+from ykreplay.eventstore.model.resources import total
+from ykreplay.replay.scenario.format.workload import kubernetes_name
+from ykreplay.replay.scenario.model.books import PREEMPTED, Books
+from ykreplay.replay.scenario.model.core import RUNNING
+from ykreplay.replay.scenario.model.things import App, Host, Queue, Task
+
+
+def pod_info(task: Task) -> PodInfo:
+    rules, pinned = task.shape.constraints, task.shape.required_node
+    pin = [[Requirement("metadata.name", "In", [pinned])]] if pinned else []
+    return replace(
+        rules, uid=task.uid, name="/".join(kubernetes_name(task.spec.name)), ours=not task.foreign,
+        application=None if task.foreign else task.app.name, node=task.host.info.name if task.host else None,
+        phase="Running" if task.state == "Bound" else "Pending", resource=task.shape.size, created=task.created,
+        changed=task.created, placeholder=task.placeholder, group=task.spec.group, claims=False, complete=True,
+        priority=task.shape.priority, node_terms=rules.node_terms or pin,
+    )  # fmt: skip
+
+
+def _claim(task: Task) -> Claim:
+    return Claim(
+        task.uid, "/".join(kubernetes_name(task.spec.name)), None if task.foreign else task.app.name, task.shape.size,
+        task.host.info.name if task.host else None, since=task.asked, placeholder=task.placeholder,
+        replaces=task.phase == "replacing", preempted=task.termination == PREEMPTED, group=task.spec.group,
+        required_node=task.shape.required_node, priority=task.shape.priority, triggered_preemption=task.has_preempted,
+    )  # fmt: skip
+
+
+def _application(app: App) -> DumpedApplication:
+    asks = [_claim(task) for task in app.tasks if task.phase == "pending"]
+    allocations = [_claim(task) for task in app.tasks if task.phase == "allocated"]
+    groups = [claim.group or "" for claim in asks + allocations if claim.placeholder]
+    return DumpedApplication(
+        app.name, app.state, app.since, app.queue.path, app.spec.user, app.spec.user_groups, dict(app.used),
+        total(*(claim.resource for claim in asks)), asks, allocations,
+        [GroupCounters(group, groups.count(group)) for group in dict.fromkeys(groups)],
+        [task.uid for task in app.tasks if task.reserved], submitted=app.submitted,
+    )  # fmt: skip
+
+
+def _node(host: Host) -> DumpedNode:
+    allocated, occupied = (total(*(task.shape.size for task in tasks)) for tasks in (host.tasks, host.foreign))
+    return DumpedNode(
+        host.info.name, host.info.allocatable, allocated, occupied, dict(host.available), True,
+        list(map(_claim, host.tasks)), list(map(_claim, host.foreign)), [task.uid for task in host.reservations],
+    )  # fmt: skip
+
+
+def _queue(queue: Queue, apps: dict[str, App]) -> DumpedQueue:
+    ledgers = dict(queue.allocated), dict(queue.pending), dict(queue.preempting)
+    admitted = sorted(name for name in queue.counted if apps[name].state not in RUNNING)
+    return DumpedQueue(queue.path, replace(queue.settings), *ledgers, len(queue.counted) - len(admitted), admitted)
+
+
+def emit_dump(books: Books, living: list[Task]) -> None:
+    now, hosts = books.clock.now, books.hosts.by_name.values()
+    books.emit(e.DumpRequested(now))
+    books.emit(
+        e.DumpTaken(
+            now,
+            origin="snapshot",
+            applications=list(map(_application, books.apps.values())),
+            nodes=list(map(_node, hosts)),
+            queues=[_queue(queue, books.apps) for queue in books.queues.by_path.values()],
+            cached_pods=list(map(pod_info, living)),
+            cached_nodes=[host.info for host in hosts],
+            configuration=books.queues.configuration,
+            partition=partition_settings(books.queues.partition),
+        )
+    )

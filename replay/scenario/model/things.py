@@ -1,0 +1,127 @@
+"""What the model keeps about each node, queue, application and pod."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings, UserLimit
+from ykreplay.eventstore.model.resources import Resource
+from ykreplay.replay.scenario.format.workload import Application, Pod
+from ykreplay.replay.scheduling.order import Rank
+
+
+@dataclass(eq=False, slots=True)
+class Shape:
+    """Pods that any node treats alike. One answer serves them all, which keeps a long backlog cheap."""
+
+    size: Resource
+    constraints: PodInfo
+    priority: int
+    required_node: str | None
+    admitted: dict[int, bool] = field(default_factory=dict)  # by the node's `kind`
+    # Kept by Hosts.
+    offers: list[Any] = field(default_factory=list)
+    seen: int = -1
+    answer: "tuple[Host | None, bool]" = (None, False)
+    answered: int = -1
+
+
+@dataclass(eq=False, slots=True)
+class Host:
+    info: NodeInfo
+    kind: int  # changes with its labels and taints
+    available: Resource
+    tasks: "dict[Task, None]" = field(default_factory=dict)
+    foreign: "dict[Task, None]" = field(default_factory=dict)
+    reservations: "dict[Task, None]" = field(default_factory=dict)
+    rank: float = 0.0
+    version: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Share:
+    """What one user or group has of its limit in one queue."""
+
+    limit: UserLimit
+    used: Resource = field(default_factory=dict)
+    applications: set[str] = field(default_factory=set)
+
+
+@dataclass(eq=False, slots=True)
+class Queue:
+    path: str
+    settings: QueueSettings
+    lineage: "list[Queue]" = field(default_factory=list)  # from itself up to root
+    children: "list[Queue]" = field(default_factory=list)
+    allocated: Resource = field(default_factory=dict)
+    pending: Resource = field(default_factory=dict)
+    preempting: Resource = field(default_factory=dict)
+    counted: set[str] = field(default_factory=set)  # the applications that count against its maximum
+    measure: int = 0  # the same for siblings with the same maximum
+    ranks: dict[int, Rank] = field(default_factory=dict)  # by measure, until its ledgers move
+    # In a leaf:
+    priorities: dict[int, int] = field(default_factory=dict)  # how many asks are pending at each
+    lines: "dict[tuple[Shape, object], list[tuple[Any, App]]]" = field(default_factory=dict)
+    reserved: "dict[tuple[Shape, tuple[Share, ...]], dict[Task, None]]" = field(default_factory=dict)
+    ripe: "dict[Task, None]" = field(default_factory=dict)  # reserved asks whose own node has room now
+    pinned: int = 0  # pending asks that need one node
+    starting: int = 0
+    # None of its asks, or of its reserved ones, can be placed until room is gained after this.
+    stuck_at: int = -1
+    reserved_stuck_at: int = -1
+
+
+@dataclass(eq=False, slots=True)
+class App:
+    spec: Application
+    name: str
+    created: int
+    lot: tuple[float, int]  # decides between equals
+    tasks: "dict[Task, None]" = field(default_factory=dict)
+    originator: "Task | None" = None
+    # The shim
+    shim: str = "New"
+    new: "dict[Task, None]" = field(default_factory=dict)
+    placeholders: "dict[Task, None]" = field(default_factory=dict)
+    unbound: int = 0  # of its placeholders
+    # The core
+    state: str | None = None
+    since: int = 0
+    queue: Queue = field(init=False)
+    group: str | None = None
+    shares: tuple[Share, ...] = ()
+    submitted: int = 0
+    used: Resource = field(default_factory=dict)  # without placeholders
+    priorities: dict[int, int] = field(default_factory=dict)
+    replacing: int = 0
+    placed: int = 0  # placeholders on nodes
+    counted: bool = False
+    holding: bool = False  # it counts against its user's and group's maximum of applications
+    asks: "dict[Shape, list[tuple[Any, Task]]]" = field(default_factory=dict)  # pending, and free to go anywhere
+    filed: tuple[Any, object] = ((), None)  # the rank and the gate under which it is in its queue's lines
+    members: "dict[str, dict[Task, None]]" = field(default_factory=dict)  # asks that wait for a placeholder
+    spare: "dict[str, dict[Task, None]]" = field(default_factory=dict)  # placeholders that can be replaced
+    outstanding: dict[str, int] = field(default_factory=dict)  # placeholders that were asked for and are not gone
+    timeout: int = 0
+    is_timed: bool = False  # its first placeholder has started the timer
+
+
+@dataclass(eq=False, slots=True)
+class Task:
+    uid: str
+    serial: int
+    spec: Pod
+    shape: Shape
+    created: int
+    app: App = field(init=False)
+    placeholder: bool = False
+    foreign: bool = False
+    state: str = "New"
+    phase: Literal["pending", "replacing", "allocated"] | None = None
+    asked: int = 0  # the core counts its age from this
+    turn: int = 0  # among asks of the same age
+    host: Host | None = None
+    reserved: Host | None = None
+    partner: "Task | None" = None
+    termination: str | None = None  # the core has asked for it to go
+    has_preempted: bool = False
+    gone: bool = False

@@ -1,0 +1,184 @@
+"""Who is preempted: for an ask whose queue is under its guarantee, and for a DaemonSet's pod."""
+
+from collections.abc import Iterable, Iterator
+
+from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, total
+from ykreplay.replay.scenario.model.hosts import Hosts, is_open_to
+from ykreplay.replay.scenario.model.queues import headroom
+from ykreplay.replay.scenario.model.things import Host, Queue, Task
+from ykreplay.replay.scheduling.order import queue_priority
+
+
+def _can_go(task: Task) -> bool:
+    return task.phase == "allocated" and not (task.termination or task.shape.required_node)
+
+
+def _dearness(task: Task) -> tuple[bool, bool]:
+    return not task.spec.preemptible, task.app.originator is task
+
+
+def _cheapest_first(tasks: Iterable[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: (_dearness(task), -task.asked, -task.serial))
+
+
+def for_required_node(task: Task, host: Host) -> list[Task]:
+    """Guarantees play no part here."""
+    room, victims = dict(host.available), []
+    others = (other for other in host.tasks if _can_go(other) and other.shape.priority <= task.shape.priority)
+    for other in sorted(others, key=lambda o: (_dearness(o)[::-1], o.shape.priority, -o.asked, -o.serial)):
+        victims.append(other)
+        add_to(room, other.shape.size)
+        if fits(task.shape.size, room):
+            return victims
+    return []
+
+
+class _Guarantees:
+    """What would be left of each guarantee, if the victims so far were moved to the queue that asks."""
+
+    def __init__(self, task: Task) -> None:
+        self.size, self.leaf = task.shape.size, task.app.queue
+        self.moved: dict[Queue, Resource] = {}
+
+    def move(self, leaf: Queue, size: Resource, sign: int) -> None:
+        for queue in leaf.lineage:
+            add_to(self.moved.setdefault(queue, {}), size, sign)
+
+    def left(self, leaf: Queue) -> Resource:
+        """Empty if nothing on the way up has a guarantee. Shared ancestors do not count if the asker has its own."""
+        left: Resource = {}
+        for queue in leaf.lineage:
+            if queue is not self.leaf and self.leaf.settings.guaranteed and queue in self.leaf.lineage:
+                break
+            for name, amount in queue.settings.guaranteed.items():
+                used = queue.allocated.get(name, 0) - queue.preempting.get(name, 0)
+                amount -= used + self.moved.get(queue, {}).get(name, 0)
+                left[name] = min(amount, left.get(name, amount))
+        return left
+
+    def covers(self, size: Resource) -> bool:
+        return bool(left := self.left(self.leaf)) and not exceeded(size, {}, left)
+
+    def is_over(self, leaf: Queue) -> bool:
+        return not (left := self.left(leaf)) or any(left.get(name, 0) < 0 for name in self.size)
+
+    def take(self, victim: Task) -> bool:
+        leaf, size = victim.app.queue, victim.shape.size
+        if not self.is_over(leaf):
+            return False
+        self.move(leaf, size, -1)
+        taken = self.covers(size)
+        self.move(self.leaf if taken else leaf, size, 1)
+        return taken
+
+
+def _ceilings(task: Task) -> dict[Queue, float]:
+    """For each leaf inside the asker's fence, the highest priority that may be preempted there."""
+    priority, own = task.shape.priority, {}
+    for fence in task.app.queue.lineage:
+        own[fence] = priority = queue_priority(fence.settings, priority)
+        if fence.settings.preemption_policy == "fence":
+            break
+
+    def below(queue: Queue, ceiling: float) -> Iterator[tuple[Queue, float]]:
+        if not queue.children and queue is not task.app.queue and queue.settings.preemption_policy != "disabled":
+            yield queue, ceiling
+        for child in queue.children:
+            offset = child.settings.priority_offset
+            if child in own:
+                yield from below(child, own[child])
+            elif not child.settings.priority_fence:
+                yield from below(child, ceiling - offset)
+            elif offset <= ceiling:
+                yield from below(child, float("inf"))
+
+    return dict(below(fence, priority))
+
+
+def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
+    """The node where the fewest and cheapest victims make room, and those victims."""
+    size, now = task.shape.size, _Guarantees(task)
+    if not (task.reserved or hosts.unreserved) or (task.app.queue.settings.guaranteed and not now.covers(size)):
+        return None
+    ceilings = {leaf: most for leaf, most in _ceilings(task).items() if leaf.allocated and now.is_over(leaf)}
+    if not ceilings:
+        return None
+
+    def candidates(host: Host) -> Iterator[Task]:
+        return (t for t in host.tasks if t.shape.priority <= ceilings.get(t.app.queue, -float("inf")) and _can_go(t))
+
+    own = [task.reserved] if task.reserved and len(task.reserved.reservations) == 1 else []
+    best: tuple[tuple[tuple[bool, bool], int], Host, list[Task], _Guarantees] | None = None
+    for host in sorted([*own, *hosts.unreserved], key=lambda host: host.info.name):
+        if is_open_to(host, task.shape):
+            guarantees = _Guarantees(task)
+            victims = _make_room(size, dict(host.available), _cheapest_first(candidates(host)), guarantees)
+            if victims is None:
+                continue
+            cost = max(map(_dearness, victims), default=(False, False)), len(victims)
+            if best is None or cost < best[0]:
+                best = cost, host, victims, guarantees
+            if cost <= ((False, False), 1):
+                break
+    if best is None:
+        return None
+    _, host, victims, guarantees = best
+
+    def others(places: Iterable[Host]) -> Iterator[Task]:
+        return (other for place in places for other in candidates(place) if other not in victims)
+
+    everywhere = hosts.by_name.values()
+    enough = _match_size(size, victims, others([host] if victims else everywhere), guarantees)
+    enough = enough and _make_headroom(task, victims, others(everywhere), guarantees)
+    return (host, victims) if enough else None
+
+
+def _match_size(size: Resource, victims: list[Task], others: Iterable[Task], guarantees: _Guarantees) -> bool:
+    """Victims that are together smaller than the ask do not suffice, even if the node has the rest free."""
+
+    def is_short() -> bool:
+        freed = total(*(victim.shape.size for victim in victims))
+        return not fits(size, freed) and not exceeded(freed, {}, size)
+
+    for other in _cheapest_first(others) if is_short() else ():
+        if guarantees.take(other):
+            victims.append(other)
+            if not is_short():
+                break
+    return not is_short()
+
+
+def _make_room(size: Resource, room: Resource, candidates: list[Task], guarantees: _Guarantees) -> list[Task] | None:
+    victims = []
+    for other in candidates:
+        short = [name for name, amount in size.items() if amount > room.get(name, 0)]
+        if not short:
+            break
+        if any(other.shape.size.get(name) for name in short) and guarantees.take(other):
+            victims.append(other)
+            add_to(room, other.shape.size)
+    return victims if fits(size, room) else None
+
+
+def _make_headroom(task: Task, victims: list[Task], others: Iterable[Task], guarantees: _Guarantees) -> bool:
+    """Where a parent is at its maximum, adds victims below that parent, on any node."""
+    size, leaf = task.shape.size, task.app.queue
+
+    def full() -> list[Queue]:
+        return [queue for queue in leaf.lineage if exceeded(size, staying(queue), queue.settings.maximum)]
+
+    def staying(queue: Queue) -> Resource:
+        used = dict(queue.allocated)
+        for victim in victims:
+            add_to(used, victim.shape.size, -(queue in victim.app.queue.lineage))
+        return used
+
+    for other in _cheapest_first(others) if exceeded(size, {}, headroom(leaf)) and full() else ():
+        if not (queues := full()):
+            break
+        if queues[0] in other.app.queue.lineage and guarantees.take(other):
+            victims.append(other)
+    after = _Guarantees(task)
+    for victim in victims:
+        after.move(victim.app.queue, victim.shape.size, -1)
+    return not full() and after.covers(size)

@@ -1,0 +1,99 @@
+"""Drops applications, and then steps, for as long as the scenario still gives its finding."""
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ykreplay.replay.minimise import minimise
+from ykreplay.replay.scenario.format import steps as s
+from ykreplay.replay.scenario.format.checks import check
+from ykreplay.replay.scenario.format.spelling import Mistake
+from ykreplay.replay.scenario.format.workload import Expected, Scenario
+from ykreplay.replay.scenario.sandbox.programs import SandboxError
+from ykreplay.replay.scenario.sandbox.reproducing import Settings, reproduce
+from ykreplay.replay.scenario.sandbox.verdict import Outcome
+
+
+def shrink_by_running(
+    scenario: Scenario, outcome: Outcome, settings: Settings, keep: Callable[[Scenario], None]
+) -> Scenario:
+    """`keep` gets each smaller scenario, so that an interruption loses nothing."""
+    found = outcome.findings[outcome.matching[0] - 1]
+    expected = scenario.expects or Expected(found.rule, found.pattern, function=found.crashed_in)
+    quiet = dataclasses.replace(settings, then=None, output=None, progress=lambda _: None)
+
+    def reproduces(candidate: Scenario) -> bool:
+        result = False
+        with suppress(SandboxError):
+            result = reproduce(candidate, outcome.scheduler, quiet).reproduced
+        size = f"pods: {len(list(candidate.pods()))}, steps: {len(candidate.steps)}"
+        settings.progress(f"shrink ({size}): {'reproduced' if result else 'not reproduced'}")
+        if result:
+            keep(candidate)
+        return result
+
+    keep(least := shrink(replace(scenario, expects=expected), reproduces))
+    return least
+
+
+def shrink(scenario: Scenario, reproduces: Callable[[Scenario], bool]) -> Scenario:
+    """`scenario` itself must reproduce. Each trial is a whole run, so what cannot succeed is not tried."""
+    tried: list[tuple[Scenario, bool]] = []
+
+    def passes(candidate: Scenario) -> bool:
+        if (known := next((result for other, result in tried if other == candidate), None)) is None:
+            known = _may_reproduce(candidate, scenario) and reproduces(candidate)
+            tried.append((candidate, known))
+        return known
+
+    homes = minimise(scenario.applications, lambda homes: passes(_tidied(replace(scenario, applications=homes))))
+    smaller = _tidied(replace(scenario, applications=homes))
+    kept = minimise(smaller.steps, lambda steps: passes(_with_steps(smaller, steps)))
+    return _with_steps(smaller, kept)
+
+
+def _with_steps(scenario: Scenario, steps: list[s.Step]) -> Scenario:
+    """A pod or node goes with the step that brings it."""
+    dropped = [step for step in scenario.steps if not any(step is kept for kept in steps)]
+    pods = {step.pod for step in dropped if isinstance(step, s.CreatePod)}
+    nodes = {step.node for step in dropped if isinstance(step, s.AddNode)}
+    homes = [replace(home, pods=[pod for pod in home.pods if pod.name not in pods]) for home in scenario.applications]
+    return _tidied(
+        replace(
+            scenario,
+            nodes=[node for node in scenario.nodes if node.name not in nodes],
+            foreign_pods=[pod for pod in scenario.foreign_pods if pod.name not in pods],
+            applications=[home for home in homes if home.pods],
+            steps=steps,
+        )
+    )
+
+
+def _names(scenario: Scenario) -> set[str]:
+    pods, nodes = {pod.name for pod in scenario.pods()}, {node.name for node in scenario.nodes}
+    return pods | nodes | {home.name for home in scenario.applications}
+
+
+def _tidied(scenario: Scenario) -> Scenario:
+    """Without the steps and triggers that name what is no longer there."""
+    names = _names(scenario)
+
+    def are_there(*subjects: str | None) -> bool:
+        return all(s.read_subject(subject).name in names for subject in subjects if subject)
+
+    steps = [
+        step if are_there(*step.when.pods) else replace(step, when=s.START, patience=None)
+        for step in scenario.steps
+        if are_there(getattr(step, "pod", None), getattr(step, "node", None))
+    ]
+    return replace(scenario, steps=[step for step in steps if step != s.Wait()])
+
+
+def _may_reproduce(candidate: Scenario, original: Scenario) -> bool:
+    about = _names(original).intersection(original.expects.about if original.expects else ())
+    with suppress(Mistake):
+        check(candidate)
+        return any(candidate.pods()) and about <= _names(candidate)
+    return False

@@ -1,0 +1,93 @@
+"""Placement rules and ACLs that the core accepts, and that keep out or let in more than they seem to."""
+
+from collections.abc import Iterator
+
+from ykreplay.eventstore.model.configuration import Partition, PlacementRule, QueueConfig
+from ykreplay.eventstore.model.queue_tree import ACL_NAMES, effective_queue
+from ykreplay.fsm.state import lineage
+from ykreplay.replay.scheduling.preflight.placement import DEFAULT_QUEUE, can_name, is_open, rules_of, takes_everything
+from ykreplay.replay.scheduling.preflight.problems import Problem, listed, quoted
+
+Queues = dict[str, QueueConfig]  # by path
+
+
+def access_pitfalls(partition: Partition, release: str) -> Iterator[Problem]:
+    rules = rules_of(partition)
+    last = next((index for index, rule in enumerate(rules) if takes_everything(partition, rule)), None)
+    live = rules if last is None else rules[: last + 1]
+    if dead := rules[len(live) :]:
+        text = f"the {dead[0].name} rule is never tried, as the {live[-1].name} rule before it places every application"
+        against = live[-1].line, "the rule that places everything"
+        yield Problem(dead[0].line, text, "Put the general rule last.", against=against)
+    queues = dict(partition.walk())
+    leaves = {path: queue for path, queue in queues.items() if queue.is_leaf}
+    # Nobody minds a default queue that stays empty.
+    unreached = [p for p in leaves if p != DEFAULT_QUEUE and not any(can_name(rule, p) for rule in (*live, *dead))]
+    if unreached:
+        text = f"no placement rule can put an application in {listed(unreached)}, even if a pod asks for it"
+        against = partition.line_of("placementrules"), "the placement rules"
+        remedy = "Put a `provided` rule first, or add a rule that leads there."
+        yield Problem(leaves[unreached[0]].line, text, remedy, tuple(unreached), against)
+    yield from _closed(queues, leaves)
+    for path, queue in partition.walk():
+        yield from _acls(queues, path, queue)
+        yield from _lost_properties(partition, path, queue, live, release)
+    for link in (link for rule in rules for link in rule.chain()):
+        if link.filter and link.filter.type != "deny" and link.filter.type.lower() == "deny":
+            text = f"a filter of type {quoted(link.filter.type)} allows those whom it names, and nobody else"
+            yield Problem(link.filter.line_of("type"), text, "Write `deny` in lower case.")
+
+
+def _has_acl(queue: QueueConfig) -> bool:
+    return bool(queue.submit_acl.strip() or queue.admin_acl.strip())
+
+
+def _closed(queues: Queues, leaves: Queues) -> Iterator[Problem]:
+    """One leaf without an ACL among others may be closed on purpose, which an empty ACL would show."""
+    if not any(map(_has_acl, queues.values())):
+        text = "no queue has a submitacl or an adminacl, so every application is rejected"
+        yield Problem(queues["root"].line, text, "Add `submitacl: '*'` to root, or name who may submit.", ("root",))
+    elif closed := [
+        path
+        for path, leaf in leaves.items()
+        if "submitacl" not in leaf.lines and not any(_has_acl(queues[level]) for level in lineage(path))
+    ]:
+        text = f"nobody may submit to {listed(closed)}, for want of an ACL there or above"
+        yield Problem(leaves[closed[0]].line, text, "Add a submitacl.", tuple(closed))
+
+
+def _acls(queues: Queues, path: str, queue: QueueConfig) -> Iterator[Problem]:
+    if queue.submit_acl.strip() and not is_open(queue.submit_acl):
+        for owner in lineage(path)[1:]:
+            higher = queues[owner]
+            if key := "submitacl" * is_open(higher.submit_acl) or "adminacl" * is_open(higher.admin_acl):
+                text = f"the submitacl of {path} keeps nobody out, as {owner} lets everyone into all below it"
+                remedy = f"Take `*` off {owner}, and give each queue its own ACL."
+                against = higher.line_of(key), f"the {key} of {owner} is `*`"
+                yield Problem(queue.line_of("submitacl"), text, remedy, (path,), against)
+                return
+    for key, acl in (("submitacl", queue.submit_acl), ("adminacl", queue.admin_acl)):
+        lists = [] if is_open(acl) else zip(acl.split(" "), ACL_NAMES, strict=False)
+        if dropped := [
+            name for names, valid in lists for name in names.split(",") if name and not valid.fullmatch(name)
+        ]:
+            text = f"{quoted(dropped[0])} in the {key} of {path} is ignored, as an ACL cannot have such a name"
+            remedy = "Use a group whose name has only letters, digits, `-` and `_`."
+            yield Problem(queue.line_of(key), text, remedy, (path,))
+        elif ", " in acl:
+            text = f"the {key} of {path} has a space after a comma, so the names after it count as groups"
+            yield Problem(queue.line_of(key), text, "Remove the space.", (path,))
+
+
+def _lost_properties(
+    partition: Partition, path: str, queue: QueueConfig, rules: list[PlacementRule], release: str
+) -> Iterator[Problem]:
+    """Only where no configured child could be what the property is meant for."""
+    created = f"{path}.created"
+    if queue.is_leaf or queue.queues or not any(rule.create and can_name(rule, created) for rule in rules):
+        return
+    kept = effective_queue(partition, created, release).properties
+    for key, default in (("application.sort.policy", "fifo"), ("preemption.delay", "30s")):
+        if queue.properties.get(key, default) not in (default, "stateaware") and key not in kept:
+            text = f"`{key}` in {path} has no effect, as the queues that rules create there inherit no properties"
+            yield Problem(queue.line_of("properties", key), text, "Set it in the `childtemplate`.", (path,))

@@ -1,0 +1,187 @@
+"""Whether an application's pods can take the places that its task groups reserve."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ykreplay.eventstore.model.observations import Gang, PodInfo, Taint, TaskGroup
+from ykreplay.eventstore.model.resources import Resource, total
+from ykreplay.eventstore.model.workloads import GangFlaw, PodTemplate, Workload
+from ykreplay.replay.scheduling.preflight.problems import Problem, amounts, quoted
+
+_UNREAD = ", so the pods are scheduled one by one, as no gang"
+_FLAWS = {
+    "not-text": ("the task groups of {who} are YAML, where Kubernetes takes only a string", "Put the JSON after `|-`."),
+    "not-json": ("the task groups of {who} are not a JSON list of objects" + _UNREAD, "Check the commas and quotes."),
+    "no-name": ("a task group of {who} has no name" + _UNREAD, "Add `name`."),
+    "no-members": ("{group} has no minMember above zero" + _UNREAD, "Set it, or leave the group out."),
+    "no-resource": ("{group} has no minResource" + _UNREAD, "Add `minResource`."),
+    "wrong-type": ("{group} has a value of the wrong type" + _UNREAD, "minMember takes no quotes; labels need them."),
+    "quantity": ("{group} has an amount that Kubernetes cannot read" + _UNREAD, "Write it like 500m, 2 or 4Gi."),
+    "resource-name": (
+        "{group} asks for a resource that Kubernetes does not know, so its placeholders cannot be created",
+        "Use the names of a pod's requests: `cpu`, not `vcore`.",
+    ),
+    "repeated": ("{group} is defined twice", "Give each group a name of its own."),
+    "misplaced": ("the task groups of {who} are on the object itself" + _UNREAD, "Move them to the pod template."),
+    "parameters": (
+        "a scheduling policy parameter of {who} cannot be read, so its default applies",
+        "Write them like `placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard`.",
+    ),
+}
+# Kubernetes gives these to every pod, placeholders too.
+_GIVEN_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+
+
+@dataclass
+class Application:
+    """The workloads that share an application id."""
+
+    name: str
+    workloads: list[Workload] = field(default_factory=list)
+
+    @property
+    def templates(self) -> list[PodTemplate]:
+        return [template for workload in self.workloads for template in workload.templates]
+
+    @property
+    def leader(self) -> PodTemplate:
+        """The template that defines the gang."""
+        return next((template for template in self.templates if template.pod.gang), self.templates[0])
+
+    @property
+    def gang(self) -> Gang | None:
+        return self.leader.pod.gang
+
+    @property
+    def reserved(self) -> Resource:
+        groups = self.gang.task_groups if self.gang else []
+        return total(*({name: amount * group.members for name, amount in group.resource.items()} for group in groups))
+
+
+def applications(workloads: list[Workload]) -> list[Application]:
+    found: dict[object, Application] = {}
+    for index, workload in enumerate(workloads):
+        named = next((template.pod.application for template in workload.templates if template.pod.application), None)
+        found.setdefault(named or index, Application(named or workload.name)).workloads.append(workload)
+    return list(found.values())
+
+
+def _who(template: PodTemplate) -> str:
+    return template.pod.name.rpartition("/")[2]
+
+
+def _definitions(application: Application) -> dict[str, tuple[TaskGroup, int]]:
+    leader, groups = application.leader, application.gang.task_groups if application.gang else []
+    lines = leader.group_lines or [leader.line_of("gang")] * len(groups)
+    return {group.group: (group, line) for group, line in zip(groups, lines, strict=True)}
+
+
+def oversized(application: Application, template: PodTemplate, release: str) -> Iterator[Problem]:
+    """The core releases each placeholder that is smaller than the pod in any resource."""
+    if (found := _definitions(application).get(template.pod.group or "")) is None:
+        return
+    (group, line), size = found, template.pod.size([release]) or {}
+    if names := [name for name, amount in size.items() if amount > group.resource.get(name, 0)]:
+        counting = f" (counting {' and '.join(template.additions)})" if template.additions else ""
+        reserves = f"task group {group.group} reserves {amounts(group.resource, names)}"
+        text = f"{_who(template)} asks for {amounts(size, names)}{counting}, but {reserves} for each pod"
+        remedy = f"Raise the minResource of {group.group} to at least {_as_quantities(size, names)}."
+        if any(workload.generated for workload in application.workloads):
+            remedy = "Write the task groups by hand, as those that the operator derives leave that out."
+        text += ", so no placeholder can be replaced"
+        yield Problem(template.line_of("size"), text, remedy, (application.name,), (line, reserves))
+
+
+def _as_quantities(size: Resource, names: list[str]) -> str:
+    """Exactly, since a rounded amount may be too small again."""
+
+    def exact(amount: int) -> str:
+        units = (("Gi", 2**30), ("G", 10**9), ("Mi", 2**20), ("M", 10**6), ("", 1))
+        return next(f"{amount // unit}{suffix}" for suffix, unit in units if amount % unit == 0)
+
+    return ", ".join(f"cpu: {size[name]}m" if name == "vcore" else f"{name}: {exact(size[name])}" for name in names)
+
+
+def mismatches(application: Application, template: PodTemplate) -> Iterator[Problem]:
+    defined, subjects = _definitions(application), (application.name,)
+    who, name = _who(template), template.pod.group
+    yield from (_flaw(flaw, who, subjects) for flaw in template.flaws)
+    if name and name in defined:
+        yield from _placement(template, *defined[name], subjects)
+    elif name and defined:
+        text = f"{who} is in the task group {quoted(name)}, which is not defined, so it takes no placeholder's place"
+        against = application.leader.line_of("gang"), f"the task groups are {', '.join(defined)}"
+        yield Problem(template.line_of("group"), text, f"Use one of {', '.join(defined)}.", subjects, against)
+
+
+def unused(application: Application) -> Iterator[Problem]:
+    """Task groups with no pods, or the reverse. A lone pod may be a driver or an executor, and so is left alone."""
+    templates, subjects = application.templates, (application.name,)
+    members = [template for template in templates if template.pod.group]
+    if application.gang and not members and any(workload.controller != "Pod" for workload in application.workloads):
+        text = f"no pod of {application.name} names a task group, so the placeholders stay until they time out"
+        remedy = "Add the annotation yunikorn.apache.org/task-group-name."
+        yield Problem(application.leader.line_of("gang"), text, remedy, subjects)
+    whole = application.workloads[0].templates
+    if not application.gang and len(whole) > 1 and not any(template.flaws for template in templates):
+        for template in [template for template in whole if template.pod.group][:1]:
+            text = f"{_who(template)} is in the task group {quoted(template.pod.group or '')}, but none is defined"
+            remedy = "Add the annotation yunikorn.apache.org/task-groups."
+            yield Problem(template.line_of("group"), text, remedy, subjects)
+
+
+def _flaw(flaw: GangFlaw, who: str, subjects: tuple[str, ...]) -> Problem:
+    text, remedy = _FLAWS[flaw.problem]
+    return Problem(flaw.line, text.format(who=who, group=f"the task group {flaw.group} of {who}"), remedy, subjects)
+
+
+def _placement(template: PodTemplate, group: TaskGroup, line: int, subjects: tuple[str, ...]) -> Iterator[Problem]:
+    pod, whose = template.pod, f"the placeholders of {group.group}"
+    sides = {
+        "selector": ({f"{k}={v}" for k, v in pod.selector.items()}, {f"{k}={v}" for k, v in group.selector.items()}),
+        "affinity": (_terms(pod), _terms(group)),
+        "tolerations": (_tolerated(pod.tolerations, group.tolerations), _tolerated(group.tolerations, pod.tolerations)),
+    }
+    for what, (own, reserved) in sides.items():
+        if own == reserved:
+            continue
+        has, lacks, only = (
+            (_who(template), whose, own - reserved) if own - reserved else (whose, "the pod", reserved - own)
+        )
+        noun = {"selector": "node selector", "affinity": "node affinity", "tolerations": "toleration"}[what]
+        # A selector narrows where a pod may go, and a toleration widens it.
+        effect = (
+            "room may be reserved where the pod cannot run"
+            if bool(own - reserved) != (what == "tolerations")
+            else "the gang may wait while there is room that its pods could use"
+        )
+        yield Problem(
+            template.line_of("selector" if what == "affinity" else what),
+            f"the {noun} {quoted(', '.join(sorted(only)))} is on {has} and not on {lacks}, so {effect}",
+            "Give the task group and the pod the same nodeSelector, affinity and tolerations.",
+            subjects,
+            (line, f"task group {group.group}"),
+        )
+
+
+def _terms(holder: PodInfo | TaskGroup) -> set[str]:
+    return {
+        " and ".join(sorted(f"{each.key} {each.operator} {','.join(sorted(each.values))}".strip() for each in term))
+        for term in holder.node_terms
+    }
+
+
+def _tolerated(tolerations: list[Taint], others: list[Taint]) -> set[str]:
+    """Those that the others have no counterpart for, however it is spelt."""
+    return {
+        f"{taint.key or 'every taint'}{f'={taint.value}' * bool(taint.value)}"
+        for taint in tolerations
+        if taint.key not in _GIVEN_TOLERATIONS and not any(_overlap(taint, other) for other in others)
+    }
+
+
+def _overlap(one: Taint, other: Taint) -> bool:
+    same_value = one.value == other.value or "Exists" in (one.operator, other.operator)
+    return (
+        other.key in ("", one.key) and same_value and (one.effect == other.effect or not (one.effect and other.effect))
+    )

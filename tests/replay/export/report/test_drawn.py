@@ -1,0 +1,79 @@
+"""What the report draws from the histories, held against a plain fold of every event."""
+
+from collections import Counter
+
+import pytest
+
+import replay
+from support.evidence import EXAMPLE, MIXED, RECORDINGS, evidence_of
+from support.shapes import LINES
+from ykreplay.eventstore.model.times import format_time
+from ykreplay.replay.export.report import usage
+from ykreplay.replay.export.report.breaks import breaks
+from ykreplay.replay.export.report.lanes import lanes
+from ykreplay.replay.export.report.overview import overview
+from ykreplay.replay.export.report.walks import walks
+
+
+def queues(incident):
+    charts = usage.Usage(incident.stats().books, incident.conclusions.start, incident.findings).charts()
+    return {chart.name: chart.resources["vcore"] for chart in charts if chart.kind == "queue"}
+
+
+def peak(measures):
+    return max(value for _, value in measures.used)
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_peaks_and_last_values_are_the_folds_and_each_finding_can_be_stepped(recordings, name):
+    with replay.load(*evidence_of(recordings / name)) as incident:
+        cursor, peaks, drawn = incident.cursor(), Counter(), queues(incident)
+        for _ in cursor.each(len(incident)):
+            peaks |= {path: queue.allocated.get("vcore", 0) for path, queue in cursor.state.queues.items()}
+        last = {path: queue.allocated.get("vcore", 0) for path, queue in cursor.state.queues.items()}
+        assert {path: (peak(drawn[path]), drawn[path].used[-1][1]) for path in peaks} == {
+            path: (most, last.get(path, 0)) for path, most in peaks.items()
+        }
+        for finding, stops in zip(incident.findings, walks(incident, incident.findings), strict=True):
+            assert finding.first.seq in [stop.step.event.seq for stop in stops]
+
+
+def test_a_chart_with_too_many_changes_keeps_its_peak(recordings, monkeypatch):
+    with replay.load(*evidence_of(recordings / MIXED)) as incident:
+        exact = queues(incident)["root"]
+        monkeypatch.setattr(usage, "_LEAST_POINTS", 4)
+        monkeypatch.setattr(usage, "_MOST_POINTS", 4)
+        coarse = queues(incident)["root"]
+    assert len(coarse.used) <= 5 < len(exact.used) and coarse.grain
+    assert peak(coarse) == peak(exact)
+
+
+def test_a_limit_is_unknown_without_a_dump():
+    with replay.load(EXAMPLE) as whole, replay.load(EXAMPLE / "scheduler.log") as log:
+        assert [[value for _, value in queues(each)["root.a"].limit] for each in (whole, log)] == [[3000], [None]]
+
+
+def test_a_charge_that_only_the_queue_keeps_is_a_lasting_leak(recordings):
+    with replay.load(*evidence_of(recordings / "2895-queue-node-mismatch-1.5.2")) as incident:
+        assert queues(incident)["root.a"].lasting[-1][1] == 1000
+        assert lanes(incident.stats().books, incident.findings)[0].changes[-1][1] == "leaked-for-good"
+
+
+def test_a_gap_runs_from_the_last_evidence_to_the_next(tmp_path):
+    (tmp_path / "1.log").write_text("\n".join(LINES[:101]))
+    (tmp_path / "2.log").write_text("\n".join(LINES[104:]))
+    with replay.load(tmp_path) as incident:
+        found = breaks(incident.stats().books, incident.conclusions.start)
+    spans = {one.kind: [format_time(time)[11:19] for time in (one.since, one.until)] for one in found}
+    assert spans["gap"] == ["16:37:20", "16:37:23"]
+    assert spans["partial"][0] == "16:37:23"
+
+
+def test_an_undated_wait_gets_no_date(tmp_path):
+    (tmp_path / "events.txt").write_text(
+        "LAST SEEN   TYPE     REASON       OBJECT      MESSAGE\n"
+        "7m          Normal   Scheduling   pod/fig-0   grove/fig-0 is queued and waiting for allocation\n"
+    )
+    with replay.load(tmp_path) as incident:
+        said = {point.question: point.answer for point in overview(incident.stats(), incident.pending(), [])}
+    assert said["Since when"] == "The evidence is undated. Its longest wait is 7 min."
