@@ -12,6 +12,7 @@ from ykreplay.fsm.handlers.core import allocations, applications, asks, replacem
 from ykreplay.fsm.handlers.registry import HANDLERS, Handler
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.state import LOG_LAG, Mark, Pod, State
+from ykreplay.fsm.tables import Shim, Task
 
 # Importing them fills the registry.
 HANDLER_MODULES = (allocations, applications, asks, cluster, dumps, given, kubectl, lists, replacements, runs, shim)
@@ -149,7 +150,7 @@ class Fold(Ledgers):
                 continue
             self.hand_out_application(application)
             # Up to 1.4 the shim keeps a failed application, and new pods join it.
-            if application.shim_state == "Failed":
+            if application.shim_state == Shim.FAILED:
                 state.failed_applications[name] = None
             else:
                 del state.applications[name]
@@ -168,7 +169,7 @@ def _is_idle(pod: Pod) -> bool:
     """No ledger has it, and the shim does not count it as alive."""
     if pod.phase is not None or pod.on_node is not None or pod.in_queue is not None or pod.reserved is not None:
         return False
-    return pod.ended_at is not None or pod.dropped or pod.task in (None, "Failed")
+    return pod.ended_at is not None or pod.dropped or pod.task in (None, Task.FAILED)
 
 
 def _expired(since: dict[str, int], before: int) -> list[str]:

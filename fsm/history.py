@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from ykreplay.eventstore.model.observations import PartitionSettings, QueueSettings
 from ykreplay.eventstore.model.resources import Resource
-from ykreplay.fsm.state import ENDED_APPLICATION, UNSIZED, Application, Mark, Node, Pod, Stage, State
+from ykreplay.fsm.state import UNSIZED, Application, Mark, Node, Pod, Stage, State
+from ykreplay.fsm.tables import Core, Task
 
 Ending = Literal["finished", "withdrawn", "failed", "preempted", "replaced", "timed-out", "node-removed", "restart"]
 
@@ -96,16 +97,16 @@ class ApplicationHistory(Struct, array_like=True, gc=False):
 
     @property
     def running(self) -> Mark | None:
-        return next((stage.at for stage in self.stages if stage.reason in ("Starting", "Running")), None)
+        return next((stage.at for stage in self.stages if stage.reason in Core.running), None)
 
     @property
     def gave_up(self) -> Mark | None:
         """Its gang timed out before it was whole. The timer also runs out on placeholders that were never used."""
-        incomplete = self.timed_out and any(stage.reason in ("Resuming", "Failing") for stage in self.stages)
+        incomplete = self.timed_out and any(stage.reason in Core.gang_given_up for stage in self.stages)
         return self.timed_out if incomplete else None
 
     def intervals(self) -> list[Interval]:
-        return _intervals([stage for stage in self.stages if stage.reason not in ENDED_APPLICATION], self.ended)
+        return _intervals([stage for stage in self.stages if stage.reason not in Core.ended], self.ended)
 
 
 class NodeStage(Struct, array_like=True, gc=False):
@@ -149,7 +150,7 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         return None
     application = state.applications.get(pod.application or "")
     queue, user = (application.queue, application.user) if application else (None, None)
-    gang = application.gang_at if application and pod.task == "New" and not pod.placeholder else None
+    gang = application.gang_at if application and pod.task == Task.NEW and not pod.placeholder else None
     ended = pod.failed_at or pod.ended_at or pod.missing_at
     released = restart if pod.phase else pod.phase_at
     ending: Ending | None = None
@@ -170,7 +171,7 @@ def of_application(state: State, application: Application, restart: Mark | None 
         return None
     if application.alive:
         ended, ending = restart, "restart" if restart else None
-    elif application.state in ENDED_APPLICATION:
+    elif application.state in Core.ended:
         ended, ending = application.state_at, application.state
     else:
         ended, ending = application.changed, "Removed"

@@ -1,12 +1,12 @@
 """A lifecycle as one table: declared to `transitions`, drawn as Mermaid, and compiled to routes for the fold."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from transitions import Machine
 
-from ykreplay.eventstore.model.releases import NEWEST, OLDEST, RELEASES, between
+from ykreplay.eventstore.model.releases import EVERY_RELEASE, RELEASES, Span
 
 Releases = tuple[str, ...]  # any of which it may be; none stands for all
 Table = dict[str, dict[str, list[str]]]  # the triggers from each source to each destination
@@ -16,15 +16,28 @@ class Edge(NamedTuple):
     trigger: str
     sources: str  # separated by spaces
     destination: str
-    since: str = OLDEST
-    until: str = NEWEST
+    releases: Span = EVERY_RELEASE
 
-    @property
-    def releases(self) -> str:
-        """Empty for an edge that every release has."""
-        if self.until == NEWEST:
-            return "" if self.since == OLDEST else f"from {self.since}"
-        return f"up to {self.until}" if self.since == OLDEST else f"{self.since} to {self.until}"
+
+Property = TypeVar("Property", bound=str)
+
+
+class StateTable(Generic[Property]):
+    """The states of one lifecycle, each with what is true of it. The first is the initial one."""
+
+    def __init__(self) -> None:
+        self.properties: dict[str, tuple[Property, ...]] = {}
+        self.timers: dict[str, int] = {}
+
+    def add(self, name: str, *properties: Property, timer: int | None = None) -> str:
+        """A `timer` is how long the scheduler waits before it leaves the state by itself."""
+        self.properties[name] = properties
+        if timer is not None:
+            self.timers[name] = timer
+        return name
+
+    def having(self, wanted: Property) -> frozenset[str]:
+        return frozenset(name for name, properties in self.properties.items() if wanted in properties)
 
 
 class Step(NamedTuple):
@@ -37,14 +50,18 @@ class Step(NamedTuple):
 
 
 class Lifecycle:
-    def __init__(self, name: str, edges: Sequence[Edge], initial: str = "New") -> None:
-        self.name, self.edges, self.initial = name, edges, initial
+    def __init__(self, name: str, states: Collection[str], edges: Sequence[Edge]) -> None:
+        named = {state for edge in edges for state in (*edge.sources.split(), edge.destination)}
+        if undeclared := named.difference(states):
+            raise ValueError(f"the edges of {name} name states that its table lacks: {sorted(undeclared)}")
+        self.name, self.states, self.edges = name, states, edges
+        self.initial = next(iter(states))
         # A trigger costs `transitions` as much as fifty lookups, so its answers are kept.
         self.table = cache(self._compile)
         self.route = lru_cache(maxsize=4096)(self._route)
 
     def edges_in(self, release: str | None) -> list[Edge]:
-        return [edge for edge in self.edges if release is None or release in between(edge.since, edge.until)]
+        return [edge for edge in self.edges if release is None or edge.releases.covers(release)]
 
     def machine(self, release: str) -> Machine:
         edges = self.edges_in(release)
@@ -64,7 +81,8 @@ class Lifecycle:
             for trigger, event in self.machine(release).events.items():
                 for transition in (found for group in event.transitions.values() for found in group):
                     triggers = table.setdefault(str(transition.source), {}).setdefault(str(transition.dest), [])
-                    triggers += [trigger] * (trigger not in triggers)
+                    if trigger not in triggers:
+                        triggers.append(trigger)
         return table
 
     def allows(self, releases: Releases, source: str | None, trigger: str | None, destination: str) -> bool:
@@ -122,6 +140,8 @@ class Lifecycle:
     def mermaid(self, release: str | None = None) -> str:
         lines = ["stateDiagram-v2", f"    [*] --> {self.initial}"]
         for edge in self.edges_in(release):
-            label = f"{edge.trigger} ({edge.releases})" if edge.releases and release is None else edge.trigger
+            label = edge.trigger
+            if release is None and edge.releases != EVERY_RELEASE:
+                label += f" ({edge.releases.in_words()})"
             lines += [f"    {source} --> {edge.destination}: {label}" for source in edge.sources.split()]
         return "\n".join(lines)

@@ -5,10 +5,9 @@ from ykreplay.fsm.completeness import note_loss
 from ykreplay.fsm.ledgers import Ledgers, Move
 from ykreplay.fsm.lifecycle import Step
 from ykreplay.fsm.state import Application, Mark, Pod, Stage
-from ykreplay.fsm.tables import MACHINES, true_trigger
+from ykreplay.fsm.tables import MACHINES, Shim, true_trigger
 
 _MAX_STAGES = 64  # an application that pods share goes round for as long as the scheduler runs
-_WAITING_FOR_GANG = ("Reserving", "Resuming")
 
 
 def move_task(ledgers: Ledgers, pod: Pod, event: e.TaskMoved) -> tuple[Step, ...]:
@@ -47,9 +46,9 @@ def move_shim_application(ledgers: Ledgers, application: Application, event: e.S
         return
     trigger = true_trigger(event, state.releases)
     for step in _route(ledgers, event, application.id, application.shim_state, application.shim_at, trigger):
-        if step.destination in _WAITING_FOR_GANG:
+        if step.destination in Shim.awaiting_gang:
             application.gang_at = application.gang_at or ledgers.now
-        elif application.shim_state in _WAITING_FOR_GANG:
+        elif application.shim_state in Shim.awaiting_gang:
             application.gang_over_at = ledgers.now
         application.shim_state, application.shim_at = step.destination, ledgers.now
         application.shim_inferred = event.inferred

@@ -17,12 +17,10 @@ from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, add_to, total
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.eventstore.model.workloads import Workload
+from ykreplay.fsm.tables import Core, Task
 
 # A ledger counts its members of unknown size under this name, and is unknown while it has any.
 UNSIZED = "?"
-
-ENDED_APPLICATION = frozenset({"Completed", "Failed", "Rejected", "Expired"})
-FAILED_TASK = frozenset({"Failed", "Rejected", "Killed"})
 
 LOG_LAG = 50 * MILLISECOND  # a line is written a little before or after the change that it reports
 
@@ -128,7 +126,7 @@ class Pod(Struct, array_like=True, gc=False):
         """Running with everyone agreed, or gone from every book."""
         if self.phase == "allocated":
             alive = self.ended_at is None and self.missing_at is None and self.preempted_at is None
-            return alive and self.on_node is not None and self.task in ("Bound", None)
+            return alive and self.on_node is not None and self.task in (Task.BOUND, None)
         if self.phase is not None or self.on_node is not None or self.in_queue is not None:
             return False
         return self.ended_at is not None or (self.task is None and self.info is None)
@@ -183,7 +181,7 @@ class Application(Struct, omit_defaults=True, gc=False):
 
     @property
     def alive(self) -> bool:
-        return self.in_core and self.state not in ENDED_APPLICATION
+        return self.in_core and self.state not in Core.ended
 
 
 class ForeignPod(Struct, array_like=True, gc=False):

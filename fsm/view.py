@@ -5,7 +5,8 @@ from typing import Any
 
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import format_time
-from ykreplay.fsm.state import ENDED_APPLICATION, UNSIZED, State
+from ykreplay.fsm.state import UNSIZED, State
+from ykreplay.fsm.tables import Core
 
 Entry = dict[str, Any]
 
@@ -17,7 +18,7 @@ def _ledger(ledger: Resource, known: bool) -> Resource | None:
 def _application(state: State, name: str) -> Entry | None:
     found = state.applications.get(name)
     # One that the shim had removed left the core without reaching an end state.
-    if found is None or not (found.in_core or found.state in ENDED_APPLICATION):
+    if found is None or not (found.in_core or found.state in Core.ended):
         return None
     return {"state": found.state, "queue": found.queue} | _off_table(found.off_table)
 
@@ -28,7 +29,7 @@ def _off_table(refused: bool) -> Entry:
 
 def _shim_application(state: State, name: str) -> Entry | None:
     found = state.applications.get(name)
-    if found is None or found.shim_state is None or found.state == "Completed":
+    if found is None or found.shim_state is None or found.state == Core.COMPLETED:
         return None
     return {"state": found.shim_state, "inferred": found.shim_inferred}
 

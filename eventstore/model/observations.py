@@ -189,10 +189,6 @@ class DumpedApplication(Observation):
     submitted: int = 0
     backoff_until: int = 0
 
-    @property
-    def ended(self) -> bool:
-        return self.state in ("Completed", "Failed", "Rejected", "Expired")
-
 
 class DumpedNode(Observation):
     """A node, as the core has it."""

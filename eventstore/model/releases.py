@@ -26,24 +26,78 @@ class Span(NamedTuple):
         answers = {self.covers(release) for release in releases or RELEASES}
         return answers.pop() if len(answers) == 1 else None
 
+    def in_words(self) -> str:
+        """Empty if it holds in every release."""
+        if self.until == NEWEST:
+            return "" if self.since == OLDEST else f"from {self.since}"
+        return f"up to {self.until}" if self.since == OLDEST else f"{self.since} to {self.until}"
+
+
+EVERY_RELEASE = Span()
 
 # What is written
 LOGGER_COLUMN = Span(since="1.4.0")
 CAPITALISED_DUMP = Span(until="1.3.0")
 MISPRINTED_SHIM_TRIGGERS = Span("1.5.0", "1.5.2")
 NODE_LEDGER_LINES = Span(since="1.6.1")
+UNNAMED_TRANSITIONS = Span(EARLIEST, "1.2.0")  # a line does not say whose state has changed
+NO_LOGGER_COLUMN = Span(EARLIEST, "1.3.0")
+TASK_TRANSITION_LINES = Span(since="1.3.0")
+
+# Text that only the logs of some releases have.
+TELLING_WORDING = {
+    '"uuid": ': Span(until="1.4.0"),
+    "\trecovering scheduler states": Span(until="1.4.0"),
+    "\tdelete pod\t": Span(until="1.4.0"),
+    "\tcore.": LOGGER_COLUMN,
+    "\tshim.": LOGGER_COLUMN,
+    "\tinitializing scheduler state": Span(since="1.5.0"),
+    "\tRegistering node\t": Span(since="1.5.0"),
+    "allocationID=": Span("1.5.0", "1.5.2"),
+    "\tStarting pod registration": Span(since="1.5.2"),
+    '"numOfAsksToRelease"': Span(until="1.5.2"),
+    "\tAdding occupied resources to node\t": Span("1.5.0", "1.6.3"),
+    "\tprocessing allocation\t": Span(since="1.6.0"),
+    "\tnode allocation processed\t": NODE_LEDGER_LINES,
+    "\thandling new foreign allocation\t": Span("1.7.0", "1.7.0"),
+    "\tadding new foreign allocation\t": Span(since="1.8.0"),
+}
 
 # The core
+STARTING_STATE = Span(until="1.5.2")
+NO_STARTING_STATE = Span(since="1.6.0")
 STATE_AWARE_SORTING = Span(until="1.5.2")
+SHARE_OF_MAXIMUM = Span(since="1.6.0")  # before, a queue without a guarantee was ranked by its bare amounts
+AGE_FROM_CREATION = Span(since="1.7.0")  # an ask's age counts from its pod's creation, in whole seconds
+TIMEOUT_FROM_CREATION = Span(since="1.5.0")  # a gang's timeout is shortened by the age of its first pod
 USER_LIMITS = Span(since="1.4.0")
 PREEMPTION_SWITCH = Span(since="1.4.0")
 NODES_REFUSE_RECOVERED_PODS = Span(until="1.5.2")  # those that no longer fit
+HALF_PLACED_GANG_CRASHES_RECOVERY = Span(until="1.5.0")
 BACK_OFF = Span(since="1.8.0")
 QUOTA_PREEMPTION = Span(since="1.8.0")
+FALLS_TO_DEFAULT_QUEUE = Span(since="1.5.2")  # before, the shim or the admission controller asked for one
+
+# The queue configuration
 FIRST_QUOTA_DELAY_NAME = Span("1.8.0", "1.8.0")  # `preemption.quota.delay`, later `quota.preemption.delay`
+STATE_DUMP_FILE_PATH = Span(until="1.4.0")
+USER_GROUP_RESOLVER = Span(since="1.8.0")
+PARTITION_LIMITS_ARE_ROOTS = Span(since="1.5.0")
+LIMITS_FIT_WHOLE_ANCESTRY = Span(since="1.5.0")  # before, only the nearest queue with limits, and never its `*`
+TEMPLATE_MAX_APPLICATIONS = Span(since="1.5.0")
+CREATED_QUEUES_INHERIT_SORTING = Span(until="1.4.0")  # without a child template
+PARTIAL_GUARANTEES = Span(since="1.4.0")  # before, a guarantee had to name all that its children's did
+PUNCTUATED_QUEUE_NAMES = Span(since="1.6.0")
+PUNCTUATED_USER_NAMES = Span(since="1.6.0")
+FIXED_RULE_LEAVES = Span(since="1.4.0")  # before, each queue that a fixed rule named had to be marked as a parent
+FIXED_RULE_NAMES_CHECKED = Span(since="1.6.0")
 
 # The shim
 RECOVERY_BEFORE_SCHEDULING = Span(until="1.4.0")
+RECOVERY_CAN_REJECT = Span("1.5.0", "1.5.2")  # it places applications as if they were new
+TASK_FAILS_BEFORE_PLACING = Span(since="1.5.1")
+ASKS_RELEASED_APART = Span(until="1.5.2")
+ASKS_RELEASED_AS_ALLOCATIONS = Span(since="1.6.0")
 GENERATED_APPLICATION_IDS = Span(since="1.4.0")  # except in plugin mode
 PLUGIN_MODE = Span(until="1.8.0")
 UNIQUE_APPLICATION_SUFFIX = Span(since="1.5.0")

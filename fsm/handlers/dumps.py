@@ -16,6 +16,7 @@ from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter
 from ykreplay.fsm.state import LOG_LAG, NEVER, Application, ForeignPod, GivenConfiguration, Mark, Phase, Pod, State
+from ykreplay.fsm.tables import Core
 
 _TELLING = ("pod-unknown", "no-victims", "predicate", "user", "queue", "back-off")  # the most first
 
@@ -106,9 +107,9 @@ class _Absorption:
         dump, state = self.dump, self.state
         on_nodes = {claim.uid: node.name for node in dump.nodes or [] for claim in node.allocations}
         for application in dump.applications or []:
-            if not application.ended:
+            if application.state not in Core.ended:
                 self._application(application, on_nodes)
-            elif application.state == "Rejected" and not state.log_time:
+            elif application.state == Core.REJECTED and not state.log_time:
                 self._rejected(application)
         for node in dump.nodes or []:
             self._node(node)
@@ -165,8 +166,8 @@ class _Absorption:
         return self.ledgers.now
 
     def _rejected(self, dumped: DumpedApplication) -> None:
-        if not (application := self.ledgers.application(dumped.id)).alive and application.state != "Rejected":
-            enter(self.ledgers, application, "Rejected", Mark(self.dump.seq, dumped.since))
+        if not (application := self.ledgers.application(dumped.id)).alive and application.state != Core.REJECTED:
+            enter(self.ledgers, application, Core.REJECTED, Mark(self.dump.seq, dumped.since))
             application.rejection = dumped.rejection or ""
 
     def _describe(self, claim: Claim, application: str | None) -> Pod:
@@ -255,7 +256,10 @@ class _Absorption:
 
     def _drop_applications_and_nodes(self) -> None:
         state, dumped = self.state, self.dump.applications or []
-        live, ended = {a.id for a in dumped if not a.ended}, {a.id: a for a in dumped if a.ended}
+        live, ended = (
+            {a.id for a in dumped if a.state not in Core.ended},
+            {a.id: a for a in dumped if a.state in Core.ended},
+        )
         for name, application in state.applications.items():
             if application.alive and name not in live and not self._application_moving(name):
                 found = ended.get(name)
@@ -340,7 +344,7 @@ def _leaking_queues(dump: e.DumpTaken) -> set[str]:
     held: dict[str | None, list[Resource]] = {}
     for application in dump.applications or []:
         held.setdefault(application.queue, []).extend(
-            c.resource for c in application.allocations if not application.ended
+            c.resource for c in application.allocations if application.state not in Core.ended
         )
     for queue in dump.queues or []:
         held.setdefault(queue.path.rpartition(".")[0], []).append(queue.allocated)

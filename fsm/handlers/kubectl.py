@@ -11,6 +11,7 @@ from ykreplay.fsm.handlers.runs import begin_run
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter
 from ykreplay.fsm.state import Application, Mark, Pod, State, latest
+from ykreplay.fsm.tables import Core
 
 _WAITS: dict[str, str] = {"refused": "", "over-quota": "queue", "no-node": "no-node"}
 
@@ -111,7 +112,7 @@ def _follow_application(ledgers: Ledgers, application: Application, event: e.Kub
     if event.meaning == "application-failed":
         _, rejected, reason = event.message.partition("ApplicationRejected: ")
         application.rejection, application.failure = reason, event.message.partition("reason: ")[2]
-        enter(ledgers, application, "Rejected" if rejected else "Failed", at)
+        enter(ledgers, application, Core.REJECTED if rejected else Core.FAILED, at)
     elif event.meaning == "gang-reserving":
         application.gang_at = application.gang_at or at
     elif event.meaning in ("gang-complete", "gang-given-up"):
@@ -125,7 +126,7 @@ def _ask(ledgers: Ledgers, pod: Pod, at: Mark) -> None:
         ledgers.set_phase(pod, "pending")
         pod.asked_at = pod.phase_at = at
     if (application := ledgers.state.application_of(pod)) and application.state is None:
-        enter(ledgers, application, "Accepted", at)
+        enter(ledgers, application, Core.ACCEPTED, at)
 
 
 def _place(ledgers: Ledgers, pod: Pod, node: str | None, at: Mark) -> None:
@@ -133,8 +134,8 @@ def _place(ledgers: Ledgers, pod: Pod, node: str | None, at: Mark) -> None:
     ledgers.allocate(pod, node)
     pod.placed_at = pod.bound_at = pod.phase_at = first
     application = ledgers.state.application_of(pod)
-    if application and application.state in (None, "Accepted") and not pod.placeholder:
-        enter(ledgers, application, "Running", first)
+    if application and application.state in (None, Core.ACCEPTED) and not pod.placeholder:
+        enter(ledgers, application, Core.RUNNING, first)
 
 
 def _fail(ledgers: Ledgers, pod: Pod, reason: str, at: Mark) -> None:

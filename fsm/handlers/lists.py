@@ -13,6 +13,7 @@ from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import set_task
 from ykreplay.fsm.state import Mark, Pod, State
+from ykreplay.fsm.tables import Task
 
 _NOT_CACHED = ("complete", "tolerations", "claims", "pod_rules", "deleted", "resource", "other_sizes", "controller")
 _FILTERED_SHARE = 0.2  # a list that lacks more of the pods that are known was made with a selector
@@ -62,7 +63,7 @@ def see_cache(ledgers: Ledgers, infos: list[PodInfo], whole: bool) -> None:
         if (pod := _see(ledgers, info, at, may_add=whole)) and info.live:
             alive.add(pod.uid)
             pod.missing_at = pod.missing_at if pod.missing_by_list else None
-            if info.phase == "Running" and pod.phase == "allocated" and pod.task in ("Scheduling", "Allocated"):
+            if info.phase == "Running" and pod.phase == "allocated" and pod.task in (Task.SCHEDULING, Task.ALLOCATED):
                 _bound_unlogged(ledgers, pod)
     for pod in state.pods.values() if whole else ():
         if (
@@ -77,7 +78,7 @@ def _bound_unlogged(ledgers: Ledgers, pod: Pod) -> None:
     state = ledgers.state
     if not state.moved_near(ledgers.now.time, pod.changed.time) and not pod.recovered:
         note_loss(state.completeness, pod.changed.seq, ledgers.now.seq)
-        set_task(ledgers, pod, "Bound")
+        set_task(ledgers, pod, Task.BOUND)
         pod.corrected_at = ledgers.now
 
 

@@ -6,14 +6,15 @@ from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import imply_shim_move, move_shim_application, move_task, set_task
-from ykreplay.fsm.state import FAILED_TASK, Application, Pod
+from ykreplay.fsm.state import Application, Pod
+from ykreplay.fsm.tables import Shim, Task
 
 
 @applies(e.ApplicationAdded)
 def application_added(ledgers: Ledgers, event: e.ApplicationAdded) -> None:
     if event.application:
         application = ledgers.application(event.application)
-        application.shim_state, application.shim_at, application.shim_inferred = "New", ledgers.now, False
+        application.shim_state, application.shim_at, application.shim_inferred = Shim.NEW, ledgers.now, False
         application.submitted_at, application.failure = None, ""
         application.recovering = ledgers.state.recovering
         application.gang_at = application.gang_over_at = None
@@ -49,7 +50,7 @@ def pod_added(ledgers: Ledgers, event: e.PodAdded) -> None:
     # This line is written after the task exists, so the task's first moves can precede it.
     if pod.task is None or pod.dropped:
         pod.task, pod.task_at, pod.dropped = event.state, ledgers.now, False
-        pod.ended_at = ledgers.now if event.state == "Completed" else None
+        pod.ended_at = ledgers.now if event.state == Task.COMPLETED else None
     pod.added_at = ledgers.now
     pod.lines |= line.ADDED | (line.ENDED if pod.ended_at else 0)
     pod.name = pod.name or event.alias
@@ -82,7 +83,7 @@ def _submitting(ledgers: Ledgers, pod: Pod) -> None:
         _reserving(ledgers, application)
     else:
         # A real pod is submitted only once its application runs, and so when any placeholders are bound.
-        if application.shim_state in ("Submitted", "Accepted", "Reserving"):
+        if application.shim_state in (Shim.SUBMITTED, Shim.ACCEPTED, Shim.RESERVING):
             imply_shim_move(ledgers, application, "RunApplication")
         over = application.gang_over_at
         if application.gang_at and over and pod.later_than_added(over) is over:
@@ -92,7 +93,7 @@ def _submitting(ledgers: Ledgers, pod: Pod) -> None:
 def _scheduling(ledgers: Ledgers, pod: Pod) -> None:
     # The core can recover a pod, which silently makes it Bound, before the shim logs that it asked.
     if pod.recovered_at:
-        set_task(ledgers, pod, "Bound")
+        set_task(ledgers, pod, Task.BOUND)
 
 
 def _told(ledgers: Ledgers, pod: Pod) -> None:
@@ -117,9 +118,13 @@ def _failed(ledgers: Ledgers, pod: Pod) -> None:
     pod.lines |= line.ENDED
 
 
-_ON_ENTERING = dict.fromkeys(FAILED_TASK, _failed) | {
-    "Pending": _submitting, "Scheduling": _scheduling, "Allocated": _told, "Bound": _bound, "Completed": _completed,
-}  # fmt: skip
+_ON_ENTERING = dict.fromkeys(Task.failed, _failed) | {
+    Task.PENDING: _submitting,
+    Task.SCHEDULING: _scheduling,
+    Task.ALLOCATED: _told,
+    Task.BOUND: _bound,
+    Task.COMPLETED: _completed,
+}
 
 
 @applies(e.PodEnded)
@@ -137,13 +142,13 @@ def task_failed(ledgers: Ledgers, event: e.TaskFailed | e.BindFailed | e.AskReje
         pod.failed_at, pod.failure = None, ""
     elif pod is not None and pod.failed_at is None:
         pod.failed_at, pod.failure = ledgers.now, event.reason
-        pod.bind_failed = type(event) is e.BindFailed or pod.task == "Allocated"
+        pod.bind_failed = type(event) is e.BindFailed or pod.task == Task.ALLOCATED
 
 
 def _binding(ledgers: Ledgers, name: str | None) -> Pod | None:
     """The line that gives the API server's answer has only the pod's name."""
     newest_first = reversed(ledgers.state.pods.values())
-    return next((pod for pod in newest_first if pod.task == "Allocated" and name and pod.name == name), None)
+    return next((pod for pod in newest_first if pod.task == Task.ALLOCATED and name and pod.name == name), None)
 
 
 @applies(e.PodFailed)
@@ -174,7 +179,7 @@ def placeholder_created(ledgers: Ledgers, event: e.PlaceholderCreated) -> None:
 
 
 def _reserving(ledgers: Ledgers, application: Application) -> None:
-    if application.shim_state in ("Submitted", "Accepted"):
+    if application.shim_state in (Shim.SUBMITTED, Shim.ACCEPTED):
         imply_shim_move(ledgers, application, "TryReserve")
 
 

@@ -7,6 +7,7 @@ from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode
 from ykreplay.eventstore.model.resources import Resource, format_resource, minus, total, without_zeros
 from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import NEVER, Mark, within
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.evidence import Evidence, Story
 from ykreplay.replay.diagnosis.findings import cite
 
@@ -80,7 +81,7 @@ def audit(dump: DumpTaken) -> Iterator[Discrepancy]:
 
 
 def _discrepancies(dump: DumpTaken) -> Iterator[Discrepancy]:
-    applications = [application for application in dump.applications or [] if not application.ended]
+    applications = [application for application in dump.applications or [] if application.state not in Core.ended]
     for node in dump.nodes or []:
         yield from _negative(node.name, "allocated", node.allocated)
     for queue in dump.queues or []:
@@ -185,6 +186,7 @@ def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) ->
 
 
 def _running(queue: DumpedQueue, applications: list[DumpedApplication]) -> Iterator[Discrepancy]:
-    running = sum(application.state in ("Starting", "Running") for application in applications)
+    """A state that the table does not know may count as running."""
+    running = sum(found.state in Core.running or found.state not in Core.table.properties for found in applications)
     if queue.running is not None and queue.running > running:
         yield Discrepancy("running-count", NEVER, queue.path, counts=(queue.running, running))

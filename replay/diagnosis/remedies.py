@@ -3,7 +3,12 @@
 import shlex
 from collections.abc import Iterator
 
-from ykreplay.eventstore.model.releases import NODES_REFUSE_RECOVERED_PODS, RECOVERY_BEFORE_SCHEDULING, Span
+from ykreplay.eventstore.model.releases import (
+    HALF_PLACED_GANG_CRASHES_RECOVERY,
+    NODES_REFUSE_RECOVERED_PODS,
+    RECOVERY_BEFORE_SCHEDULING,
+    RECOVERY_CAN_REJECT,
+)
 from ykreplay.fsm.state import Application, Pod, State
 from ykreplay.replay.diagnosis.findings import Finding, Remedy
 from ykreplay.replay.diagnosis.wording import enumerate_some
@@ -12,8 +17,6 @@ from ykreplay.replay.scheduling.survey import Survey
 _RESTART = "kubectl --namespace=yunikorn rollout restart deployment/yunikorn-scheduler"
 _MAX_NAMED = 20
 _MAX_EXAMINED = 2000
-_HALF_PLACED_GANG_CRASHES = Span(until="1.5.0")
-_RECOVERY_CAN_REJECT = Span("1.5.0", "1.5.2")
 
 
 def prescribe(finding: Finding, leader: Finding, state: State) -> Remedy:
@@ -60,7 +63,9 @@ def _restart_hazards(state: State) -> Iterator[str]:
         for name, found in state.applications.items()
         if found.alive
     }
-    if state.may_be(_HALF_PLACED_GANG_CRASHES) and (gangs := [name for name in live if _is_half_placed(live[name])]):
+    if state.may_be(HALF_PLACED_GANG_CRASHES_RECOVERY) and (
+        gangs := [name for name in live if _is_half_placed(live[name])]
+    ):
         yield f"Up to 1.5.0 a half-placed gang can crash every start: first delete the pods of {enumerate_some(gangs)}."
     if not state.must_be(RECOVERY_BEFORE_SCHEDULING):
         if gangs := [name for name in live if _may_be_failed(state.applications[name], live[name])]:
@@ -68,7 +73,7 @@ def _restart_hazards(state: State) -> Iterator[str]:
         if queues := _contended_queues(state, [pod for pods in live.values() for pod in pods]):
             yield f"A start can place new pods before it counts running ones, and overfill {enumerate_some(queues)}."
     draining = {path for path, queue in state.queues.items() if queue.status == "Draining"}
-    if state.may_be(_RECOVERY_CAN_REJECT) and (lost := [n for n in live if state.applications[n].queue in draining]):
+    if state.may_be(RECOVERY_CAN_REJECT) and (lost := [n for n in live if state.applications[n].queue in draining]):
         yield f"1.5 fails the running pods of a queue that is no longer configured: those of {enumerate_some(lost)}."
     if state.may_be(NODES_REFUSE_RECOVERED_PODS) and (nodes := _shrunk_nodes(state)):
         yield f"Up to 1.5.2 a running pod that no longer fits leaks quota: first make room on {enumerate_some(nodes)}."

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ykreplay.eventstore.model import events as e
 from ykreplay.fsm import view
 from ykreplay.fsm.state import State, lineage
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.history.cursor import Cursor
 
 # These can change anything.
@@ -58,7 +59,7 @@ def step_at(cursor: Cursor, event: e.Event) -> Step:
 
 def is_forgetting(before: Any, after: Any) -> bool:
     state = before.get("state") if isinstance(before, dict) else before
-    return after is None and state in ("Completed", "Failed", "Rejected", "Expired")
+    return after is None and state in Core.ended
 
 
 def changes_between(before: Sections, after: Sections) -> list[Change]:

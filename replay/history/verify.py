@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from ykreplay.eventstore.model.events import DumpTaken
 from ykreplay.fsm.handlers import dumps, runs
-from ykreplay.fsm.state import ENDED_APPLICATION, State
+from ykreplay.fsm.state import State
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.steps import Change, Sections, sections
 
@@ -35,7 +36,7 @@ def compare_dumps(cursor: Cursor) -> list[Comparison]:
 
 
 def dumped_sections(dump: DumpTaken) -> Sections:
-    live = [application for application in dump.applications or [] if not application.ended]
+    live = [application for application in dump.applications or [] if application.state not in Core.ended]
 
     def claims(field: str, *extra: str) -> dict[str, Any]:
         facts = ("resource", "placeholder", *extra)
@@ -73,7 +74,7 @@ def _compare(state: State, dump: DumpTaken) -> Comparison:
                 Change((section, key, f), value, facts[f]) for f, value in known.items() if value != facts[f]
             ]
         for key, mine in folded[section].items():
-            if key not in entries and section != "queues" and mine.get("state") not in ENDED_APPLICATION:
+            if key not in entries and section != "queues" and mine.get("state") not in Core.ended:
                 compared += 1
                 differences.append(Change((section, key), mine, None))
     still = tuple(

@@ -10,6 +10,7 @@ from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode
 from ykreplay.eventstore.model.resources import Resource, format_resource
 from ykreplay.eventstore.model.shortages import readable, usage
 from ykreplay.fsm.state import Pod, State
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.history.navigator import Navigator
@@ -154,7 +155,7 @@ def _pieces(incident: Navigator, fragments: list[e.DumpTaken], kind: str) -> Ite
     """The busiest first."""
     pieces = [(piece, fragment) for fragment in fragments for piece in getattr(fragment, kind) or []]
     for piece, fragment in sorted(pieces, key=lambda pair: not getattr(pair[0], "pending", None)):
-        rejected = isinstance(piece, DumpedApplication) and piece.ended
+        rejected = isinstance(piece, DumpedApplication) and piece.state in Core.ended
         yield Shown(_piece_in_words(piece, fragment.books_unread), incident.source(fragment), rejected)
 
 

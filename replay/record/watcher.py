@@ -9,6 +9,7 @@ from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
 from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
+from ykreplay.fsm.tables import Task
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Finding
@@ -152,7 +153,7 @@ class Watcher:
         """The longest in each queue, of the live pods that the core has yet to place or the shim holds back."""
         state, longest = self._checker.fold.state, dict[str, float]()
         for pod in state.pods.values():
-            waits = pod.phase == "pending" or (pod.phase is None and pod.task in ("New", "Pending", "Scheduling"))
+            waits = pod.phase == "pending" or (pod.phase is None and pod.task in Task.waiting)
             if waits and not pod.gone and not pod.placeholder and (since := pod.added_at or pod.asked_at):
                 queue, seconds = state.queue_of(pod) or "", (state.clock - (since.time or state.clock)) / SECOND
                 longest[queue] = max(longest.get(queue, 0), seconds)

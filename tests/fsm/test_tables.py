@@ -53,10 +53,28 @@ def test_the_one_path_between_two_seen_states_is_inferred(release, reached):
 
 def test_between_two_paths_the_table_does_not_choose():
     edges = [Edge("left", "New", "L"), Edge("right", "New", "R"), Edge("join", "L R", "J"), Edge("end", "J", "Done")]
-    assert Lifecycle("fork", edges).route((), "New", "J", "end", "Done") == (
+    assert Lifecycle("fork", ["New", "L", "R", "J", "Done"], edges).route((), "New", "J", "end", "Done") == (
         ("New", "J", None, "missing"),
         ("J", "Done", "end", "seen"),
     )
+
+
+def test_an_edge_cannot_name_a_state_that_its_table_lacks():
+    with pytest.raises(ValueError, match="Reviving"):
+        Lifecycle("core", ["New"], [Edge("revive", "New", "Reviving")])
+
+
+def test_a_new_state_with_no_property_is_never_blamed(monkeypatch):
+    core = MACHINES[e.ApplicationMoved]
+    edges = [*core.edges, Edge("reviveApplication", "Accepted", "Reviving")]
+    monkeypatch.setitem(MACHINES, e.ApplicationMoved, Lifecycle(core.name, [*core.states, "Reviving"], edges))
+    s = Scenario()
+    s.application()
+    s.move("app", "Accepted", "Reviving")
+    s.wait(600)
+    s.dump().queues[-1].running = 1
+    assert s.state().applications["app"].state == "Reviving"
+    assert s.verdicts() == []
 
 
 def test_an_inferred_step_has_the_effects_of_a_logged_one():
@@ -70,7 +88,7 @@ def test_an_inferred_step_has_the_effects_of_a_logged_one():
 def without(monkeypatch, kind, trigger, source):
     machine = MACHINES[kind]
     edges = [edge for edge in machine.edges if not (edge.trigger == trigger and source in edge.sources.split())]
-    monkeypatch.setitem(MACHINES, kind, Lifecycle(machine.name, edges))
+    monkeypatch.setitem(MACHINES, kind, Lifecycle(machine.name, machine.states, edges))
 
 
 @pytest.mark.parametrize(

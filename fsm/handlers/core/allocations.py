@@ -8,6 +8,7 @@ from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers, size_of
 from ykreplay.fsm.moves import set_task
 from ykreplay.fsm.state import Application, Mark, Overtaking, Pod, latest
+from ykreplay.fsm.tables import Core, Task
 
 
 @applies(e.Allocated)
@@ -21,7 +22,7 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
     pod = ledgers.pod(event.pod, event.application)
     ledgers.name_allocation(pod, event.alias)
     pod.lines |= line.ALLOCATED
-    if (application := ledgers.state.application_of(pod)) and application.state == "New":
+    if (application := ledgers.state.application_of(pod)) and application.state == Core.NEW:
         _lose_state(ledgers, application)
     # This line is written outside the application's lock, so the release can come first.
     if not pod.released:
@@ -90,8 +91,8 @@ def allocation_recovered(ledgers: Ledgers, event: e.AllocationRecovered) -> None
         ledgers.set_size(pod, earlier.resource if pod.resource is None else None)
     pod.placeholder, pod.recovered_at = event.placeholder, ledgers.now
     pod.lines |= line.RECOVERED
-    if pod.task == "Scheduling":
-        set_task(ledgers, pod, "Bound")
+    if pod.task == Task.SCHEDULING:
+        set_task(ledgers, pod, Task.BOUND)
     refused = pod.on_node is None and _node_refuses(ledgers, pod)
     ledgers.allocate(pod, pod.node)
     pod.placed_at = pod.bound_at = Mark(event.seq, 0)
@@ -154,5 +155,5 @@ def allocation_rolled_back(ledgers: Ledgers, event: e.AllocationRolledBack) -> N
     if event.pod and not (pod := ledgers.pod(event.pod, event.application)).ended_at:
         ledgers.release(pod)
         ledgers.set_phase(pod, "pending")
-        set_task(ledgers, pod, "Scheduling")
+        set_task(ledgers, pod, Task.SCHEDULING)
         pod.released, pod.failed_at, pod.failure, pod.node, pod.lines = False, None, "", None, 0

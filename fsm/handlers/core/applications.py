@@ -5,7 +5,8 @@ from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter, imply_shim_move, move_application
-from ykreplay.fsm.state import ENDED_APPLICATION, Application, Mark
+from ykreplay.fsm.state import Application, Mark
+from ykreplay.fsm.tables import Core, Shim
 
 
 @applies(e.ApplicationPlaced)
@@ -15,7 +16,7 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
     application = ledgers.application(event.application)
     if not application.alive or application.state is None:
         ledgers.hand_out_application(application)
-        enter(ledgers, application, "New", ledgers.now)
+        enter(ledgers, application, Core.NEW, ledgers.now)
         application.held_by, application.timed_out_at, application.too_small_at = {}, None, None
         application.admitted = False
     application.in_core, application.whole, application.placed_at = True, True, ledgers.now
@@ -28,11 +29,11 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
 def application_moved(ledgers: Ledgers, event: e.ApplicationMoved) -> None:
     if event.application:
         application = ledgers.application(event.application)
-        first_seen = application.state is None and event.from_state not in (None, "New", *ENDED_APPLICATION)
-        if application.submitted_at and (first_seen or (event.from_state, event.to_state) == ("New", "Accepted")):
+        first_seen = application.state is None and event.from_state not in (None, Core.NEW, *Core.ended)
+        if application.submitted_at and (first_seen or (event.from_state, event.to_state) == (Core.NEW, Core.ACCEPTED)):
             _expect_placing(ledgers, application, application.submitted_at)
         move_application(ledgers, application, event)
-        application.in_core = application.in_core or event.to_state not in ENDED_APPLICATION
+        application.in_core = application.in_core or event.to_state not in Core.ended
 
 
 def _expect_placing(ledgers: Ledgers, application: Application, submitted: Mark) -> None:
@@ -49,7 +50,7 @@ def application_rejected(ledgers: Ledgers, event: e.ApplicationRejected) -> None
         application = ledgers.application(event.application)
         application.rejection, application.placed_at = event.reason, ledgers.now
         if not application.alive:
-            move_application(ledgers, application, e.ApplicationMoved(to_state="Rejected"))
+            move_application(ledgers, application, e.ApplicationMoved(to_state=Core.REJECTED))
 
 
 @applies(e.ApplicationHeld)
@@ -86,5 +87,5 @@ def placeholders_timed_out(ledgers: Ledgers, event: e.PlaceholdersTimedOut) -> N
     if event.application:
         application = ledgers.application(event.application)
         application.timed_out_at = ledgers.now
-        if event.style == "Soft" and application.shim_state == "Reserving":
+        if event.style == "Soft" and application.shim_state == Shim.RESERVING:
             imply_shim_move(ledgers, application, "ResumingApplication")

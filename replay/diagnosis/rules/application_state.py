@@ -1,6 +1,6 @@
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.model.times import MINUTE, SECOND
 from ykreplay.fsm.state import Application, Mark, Pod, latest
+from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
 from ykreplay.replay.diagnosis.evidence import (
     STATED,
@@ -16,8 +16,6 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
 
-# States that the core's own timer ends.
-_TIMERS = {"Completing": 30 * SECOND, "Starting": 5 * MINUTE}
 _MAX_CITED = 5
 
 
@@ -64,7 +62,7 @@ class Misfit(Evidence):
         became += cite(self.first, "the last thing happens to it, and it does not move on") * (
             self.first != self.entered
         )
-        why = "its timer has run out" if self.state in _TIMERS else "it holds nothing"
+        why = "its timer has run out" if self.state in Core.table.timers else "it holds nothing"
         return Story(f"{name} stays {self.state}, although {why}", became)
 
 
@@ -87,12 +85,12 @@ class ApplicationState(Rule):
     def after(self, event: e.ApplicationRejected | e.ApplicationMoved | e.PodFailed) -> None:
         if isinstance(event, e.PodFailed):
             self._failed(Mark(event.seq, event.time))
-        elif isinstance(event, e.ApplicationMoved) and event.to_state not in ("Completed", "Rejected"):
+        elif isinstance(event, e.ApplicationMoved) and event.to_state not in (Core.COMPLETED, Core.REJECTED):
             return
         elif application := self.state.applications.get(event.application or ""):
-            if application.state == "Rejected":
+            if application.state == Core.REJECTED:
                 self._rejected(application)
-            elif application.state == "Completed" and self.state.shim_visible:
+            elif application.state == Core.COMPLETED and self.state.shim_visible:
                 self._completed(application, Mark(event.seq, event.time))
 
     def _completed(self, application: Application, now: Mark) -> None:
@@ -106,7 +104,7 @@ class ApplicationState(Rule):
         return [
             Pod(pod.uid, name=pod.name, phase="allocated", phase_at=earlier.at if earlier else pod.task_at)
             for pod in self.state.pods_of(application)
-            if ((earlier := remembered.get(pod.uid)) or pod.task == "Bound") and not pod.gone
+            if ((earlier := remembered.get(pod.uid)) or pod.task == Task.BOUND) and not pod.gone
         ]
 
     def _rejected(self, application: Application) -> None:
@@ -121,11 +119,11 @@ class ApplicationState(Rule):
         state = self.state
         for application in state.applications.values() if state.remembered else ():
             if (
-                application.shim_state == "Failing"
+                application.shim_state == Shim.FAILING
                 and application.timed_out_at
                 and not self.context.known(self.name, application.id)
             ):
-                unsubmitted = {pod.uid for pod in state.pods_of(application) if pod.task == "New"}
+                unsubmitted = {pod.uid for pod in state.pods_of(application) if pod.task == Task.NEW}
                 ran = [pod for pod in self._ran_before(application) if pod.uid in unsubmitted]
                 if running := [pod for pod in ran if not pod.short.startswith("tg-")]:
                     self._report(application, "failed-on-restart", now, running, suspected())
@@ -136,27 +134,27 @@ class ApplicationState(Rule):
             return
         if application.timed_out_at and self._outlive_timeout(application, application.timed_out_at):
             return
-        if state == "Running" and any(pod.phase for pod in self.state.pods_of(application)):
+        if state == Core.RUNNING and any(pod.phase for pod in self.state.pods_of(application)):
             return
         held = [pod for pod in self.state.pods_of(application) if pod.phase]
-        if state in ("Completing", "New") and (busy := self._real(application, "allocated", "pending")):
+        if state in Core.empty and (busy := self._real(application, "allocated", "pending")):
             since = latest(entered, *(pod.phase_at for pod in busy))
             if self._stood(application, since, GRACE):
                 self._stuck(application, "holds-pods", since, busy)
-        elif state in _TIMERS and not any(map(self._may_be_going, held)) and (held or state == "Completing"):
-            since = latest(entered, application.changed if state == "Completing" else None)
-            if self._stood(application, since, _TIMERS[state] + PATIENCE):
+        elif state in Core.table.timers and not any(map(self._may_be_going, held)) and (held or state in Core.empty):
+            since = latest(entered, application.changed if state in Core.empty else None)
+            if self._stood(application, since, Core.table.timers[state] + PATIENCE):
                 self._stuck(application, f"lingers-{state}".lower(), entered, [])
-        elif not held and application.whole and not self._expects_ask(application):
+        elif state in Core.never_idle and not held and application.whole and not self._expects_ask(application):
             since = latest(entered, application.changed)
             if self._stood(application, since, PATIENCE):
                 self._stuck(application, self._lingering(application), since, [])
 
     def _lingering(self, application: Application) -> str:
         ended = latest(*(pod.ended_at for pod in self.state.pods_of(application)))
-        if application.state == "New" and application.placed_at and ended.seq > application.placed_at.seq:
+        if application.state == Core.NEW and application.placed_at and ended.seq > application.placed_at.seq:
             return "lingers-new-after-acceptance"
-        if application.state == "Accepted" and application.timed_out_at:
+        if application.state == Core.ACCEPTED and application.timed_out_at:
             return "lingers-resumed"
         return f"lingers-{application.state}".lower()
 
@@ -179,7 +177,7 @@ class ApplicationState(Rule):
 
     def _expects_ask(self, application: Application) -> bool:
         live = any(not pod.gone and (pod.task or pod.info) for pod in self.state.pods_of(application))
-        return live and application.state in ("New", "Accepted")
+        return live and application.state in Core.unstarted
 
     def _stood(self, application: Application, since: Mark, limit: int) -> bool:
         return latest(application.state_at).seq >= self.state.known_since.seq and self.overdue(since, limit)
@@ -187,7 +185,7 @@ class ApplicationState(Rule):
     def _stuck(self, application: Application, pattern: str, first: Mark, pods: list[Pod]) -> None:
         state = self.state
         knows_pods = state.shim_visible and (application.shim_at is not None or state.dump_at is not None)
-        if application.state in ("New", "Accepted") and not pods and not knows_pods:
+        if application.state in Core.unstarted and not pods and not knows_pods:
             basis = suspected(Fact.SHIM_STEPS, Fact.POD_EXISTS)
         elif state.dump_at and latest(application.state_at).seq == state.dump_at.seq:
             basis = self.as_dump_shows()

@@ -10,6 +10,7 @@ from ykreplay.fsm.state import (
     lineage,
     within,
 )
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.context import PATIENCE
 from ykreplay.replay.diagnosis.evidence import Evidence, Story, as_it_is_now, full_names, silence, suspected
 from ykreplay.replay.diagnosis.facts import Fact
@@ -105,7 +106,7 @@ class GangDeadlock(Rule):
         return self.overdue(Mark(self.state.seq, gang.moved.time), PATIENCE)
 
     def _partly_placed(self, application: Application) -> _Gang | None:
-        if application.state != "Accepted" or not application.alive or not application.whole:
+        if application.state != Core.ACCEPTED or not application.alive or not application.whole:
             return None
         placeholders = [pod for pod in self.state.pods_of(application) if pod.placeholder and not pod.gone]
         placed = [pod for pod in placeholders if pod.phase == "allocated" and not pod.release_asked_at]

@@ -2,6 +2,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource, format_resource
 from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import Mark, Node, Pod, latest, within
+from ykreplay.fsm.tables import Core, Task
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.diagnosis.dump_audit import Discrepancy, audit
 from ykreplay.replay.diagnosis.evidence import (
@@ -133,7 +134,7 @@ class LedgerMismatch(Rule):
     def check_pod(self, pod: Pod) -> None:
         state = self.state
         if pod.phase == "pending":
-            since = pod.on_node_at if pod.on_node else pod.task_at if pod.task in ("Allocated", "Bound") else None
+            since = pod.on_node_at if pod.on_node else pod.task_at if pod.task in Task.placed else None
             if since and self.overdue(latest(since, pod.phase_at)):
                 self.report(StrayCharge("placed-and-pending", since, pod), silence(since, e.Allocated))
         elif pod.recovered_at and pod.in_queue and pod.on_node is None and pod.node in state.nodes:
@@ -153,7 +154,7 @@ class LedgerMismatch(Rule):
         )
         if not self.overdue(since) or since.seq == latest(self.state.dump_at).seq:
             return
-        if application and application.state == "Failed" and application.state_at and not pod.in_queue:
+        if application and application.state == Core.FAILED and application.state_at and not pod.in_queue:
             charge = StrayCharge("failed-with-allocations", application.state_at, pod, application.state_at)
         else:
             charge = StrayCharge("charge-outlives-allocation", since, pod)

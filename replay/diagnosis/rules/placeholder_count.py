@@ -2,6 +2,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import Claim, DumpedApplication, GroupCounters
 from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import Mark, Pod, latest
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.evidence import STATED, Evidence, Story, as_it_is_now, suspected
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
@@ -53,7 +54,7 @@ class PlaceholderCount(Rule):
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         for dumped in dump.applications or [] if is_whole(dump) else ():
-            if not dumped.ended:
+            if dumped.state not in Core.ended:
                 self._check(dump, dumped)
 
     def _check(self, dump: e.DumpTaken, dumped: DumpedApplication) -> None:
@@ -90,7 +91,7 @@ class PlaceholderCount(Rule):
     ) -> None:
         left, known = _left(counters), self.state.applications.get(dumped.id)
         # Up to 1.6 the timer counts placeholders as timed out while they are still being deleted.
-        if left == len(live) or (left < len(live) and counters.timed_out) or dumped.state in ("Failing", "Resuming"):
+        if left == len(live) or (left < len(live) and counters.timed_out) or dumped.state in Core.gang_given_up:
             return
         waiting = [ask.uid for ask in dumped.asks if not ask.placeholder and ask.group == counters.group]
         if left > len(live) and not waiting:

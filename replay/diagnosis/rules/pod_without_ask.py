@@ -5,13 +5,12 @@ from ykreplay.eventstore.model.observations import (
     PodInfo,
 )
 from ykreplay.fsm.state import (
-    ENDED_APPLICATION,
-    FAILED_TASK,
     Application,
     Mark,
     Pod,
     latest,
 )
+from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
 from ykreplay.replay.diagnosis.evidence import (
     SNAPSHOT,
@@ -26,8 +25,6 @@ from ykreplay.replay.diagnosis.evidence import (
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
-
-_SHIM_GAVE_UP = frozenset({"Failing", "Failed", "Rejected", "Completed", "Killing", "Killed"})
 
 
 class ForgottenPod(PodEvidence):
@@ -122,13 +119,13 @@ class PodWithoutAsk(Rule):
             return
         if pod.phase == "replacing":
             self._replacing(pod)
-        elif pod.failed_at is not None and (pod.dropped or pod.task in FAILED_TASK):
+        elif pod.failed_at is not None and (pod.dropped or pod.task in Task.failed):
             self._given_up(pod, pod.failed_at)
         elif pod.phase is not None or pod.termination == "NODE_REMOVED":
             return
-        elif pod.task == "New" and pod.task_at and (application := self.state.application_of(pod)):
+        elif pod.task == Task.NEW and pod.task_at and (application := self.state.application_of(pod)):
             self._never_submitted(pod, pod.task_at, application)
-        elif pod.task in ("Scheduling", "Allocated", "Bound"):
+        elif pod.task in Task.sent:
             self._dropped_by_core(pod)
         elif pod.task is None and pod.info and pod.seen_at:
             self._only_in_kubernetes(pod, pod.info, pod.seen_at)
@@ -167,24 +164,24 @@ class PodWithoutAsk(Rule):
 
     def _never_submitted(self, pod: Pod, added: Mark, application: Application) -> None:
         shim, moved = application.shim_state, application.shim_at
-        core_ended = application.state in ENDED_APPLICATION and shim != "Submitted"
-        if shim == "Running" and pod.placeholder:
+        core_ended = application.state in Core.ended and shim != Shim.SUBMITTED
+        if shim == Shim.RUNNING and pod.placeholder:
             if self.overdue(latest(added, moved), PATIENCE):
                 self._report(pod, "placeholder-stranded", latest(added, moved), suspected())
-        elif shim in _SHIM_GAVE_UP or (
-            core_ended and (shim != "Running" or added.seq > latest(application.state_at).seq)
+        elif shim in Shim.given_up or (
+            core_ended and (shim != Shim.RUNNING or added.seq > latest(application.state_at).seq)
         ):
-            ended = moved if shim in _SHIM_GAVE_UP else application.state_at
+            ended = moved if shim in Shim.given_up else application.state_at
             # Pods that were there when it failed are failed with it, which takes the API server a while.
             if ended and self.overdue(since := latest(added, ended), GRACE if added.seq > ended.seq else PATIENCE):
                 self._report(pod, "joined-ended-application", since, silence(since))
-        elif shim in (None, "Submitted", "Recovering") or not self.overdue(since := latest(added, moved), PATIENCE):
+        elif shim in (None, *Shim.awaiting_core) or not self.overdue(since := latest(added, moved), PATIENCE):
             return
-        elif shim in ("Reserving", "Resuming") and not pod.placeholder:
+        elif shim in Shim.awaiting_gang and not pod.placeholder:
             self._waiting_for_gang(pod, added, application)
-        elif shim != "Running":
+        elif shim in Shim.passing or shim in Shim.awaiting_gang:
             self._report(pod, "application-stalled", since, silence(since, dump_tells=False))
-        else:
+        elif shim == Shim.RUNNING:
             self._unless_volumes(pod, added)
 
     def _unless_volumes(self, pod: Pod, added: Mark) -> None:
@@ -195,10 +192,10 @@ class PodWithoutAsk(Rule):
 
     def _waiting_for_gang(self, pod: Pod, added: Mark, application: Application) -> None:
         placeholders = [other for other in self.state.pods_of(application) if other.placeholder and not other.gone]
-        busy = any(other.task != "Bound" or other.release_asked_at for other in placeholders)
+        busy = any(other.task != Task.BOUND or other.release_asked_at for other in placeholders)
         if busy or not application.whole or not self.overdue(application.changed, PATIENCE):
             self.context.recheck(self.state.clock + PATIENCE)
-        elif placeholders and application.state != "Accepted":
+        elif placeholders and application.state != Core.ACCEPTED:
             self._unless_volumes(pod, added)
         else:
             self._report(pod, "gang-stalled", latest(added, application.shim_at), silence(added, dump_tells=False))
@@ -208,9 +205,9 @@ class PodWithoutAsk(Rule):
         if (pod.placeholder and application and application.timed_out_at) or (pod.node and pod.node not in state.nodes):
             return
         if pod.phase_at is not None and self.shim_overdue(since := latest(pod.phase_at, pod.task_at)):
-            what = "ask" if pod.task == "Scheduling" else "allocation"
+            what = "ask" if pod.task == Task.SCHEDULING else "allocation"
             self._report(pod, f"{what}-dropped", pod.phase_at, silence(since))
-        elif pod.phase_at is None and pod.task == "Bound" and pod.task_at and self._recovery_is_over(pod):
+        elif pod.phase_at is None and pod.task == Task.BOUND and pod.task_at and self._recovery_is_over(pod):
             self._report(pod, "not-recovered", pod.task_at, silence(pod.task_at, e.Allocated, e.AllocationRecovered))
 
     def _recovery_is_over(self, pod: Pod) -> bool:

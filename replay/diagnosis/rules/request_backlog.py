@@ -1,6 +1,7 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import StackGroup
 from ykreplay.fsm.state import Application, Mark, Pod, latest
+from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.diagnosis.context import PATIENCE
 from ykreplay.replay.diagnosis.evidence import STATED, Evidence, PodEvidence, Story, full_names, silence, suspected
 from ykreplay.replay.diagnosis.facts import Fact
@@ -86,12 +87,15 @@ class RequestBacklog(Rule):
 
     def check_application(self, application: Application) -> None:
         submitted = application.submitted_at
-        if submitted is None or application.shim_state not in ("Submitted", "Recovering"):
+        if submitted is None or application.shim_state not in Shim.awaiting_core:
             return
         pods = list(self.state.pods_of(application))
         decided = application.placed_at if latest(application.placed_at).seq > submitted.seq else None
         # Only an application that the shim has seen accepted sends asks.
-        asked = application.state not in (None, "New", "Rejected") and latest(application.state_at).seq > submitted.seq
+        asked = (
+            application.state not in (None, Core.NEW, Core.REJECTED)
+            and latest(application.state_at).seq > submitted.seq
+        )
         if (
             not (asked or any(pod.asked_at for pod in pods))
             and self.overdue(submitted)
@@ -107,18 +111,18 @@ class RequestBacklog(Rule):
         moved, placed, preempted = pod.task_at, pod.phase_at, pod.preempted_at
         if pod.gone or moved is None or pod.failed_at:
             return
-        if pod.task == "Scheduling" and placed is None and self.overdue(moved):
+        if pod.task == Task.SCHEDULING and placed is None and self.overdue(moved):
             self.report(UnansweredPod("ask-unanswered", moved, pod), silence(moved, e.AskAdded, e.Allocated))
         elif (
-            pod.task == "Scheduling"
+            pod.task == Task.SCHEDULING
             and pod.phase == "allocated"
             and placed
             and self.shim_overdue(latest(placed, moved))
         ):
             self.report(UnansweredPod("answer-unheard", placed, pod), silence(placed, dump_tells=False))
-        elif pod.task == "Pending" and pod.phase is None and self.overdue(moved, PATIENCE):
+        elif pod.task == Task.PENDING and pod.phase is None and self.overdue(moved, PATIENCE):
             self.report(UnansweredPod("ask-unsent", moved, pod), silence(moved, e.AskAdded))
-        elif pod.task == "Allocated" and self.overdue(moved, PATIENCE):
+        elif pod.task == Task.ALLOCATED and self.overdue(moved, PATIENCE):
             self.report(UnansweredPod("bind-slow", moved, pod), suspected())
         elif preempted and not pod.release_asked_at and pod.phase == "allocated" and self.shim_overdue(preempted):
             basis = silence(preempted, e.ReleaseRequested, e.AllocationReleased, dump_tells=False)

@@ -10,6 +10,7 @@ from ykreplay.fsm.state import (
     latest,
     lineage,
 )
+from ykreplay.fsm.tables import Task
 from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
 from ykreplay.replay.diagnosis.evidence import (
     BY_DESIGN,
@@ -97,7 +98,7 @@ class StarvedAsk(Rule):
         asked, application = pod.asked_at, self.state.application_of(pod)
         if pod.phase != "pending" or pod.gone or asked is None or pod.refusal_cause == "pod-unknown":
             return
-        if pod.task in ("Allocated", "Bound") or pod.on_node:
+        if pod.task in Task.placed or pod.on_node:
             return
         queue = self.state.queue_of(pod) or ""
         if pod.refusal_cause == "no-victims" and self.overdue(asked):

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_digest
 
 from ykreplay.fsm.history import ApplicationHistory, PodHistory
 from ykreplay.fsm.state import Mark
+from ykreplay.fsm.tables import Core
 
 _POD_STEPS = ("added", "gang_since", "gang_until", "asked", "replacing", "placed", "bound", "ended", "released")
 
@@ -60,9 +61,7 @@ def of_applications(applications: Sequence[ApplicationHistory]) -> Columns:
 def _idle(application: ApplicationHistory) -> Mark | None:
     """From when it no longer counted as running."""
     stages = application.stages
-    last = max(
-        (index for index, stage in enumerate(stages) if stage.reason in ("Starting", "Running")), default=len(stages)
-    )
+    last = max((index for index, stage in enumerate(stages) if stage.reason in Core.running), default=len(stages))
     return stages[last + 1].at if last + 1 < len(stages) else application.ended
 
 

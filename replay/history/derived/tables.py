@@ -11,6 +11,7 @@ from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, in_slabs
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
 from ykreplay.fsm.state import Mark
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.derived.columns import by_field
 from ykreplay.replay.history.derived.histories import Histories
@@ -59,7 +60,7 @@ def _size(resource: dict[str, int] | None) -> tuple[int | None, int | None]:
 
 def _application(application: ApplicationHistory) -> Row:
     stages = application.stages
-    running = next((stage.at for stage in stages if stage.reason == "Running"), None)
+    running = next((stage.at for stage in stages if stage.reason == Core.RUNNING), None)
     marks = (stages[0].at, running, application.timed_out, application.ended)
     return (
         application.id,

@@ -6,6 +6,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.shortages import readable
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import Application, State
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, cite
 from ykreplay.replay.history.navigator import Navigator
@@ -22,7 +23,7 @@ def summary(incident: Navigator, state: State, name: str, past: list[e.Event]) -
     last = incident.cursor().seek(past[-1].seq) if gone else state
     application = last.applications.get(name) or Application(name)
     chain = cite(application.state_at, f"{name} becomes {application.state}")
-    if application.state == "Rejected":
+    if application.state == Core.REJECTED:
         reason = application.rejection or application.failure or "no reason is logged"
         return Answer("failed", f"{name} was rejected: {readable(reason)[:300]}", chain, subject=name)
     verb = "was" if gone and application.alive else "is"
@@ -31,9 +32,9 @@ def summary(incident: Navigator, state: State, name: str, past: list[e.Event]) -
     text += f" when run {last.run} ended" if last.run < state.run and application.alive else ""
     running = application.alive and not gone
     answer = Answer(
-        "running" if running else "failed" if application.state == "Failed" else "ended", text, chain, subject=name
+        "running" if running else "failed" if application.state == Core.FAILED else "ended", text, chain, subject=name
     )
-    if application.state == "Failed" and application.failure:
+    if application.state == Core.FAILED and application.failure:
         answer.text += f" ({readable(application.failure)[:300]})"
     if application.timed_out_at and application.gang_at:
         answer.text += ", after its gang timed out"

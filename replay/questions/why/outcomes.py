@@ -5,6 +5,7 @@ from ykreplay.eventstore.model.shortages import readable, usage
 from ykreplay.eventstore.model.times import SECOND, format_duration
 from ykreplay.fsm import history
 from ykreplay.fsm.state import Mark, Pod, State, latest
+from ykreplay.fsm.tables import Core, Task
 from ykreplay.replay.diagnosis.findings import cite
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.why import waits
@@ -28,7 +29,7 @@ def outcome(incident: Navigator, state: State, pod: Pod, present: State) -> Answ
     application = state.application_of(pod)
     if pod.preempted_at:
         return preempted(incident, pod)
-    if application and application.state == "Rejected":
+    if application and application.state == Core.REJECTED:
         reason = application.rejection or application.failure or "no reason is logged"
         chain = cite(application.state_at, f"the core rejects {application.id}")
         return Answer("failed", f"was failed, as its application was rejected: {readable(reason)[:300]}", chain)
@@ -50,7 +51,7 @@ def outcome(incident: Navigator, state: State, pod: Pod, present: State) -> Answ
     if present.run > state.run > 0:
         return _lost_in_restart(pod, present)
     if pod.phase == "allocated":
-        verb = "runs" if pod.task in ("Bound", None) else "is placed, but not yet bound,"
+        verb = "runs" if pod.task in (Task.BOUND, None) else "is placed, but not yet bound,"
         return _start_up(incident, state, pod, "running", verb)
     return None
 
@@ -98,7 +99,11 @@ def _ended(incident: Navigator, state: State, pod: Pod) -> Answer:
         return Answer("node-removed", f"lost its node {pod.node}", cite(pod.phase_at, "its node is removed"))
     if pod.termination == "PLACEHOLDER_REPLACED":
         return Answer("replaced", "was a placeholder, and was replaced", cite(pod.phase_at, "it is replaced"))
-    if application and application.timed_out_at and (pod.placeholder or application.state in ("Failing", "Failed")):
+    if (
+        application
+        and application.timed_out_at
+        and (pod.placeholder or application.state in (Core.FAILING, Core.FAILED))
+    ):
         chain = cite(application.timed_out_at, "the gang's timer runs out")
         return Answer("gang-timeout", "ended because its gang timed out", chain)
     if pod.placed_at:

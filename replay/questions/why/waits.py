@@ -6,6 +6,7 @@ from dataclasses import replace
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_duration
 from ykreplay.fsm.state import Application, Mark, Pod, State, latest
+from ykreplay.fsm.tables import Shim, Task
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, cite
 from ykreplay.replay.questions.why import hearsay
@@ -30,7 +31,7 @@ def wait(survey: Survey, pod: Pod) -> Answer:
         answer = _replacing(state, pod)
     elif pod.phase == "pending":
         answer = _pending(survey, pod)
-    elif pod.phase_at is not None and pod.task != "New":
+    elif pod.phase_at is not None and pod.task != Task.NEW:
         cause = f", as {pod.node} was removed" if pod.termination == "NODE_REMOVED" else ""
         chain = cite(pod.phase_at, "the core lets it go")
         return Answer("released", f"was let go by the core{cause}, and its pod has not ended", chain)
@@ -126,18 +127,18 @@ def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
         return _unheard_of(survey, pod, application)
     if pod.info and pod.info.gated:
         return Answer("gated", "it has a scheduling gate")
-    if shim in ("Failing", "Failed", "Rejected", "Completed"):
+    if shim in Shim.given_up:
         chain = cite(application.shim_at, f"the shim's application becomes {shim}", application.shim_inferred)
         return Answer("application-ended", f"it is never submitted, as {application.id} is {shim} in the shim", chain)
-    if shim in ("Submitted", "Recovering") or pod.task in ("Pending", "Scheduling"):
-        chain = cite(application.submitted_at if pod.task == "New" else pod.task_at, "the shim sends its request")
+    if shim in Shim.awaiting_core or pod.task in (Task.PENDING, Task.SCHEDULING):
+        chain = cite(application.submitted_at if pod.task == Task.NEW else pod.task_at, "the shim sends its request")
         return Answer("core-not-told", "the core has not yet answered the shim's request", chain)
     if not pod.placeholder and (gang := survey.once(("gang", application.id), lambda: _for_gang(survey, application))):
         return replace(gang, chain=list(gang.chain))
     answer = Answer("not-submitted", "the shim has not submitted it")
     if pod.info and pod.info.claims:
         answer.text += "; it has volume claims, and is held back while one of them is missing"
-    elif shim not in ("New", "Accepted") and not (pod.info and pod.info.complete):
+    elif shim not in Shim.passing and not (pod.info and pod.info.complete):
         answer.unknowns, answer.lacks = ["its volume claims and scheduling gates"], [Fact.POD_SPECS]
     return answer
 

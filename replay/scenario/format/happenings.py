@@ -1,6 +1,7 @@
 """Which of a scenario's happenings an event of the scheduler's log shows."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.fsm.tables import Core, Task
 from ykreplay.replay.scenario.format.steps import Happening
 
 _OF_PODS: dict[type[e.Event], Happening] = {
@@ -15,12 +16,12 @@ _OF_APPLICATIONS: dict[type[e.Event], Happening] = {
     e.PlaceholdersTimedOut: "times out",
 }
 _PROCEEDING = ("TryReserve", "RunApplication")  # the shim decides whether to make placeholders
-_ENDS: dict[str, Happening] = {"Completed": "completes", "Failed": "fails"}
+_ENDS: dict[str, Happening] = {Core.COMPLETED: "completes", Core.FAILED: "fails"}
 
 
 def logged_happening(event: e.Event) -> tuple[Happening, str] | None:
     """What the event shows, and the UID or application that it came to."""
-    if isinstance(event, e.TaskMoved) and event.pod and event.to_state in ("Completed", "Failed", "Rejected"):
+    if isinstance(event, e.TaskMoved) and event.pod and event.to_state in (Task.COMPLETED, *Task.failed):
         return "is dropped", event.pod
     if isinstance(event, e.ApplicationMoved) and event.application and event.to_state in _ENDS:
         return _ENDS[event.to_state], event.application

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import PodHistory
+from ykreplay.fsm.tables import Task
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.happenings import logged_happening
@@ -67,9 +68,11 @@ def _leaves_placeholders(cast: Cast, uid: str, place: float, time: int) -> bool:
 
 
 def _is_end(event: e.Event) -> bool:
-    finished = isinstance(event, e.PodAdded) and event.state == "Completed"
+    finished = isinstance(event, e.PodAdded) and event.state == Task.COMPLETED
     return (
-        finished or isinstance(event, e.PodEnded) or (isinstance(event, e.TaskMoved) and event.to_state == "Completed")
+        finished
+        or isinstance(event, e.PodEnded)
+        or (isinstance(event, e.TaskMoved) and event.to_state == Task.COMPLETED)
     )
 
 
@@ -130,7 +133,7 @@ def _failed_bindings(cast: Cast) -> list[e.Event]:
     failures = [event for event in cast.events if isinstance(event, e.BindFailed) and event.pod]
     told = {event.pod for event in failures}
     moves = (event for event in cast.events if isinstance(event, e.TaskMoved) and event.pod not in told)
-    return failures + [move for move in moves if (move.from_state, move.to_state) == ("Allocated", "Failed")]
+    return failures + [move for move in moves if (move.from_state, move.to_state) == (Task.ALLOCATED, Task.FAILED)]
 
 
 def add_holds(script: Script, cast: Cast) -> None:
@@ -161,7 +164,7 @@ def add_milestones(script: Script, cast: Cast) -> None:
     come: set[tuple[s.Happening, str]] = set()
     counts: Counter[tuple[s.Happening, s.Subject]] = Counter()
     answered = {
-        event.pod for event in cast.events if isinstance(event, e.TaskMoved) and event.from_state == "Allocated"
+        event.pod for event in cast.events if isinstance(event, e.TaskMoved) and event.from_state == Task.ALLOCATED
     }
     for event in cast.events:
         if isinstance(event, e.ProcessStarted):
@@ -184,8 +187,8 @@ def add_milestones(script: Script, cast: Cast) -> None:
 
 def _happening(event: e.Event, answered: set[str | None]) -> tuple[s.Happening, str] | None:
     """A binding that was under way when the scheduler was killed is taken to have gone through."""
-    last = "Bound" if event.pod in answered else "Allocated"
-    if event.pod and isinstance(event, e.TaskMoved) and event.to_state in ("Bound", last):
+    last = Task.BOUND if event.pod in answered else Task.ALLOCATED
+    if event.pod and isinstance(event, e.TaskMoved) and event.to_state in (Task.BOUND, last):
         return "runs", event.pod
     if event.pod and isinstance(event, e.ReleaseRequested):
         return "is terminating", event.pod

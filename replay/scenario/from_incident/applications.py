@@ -7,6 +7,7 @@ from ykreplay.eventstore.model import observations
 from ykreplay.eventstore.model.resources import fits
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import ApplicationHistory
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.scenario.format.workload import Application, Gang, TaskGroup
 from ykreplay.replay.scenario.from_incident.lives import Life, bare
 from ykreplay.replay.scenario.from_incident.schedule import RunningTimes, set_triggers, typical
@@ -41,12 +42,12 @@ def _application(
 ) -> Application | None:
     real, ending = [life for life in lives if not life.is_placeholder], history.ending if history else None
     gang = _gang(real, [life for life in lives if life.is_placeholder], history, seen) if real else None
-    if ending == "Rejected" and not gang and not any(life.ran for life in real):
+    if ending == Core.REJECTED and not gang and not any(life.ran for life in real):
         seen.left_out.add("{} that the scheduler rejected.", "application")
         return None
     if not real:
         return None
-    set_triggers(real, ending in ("Failed", "Failing", "Rejected"), times, seen)
+    set_triggers(real, ending in Core.unsuccessful, times, seen)
     infos, dumped = [life.info for life in real if life.info], seen.applications.get(name)
     queues = (
         history.queue if history else None,
@@ -101,7 +102,9 @@ def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory
         name = pod.group or f"group-{len(groups) + 1}"
         group = TaskGroup(name, 0, pod.size, pod.selector, pod.affinity, pod.tolerations)
         groups.setdefault(pod.group or life.kind, group).members += 1
-    gang = Gang(list(groups.values()), style="hard" if history and history.ending in ("Failing", "Failed") else "soft")
+    gang = Gang(
+        list(groups.values()), style="hard" if history and history.ending in (Core.FAILING, Core.FAILED) else "soft"
+    )
     placed = [life.history.placed.time for life in placeholders if life.history.placed and life.history.placed.time]
     if history and history.timed_out and placed:
         # The timer starts with the first placement, less the age that the application had when the core got it.

@@ -6,7 +6,8 @@ from ykreplay.eventstore.model.releases import NEWEST, RELEASES, Span
 
 def test_the_releases_are_in_order_and_bound_every_behaviour():
     assert list(RELEASES) == sorted(set(RELEASES), key=releases.number)
-    assert {end for span in vars(releases).values() if isinstance(span, Span) for end in span} <= set(RELEASES)
+    spans = [span for span in vars(releases).values() if isinstance(span, Span) and span.since != releases.EARLIEST]
+    assert {end for span in (*spans, *releases.TELLING_WORDING.values()) for end in span} <= set(RELEASES)
 
 
 @pytest.mark.parametrize(
