@@ -56,7 +56,7 @@ def import_files(
 
 
 def open_incident(db: str | Path = "ykreplay.db", name: str | None = None) -> "Incident":
-    """With no name, the incident that was last written to."""
+    """With no name, the incident most recently imported or begun."""
     from ykreplay.replay.loading.opening import open_stored
 
     return open_stored(db, name)

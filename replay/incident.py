@@ -49,8 +49,15 @@ class Incident(Navigator):
     def gate(self, fail_on: str = "fault", ignore: Iterable[str] = ()) -> Gate:
         return gate(self.conclusions, fail_on, ignore)
 
+    def choice(self) -> list[str]:
+        """A sentence that names this incident, if it is the default among several."""
+        among = self.ordered.log.picked_from
+        if among == 1:
+            return []
+        return [f"this answer is for {self.name}, the latest of {among} incidents in the database"]
+
     def notices(self) -> list[str]:
-        return super().notices() + strangers.notices(self)
+        return self.choice() + super().notices() + strangers.notices(self)
 
     # These two import when called, as numpy takes a tenth of a second.
 

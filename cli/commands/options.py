@@ -51,7 +51,9 @@ class Evidence:
             with waiting.shown():
                 incident = open_stored(self.db, self.incident, terminal.notice)
         with incident, waiting.shown():
-            terminal.notice_lines(incident.notices())
+            heading = incident.choice() if _answers_in_words() else []
+            terminal.show(heading)
+            terminal.notice_lines(notice for notice in incident.notices() if notice not in heading)
             yield incident
 
     def arguments(self, incident: "Incident") -> str:
@@ -61,7 +63,14 @@ class Evidence:
         if self.paths:
             return shlex.join([*self.paths, *(["--release", self.release] if self.release else [])])
         db = [] if self.db == DEFAULT_DB else ["--db", incident.ordered.log.database.label]
-        return shlex.join([*db, *(["--incident", self.incident] if self.incident else [])])
+        named = ["--incident", incident.name] if self.incident or incident.choice() else []
+        return shlex.join([*db, *named])
+
+
+def _answers_in_words() -> bool:
+    """Whether this command's standard output is for a person. JSON, CSV and files must hold nothing else."""
+    given = click.get_current_context().params
+    return given.get("as_json") is False and not given.get("as_csv") and "output" not in given
 
 
 def reads_evidence(command: Command) -> Command:

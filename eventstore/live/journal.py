@@ -14,6 +14,7 @@ from ykreplay.eventstore.store.appender import Appender
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog, Source
 from ykreplay.eventstore.store.pieces import Piece
+from ykreplay.eventstore.store.provenance import WHOLE_DOCUMENT
 from ykreplay.eventstore.store.rows import unpack
 
 RECORDS = "records.ndjson"
@@ -62,7 +63,7 @@ class Journal:
         piece = read_document(name, data, None)
         if not piece.batches:
             return None
-        source, _ = self._insist(lambda: self._appender.append(name, piece, None))
+        source, _ = self._insist(lambda: self._appender.append(name, piece, None, WHOLE_DOCUMENT))
         self._insist(lambda: self._appender.finish(source, piece.digest.hex()))
         return self._stored(name, piece)
 

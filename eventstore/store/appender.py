@@ -73,7 +73,7 @@ class Appender:
             raise StoreError("the incident was removed while it was being written")
         appended, head = list[Appended](), incident["head"]
         for piece in pieces:
-            if cursor is None and (holder := self._holder(connection, name, piece)):
+            if not cursor and (holder := self._holder(connection, name, piece)):
                 appended.append(Appended(source_id := holder, None))
                 continue
             source = self._continued(connection, piece, source_id) or self._new_source(connection, name, piece)

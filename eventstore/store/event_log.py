@@ -15,6 +15,7 @@ from ykreplay.eventstore.store import schema, scratch
 from ykreplay.eventstore.store.bulk import select_columns
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import Tally, decompress
+from ykreplay.eventstore.store.provenance import latest, provenances
 from ykreplay.eventstore.store.rows import MAX_NAME_LENGTH, NAME_FIELDS, NO_ROWS, Rows, unpack
 
 _IDS_PER_QUERY = 5000
@@ -52,11 +53,15 @@ class BatchInfo(Struct, frozen=True):
 
 class EventLog:
     def __init__(self, database: Database, name: str | None = None) -> None:
-        """With no name, the incident that was last imported into."""
+        """With no name, the incident most recently imported or begun."""
         self.database = database
         table = schema.incidents
         with database.reading() as connection:
             known = connection.execute(select(table.c.name, table.c.id).order_by(table.c.updated_ns.desc())).all()
+            # How many incidents this one was picked from, if the caller named none.
+            self.picked_from = len(known) if name is None else 1
+            if self.picked_from > 1:
+                name = latest(provenances(connection)).name
         if not known:
             raise UsageError(f"{database.label} holds no incident; give PATHs, or run `ykreplay import` first")
         found = [row for row in known if name in (None, row.name)]

@@ -5,6 +5,7 @@ from sqlalchemy import delete, select, update
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.provenance import Provenance, provenances
 
 
 def incident_ages(database: Database) -> dict[str, int]:
@@ -13,6 +14,11 @@ def incident_ages(database: Database) -> dict[str, int]:
     with database.reading() as connection:
         rows = connection.execute(select(table.name, table.updated_ns).order_by(table.updated_ns))
         return {row.name: row.updated_ns for row in rows}
+
+
+def incident_provenances(database: Database) -> dict[str, Provenance]:
+    with database.reading() as connection:
+        return {incident.name: incident for incident in provenances(connection)}
 
 
 def remove_incident(database: Database, name: str) -> None:

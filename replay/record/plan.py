@@ -24,8 +24,10 @@ class Plan:
         return f"{self.name}-{now:%Y-%m-%d}" if self.by_day else self.name
 
     def own(self, incidents: Iterable[str]) -> list[str]:
-        """Newest first."""
-        pattern = re.escape(self.name) + r"-\d{4}-\d\d-\d\d" * self.by_day
+        """Those that have this recorder's name, newest first."""
+        pattern = re.escape(self.name)
+        if self.by_day:
+            pattern += r"-\d{4}-\d\d-\d\d"
         return sorted((name for name in incidents if re.fullmatch(pattern, name)), reverse=True)
 
     def expired(self, incidents: Iterable[str], now: datetime) -> list[str]:

@@ -24,7 +24,7 @@ from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.recorders import load_state, save_state
-from ykreplay.eventstore.store.upkeep import incident_ages, remove_incident
+from ykreplay.eventstore.store.upkeep import incident_provenances, remove_incident
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.derived.derive import derive
@@ -65,7 +65,9 @@ class Recorder:
         self._dumping = retry("the state dump", notify=notify)
         self.journal = Journal(database, plan.incident_at(now()), self._insist)
         # Today's incident may have nothing yet, and then an earlier day's says where to go on from.
-        logs = [EventLog(database, name) for name in plan.own(incident_ages(database))]
+        # An imported incident that only has the name of such a day says nothing of this scheduler.
+        recorded = [name for name, incident in incident_provenances(database).items() if incident.recorded]
+        logs = [EventLog(database, name) for name in plan.own({*recorded, self.journal.log.name})]
         self._watcher = Watcher.after(next((log for log in logs if log.head()), None))
         self._follower = Follower(client, saved_cursor(logs, Progress, records=True), self.stop)
         self._feed = self._open_feed(logs)
@@ -231,9 +233,13 @@ class Recorder:
             status.waits, self._waits_due = self._watcher.waits(), now + _WAITS_EVERY_SECONDS
 
     def _remove_expired(self) -> None:
-        for name in self._plan.expired(self._insist(partial(incident_ages, self._database)), self._now()):
-            self._insist(partial(remove_incident, self._database, name))
-            self._notify(f"removed {name}, which is older than --keep")
+        incidents = self._insist(partial(incident_provenances, self._database))
+        for name in self._plan.expired(incidents, self._now()):
+            if not incidents[name].imports:
+                self._insist(partial(remove_incident, self._database, name))
+                self._notify(f"removed {name}, which is older than --keep")
+            elif incidents[name].recorded:
+                self._notify(f"{name} is older than --keep, but stays because files were imported into it")
 
     @property
     def _is_derive_due(self) -> bool:

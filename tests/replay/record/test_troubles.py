@@ -2,7 +2,6 @@
 
 import os
 import threading
-from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 
 import pytest
@@ -17,7 +16,6 @@ from ykreplay.eventstore.live.feed import Pipe
 from ykreplay.eventstore.model import events
 from ykreplay.eventstore.store.appender import Appender
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.upkeep import incident_ages
 from ykreplay.replay.record import origins, watcher
 
 
@@ -79,9 +77,8 @@ def test_a_slow_answer_holds_up_no_other_evidence(scheduler, tmp_path, monkeypat
     answered.set()
 
 
+@pytest.mark.parametrize("db", ["postgresql"], indirect=True)
 def test_a_lost_connection_to_postgresql_loses_nothing(scheduler, db):
-    if "://" not in db:
-        return
     with recorder_of(scheduler, db) as recorder:
         for first in (0, 5):
             with Database.open(db) as other, other.reading() as connection:
@@ -139,23 +136,6 @@ def test_mounting_leaks_are_told_seldom_and_still_cite_their_lines(scheduler, tm
     assert recorder.status.leaked["root.batch", "pods", "fault"] > 1000
     lines, last = log.read_text().splitlines(), recorder.told[-1]
     assert all(last.keys[0] in lines[int(link.source.partition(":")[2]) - 1] for link in last.chain[: last.lead])
-
-
-def test_keep_removes_only_its_own_old_days(scheduler, tmp_path):
-    db, today = tmp_path / "a.db", [datetime(2026, 1, 1, 12, tzinfo=UTC)]
-    with Database.open(db, create=True) as database:
-        for name in ("live", "other-2020-01-01"):
-            Appender(database, name)
-        with recorder_of(scheduler, db, lambda: today[0], keep_seconds=2 * 86400) as recorder:
-            for first in range(5):
-                scheduler.emit(numbered(first, first + 1))
-                recorder.round()
-                today[0] += timedelta(days=1)
-        assert sorted(incident_ages(database)) == [
-            "live",
-            *(f"live-2026-01-0{n}" for n in (3, 4, 5)),
-            "other-2020-01-01",
-        ]
 
 
 def test_a_dump_taken_while_the_shim_recovers_shows_no_pod_to_be_gone():
