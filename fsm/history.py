@@ -36,40 +36,55 @@ def _intervals(stages: list[Stage], end: Mark | None) -> list[Interval]:
     return [Interval(stage.reason, stage.at, until) for stage, until in zip(stages, ends, strict=False)]
 
 
-class PodHistory(Struct, array_like=True, gc=False):
-    """A mark's time is 0 where only a snapshot shows that the step was taken."""
+class History(Struct, array_like=True, gc=False):
+    """A part of the history of one thing. Its stored form follows from the fields of its class."""
+
+
+class PodHistory(History):
+    """The steps of a pod's life. A mark's time is 0 where only a snapshot shows that the step was taken."""
 
     uid: str
     run: int
-    name: str | None
-    application: str | None
-    queue: str | None
-    user: str | None
-    placeholder: bool | None
-    group: str | None
-    priority: int | None
-    resource: Resource | None
-    node: str | None
-    added: Mark | None
-    gang_since: Mark | None  # the shim holds it back for its gang
-    gang_until: Mark | None
-    asked: Mark | None
-    replacing: Mark | None
-    placed: Mark | None
-    bound: Mark | None
-    ended: Mark | None  # the pod is gone, or the scheduler has given up on it
-    released: Mark | None  # the core holds neither ask nor allocation any more
-    ending: Ending | None
-    preemptor: str | None
+    name: str | None = None
+    application: str | None = None
+    queue: str | None = None
+    user: str | None = None
+    placeholder: bool | None = None
+    group: str | None = None
+    priority: int | None = None
+    resource: Resource | None = None
+    node: str | None = None
+    added: Mark | None = None
+    gang_since: Mark | None = None  # the shim holds it back for its gang
+    gang_until: Mark | None = None
+    asked: Mark | None = None
+    replacing: Mark | None = None
+    placed: Mark | None = None
+    bound: Mark | None = None
+    ended: Mark | None = None  # the pod is gone, or the scheduler has given up on it
+    released: Mark | None = None  # the core holds neither ask nor allocation any more
+    ending: Ending | None = None
+    preemptor: str | None = None
+
+    @property
+    def namespace(self) -> str | None:
+        return (self.name or "").rpartition("/")[0] or None
 
     @property
     def wait(self) -> int | None:
-        """From the first sight of it to its binding. Event records see neither, so their ask and placing stand in."""
-        first, last = (self.added, self.bound) if self.added else (self.asked, self.bound or self.placed)
-        return max(0, last.time - first.time) if first and last and first.time and last.time else None
+        """The time from its arrival to its binding. Event records see neither, so its ask and placing stand in."""
+        if self.added:
+            first, last = self.added, self.bound
+        elif self.asked:
+            first, last = self.asked, self.bound or self.placed
+        else:
+            return None
+        if last is None or not first.time or not last.time:
+            return None
+        return max(0, last.time - first.time)
 
     def intervals(self) -> list[Interval]:
-        """The reasons are shim, gang, pending, replacing, binding, running, and gone while the core still holds it."""
+        """Its life in stretches: shim, gang, pending, replacing, binding, running, and gone (but still in the core)."""
         marks = (
             ("shim", self.added),
             ("gang", self.gang_since),
@@ -85,7 +100,9 @@ class PodHistory(Struct, array_like=True, gc=False):
         return _intervals(stages, self.released or self.ended)
 
 
-class ApplicationHistory(Struct, array_like=True, gc=False):
+class ApplicationHistory(History):
+    """One life of an application, as the core saw it."""
+
     id: str
     run: int
     queue: str | None
@@ -100,8 +117,15 @@ class ApplicationHistory(Struct, array_like=True, gc=False):
         return next((stage.at for stage in self.stages if stage.reason in Core.running), None)
 
     @property
+    def stopped_running(self) -> Mark | None:
+        running = [index for index, stage in enumerate(self.stages) if stage.reason in Core.running]
+        if running and running[-1] + 1 < len(self.stages):
+            return self.stages[running[-1] + 1].at
+        return self.ended
+
+    @property
     def gave_up(self) -> Mark | None:
-        """Its gang timed out before it was whole. The timer also runs out on placeholders that were never used."""
+        """When its gang timed out before it was whole. The timer also runs out on unused placeholders."""
         incomplete = self.timed_out and any(stage.reason in Core.gang_given_up for stage in self.stages)
         return self.timed_out if incomplete else None
 
@@ -116,7 +140,7 @@ class NodeStage(Struct, array_like=True, gc=False):
     occupied: Resource | None
 
 
-class NodeHistory(Struct, array_like=True, gc=False):
+class NodeHistory(History):
     name: str
     run: int
     stages: list[NodeStage]
@@ -126,14 +150,14 @@ class NodeHistory(Struct, array_like=True, gc=False):
         return [interval for interval in every if interval.reason in ("open", "closed")]
 
 
-class ReservationHistory(Struct, array_like=True, gc=False):
+class ReservationHistory(History):
     node: str
     since: int  # a time
     until: int | None
 
 
-class SettingsHistory(Struct, array_like=True, gc=False):
-    """One step. A dump shows all settings, a record one queue's maximum, and after the others none is known."""
+class SettingsHistory(History):
+    """A change in what is known of the settings: a dump shows all, a record one maximum, and the others void them."""
 
     reason: Literal["dump", "record", "reload", "restart"]
     at: Mark
@@ -141,29 +165,58 @@ class SettingsHistory(Struct, array_like=True, gc=False):
     partition: PartitionSettings | None = None
 
 
-History = PodHistory | ApplicationHistory | NodeHistory | ReservationHistory | SettingsHistory
-
-
 def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | None:
-    """None for a name that no line gave a life to, such as that of a foreign pod."""
+    """The pod's life in this run, which `restart` ends. None if it had none, as a foreign pod has not."""
     if not (pod.added_at or pod.asked_at or pod.placed_at or pod.task_at or pod.replacing_at):
         return None
-    application = state.applications.get(pod.application or "")
-    queue, user = (application.queue, application.user) if application else (None, None)
-    gang = application.gang_at if application and pod.task == Task.NEW and not pod.placeholder else None
+    application = state.application_of(pod)
     ended = pod.failed_at or pod.ended_at or pod.missing_at
     released = restart if pod.phase else pod.phase_at
-    ending: Ending | None = None
     if ended or (released and not pod.phase):
-        ending = _TERMINATIONS.get(pod.termination) or (
-            "failed" if pod.failed_at else "finished" if pod.placed_at else "withdrawn"
-        )
+        ending: Ending | None = _ending(pod)
+    elif restart:
+        ending, released = "restart", restart
+    else:
+        ending = None
     return PodHistory(
-        pod.uid, state.run, pod.name, pod.application, queue, user, pod.placeholder, pod.group, pod.priority,
-        pod.resource, pod.node, pod.added_at, pod.gang_since or (gang and pod.later_than_added(gang)), pod.gang_until,
-        pod.asked_at, pod.replacing_at, pod.placed_at, pod.bound_at, ended, released or (None if ended else restart),
-        ending or ("restart" if restart else None), pod.preemptor,
-    )  # fmt: skip
+        uid=pod.uid,
+        run=state.run,
+        name=pod.name,
+        application=pod.application,
+        queue=application.queue if application else None,
+        user=application.user if application else None,
+        placeholder=pod.placeholder,
+        group=pod.group,
+        priority=pod.priority,
+        resource=pod.resource,
+        node=pod.node,
+        added=pod.added_at,
+        gang_since=pod.gang_since or _held_for_gang(pod, application),
+        gang_until=pod.gang_until,
+        asked=pod.asked_at,
+        replacing=pod.replacing_at,
+        placed=pod.placed_at,
+        bound=pod.bound_at,
+        ended=ended,
+        released=released,
+        ending=ending,
+        preemptor=pod.preemptor,
+    )
+
+
+def _ending(pod: Pod) -> Ending:
+    if pod.termination in _TERMINATIONS:
+        return _TERMINATIONS[pod.termination]
+    if pod.failed_at:
+        return "failed"
+    return "finished" if pod.placed_at else "withdrawn"
+
+
+def _held_for_gang(pod: Pod, application: Application | None) -> Mark | None:
+    """Since when the shim has been holding the pod back, if it still is."""
+    if application and application.gang_at and pod.task == Task.NEW and not pod.placeholder:
+        return pod.later_than_added(application.gang_at)
+    return None
 
 
 def of_application(state: State, application: Application, restart: Mark | None = None) -> ApplicationHistory | None:
@@ -176,13 +229,19 @@ def of_application(state: State, application: Application, restart: Mark | None 
     else:
         ended, ending = application.changed, "Removed"
     return ApplicationHistory(
-        application.id, state.run, application.queue, application.user, list(application.stages),
-        application.timed_out_at, ended, ending,
-    )  # fmt: skip
+        id=application.id,
+        run=state.run,
+        queue=application.queue,
+        user=application.user,
+        stages=list(application.stages),
+        timed_out=application.timed_out_at,
+        ended=ended,
+        ending=ending,
+    )
 
 
 def of_node(state: State, node: Node, at: Mark, end: Literal["removed", "restart"] | None = None) -> NodeHistory:
-    """One stage. Nodes live long and change often, so the state keeps none of their past."""
+    """The node's present stage alone. Nodes live long and change often, so the state keeps none of their past."""
     occupied = dict(node.occupied) if node.occupied_known and UNSIZED not in node.occupied else None
     stage = NodeStage(end or ("closed" if node.schedulable is False else "open"), at, node.capacity, occupied)
     return NodeHistory(node.name, state.run, [stage])
@@ -198,14 +257,16 @@ def living(state: State, restart: Mark | None = None) -> Iterator[History]:
     """The parts that the fold has not yet handed out."""
     yield from filter(None, (of_pod(state, pod, restart) for pod in state.pods.values()))
     yield from filter(None, (of_application(state, found, restart) for found in state.applications.values()))
-    yield from (of_node(state, node, restart, "restart") for node in state.nodes.values() if restart and node.in_core)
     holders = (state.pods[uid] for node in state.nodes.values() for uid in node.reservations)
     yield from filter(None, (of_reservation(pod, restart) for pod in holders))
-    yield from [SettingsHistory("restart", restart)] if restart and state.run else []
+    if restart:
+        yield from (of_node(state, node, restart, "restart") for node in state.nodes.values() if node.in_core)
+        if state.run:
+            yield SettingsHistory("restart", restart)
 
 
 def joined_pods(parts: Iterable[PodHistory]) -> list[PodHistory]:
-    """One for each UID, from its parts in the order in which they were handed out."""
+    """One history for each UID, from its parts in the order in which they were handed out."""
     pods: dict[str, PodHistory] = {}
     for part in parts:
         pods[part.uid] = _continued(pods[part.uid], part) if part.uid in pods else part
@@ -213,7 +274,7 @@ def joined_pods(parts: Iterable[PodHistory]) -> list[PodHistory]:
 
 
 def _continued(earlier: PodHistory, later: PodHistory) -> PodHistory:
-    """A step counts when it was first taken, and the end is the last run's."""
+    """Joins two parts of a pod's life. A step counts when it was first taken, and the end is the last run's."""
     if earlier.ending == "failed" and not earlier.bound and later.run > earlier.run and later.placed:
         # Its first allocation was given back, so it held nothing until the next run placed it.
         earlier = replace(earlier, placed=None, node=None, ended=None, ending="restart")
@@ -230,11 +291,12 @@ def _continued(earlier: PodHistory, later: PodHistory) -> PodHistory:
 
 
 def joined_applications(parts: Iterable[ApplicationHistory]) -> list[ApplicationHistory]:
-    """One for each life, as an id can be used again once its holder has ended."""
+    """One history for each life, as an id can be used again once its holder has ended."""
     lives: list[ApplicationHistory] = []
     latest: dict[str, int] = {}
     for part in parts:
-        if part.id in latest and (earlier := lives[latest[part.id]]).ending in (None, "restart"):
+        earlier = lives[latest[part.id]] if part.id in latest else None
+        if earlier and earlier.ending in (None, "restart"):
             known = {name: getattr(part, name) or getattr(earlier, name) for name in ("queue", "user", "timed_out")}
             lives[latest[part.id]] = replace(part, run=earlier.run, stages=earlier.stages + part.stages, **known)
         else:
@@ -244,6 +306,7 @@ def joined_applications(parts: Iterable[ApplicationHistory]) -> list[Application
 
 
 def joined_nodes(parts: Iterable[NodeHistory]) -> list[NodeHistory]:
+    """One history for each name, without the stages that changed nothing."""
     nodes: dict[str, NodeHistory] = {}
     for part in parts:
         nodes.setdefault(part.name, NodeHistory(part.name, part.run, [])).stages += part.stages

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
 from operator import is_not
 from typing import Any
 
@@ -14,19 +13,19 @@ from ykreplay.eventstore.store.seals import digest_of
 
 SLAB_ROWS = 5000  # are written, and hashed, together; only a table's last slab has fewer
 
-Slab = Sequence[Sequence[Any]]  # the table's columns in order, after `incident_id` and `number`
+Slab = Sequence[Sequence[Any]]  # the values of each of `given_columns`
 ViewRows = Mapping[Table, Iterable[Slab]]
 
 _is_given = partial(is_not, None)
 
 
-def in_slabs(rows: Iterator[Sequence[Any]]) -> Iterator[Slab]:
-    while some := list(islice(rows, SLAB_ROWS)):
-        yield list(zip(*some, strict=True))
+def given_columns(table: Table) -> list[Column[Any]]:
+    """All but `incident_id` and `number`, which are filled in here."""
+    return list(table.c)[2:]
 
 
 def replace_rows(connection: Connection, incident: int, rows: ViewRows) -> bytes:
-    """Gives their hash."""
+    """Replaces all of an incident's rows, and gives the hash of the new ones."""
     return digest_of(
         slab for table in schema.VIEW_TABLES for slab in _write(connection, incident, table, rows.get(table, ()))
     )
@@ -46,7 +45,7 @@ def _write(connection: Connection, incident: int, table: Table, slabs: Iterable[
 
 
 def _storable(column: Column[Any], values: Sequence[Any]) -> Sequence[Any]:
-    """PostgreSQL's text has no NUL, and a wrong size can outgrow 64 bits."""
+    """The values as the column can hold them: PostgreSQL's text has no NUL, and a wrong size can outgrow 64 bits."""
     if column.type.python_type is str:
         if "\0" in "".join(filter(None, values)):
             return [value and value.replace("\0", "") for value in values]

@@ -33,7 +33,7 @@ def first_divergence(a: Statistics, b: Statistics) -> Divergence | None:
     """The node does not count, as a scheduler chooses between equal ones by chance."""
     own, other = _rows(a), _rows(b)
     pods, twins = a.books.pods, b.books.pods
-    _, left, right = np.intersect1d(pods["name"][own], twins["name"][other], return_indices=True)
+    _, left, right = np.intersect1d(pods["name_identity"][own], twins["name_identity"][other], return_indices=True)
     if not left.size or left.size < _SAME_WORKLOAD * min(own.size, other.size):
         return None
     left, right = own[left], other[right]

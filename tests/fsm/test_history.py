@@ -103,9 +103,8 @@ def test_an_application_that_goes_round_keeps_a_short_state_and_a_whole_history(
 
 def test_a_pod_whose_binding_failed_holds_nothing_until_the_next_run_places_it():
     def part(run, ending, **steps):
-        blank = dict.fromkeys(history.PodHistory.__struct_fields__)
         marks = {step: Mark(seq, seq * SECOND) for step, seq in steps.items()}
-        return history.PodHistory(**blank | marks | {"uid": "u", "run": run, "node": f"n{run}", "ending": ending})
+        return history.PodHistory(**marks | {"uid": "u", "run": run, "node": f"n{run}", "ending": ending})
 
     failed = part(1, "failed", added=1, asked=2, placed=3, ended=4, released=4)
     [pod] = history.joined_pods(
@@ -126,9 +125,7 @@ def test_a_pod_whose_binding_failed_holds_nothing_until_the_next_run_places_it()
 )
 def test_only_a_placing_whose_binding_failed_gives_way_to_the_next_runs(earlier, later, placed):
     def part(run, **facts):
-        return history.PodHistory(
-            **dict.fromkeys(history.PodHistory.__struct_fields__) | {"uid": "a", "run": run} | facts
-        )
+        return history.PodHistory(uid="a", run=run, **facts)
 
     parts = (
         part(1, **{"placed": Mark(2, 2), "ending": "failed"} | earlier),

@@ -10,7 +10,7 @@ from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
 from ykreplay.fsm.history import ApplicationHistory, PodHistory, joined_applications, joined_pods, living
 from ykreplay.fsm.state import State
-from ykreplay.replay.history.derived.chunks import Part, names_in, parts_in, to_chunk
+from ykreplay.replay.history.derived.chunks import Part, columns_in, field_in, parts_in, to_chunk
 
 
 class ChunkLost(StoreError):
@@ -18,7 +18,7 @@ class ChunkLost(StoreError):
 
 
 def leading_to(seq: int, chunks: Iterable[ChunkInfo]) -> list[ChunkInfo] | None:
-    """Those that cover every event up to `seq`, in order. None if one is missing."""
+    """The chunks that cover every event up to `seq`, in order. None if one is missing."""
     ending_at, found = {chunk.seq: chunk for chunk in chunks if chunk.after_seq < chunk.seq}, []
     while seq in ending_at:
         found.append(ending_at[seq])
@@ -30,33 +30,37 @@ class Histories:
     """Every part, up to the position of `state`, with one chunk decoded at a time."""
 
     def __init__(self, store: DerivedStore, chunks: Iterable[ChunkInfo], state: State) -> None:
-        self._store, self.chain, self._living = store, leading_to(state.seq, chunks), list(living(state))
+        self._store = store
+        self.chain = leading_to(state.seq, chunks)
+        self._living = list(living(state))
 
     def is_whole(self) -> bool:
         return self.chain is not None and all(map(self._store.read_chunk, self.chain))
 
     def parts(self, kind: type[Part]) -> Iterator[Part]:
-        """In the order in which they were handed out. Raises ChunkLost."""
+        """The parts of one kind, in the order in which they were handed out. Raises ChunkLost."""
         return self._parts(self._stored(), kind)
 
     def _parts(self, chunks: Iterable[bytes], kind: type[Part]) -> Iterator[Part]:
         return chain(chain.from_iterable(parts_in(chunk, kind) for chunk in chunks), self._alive(kind))
 
     def each_pod(self) -> Iterator[PodHistory]:
-        return self._each(PodHistory, attrgetter("uid"), joined_pods)
+        return self._each(PodHistory, "uid", joined_pods)
 
     def each_application(self) -> Iterator[ApplicationHistory]:
-        return self._each(ApplicationHistory, attrgetter("id"), joined_applications)
+        return self._each(ApplicationHistory, "id", joined_applications)
 
-    def _each(
-        self, kind: type[Part], name_of: Callable[[Part], str], join: Callable[[list[Part]], list[Part]]
-    ) -> Iterator[Part]:
-        """Joined. Those in several parts, as what lived through a restart is, are held back to the end."""
+    def _each(self, kind: type[Part], key: str, join: Callable[[list[Part]], list[Part]]) -> Iterator[Part]:
+        """Whole histories. Those in several parts, as what lived through a restart is, are held back to the end."""
         chunks = list(self._stored())  # compressed, they are a hundredth of the log
-        names = Counter(chain.from_iterable(names_in(chunk, kind) for chunk in chunks))
-        names.update(map(name_of, self._alive(kind)))
-        repeated, held = {name for name, parts in names.items() if parts > 1}, []
-        del names
+        name_of = attrgetter(key)
+        counts = Counter(map(name_of, self._alive(kind)))
+        for chunk in chunks:
+            if columns := columns_in(chunk, kind):
+                counts.update(field_in(kind, columns, key))
+        repeated = {name for name, parts in counts.items() if parts > 1}
+        del counts
+        held = []
         for part in self._parts(chunks, kind):
             if name_of(part) in repeated:
                 held.append(part)
@@ -79,6 +83,7 @@ class Histories:
         if self.chain is None:
             raise ChunkLost("some stored histories are missing")
         for info in self.chain:
-            if (chunk := self._store.read_chunk(info)) is None:
+            chunk = self._store.read_chunk(info)
+            if chunk is None:
                 raise ChunkLost("the stored histories changed while they were read; ask again")
             yield chunk

@@ -1,83 +1,98 @@
-"""Findings and histories as the rows that the SQL views show, in the order of their tables' columns."""
+"""The rows under the SQL views. A column shows the attribute of its name, unless it is given a getter here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import msgspec
+from sqlalchemy import Table
 
+from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import MILLISECOND, format_time
 from ykreplay.eventstore.store import schema
-from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, in_slabs
-from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
+from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, given_columns
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage
 from ykreplay.fsm.state import Mark
 from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.history.derived.columns import by_field
 from ykreplay.replay.history.derived.histories import Histories
 
-Row = tuple[Any, ...]
+# By column, the function that gives its value. For a column of times, that is a mark.
+Getters = Mapping[str, Callable[[Any], Any]]
 
-_POD_STEPS = ("added", "asked", "placed", "bound", "ended", "released")
+
+class _Node(NamedTuple):
+    node: str
+    added: Mark
+    last: NodeStage
 
 
 def view_rows(findings: list[Finding], histories: Histories) -> ViewRows:
-    """Nothing is read until the rows are asked for."""
-    return {
-        schema.finding_rows: in_slabs(map(_finding, findings)),
-        schema.pod_rows: _pods(histories.each_pod()),
-        schema.application_rows: in_slabs(map(_application, histories.each_application())),
-        schema.node_rows: in_slabs(_nodes(histories.parts(NodeHistory))),
+    """The rows of every view. Nothing is read until they are asked for."""
+    sources: dict[Table, tuple[Iterator[Any], Getters]] = {
+        schema.finding_rows: (iter(findings), _OF_FINDING),
+        schema.pod_rows: (histories.each_pod(), _OF_POD),
+        schema.application_rows: (histories.each_application(), _OF_APPLICATION),
+        schema.node_rows: (_nodes(histories.parts(NodeHistory)), _OF_NODE),
     }
+    return {table: _slabs(table, subjects, getters) for table, (subjects, getters) in sources.items()}
 
 
-def _ms(mark: Mark | None) -> int | None:
-    return None if mark is None else mark.time // MILLISECOND
+def _slabs(table: Table, subjects: Iterator[Any], getters: Getters) -> Iterator[Slab]:
+    while some := list(islice(subjects, SLAB_ROWS)):
+        yield [_cells(column.name, some, getters) for column in given_columns(table)]
 
 
-def _finding(finding: Finding) -> Row:
-    subjects, first = msgspec.json.encode(finding.subjects).decode(), finding.first
-    told = (finding.rule, finding.severity, finding.summary, subjects, " ".join(finding.known_issues))
-    return (*told, first.seq, format_time(first.time), first.source)
+def _cells(column: str, subjects: list[Any], getters: Getters) -> list[Any]:
+    name = column.removesuffix("_ms")
+    values = map(getters.get(name) or attrgetter(name), subjects)
+    if column.endswith("_ms"):
+        return [None if mark is None else mark.time // MILLISECOND for mark in values]
+    return list(values)
 
 
-def _pods(pods: Iterator[PodHistory]) -> Iterator[Slab]:
-    """A column at a time, as there may be millions."""
-    while some := list(islice(pods, SLAB_ROWS)):
-        of = by_field(some)
-        yield [
-            *(of[name] for name in ("uid", "name", "application", "queue", "user", "node", "ending", "priority")),
-            *([None if size is None else size.get(name, 0) for size in of["resource"]] for name in ("vcore", "memory")),
-            *([mark and mark.time // MILLISECOND for mark in of[step]] for step in _POD_STEPS),
-            [pod.wait for pod in some],
-            of["placeholder"],
-        ]
+def _amount(resource: Resource | None, name: str) -> int | None:
+    return None if resource is None else resource.get(name, 0)
 
 
-def _size(resource: dict[str, int] | None) -> tuple[int | None, int | None]:
-    return (None, None) if resource is None else (resource.get("vcore", 0), resource.get("memory", 0))
+def _first_running(application: ApplicationHistory) -> Mark | None:
+    return next((stage.at for stage in application.stages if stage.reason == Core.RUNNING), None)
 
 
-def _application(application: ApplicationHistory) -> Row:
-    stages = application.stages
-    running = next((stage.at for stage in stages if stage.reason == Core.RUNNING), None)
-    marks = (stages[0].at, running, application.timed_out, application.ended)
-    return (
-        application.id,
-        application.queue,
-        application.user,
-        stages[-1].reason,
-        application.ending,
-        *map(_ms, marks),
-    )
-
-
-def _nodes(parts: Iterable[NodeHistory]) -> Iterator[Row]:
-    first: dict[str, NodeStage] = {}
-    last: dict[str, NodeStage] = {}
+def _nodes(parts: Iterable[NodeHistory]) -> Iterator[_Node]:
+    nodes: dict[str, _Node] = {}
     for part in parts:
-        first.setdefault(part.name, part.stages[0])
-        last[part.name] = part.stages[-1]
-    for name, stage in last.items():
-        removed = None if stage.reason in ("open", "closed") else stage.at
-        yield name, stage.reason, *_size(stage.capacity), *_size(stage.occupied), _ms(first[name].at), _ms(removed)
+        added = nodes[part.name].added if part.name in nodes else part.stages[0].at
+        nodes[part.name] = _Node(part.name, added, part.stages[-1])
+    yield from nodes.values()
+
+
+_OF_FINDING: Getters = {
+    "subjects": lambda finding: msgspec.json.encode(finding.subjects).decode(),
+    "known_issues": lambda finding: " ".join(finding.known_issues),
+    "first_seq": attrgetter("first.seq"),
+    "first_time": lambda finding: format_time(finding.first.time),
+    "first_source": attrgetter("first.source"),
+}
+_OF_POD: Getters = {
+    "user_name": attrgetter("user"),
+    "vcore": lambda pod: _amount(pod.resource, "vcore"),
+    "memory": lambda pod: _amount(pod.resource, "memory"),
+    "wait_ns": attrgetter("wait"),
+}
+_OF_APPLICATION: Getters = {
+    "application": attrgetter("id"),
+    "user_name": attrgetter("user"),
+    "state": lambda application: application.stages[-1].reason,
+    "added": lambda application: application.stages[0].at,
+    "running": _first_running,
+}
+_OF_NODE: Getters = {
+    "state": attrgetter("last.reason"),
+    "vcore": lambda node: _amount(node.last.capacity, "vcore"),
+    "memory": lambda node: _amount(node.last.capacity, "memory"),
+    "occupied_vcore": lambda node: _amount(node.last.occupied, "vcore"),
+    "occupied_memory": lambda node: _amount(node.last.occupied, "memory"),
+    "removed": lambda node: None if node.last.reason in ("open", "closed") else node.last.at,
+}

@@ -12,8 +12,7 @@ from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
-from ykreplay.replay.history.derived import columns
-from ykreplay.replay.history.derived.chunks import columns_in, parts_in, pods_at
+from ykreplay.replay.history.derived.chunks import Columns, columns_in, from_columns, parts_in, to_columns
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.configuration import periods
 from ykreplay.replay.questions.stats.curves import Amounts, Curves, summed
@@ -28,8 +27,9 @@ _ROOMY = 2.0**48  # a node of unknown size may have room for anything
 class Books:
     def __init__(self, incident: Navigator) -> None:
         self.incident, self.chunks = incident, incident.history_chunks()
+        self._pod_pieces = self._pieces(PodHistory)
         self.pods = self._joined_pods()
-        self.applications = Table(columns_in(chunk, ApplicationHistory) for chunk in self.chunks)
+        self.applications = Table(self._pieces(ApplicationHistory))
         self.nodes = history.joined_nodes(part for chunk in self.chunks for part in parts_in(chunk, NodeHistory))
         self._steps = [part for chunk in self.chunks for part in parts_in(chunk, SettingsHistory)]
         self.periods = periods(self._steps)
@@ -39,26 +39,32 @@ class Books:
         self.amounts, self._totals, self._counts = cache(self._amounts), cache(self._used), cache(self._running)
         self._held, self._with_room, self._room = cache(self._holding), cache(self._count_nodes), cache(self._free)
 
-    def _joined_pods(self) -> Table:
-        """Only the few that are in several parts, as what lived through a restart is, are read as objects."""
-        pieces = [columns_in(chunk, PodHistory) for chunk in self.chunks]
-        by_chunk = [np.frombuffer(piece.numbers["identity"], "<i8") for piece in pieces]
-        self._parts, self._cuts = np.concatenate(by_chunk), np.cumsum(list(map(len, by_chunk)))
-        ordered = np.sort(self._parts)
-        repeated = np.isin(self._parts, ordered[1:][ordered[1:] == ordered[:-1]])
-        table = Table([*pieces, columns.of_pods(joined := self._joined(repeated))])
-        if joined:
-            table.keep(np.concatenate([~repeated, np.ones(len(joined), bool)]))
-        return table
+    def _pieces(self, kind: type[history.History]) -> list[Columns]:
+        return list(filter(None, (columns_in(chunk, kind) for chunk in self.chunks)))
 
-    def _joined(self, wanted: Mask) -> list[PodHistory]:
-        by_chunk = zip(self.chunks, np.split(wanted, self._cuts), strict=False)
-        return history.joined_pods(
-            part for chunk, rows in by_chunk if rows.any() for part in pods_at(chunk, np.flatnonzero(rows).tolist())
-        )
+    def _joined_pods(self) -> Table:
+        """One row for each pod. Only those in several parts, as what lived through a restart is, become objects."""
+        by_piece = [np.frombuffer(piece.packed("identity"), "<i8") for piece in self._pod_pieces]
+        self._identities = np.concatenate([np.zeros(0, np.int64), *by_piece])
+        self._piece_ends = np.cumsum([len(some) for some in by_piece], dtype=np.int64)
+        ordered = np.sort(self._identities)
+        repeated = np.isin(self._identities, ordered[1:][ordered[1:] == ordered[:-1]])
+        joined = self._histories_in(repeated)
+        if not joined:
+            return Table(self._pod_pieces)
+        rows = np.concatenate([~repeated, np.ones(len(joined), bool)])
+        return Table([*self._pod_pieces, to_columns(PodHistory, joined)], rows)
+
+    def _histories_in(self, wanted: Mask) -> list[PodHistory]:
+        parts = []
+        for piece, rows in zip(self._pod_pieces, np.split(wanted, self._piece_ends), strict=False):
+            if rows.any():
+                parts += from_columns(PodHistory, piece, np.flatnonzero(rows).tolist())
+        return history.joined_pods(parts)
 
     def histories_of(self, wanted: Numbers) -> list[PodHistory]:
-        return self._joined(np.isin(self._parts, wanted))
+        """The pods that have these values in the column `identity`."""
+        return self._histories_in(np.isin(self._identities, wanted))
 
     @cached_property
     def charged_until(self) -> Numbers:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import ApplicationHistory, PodHistory
-from ykreplay.replay.history.derived import columns
+from ykreplay.replay.history.derived.chunks import to_columns
 from ykreplay.replay.questions.stats.table import Mask, Numbers, Table
 
 Figures = dict[str, Any]
@@ -19,8 +19,8 @@ LATEST = 2**63 - 1
 
 def figures_by_queue(pods: Sequence[PodHistory], applications: Sequence[ApplicationHistory] = ()) -> dict[str, Figures]:
     """From joined histories. The applications tell apart the lives of an id that was used again."""
-    table = Table([columns.of_pods(pods)])
-    found = figures(table, Table([columns.of_applications(applications)]), "queue")
+    table = Table([to_columns(PodHistory, pods)])
+    found = figures(table, Table([to_columns(ApplicationHistory, applications)]), "queue")
     return {
         queue: {name: values[code] for name, values in found.items()}
         for queue, code in sorted(item for item in table.codes["queue"].items() if item[0])
@@ -99,8 +99,9 @@ def _application_seconds(
 
 def _lives(pods: Table, applications: Table) -> Numbers:
     """The application of each pod, with a new number for each time that an id was used again."""
-    life, arrived, names = pods["application"].copy(), first_sight(pods), applications.recoded("application", pods)
-    over = (applications["over"] != 0) & (applications["ended"] > 0) & (names >= 0)
+    life, arrived = pods["application"].copy(), first_sight(pods)
+    names = applications.recoded("id", pods.codes["application"])
+    over = ~applications.having("ending", [None, "restart"]) & (applications["ended"] > 0) & (names >= 0)
     names, ended, count = names[over], applications["ended"][over], len(pods.codes["application"])
     first_end = np.full(count, LATEST)
     np.minimum.at(first_end, names, ended)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ykreplay.replay.diagnosis.findings import Conclusions
-from ykreplay.replay.history.derived.columns import identity
+from ykreplay.replay.history.derived.chunks import identity
 from ykreplay.replay.questions.stats.figures import LATEST
 from ykreplay.replay.questions.stats.table import Numbers
 
@@ -28,4 +28,4 @@ def kept_charges(conclusions: Conclusions) -> dict[str, int]:
 
 def identities(uids: Iterable[str]) -> Numbers:
     """As the table of pods has them."""
-    return np.frombuffer(b"".join(map(identity, uids)), "<i8")
+    return np.array([identity(uid) for uid in uids], np.int64)

@@ -75,7 +75,7 @@ class Statistics:
 
     def _gang_timeouts(self) -> list[int]:
         pods, applications = self.books.pods, self.books.applications
-        names = applications.recoded("application", pods)[self._inside(applications["gave_up"])]
+        names = applications.recoded("id", pods.codes["application"])[self._inside(applications["gave_up"])]
         count = len(pods.codes["application"]) + 1
         timeouts = np.bincount(names[names >= 0], minlength=count)
         rows = timeouts[pods["application"]] > 0

@@ -1,38 +1,54 @@
 """The columns of many chunks as one table of arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ykreplay.replay.history.derived.columns import Columns
+from ykreplay.replay.history.derived.chunks import Columns
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Codes = dict[Any, int]  # the number that stands for each label
+
+
+class _CodesByColumn(dict[str, Codes]):
+    def __init__(self, load: Callable[[str], object]) -> None:
+        self._load = load
+
+    def __missing__(self, name: str) -> Codes:
+        self._load(name)
+        return self.setdefault(name, {})
 
 
 class Table:
-    def __init__(self, pieces: Iterable[Columns]) -> None:
-        """There must be a piece, though it may be empty."""
-        self.codes: dict[str, dict[Any, int]] = {}
-        parts: dict[str, list[Numbers]] = {}
-        for piece in pieces:
-            for name, packed in piece.numbers.items():
-                column = np.frombuffer(packed, "<i8")
-                if name in piece.labels:
-                    codes, labels = self.codes.setdefault(name, {}), piece.labels[name]
-                    if name == "size":
-                        labels = [None if size is None else tuple(sorted(map(tuple, size))) for size in labels]
-                    column = np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)[column]
-                parts.setdefault(name, []).append(column)
-        self.columns = {name: np.concatenate(some) for name, some in parts.items()}
+    """Reads a column when it is first asked for. With `rows`, it has only those rows of the pieces."""
+
+    def __init__(self, pieces: Iterable[Columns], rows: Mask | None = None) -> None:
+        self._pieces, self._rows = list(pieces), rows
+        self._columns: dict[str, Numbers] = {}
+        self.codes = _CodesByColumn(self.__getitem__)
 
     def __getitem__(self, name: str) -> Numbers:
-        return self.columns[name]
+        if name not in self._columns:
+            column = np.concatenate([np.zeros(0, np.int64), *(self._read(piece, name) for piece in self._pieces)])
+            self._columns[name] = column if self._rows is None else column[self._rows]
+        return self._columns[name]
 
-    def keep(self, rows: Mask) -> None:
-        self.columns = {name: column[rows] for name, column in self.columns.items()}
+    def _read(self, piece: Columns, name: str) -> Numbers:
+        column = np.frombuffer(piece.packed(name), "<i8")
+        if name not in piece.labels:
+            return column
+        labels = piece.labels_of(name)
+        if name == "size":
+            labels = list(map(_size_label, labels))
+        recoded: Numbers = self._coded(name, labels)[column]
+        return recoded
+
+    def _coded(self, name: str, labels: Iterable[Any]) -> Numbers:
+        codes = self.codes.setdefault(name, {})
+        return np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)
 
     def labels(self, name: str) -> list[Any]:
         return list(self.codes[name])
@@ -43,6 +59,13 @@ class Table:
         wanted[[codes[label] for label in labels if label in codes]] = True
         return wanted[self[name]]
 
-    def recoded(self, name: str, other: "Table") -> Numbers:
-        """A column in the codes of another table, with -1 for a label that it lacks."""
-        return np.array([other.codes[name].get(label, -1) for label in self.codes[name]], np.int64)[self[name]]
+    def recoded(self, name: str, codes: Codes) -> Numbers:
+        """A column in the codes of another table, with -1 for a label that those lack."""
+        return np.array([codes.get(label, -1) for label in self.codes[name]], np.int64)[self[name]]
+
+
+def _size_label(size: list[tuple[str, int]] | None) -> tuple[tuple[str, float], ...] | None:
+    """A size in one spelling. The amounts are floats, because a wrong one can outgrow 64 bits."""
+    if size is None:
+        return None
+    return tuple(sorted((name, float(amount)) for name, amount in size))

@@ -80,9 +80,9 @@ def lives_of(histories: list[PodHistory], seen: Sightings, names: Names) -> list
 
 def _never_mentioned(histories: list[PodHistory], seen: Sightings) -> list[PodHistory]:
     """A pod that has been held for its gang since before the log begins is only in the snapshots."""
-    known, unknown = {history.uid for history in histories}, dict.fromkeys(PodHistory.__struct_fields__)
+    known = {history.uid for history in histories}
     return [
-        PodHistory(**unknown | {"uid": info.uid, "run": 0, "name": info.name, "application": info.application})  # type: ignore[arg-type]
+        PodHistory(uid=info.uid, run=0, name=info.name, application=info.application)
         for info in seen.infos.values()
         if info.uid not in known and info.ours and info.live and not (info.node or info.placeholder)
     ]

@@ -18,7 +18,7 @@ def pod(uid, added, bound, ended=None, application="a", **others):
         "asked": at(added),
     }
     known |= {"placed": at(bound), "bound": at(bound), "ended": at(ended), "ending": ended and "finished"}
-    return PodHistory(**dict.fromkeys(PodHistory.__struct_fields__) | known | others)
+    return PodHistory(**known | others)
 
 
 def test_the_spread_of_waits():
