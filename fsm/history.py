@@ -111,6 +111,8 @@ class ApplicationHistory(History):
     timed_out: Mark | None  # its gang's timer ran out
     ended: Mark | None
     ending: str | None  # its last state, Removed, or restart
+    user_groups: tuple[str, ...] = ()
+    charged_group: str | None = None
 
     @property
     def running(self) -> Mark | None:
@@ -237,6 +239,8 @@ def of_application(state: State, application: Application, restart: Mark | None 
         timed_out=application.timed_out_at,
         ended=ended,
         ending=ending,
+        user_groups=tuple(application.user_groups),
+        charged_group=application.charged_group,
     )
 
 

@@ -21,11 +21,11 @@ from ykreplay.eventstore.model.configuration import (
     QueueConfig,
     Template,
 )
+from ykreplay.eventstore.model.queue_properties import PROPERTY_VALUES
 from ykreplay.eventstore.model.queue_tree import (
     ACL_NAMES,
     GROUP_NAME,
     PATTERN_SIGNS,
-    PROPERTY_VALUES,
     QUEUE_NAME,
     RULE_NAMES,
     USER_NAME,

@@ -16,6 +16,8 @@ ASSUMED = "the given configuration is assumed to have been in force"
 
 @dataclass(eq=False)
 class Obstacle:
+    """One thing that keeps an ask pending. The kinds `nothing` and `unknown` say that none was found."""
+
     kind: Kind
     text: str
     queue: str | None = None
@@ -23,6 +25,7 @@ class Obstacle:
     short_of: list[str] = field(default_factory=list)  # resource names
     holds: Callable[[Pod], bool] = lambda _: False  # whether a pod has some of what is needed
     evidence: Mark | None = None
+    setting: str = ""  # the key in the queue's configuration that sets the limit
     assumed_line: int = 0  # of the given configuration, if the limit is known only from that
     # Where nothing is known to be in the way:
     unknowns: list[str] = field(default_factory=list)
@@ -30,4 +33,5 @@ class Obstacle:
 
 
 def uses(pod: Pod, names: list[str]) -> bool:
+    """Whether the pod has some of one of these resources, or may have."""
     return pod.resource is None or any(pod.resource.get(name) for name in names)

@@ -7,19 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ykreplay.eventstore.model.observations import QueueSettings
-from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import SECOND
 
 Rank = tuple[Any, ...]
 Sibling = TypeVar("Sibling")
-
-# Before, a queue without a guarantee was ranked by its bare amounts.
-SHARE_OF_MAXIMUM = Span(since="1.6.0")
-# An ask's age, and its application's, count from the pod's creation, which Kubernetes keeps in whole seconds.
-AGE_FROM_CREATION = Span(since="1.7.0")
-# A gang's timeout is shortened by the age of its first pod.
-TIMEOUT_FROM_CREATION = Span(since="1.5.0")
 
 _INSERTION_BLOCK = 20  # Go sorts a longer list in another way, for which the intended order stands in
 _DEFAULT_WEIGHTS = {"vcore": 1.0, "memory": 1.0}

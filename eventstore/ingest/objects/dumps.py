@@ -36,7 +36,7 @@ def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
     acts_as = given_release or release
     configuration = decode_configuration(served.raw, served=True) if (served := dump.child("config")) else None
     configured = configuration.partition if configuration and configuration.partitions else None
-    limits = {path: user_limits(queue) for path, queue in configured.walk()} if configured else {}
+    limits = {path: user_limits(queue, acts_as) for path, queue in configured.walk()} if configured else {}
     roots = dump.children("queues", named_by="queuename")
     taken = DumpTaken(
         dump.time("timestamp"),

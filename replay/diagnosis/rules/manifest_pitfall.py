@@ -9,7 +9,7 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy
 from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
-from ykreplay.replay.scheduling.preflight import admission, gangs, in_force
+from ykreplay.replay.scheduling.preflight import gangs, in_force, queue_fit
 from ykreplay.replay.scheduling.preflight.problems import Problem, by_release
 
 
@@ -51,9 +51,9 @@ class ManifestPitfall(Rule):
         if queues:
             partition, release = queues.configuration.partition, in_force.likeliest_release(state)
             for application in applications:
-                for template, problem in admission.unadmitted(application, partition, release):
+                for template, problem in queue_fit.unadmitted(application, partition, release):
                     self._tell("queue", [problem], files[id(template)], queues.at)
-            for template, problem in admission.deadlocks(applications, partition, release):
+            for template, problem in queue_fit.deadlocks(applications, partition, release):
                 self._tell("deadlock", [problem], files[id(template)], queues.at)
 
     def _tell(self, pattern: str, problems: Iterable[Problem], file: Mark, other: Mark | None = None) -> None:

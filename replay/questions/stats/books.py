@@ -1,21 +1,18 @@
 """An incident's histories as tables, and the scheduler's totals at any time."""
 
-from collections.abc import Iterator
 from functools import cache, cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ykreplay.eventstore.model.events import Gap
-from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
 from ykreplay.replay.history.derived.chunks import Columns, columns_in, from_columns, parts_in, to_columns
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.configuration import periods
-from ykreplay.replay.questions.stats.curves import Amounts, Curves, summed
+from ykreplay.replay.questions.stats.curves import Amounts, Curves
 from ykreplay.replay.questions.stats.figures import LATEST
 from ykreplay.replay.questions.stats.leaks import identities, kept_charges
 from ykreplay.replay.questions.stats.table import Mask, Numbers, Table
@@ -36,7 +33,7 @@ class Books:
         # What is still held is held for ever, and what was never placed is held for no time.
         self.since = np.where(self.pods["placed"] != 0, self.dated(self.pods["placed"]), LATEST)
         self.until = np.maximum(self.since, self.ending(self.pods["released"]))
-        self.amounts, self._totals, self._counts = cache(self._amounts), cache(self._used), cache(self._running)
+        self.amounts, self.used = cache(self._amounts), cache(self._used)
         self._held, self._with_room, self._room = cache(self._holding), cache(self._count_nodes), cache(self._free)
 
     def _pieces(self, kind: type[history.History]) -> list[Columns]:
@@ -111,29 +108,14 @@ class Books:
             self.pods["size"]
         ]
 
-    def _holding(self, queue: str, user: str | None) -> tuple[Mask, Curves]:
-        rows = _inside(self.pods, queue, user) & (self.since < self.until)
-        until = self.until if user else self.charged_until
-        return rows, Curves(np.zeros(rows.sum(), np.int64), self.since[rows], until[rows])
+    def _holding(self, queue: str) -> tuple[Mask, Curves]:
+        inside = [path for path in self.pods.codes["queue"] if state.within(path, queue)]
+        rows = self.pods.having("queue", inside) & (self.since < self.until)
+        return rows, Curves(np.zeros(rows.sum(), np.int64), self.since[rows], self.charged_until[rows])
 
-    def used(self, queue: str, user: str | None, resource: str) -> Series:
-        return self._totals(queue, user, resource)
-
-    def running(self, queue: str, user: str | None) -> Series:
-        return self._counts(queue, user)
-
-    def _used(self, queue: str, user: str | None, resource: str) -> Series:
-        rows, curves = self._held(queue, user)
+    def _used(self, queue: str, resource: str) -> Series:
+        rows, curves = self._held(queue)
         return Series(curves.times, curves.values(self.amounts(resource)[rows]))
-
-    def _running(self, queue: str, user: str | None) -> Series:
-        rows = _inside(self.applications, queue, user) & (self.applications["running"] != 0)
-        return summed(self.dated(self.applications["running"][rows]), self.ending(self.applications["idle"][rows]))
-
-    def settings(self, times: Numbers) -> Iterator[tuple[slice, dict[str, QueueSettings]]]:
-        cuts = [*np.searchsorted(times, [period.since.time for period in self.periods]).tolist(), len(times)]
-        for period, (low, high) in zip(self.periods, pairwise(cuts), strict=True):
-            yield from [(slice(low, high), period.queues)] if low < high and period.queues else []
 
     @cached_property
     def node_spells(self) -> list[tuple[int, int, int, Resource | None, bool]]:
@@ -197,8 +179,3 @@ class Books:
         changes = np.diff(fits.astype(np.int8), prepend=np.int8(0))[by_time]
         moved = np.flatnonzero(changes)
         return Series(curves.times[by_time[moved]], np.cumsum(changes[moved], dtype=float))
-
-
-def _inside(table: Table, queue: str, user: str | None) -> Mask:
-    rows = table.having("queue", [path for path in table.codes["queue"] if state.within(path, queue)])
-    return rows if user is None else rows & table.having("user", [user])

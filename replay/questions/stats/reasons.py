@@ -6,13 +6,22 @@ import numpy as np
 
 from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.figures import LATEST
-from ykreplay.replay.questions.stats.table import Mask, Numbers
+from ykreplay.replay.questions.stats.pools import PoolTotals
+from ykreplay.replay.questions.stats.table import Numbers
+from ykreplay.replay.scheduling.admission import Progress
 from ykreplay.replay.scheduling.over_time import KINDS, Ask, obstacles
 
 REASONS = ("shim", "gang", *KINDS, "unknown", "replacing", "binding")
 
-_STEPS = {"added": "shim", "gang_since": "gang", "gang_until": "shim", "asked": "unknown"}
-_STEPS |= {"replacing": "replacing", "placed": "binding"}
+# What a pod waits for from each step on.
+_REASON_AFTER = {
+    "added": "shim",
+    "gang_since": "gang",
+    "gang_until": "shim",
+    "asked": "unknown",
+    "replacing": "replacing",
+    "placed": "binding",
+}
 _MOST_WORK = 150_000_000  # kinds of ask times moments. The kinds that waited least are left unknown beyond it
 
 
@@ -22,11 +31,21 @@ class Waits(NamedTuple):
     cut_short: bool
 
 
+class _AlikeAsks(NamedTuple):
+    """Asks that the same limits bind: their rows among the pods, and when each was pending."""
+
+    ask: Ask
+    rows: Numbers
+    since: Numbers
+    until: Numbers
+
+
 def split(books: Books) -> Waits:
+    """Shares out each pod's wait among the reasons."""
     pods = books.pods
     spent = {reason: np.zeros(len(pods["wait"]), np.int64) for reason in REASONS}
     until = np.maximum(np.where(pods["bound"] != 0, pods["bound"], pods["placed"]), 0)
-    for step, reason in reversed(_STEPS.items()):
+    for step, reason in reversed(_REASON_AFTER.items()):
         since = np.where(pods[step] > 0, np.clip(pods[step], np.minimum(pods["added"], until), until), until)
         spent[reason] += until - since
         until = since
@@ -37,29 +56,43 @@ def split(books: Books) -> Waits:
 
 
 def _explain(books: Books, waits: Waits, left: Numbers) -> bool:
-    """Moves pending time from `unknown` to the obstacles that the totals prove."""
-    pods, asked = books.pods, books.pods["asked"]
-    rows = np.flatnonzero((asked > 0) & (left > asked) & ~pods.having("queue", [None]) & ~pods.having("size", [None]))
-    others = [books.applications["running"], books.applications["idle"], books.whole.times]
-    others += [np.array([period.since.time for period in books.periods], np.int64)]
-    others += [np.array([spell[1:3] for spell in books.node_spells], np.int64).ravel(), *books.reservations[1:]]
-    moments = np.sort(np.concatenate([asked[rows], left[rows], books.since, books.until, books.charged_until, *others]))
-    moments = moments[(np.diff(moments, prepend=-1) != 0) & (moments < LATEST)]
+    """Moves pending time from `unknown` to the obstacles that the totals prove. True if there were too many."""
+    pods, asked, totals = books.pods, books.pods["asked"], PoolTotals(books)
+    pending = np.flatnonzero(
+        (asked > 0) & (left > asked) & ~pods.having("queue", [None]) & ~pods.having("size", [None])
+    )
+    moments = _moments(books, asked[pending], left[pending])
     lengths = np.diff(moments, append=moments[-1:]) * books.whole.at(moments).astype(bool)
-    kinds = _kinds(books, rows, left)
+    kinds = _kinds(books, totals, pending, left)
     affordable = max(20, _MOST_WORK // max(len(moments), 1))
-    for ask, members, since, until in kinds[:affordable]:
+    for ask, rows, since, until in kinds[:affordable]:
         firsts, lasts = np.searchsorted(moments, since), np.searchsorted(moments, until)
         cells = _covered(firsts, lasts)
-        found, firsts, lasts = obstacles(books, ask, moments[cells]), *np.searchsorted(cells, [firsts, lasts])
+        found = obstacles(totals, ask, moments[cells])
+        firsts, lasts = np.searchsorted(cells, [firsts, lasts])
         for index in np.flatnonzero(np.bincount(found + 1)[1:]).tolist():
             total = np.append(0, np.cumsum(lengths[cells] * (found == index)))
-            share = np.minimum(total[lasts] - total[firsts], waits.spent["unknown"][members])
-            waits.spent[KINDS[index]][members] += share
-            waits.spent["unknown"][members] -= share
+            share = np.minimum(total[lasts] - total[firsts], waits.spent["unknown"][rows])
+            waits.spent[KINDS[index]][rows] += share
+            waits.spent["unknown"][rows] -= share
         full = cells[found == KINDS.index("queue")]
-        waits.refused.setdefault(ask.queue, []).append((moments[full], moments[full] + lengths[full]))
+        waits.refused.setdefault(ask.applicant.queue, []).append((moments[full], moments[full] + lengths[full]))
     return len(kinds) > affordable
+
+
+def _moments(books: Books, asked: Numbers, left: Numbers) -> Numbers:
+    """Every time at which an obstacle may have come or gone, once and in order."""
+    times = [
+        *(asked, left, books.since, books.until, books.charged_until),
+        *(books.applications["running"], books.applications["idle"]),
+        *books.reservations[1:],
+        books.whole.times,
+        np.array([period.since.time for period in books.periods], np.int64),
+        np.array([spell[1:3] for spell in books.node_spells], np.int64).ravel(),
+    ]
+    moments = np.sort(np.concatenate(times))
+    distinct: Numbers = moments[(np.diff(moments, prepend=-1) != 0) & (moments < LATEST)]
+    return distinct
 
 
 def _covered(firsts: Numbers, lasts: Numbers) -> Numbers:
@@ -72,24 +105,24 @@ def _covered(firsts: Numbers, lasts: Numbers) -> Numbers:
     return covered
 
 
-def _kinds(books: Books, rows: Numbers, left: Numbers) -> list[tuple[Ask, Numbers, Numbers, Numbers]]:
-    """Asks that the same limits bind, with their rows and stretches. Those that waited longest come first."""
-    pods, settings = books.pods, [queue for period in books.periods for queue in period.queues.values()]
-    queues, users, sizes = map(pods.labels, ("queue", "user", "size"))
-    by_user = any(queue.limits for queue in settings)
-    begun = np.full(len(pods.codes["application"]), LATEST)
-    np.minimum.at(begun, pods["application"], books.since)
+def _kinds(books: Books, totals: PoolTotals, rows: Numbers, left: Numbers) -> list[_AlikeAsks]:
+    """Sorts the pending asks into kinds. Those that waited longest come first."""
+    pods, sizes = books.pods, books.pods.labels("size")
     asked, until = pods["asked"][rows], left[rows]
-    counted = by_user or any(queue.max_applications for queue in settings)
-    start = np.clip(begun[pods["application"][rows]], asked, until) if counted else asked
-    keys = (pods["queue"][rows] * len(users) + pods["user"][rows] * by_user) * len(sizes) + pods["size"][rows]
+    started = asked
+    if totals.may_count_applications:
+        first_placed = np.full(len(pods.codes["application"]), LATEST)
+        np.minimum.at(first_placed, pods["application"], books.since)
+        started = np.clip(first_placed[pods["application"][rows]], asked, until)
+    keys = totals.applicant_of_pod[rows] * len(sizes) + pods["size"][rows]
     found = []
-    for accepted, since, end in ((True, asked, start), (False, start, until)):
-        lasting: Mask = since < end
-        order = np.flatnonzero(lasting)[np.argsort(keys[lasting], kind="stable")]
-        for some in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if order.size else []:
-            row = rows[some[0]]
-            user = users[pods["user"][row]] if by_user else None
-            ask = Ask(queues[pods["queue"][row]], user, dict(sizes[pods["size"][row]]), accepted)
-            found.append((ask, rows[some], since[some], end[some]))
-    return sorted(found, key=lambda kind: -float((kind[3] - kind[2]).sum(dtype=float)))
+    for progress, since, end in ((Progress.WAITING, asked, started), (Progress.PLACED, started, until)):
+        lasting = np.flatnonzero(since < end)
+        if not lasting.size:
+            continue
+        order = lasting[np.argsort(keys[lasting], kind="stable")]
+        for alike in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            applicant, size = divmod(int(keys[alike[0]]), len(sizes))
+            ask = Ask(totals.applicants[applicant], dict(sizes[size]), progress)
+            found.append(_AlikeAsks(ask, rows[alike], since[alike], end[alike]))
+    return sorted(found, key=lambda kind: -float((kind.until - kind.since).sum(dtype=float)))

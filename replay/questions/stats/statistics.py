@@ -178,7 +178,7 @@ class Statistics:
 
     def _series(self, name: str, resource: str) -> Series:
         if self.by == "queue" and name not in self._codes:
-            return self.books.used(name, None, resource)
+            return self.books.used(name, resource)
         part = self._curves.of_group(self._codes.get(name, -1))
         values: Amounts = self._values.get(resource, np.zeros(len(self._curves.times)))
         return Series(self._curves.times[part], values[part])

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model.configuration import Configuration, Partition, PlacementRule, QueueConfig
-from ykreplay.eventstore.model.queue_tree import effective_queue, lineage
+from ykreplay.eventstore.model.queue_tree import configured_ancestry, effective_queue
 
 
 def open_configuration() -> Configuration:
@@ -14,7 +14,7 @@ def open_configuration() -> Configuration:
 
 def written_queue(partition: Partition, path: str, release: str | None, leaf: bool = True) -> QueueConfig:
     """The queue's own entry. One that a rule would have created gets an entry that says what its template did."""
-    queues, names = lineage(partition, path), path.split(".")
+    queues, names = configured_ancestry(partition, path), path.split(".")
     for depth in range(len(queues) + 1, len(names) + 1):
         made = effective_queue(partition, ".".join(names[:depth]), release, leaf and depth == len(names))
         own = {key: dict(getattr(made, key)) for key in ("maximum", "guaranteed", "properties")}

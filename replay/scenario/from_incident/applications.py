@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 
 from ykreplay.eventstore.model import observations
+from ykreplay.eventstore.model.releases import TIMEOUT_FROM_CREATION
 from ykreplay.eventstore.model.resources import fits
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import ApplicationHistory
@@ -12,7 +13,7 @@ from ykreplay.replay.scenario.format.workload import Application, Gang, TaskGrou
 from ykreplay.replay.scenario.from_incident.lives import Life, bare
 from ykreplay.replay.scenario.from_incident.schedule import RunningTimes, set_triggers, typical
 from ykreplay.replay.scenario.from_incident.sightings import Sightings
-from ykreplay.replay.scheduling.order import TIMEOUT_FROM_CREATION, whole_seconds
+from ykreplay.replay.scheduling.order import whole_seconds
 
 _DEFAULT_QUEUE = "root.default"
 

@@ -60,7 +60,7 @@ def refile(app: App) -> None:
     if not app.priorities:
         return
     rank = application_rank(app.queue.settings, max(app.priorities), app.submitted, app.used), app.lot
-    filed = rank, (app.shares, app.state == "Accepted" and (app.counted, app.holding))
+    filed = rank, (app.limits, app.state == "Accepted" and (app.counted, app.holding))
     if filed != app.filed:
         for shape in app.asks:
             _leave(app, shape)
@@ -82,11 +82,11 @@ def _leave(app: App, shape: Shape) -> None:
 
 
 def file_reserved(task: Task) -> None:
-    task.app.queue.reserved.setdefault((task.shape, task.app.shares), {})[task] = None
+    task.app.queue.reserved.setdefault((task.shape, task.app.limits), {})[task] = None
 
 
 def unfile_reserved(task: Task) -> None:
-    leaf, key = task.app.queue, (task.shape, task.app.shares)
+    leaf, key = task.app.queue, (task.shape, task.app.limits)
     del leaf.reserved[key][task]
     leaf.ripe.pop(task, None)
     if not leaf.reserved[key]:

@@ -61,8 +61,8 @@ class Books:
             queue.ranks.clear()
             if task.termination == PREEMPTED:
                 add_to(queue.preempting, size, sign)
-        for share in app.shares:
-            add_to(share.used, size, sign)
+        for use in app.limits.owners:
+            add_to(use.used, size, sign)
         if task.placeholder:
             app.placed += sign
         else:
@@ -78,7 +78,7 @@ class Books:
     def count_for_user(self, app: App, holding: bool) -> None:
         if holding != app.holding:
             app.holding = holding
-            self._count(app, [share.applications for share in app.shares], holding)
+            self._count(app, [use.running for use in app.limits.owners], holding)
 
     def _count(self, app: App, counts: list[set[str]], counted: bool) -> None:
         for names in counts:

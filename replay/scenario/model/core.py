@@ -4,6 +4,7 @@ from itertools import count
 from typing import Protocol
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.releases import AGE_FROM_CREATION, TIMEOUT_FROM_CREATION
 from ykreplay.eventstore.model.resources import Resource, add_to
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
 from ykreplay.fsm.tables import CORE_APPLICATION
@@ -11,7 +12,7 @@ from ykreplay.replay.scenario.format.workload import Gang
 from ykreplay.replay.scenario.model import backlog
 from ykreplay.replay.scenario.model.books import PREEMPTED, Books
 from ykreplay.replay.scenario.model.things import App, Host, Task
-from ykreplay.replay.scheduling.order import AGE_FROM_CREATION, TIMEOUT_FROM_CREATION, whole_seconds
+from ykreplay.replay.scheduling.order import whole_seconds
 
 # The constants of the core's application.go and scheduler.go.
 RESERVATION_DELAY = 2 * SECOND

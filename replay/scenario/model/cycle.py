@@ -6,7 +6,6 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import fits
 from ykreplay.replay.scenario.model.core import IDLE_CYCLE, RESERVATION_DELAY, TIMEOUT, Core
 from ykreplay.replay.scenario.model.hosts import is_open_to
-from ykreplay.replay.scenario.model.queues import headroom, may_run, within_limits
 from ykreplay.replay.scenario.model.things import App, Host, Queue, Shape, Task
 
 _Choice = tuple[Any, Task, Host, bool]  # its rank, the ask, the node, and whether that has room
@@ -47,13 +46,14 @@ def _try_reserved(core: Core) -> bool:
 
 
 def _ready(leaf: Queue, roomy: set[Shape]) -> list[Task]:
-    room = headroom(leaf)
-    ready = [task for task in leaf.ripe if within_limits(task.shape.size, room, task.app.shares)]
-    for (shape, shares), tasks in leaf.reserved.items() if roomy else ():
-        if shape in roomy and not shape.required_node and within_limits(shape.size, room, shares):
-            ready += tasks
+    """The reserved asks that have room on some node, and that their limits admit."""
+    ready = [task for task in leaf.ripe if task.app.limits.admit(task.shape.size)]
+    if roomy:
+        for (shape, limits), tasks in leaf.reserved.items():
+            if shape in roomy and not shape.required_node and limits.admit(shape.size):
+                ready += tasks
     # An application that has reserved a node already counts in its queues, but not yet for its user.
-    return [task for task in ready if not task.app.shares or may_run(task.app)]
+    return [task for task in ready if not task.app.limits.owners or task.app.may_run()]
 
 
 def _try_placeholders(core: Core) -> bool:
@@ -102,14 +102,14 @@ def _try_asks(core: Core) -> bool:
 
 def _first_ask(core: Core, leaf: Queue) -> _Choice | None:
     """The first that can be placed or, being old enough, can reserve a node."""
-    hosts, room, aged = core.hosts, None, core.clock.now - RESERVATION_DELAY
+    hosts, aged = core.hosts, core.clock.now - RESERVATION_DELAY
     turn = _whose_turn(leaf) if leaf.settings.one_at_a_time else None
     best: _Choice | None = None
     for (shape, _), line in leaf.lines.items():
         rank, first = line[0]
-        if (best and rank > best[0][0]) or not may_run(first):
+        if best and rank > best[0][0]:
             continue
-        if not within_limits(shape.size, room := room or headroom(leaf), first.shares):
+        if not (first.may_run() and first.limits.admit(shape.size)):
             continue
         host, has_room = _required(core, shape) if shape.required_node else hosts.offer(shape)
         if host is None:

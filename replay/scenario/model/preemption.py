@@ -9,7 +9,6 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.model import victims
 from ykreplay.replay.scenario.model.books import PREEMPTED
 from ykreplay.replay.scenario.model.core import IDLE_CYCLE, Core
-from ykreplay.replay.scenario.model.queues import headroom, may_run, within_limits
 from ykreplay.replay.scenario.model.things import Host, Task
 
 _ATTEMPT_INTERVAL = 15 * SECOND  # the core's preemptAttemptFrequency
@@ -81,9 +80,13 @@ class Preemption:
 
     def _try(self, task: Task) -> bool:
         core, app = self.core, task.app
-        if core.queues.partition.preemption is False or not may_run(app):
+        if core.queues.partition.preemption is False or not app.may_run():
             return False
-        found = within_limits(task.shape.size, {}, app.shares) and victims.for_guarantee(task, core.hosts)
+        # Victims can make room in a queue, but never under the limit of a user or a group.
+        owners = ((quota, use) for quota, use in app.limits.on_resources if not quota.pool.is_whole_queue)
+        if any(quota.short_of(task.shape.size, use.used) for quota, use in owners):
+            return False
+        found = victims.for_guarantee(task, core.hosts)
         if found:
             self._preempt(task, *found)
         return bool(found)
@@ -95,7 +98,7 @@ class Preemption:
             return
         if host is None or host.version == self._pinned[task] or fits(size, host.available):
             return
-        if within_limits(size, headroom(task.app.queue), task.app.shares):
+        if task.app.limits.admit(size):
             self._pinned[task] = host.version
             if chosen := victims.for_required_node(task, host):
                 self._preempt(task, host, chosen)

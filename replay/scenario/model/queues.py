@@ -1,43 +1,18 @@
 """The queue tree: its settings, its ledgers, what its limits leave, and the order of its leaves."""
 
 from collections.abc import Iterator
+from functools import cache
 from random import Random
 
 from ykreplay.eventstore.model.configuration import Configuration, Partition
 from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.queue_tree import settings_of
-from ykreplay.eventstore.model.releases import USER_LIMITS
-from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, format_resource, total
+from ykreplay.eventstore.model.releases import SHARE_OF_MAXIMUM
+from ykreplay.eventstore.model.resources import Resource, add_to, format_resource, total
 from ykreplay.fsm.state import lineage
-from ykreplay.replay.scenario.model.things import App, Queue, Share
-from ykreplay.replay.scheduling import limits, order
-
-
-def within_limits(size: Resource, room: Resource, shares: tuple[Share, ...]) -> bool:
-    for name, left in room.items():
-        if size.get(name, 0) > left:
-            return False
-    return not shares or not any(exceeded(size, share.used, share.limit.resource) for share in shares)
-
-
-def headroom(leaf: Queue) -> Resource:
-    room: Resource = {}
-    for queue in leaf.lineage:
-        for name, most in queue.settings.maximum.items():
-            left = most - queue.allocated.get(name, 0)
-            if left < room.get(name, most + 1):
-                room[name] = left if left > 0 else 0
-    return room
-
-
-def may_run(app: App) -> bool:
-    """Limits on the number of applications hold back only one that is Accepted."""
-    if app.state != "Accepted":
-        return True
-    for queue in app.queue.lineage:
-        if not limits.may_start(queue.settings.max_applications, queue.counted, app.name):
-            return False
-    return all(limits.may_start(share.limit.applications, share.applications, app.name) for share in app.shares)
+from ykreplay.replay.scenario.model.things import App, Limits, PoolUse, Queue
+from ykreplay.replay.scheduling import admission, order
+from ykreplay.replay.scheduling.admission import Applicant, Pool, Quota
 
 
 class Queues:
@@ -47,10 +22,13 @@ class Queues:
         self.configuration: Configuration | None = None
         self.partition = Partition()
         self._release, self._chance = release, chance
-        self._of_maximum = order.SHARE_OF_MAXIMUM.covers(release)
+        self._of_maximum = SHARE_OF_MAXIMUM.covers(release)
         self._configured: dict[str, bool] = {}  # whether each is a leaf
         self._creates = True
-        self._shares: dict[tuple[str, bool, str], Share] = {}
+        self._cluster = admission.of_cluster({})
+        self._owners: dict[Pool, PoolUse] = {}
+        self._limits: dict[object, Limits] = {}  # by the quotas in them
+        self._terms = cache(self._find_terms)
         self._measures: dict[object, int] = {}
         self.root = self.get("root")
 
@@ -59,7 +37,8 @@ class Queues:
         self.partition = configuration.partition if configuration else Partition()
         self._configured = {path: queue.is_leaf for path, queue in self.partition.walk()}
         self._creates = configuration is None or any(rule.create for rule in self.partition.placement_rules)
-        self._shares = {}
+        self._owners, self._limits = {}, {}
+        self._terms.cache_clear()
         capacity = self.root.settings.maximum
         for path in self._configured:
             self.get(path)
@@ -69,7 +48,7 @@ class Queues:
         self.resize(capacity)
 
     def resize(self, capacity: Resource) -> None:
-        self.root.settings.maximum = capacity
+        self.root.settings.maximum = self._cluster.resources = capacity
         for queue in self.by_path.values():
             queue.ranks.clear()
 
@@ -96,7 +75,7 @@ class Queues:
             return f"{path} is not a leaf queue"
         if gang and queue.settings.sort_policy == "fair":
             return f"{path} sorts applications fairly, and so takes no gang"
-        if any(exceeded(gang, {}, above.settings.maximum) for above in queue.lineage[:-1]):
+        if gang and any(quota.rejects_gang(gang) for quota in admission.quotas(self._settings, Applicant(path))):
             return f"its gang needs {format_resource(gang)}, more than the maximum of {path}"
         return None
 
@@ -104,16 +83,35 @@ class Queues:
         return self.by_path[path].settings
 
     def bind_to_limits(self, app: App) -> None:
-        """Also after a new configuration, when the application may already hold something."""
-        if not USER_LIMITS.covers(self._release):
-            return
-        path = app.queue.path
-        app.group = limits.charged_group(self._settings, path, app.spec.user_groups or [app.spec.user])
-        found = limits.allowances(self._settings, path, app.spec.user, app.group)
-        app.shares = tuple(self._shares.setdefault(one[:3], Share(one.limit)) for one in found)
-        for share in app.shares if app.holding else ():
-            share.applications.add(app.name)
-            add_to(share.used, total(*(task.shape.size for task in app.tasks if task.phase == "allocated")))
+        """Gives an application its quotas. After a new configuration, it may already hold something."""
+        groups = admission.default_groups(app.spec.user, app.spec.user_groups)
+        app.group, app.limits = self._terms(Applicant(app.queue.path, app.spec.user, groups))
+        if app.holding:
+            held = total(*(task.shape.size for task in app.tasks if task.phase == "allocated"))
+            for use in app.limits.owners:
+                use.running.add(app.name)
+                add_to(use.used, held)
+
+    def _find_terms(self, applicant: Applicant) -> tuple[str | None, Limits]:
+        """The group that it is charged to, and its limits."""
+        quotas = admission.quotas(self._settings, applicant)
+        key = tuple((quota.pool, quota.setting) for quota in quotas)
+        if key not in self._limits:
+            self._limits[key] = Limits(
+                on_resources=[
+                    *(self._with_use(quota) for quota in quotas if quota.resources),
+                    self._with_use(self._cluster),
+                ],
+                on_applications=[self._with_use(quota) for quota in quotas if quota.applications],
+                owners=[self._owners.setdefault(pool, PoolUse()) for pool in admission.owners_pools(quotas)],
+            )
+        return admission.charged_group(self._settings, applicant), self._limits[key]
+
+    def _with_use(self, quota: Quota) -> tuple[Quota, PoolUse]:
+        if quota.pool.is_whole_queue:
+            queue = self.by_path[quota.pool.queue]
+            return quota, PoolUse(queue.allocated, queue.counted)
+        return quota, self._owners.setdefault(quota.pool, PoolUse())
 
     def in_order(self, leaves: list[Queue], depth: int = 2) -> Iterator[Queue]:
         """As the core comes to them. They share their ancestors above `depth`, where root's is 1."""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings, UserLimit
+from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm import tables
 from ykreplay.replay.scenario.format.workload import Application, Pod
+from ykreplay.replay.scheduling.admission import Progress, Quota
 from ykreplay.replay.scheduling.order import Rank
 
 
@@ -38,12 +40,23 @@ class Host:
 
 
 @dataclass(eq=False, slots=True)
-class Share:
-    """What one user or group has of its limit in one queue."""
+class PoolUse:
+    """What the applications of one pool hold, and which of them count as running."""
 
-    limit: UserLimit
     used: Resource = field(default_factory=dict)
-    applications: set[str] = field(default_factory=set)
+    running: set[str] = field(default_factory=set)
+
+
+@dataclass(eq=False, slots=True)
+class Limits:
+    """The quotas that bind an application, each with its pool's use. Those that are bound alike share one."""
+
+    on_resources: list[tuple[Quota, PoolUse]] = field(default_factory=list)
+    on_applications: list[tuple[Quota, PoolUse]] = field(default_factory=list)
+    owners: list[PoolUse] = field(default_factory=list)  # its user's and group's pools, which it adds to
+
+    def admit(self, size: Resource) -> bool:
+        return not any(quota.short_of(size, use.used) for quota, use in self.on_resources)
 
 
 @dataclass(eq=False, slots=True)
@@ -61,7 +74,7 @@ class Queue:
     # In a leaf:
     priorities: dict[int, int] = field(default_factory=dict)  # how many asks are pending at each
     lines: "dict[tuple[Shape, object], list[tuple[Any, App]]]" = field(default_factory=dict)
-    reserved: "dict[tuple[Shape, tuple[Share, ...]], dict[Task, None]]" = field(default_factory=dict)
+    reserved: "dict[tuple[Shape, Limits], dict[Task, None]]" = field(default_factory=dict)
     ripe: "dict[Task, None]" = field(default_factory=dict)  # reserved asks whose own node has room now
     pinned: int = 0  # pending asks that need one node
     starting: int = 0
@@ -88,7 +101,7 @@ class App:
     since: int = 0
     queue: Queue = field(init=False)
     group: str | None = None
-    shares: tuple[Share, ...] = ()
+    limits: Limits = field(init=False)
     submitted: int = 0
     used: Resource = field(default_factory=dict)  # without placeholders
     priorities: dict[int, int] = field(default_factory=dict)
@@ -103,6 +116,18 @@ class App:
     outstanding: dict[str, int] = field(default_factory=dict)  # placeholders that were asked for and are not gone
     timeout: int = 0
     is_timed: bool = False  # its first placeholder has started the timer
+
+    @property
+    def progress(self) -> Progress:
+        if self.holding:
+            return Progress.PLACED
+        return Progress.RESERVED if self.counted else Progress.WAITING
+
+    def may_run(self) -> bool:
+        """Whether the limits on the number of applications let it go on. They hold back only one that is Accepted."""
+        if self.state != tables.Core.ACCEPTED:
+            return True
+        return not any(quota.holds_back(self.progress, len(use.running)) for quota, use in self.limits.on_applications)
 
 
 @dataclass(eq=False, slots=True)

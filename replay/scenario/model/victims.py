@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, total
+from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, minus, total
+from ykreplay.fsm.state import within
 from ykreplay.replay.scenario.model.hosts import Hosts, is_open_to
-from ykreplay.replay.scenario.model.queues import headroom
 from ykreplay.replay.scenario.model.things import Host, Queue, Task
 from ykreplay.replay.scheduling.order import queue_priority
 
@@ -161,24 +161,27 @@ def _make_room(size: Resource, room: Resource, candidates: list[Task], guarantee
 
 
 def _make_headroom(task: Task, victims: list[Task], others: Iterable[Task], guarantees: _Guarantees) -> bool:
-    """Where a parent is at its maximum, adds victims below that parent, on any node."""
-    size, leaf = task.shape.size, task.app.queue
+    """Adds victims, on any node, below each parent that is at its maximum. False if they do not suffice."""
+    size = task.shape.size
 
-    def full() -> list[Queue]:
-        return [queue for queue in leaf.lineage if exceeded(size, staying(queue), queue.settings.maximum)]
+    def full_queue() -> str | None:
+        """The lowest that would still refuse the ask once the victims have gone."""
+        for quota, use in task.app.limits.on_resources:
+            if quota.pool.is_whole_queue:
+                leaving = (victim.shape.size for victim in victims if within(victim.app.queue.path, quota.pool.queue))
+                if quota.short_of(size, minus(use.used, total(*leaving))):
+                    return quota.pool.queue
+        return None
 
-    def staying(queue: Queue) -> Resource:
-        used = dict(queue.allocated)
-        for victim in victims:
-            add_to(used, victim.shape.size, -(queue in victim.app.queue.lineage))
-        return used
-
-    for other in _cheapest_first(others) if exceeded(size, {}, headroom(leaf)) and full() else ():
-        if not (queues := full()):
-            break
-        if queues[0] in other.app.queue.lineage and guarantees.take(other):
-            victims.append(other)
+    full = full_queue()
+    if full:
+        for other in _cheapest_first(others):
+            if within(other.app.queue.path, full) and guarantees.take(other):
+                victims.append(other)
+                full = full_queue()
+                if not full:
+                    break
     after = _Guarantees(task)
     for victim in victims:
         after.move(victim.app.queue, victim.shape.size, -1)
-    return not full() and after.covers(size)
+    return not full and after.covers(size)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.configuration import Limit, Partition, QueueConfig
-from ykreplay.eventstore.model.queue_tree import PROPERTY_VALUES, configured_amount
+from ykreplay.eventstore.model.queue_properties import PROPERTY_VALUES
+from ykreplay.eventstore.model.queue_tree import configured_amount
 from ykreplay.replay.scenario.format.editing import written_queue
 from ykreplay.replay.scenario.format.shapes import suggestion
 

@@ -8,23 +8,30 @@ from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.workloads import GangFlaw, PodTemplate, Workload
 from ykreplay.replay.scheduling.preflight.problems import Problem, amounts, quoted
 
-_UNREAD = ", so the pods are scheduled one by one, as no gang"
+_NO_GANG = ", so the pods are scheduled one by one, and not as a gang"
+# For each flaw: the fact, its sequel and the remedy.
 _FLAWS = {
-    "not-text": ("the task groups of {who} are YAML, where Kubernetes takes only a string", "Put the JSON after `|-`."),
-    "not-json": ("the task groups of {who} are not a JSON list of objects" + _UNREAD, "Check the commas and quotes."),
-    "no-name": ("a task group of {who} has no name" + _UNREAD, "Add `name`."),
-    "no-members": ("{group} has no minMember above zero" + _UNREAD, "Set it, or leave the group out."),
-    "no-resource": ("{group} has no minResource" + _UNREAD, "Add `minResource`."),
-    "wrong-type": ("{group} has a value of the wrong type" + _UNREAD, "minMember takes no quotes; labels need them."),
-    "quantity": ("{group} has an amount that Kubernetes cannot read" + _UNREAD, "Write it like 500m, 2 or 4Gi."),
+    "not-text": (
+        "the task groups of {who} are YAML",
+        ", where Kubernetes takes only a string",
+        "Put the JSON after `|-`.",
+    ),
+    "not-json": ("the task groups of {who} are not a JSON list of objects", _NO_GANG, "Check the commas and quotes."),
+    "no-name": ("a task group of {who} has no name", _NO_GANG, "Add `name`."),
+    "no-members": ("{group} has no minMember above zero", _NO_GANG, "Set it, or leave the group out."),
+    "no-resource": ("{group} has no minResource", _NO_GANG, "Add `minResource`."),
+    "wrong-type": ("{group} has a value of the wrong type", _NO_GANG, "minMember takes no quotes; labels need them."),
+    "quantity": ("{group} has an amount that Kubernetes cannot read", _NO_GANG, "Write it like 500m, 2 or 4Gi."),
     "resource-name": (
-        "{group} asks for a resource that Kubernetes does not know, so its placeholders cannot be created",
+        "{group} asks for a resource that Kubernetes does not know",
+        ", so its placeholders cannot be created",
         "Use the names of a pod's requests: `cpu`, not `vcore`.",
     ),
-    "repeated": ("{group} is defined twice", "Give each group a name of its own."),
-    "misplaced": ("the task groups of {who} are on the object itself" + _UNREAD, "Move them to the pod template."),
+    "repeated": ("{group} is defined twice", "", "Give each group a name of its own."),
+    "misplaced": ("the task groups of {who} are on the object itself", _NO_GANG, "Move them to the pod template."),
     "parameters": (
-        "a scheduling policy parameter of {who} cannot be read, so its default applies",
+        "a scheduling policy parameter of {who} cannot be read",
+        ", so its default applies",
         "Write them like `placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard`.",
     ),
 }
@@ -77,23 +84,32 @@ def _definitions(application: Application) -> dict[str, tuple[TaskGroup, int]]:
 
 
 def oversized(application: Application, template: PodTemplate, release: str) -> Iterator[Problem]:
-    """The core releases each placeholder that is smaller than the pod in any resource."""
-    if (found := _definitions(application).get(template.pod.group or "")) is None:
+    """A pod that is larger than its placeholders in any resource. The core then releases them unused."""
+    defined = _definitions(application)
+    if template.pod.group not in defined:
         return
-    (group, line), size = found, template.pod.size([release]) or {}
-    if names := [name for name, amount in size.items() if amount > group.resource.get(name, 0)]:
-        counting = f" (counting {' and '.join(template.additions)})" if template.additions else ""
-        reserves = f"task group {group.group} reserves {amounts(group.resource, names)}"
-        text = f"{_who(template)} asks for {amounts(size, names)}{counting}, but {reserves} for each pod"
-        remedy = f"Raise the minResource of {group.group} to at least {_as_quantities(size, names)}."
-        if any(workload.generated for workload in application.workloads):
-            remedy = "Write the task groups by hand, as those that the operator derives leave that out."
-        text += ", so no placeholder can be replaced"
-        yield Problem(template.line_of("size"), text, remedy, (application.name,), (line, reserves))
+    group, line = defined[template.pod.group]
+    size = template.pod.size([release]) or {}
+    names = [name for name, amount in size.items() if amount > group.resource.get(name, 0)]
+    if not names:
+        return
+    counting = f" (counting {' and '.join(template.additions)})" if template.additions else ""
+    reserves = f"task group {group.group} reserves {amounts(group.resource, names)}"
+    remedy = f"Raise the minResource of {group.group} to at least {_as_quantities(size, names)}."
+    if any(workload.generated for workload in application.workloads):
+        remedy = "Write the task groups by hand, as those that the operator derives are too small."
+    yield Problem(
+        template.line_of("size"),
+        f"{_who(template)} asks for {amounts(size, names)}",
+        sequel=f"{counting}, but {reserves} for each pod, so no placeholder can be replaced",
+        remedy=remedy,
+        subjects=(application.name,),
+        against=(line, reserves),
+    )
 
 
 def _as_quantities(size: Resource, names: list[str]) -> str:
-    """Exactly, since a rounded amount may be too small again."""
+    """These amounts as a manifest has them. They are exact, since a rounded one may be too small again."""
 
     def exact(amount: int) -> str:
         units = (("Gi", 2**30), ("G", 10**9), ("Mi", 2**20), ("M", 10**6), ("", 1))
@@ -109,9 +125,12 @@ def mismatches(application: Application, template: PodTemplate) -> Iterator[Prob
     if name and name in defined:
         yield from _placement(template, *defined[name], subjects)
     elif name and defined:
-        text = f"{who} is in the task group {quoted(name)}, which is not defined, so it takes no placeholder's place"
+        fact = f"{who} is in the task group {quoted(name)}"
+        sequel = ", which is not defined, so it takes no placeholder's place"
         against = application.leader.line_of("gang"), f"the task groups are {', '.join(defined)}"
-        yield Problem(template.line_of("group"), text, f"Use one of {', '.join(defined)}.", subjects, against)
+        yield Problem(
+            template.line_of("group"), fact, f"Use one of {', '.join(defined)}.", subjects, against, sequel=sequel
+        )
 
 
 def unused(application: Application) -> Iterator[Problem]:
@@ -119,49 +138,58 @@ def unused(application: Application) -> Iterator[Problem]:
     templates, subjects = application.templates, (application.name,)
     members = [template for template in templates if template.pod.group]
     if application.gang and not members and any(workload.controller != "Pod" for workload in application.workloads):
-        text = f"no pod of {application.name} names a task group, so the placeholders stay until they time out"
+        fact = f"no pod of {application.name} names a task group"
+        sequel = ", so the placeholders stay until they time out"
         remedy = "Add the annotation yunikorn.apache.org/task-group-name."
-        yield Problem(application.leader.line_of("gang"), text, remedy, subjects)
+        yield Problem(application.leader.line_of("gang"), fact, remedy, subjects, sequel=sequel)
     whole = application.workloads[0].templates
-    if not application.gang and len(whole) > 1 and not any(template.flaws for template in templates):
-        for template in [template for template in whole if template.pod.group][:1]:
-            text = f"{_who(template)} is in the task group {quoted(template.pod.group or '')}, but none is defined"
-            remedy = "Add the annotation yunikorn.apache.org/task-groups."
-            yield Problem(template.line_of("group"), text, remedy, subjects)
+    member = next((template for template in whole if template.pod.group), None)
+    if member and not application.gang and len(whole) > 1 and not any(template.flaws for template in templates):
+        fact = f"{_who(member)} is in the task group {quoted(member.pod.group or '')}"
+        remedy = "Add the annotation yunikorn.apache.org/task-groups."
+        yield Problem(member.line_of("group"), fact, remedy, subjects, sequel=", but none is defined")
 
 
 def _flaw(flaw: GangFlaw, who: str, subjects: tuple[str, ...]) -> Problem:
-    text, remedy = _FLAWS[flaw.problem]
-    return Problem(flaw.line, text.format(who=who, group=f"the task group {flaw.group} of {who}"), remedy, subjects)
+    fact, sequel, remedy = _FLAWS[flaw.problem]
+    fact = fact.format(who=who, group=f"the task group {flaw.group} of {who}")
+    return Problem(flaw.line, fact, remedy, subjects, sequel=sequel)
 
 
 def _placement(template: PodTemplate, group: TaskGroup, line: int, subjects: tuple[str, ...]) -> Iterator[Problem]:
-    pod, whose = template.pod, f"the placeholders of {group.group}"
-    sides = {
-        "selector": ({f"{k}={v}" for k, v in pod.selector.items()}, {f"{k}={v}" for k, v in group.selector.items()}),
-        "affinity": (_terms(pod), _terms(group)),
-        "tolerations": (_tolerated(pod.tolerations, group.tolerations), _tolerated(group.tolerations, pod.tolerations)),
-    }
-    for what, (own, reserved) in sides.items():
+    """Where a pod and its placeholders may not go to the same nodes."""
+    pod, placeholders = template.pod, f"the placeholders of {group.group}"
+    tolerated = _tolerated(pod.tolerations, group.tolerations), _tolerated(group.tolerations, pod.tolerations)
+    for noun, part, (own, reserved) in (
+        ("node selector", "selector", (_selected(pod), _selected(group))),
+        ("node affinity", "selector", (_terms(pod), _terms(group))),
+        ("toleration", "tolerations", tolerated),
+    ):
         if own == reserved:
             continue
-        has, lacks, only = (
-            (_who(template), whose, own - reserved) if own - reserved else (whose, "the pod", reserved - own)
-        )
-        noun = {"selector": "node selector", "affinity": "node affinity", "tolerations": "toleration"}[what]
         # A selector narrows where a pod may go, and a toleration widens it.
-        effect = (
-            "room may be reserved where the pod cannot run"
-            if bool(own - reserved) != (what == "tolerations")
-            else "the gang may wait while there is room that its pods could use"
-        )
+        if own - reserved:
+            has, lacks, only = _who(template), placeholders, own - reserved
+            pod_is_narrower = part == "selector"
+        else:
+            has, lacks, only = placeholders, "the pod", reserved - own
+            pod_is_narrower = part == "tolerations"
+        if pod_is_narrower:
+            sequel = ", so room may be reserved where the pod cannot run"
+        else:
+            sequel = ", so the gang may wait while there is room that its pods could use"
         yield Problem(
-            template.line_of("selector" if what == "affinity" else what),
-            f"the {noun} {quoted(', '.join(sorted(only)))} is on {has} and not on {lacks}, so {effect}",
-            "Give the task group and the pod the same nodeSelector, affinity and tolerations.",
-            subjects,
-            (line, f"task group {group.group}"),
+            template.line_of(part),
+            f"the {noun} {quoted(', '.join(sorted(only)))} is on {has} and not on {lacks}",
+            sequel=sequel,
+            remedy="Give the task group and the pod the same nodeSelector, affinity and tolerations.",
+            subjects=subjects,
+            against=(line, f"task group {group.group}"),
         )
+
+
+def _selected(holder: PodInfo | TaskGroup) -> set[str]:
+    return {f"{key}={value}" for key, value in holder.selector.items()}
 
 
 def _terms(holder: PodInfo | TaskGroup) -> set[str]:
@@ -174,7 +202,7 @@ def _terms(holder: PodInfo | TaskGroup) -> set[str]:
 def _tolerated(tolerations: list[Taint], others: list[Taint]) -> set[str]:
     """Those that the others have no counterpart for, however it is spelt."""
     return {
-        f"{taint.key or 'every taint'}{f'={taint.value}' * bool(taint.value)}"
+        "=".join(filter(None, (taint.key or "every taint", taint.value)))
         for taint in tolerations
         if taint.key not in _GIVEN_TOLERATIONS and not any(_overlap(taint, other) for other in others)
     }

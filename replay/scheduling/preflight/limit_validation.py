@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ykreplay.eventstore.model.configuration import Limit, Partition, QueueConfig
-from ykreplay.eventstore.model.queue_tree import GROUP_NAME, USER_NAME, configured_resource
-from ykreplay.eventstore.model.releases import USER_LIMITS, Span
+from ykreplay.eventstore.model.queue_tree import GROUP_NAME, USER_NAME, configured_resource, effective_queue
+from ykreplay.eventstore.model.releases import (
+    LIMITS_FIT_WHOLE_ANCESTRY,
+    PARTITION_LIMITS_ARE_ROOTS,
+    PUNCTUATED_USER_NAMES,
+    USER_LIMITS,
+)
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.replay.scheduling.preflight.problems import Problem, above, amounts, quoted
-
-_WHOLE_ANCESTRY = Span(since="1.5.0")  # before, only the nearest queue with limits was compared, and never its `*`
-_PARTITION_IS_ROOT = Span(since="1.5.0")
-_PUNCTUATED_USERS = Span(since="1.6.0")
 
 
 class _Allowance(NamedTuple):
@@ -27,13 +28,13 @@ Allowances = dict[tuple[str, str], _Allowance]  # by `user` or `group`, and the 
 
 def refused_limits(partition: Partition, release: str) -> Iterator[Problem]:
     root, own = partition.root, partition.limits
-    if not _PARTITION_IS_ROOT.covers(release):
+    if not PARTITION_LIMITS_ARE_ROOTS.covers(release):
         yield from _entries("root", root, own, release)
     elif own and root.limits and list(map(_content, own)) != list(map(_content, root.limits)):
         against = root.line_of("limits"), "the limits of root"
         text = "the partition and root both have limits, and they differ"
         yield Problem(partition.line_of("limits"), text, "Keep those of root.", ("root",), against)
-    yield from _tree("root", root, root.limits or (own if _PARTITION_IS_ROOT.covers(release) else []), {}, release)
+    yield from _tree("root", root, effective_queue(partition, "root", release).limits, {}, release)
 
 
 def _content(limit: Limit) -> object:
@@ -46,9 +47,10 @@ def _names(limit: Limit) -> list[tuple[str, str]]:
 
 def _tree(path: str, queue: QueueConfig, limits: list[Limit], higher: Allowances, release: str) -> Iterator[Problem]:
     yield from _entries(path, queue, limits, release)
-    whole = _WHOLE_ANCESTRY.covers(release)
-    here = dict(higher) if whole and limits else {} if limits else higher
-    for limit in limits if USER_LIMITS.covers(release) else []:
+    whole = LIMITS_FIT_WHOLE_ANCESTRY.covers(release)
+    here = dict(higher) if whole or not limits else {}
+    enforced = limits if USER_LIMITS.covers(release) else []
+    for limit in enforced:
         resource = configured_resource(limit.maximum)
         for kind, name in _names(limit):
             named = higher.get((kind, name))
@@ -63,16 +65,16 @@ def _tree(path: str, queue: QueueConfig, limits: list[Limit], higher: Allowances
 def _against(path: str, limit: Limit, who: str, bound: _Allowance) -> Iterator[Problem]:
     resource, against = configured_resource(limit.maximum), (bound.limit.line, f"the limit in {bound.path}")
     if names := above(resource, bound.resource):
-        text = (
-            f"{who} may have {amounts(resource, names)} in {path}, but {amounts(bound.resource, names)} in {bound.path}"
-        )
+        fact = f"{who} may have {amounts(resource, names)} in {path}"
+        sequel = f", but {amounts(bound.resource, names)} in {bound.path}"
         remedy = "A limit may not be higher than one above it: lower this, or raise that."
-        yield Problem(limit.line_of("maxresources", names[0]), text, remedy, (path,), against)
-    if (most := bound.applications) and not 0 < limit.max_applications <= most:
+        yield Problem(limit.line_of("maxresources", names[0]), fact, remedy, (path,), against, sequel=sequel)
+    most = bound.applications
+    if most and not 0 < limit.max_applications <= most:
         own = limit.max_applications or "any number of"
-        text = f"{who} may run {own} applications in {path}, but {most} in {bound.path}"
+        fact, sequel = f"{who} may run {own} applications in {path}", f", but {most} in {bound.path}"
         remedy = f"Give this limit a maxapplications from 1 to {most}."
-        yield Problem(limit.line_of("maxapplications"), text, remedy, (path,), against)
+        yield Problem(limit.line_of("maxapplications"), fact, remedy, (path,), against, sequel=sequel)
 
 
 def _entries(path: str, queue: QueueConfig, limits: list[Limit], release: str) -> Iterator[Problem]:
@@ -87,9 +89,9 @@ def _who(limit: Limit, seen: set[tuple[str, str]], release: str) -> Iterator[tup
         yield limit.line, "names no user and no group", "Add `users` or `groups`."
     for kind, name in _names(limit):
         line = limit.line_of(f"{kind}s")
-        too_early = re.search("[#/]", name) and not _PUNCTUATED_USERS.covers(release)
+        too_early = re.search("[#/]", name) and not PUNCTUATED_USER_NAMES.covers(release)
         if name != "*" and (too_early or not (USER_NAME if kind == "user" else GROUP_NAME).fullmatch(name)):
-            yield line, f"has {quoted(name)}, which is not a {kind} name", "Give one plain name for each list item."
+            yield line, f"has the invalid {kind} name {quoted(name)}", "Give one plain name for each list item."
         elif (kind, name) in seen:
             yield line, f"names the {kind} {quoted(name)} a second time", "Merge the two."
         elif (kind, "*") in seen:

@@ -6,7 +6,8 @@ from difflib import get_close_matches
 
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.configuration import Configuration, Part, Partition, Quantities, QueueConfig, Template
-from ykreplay.eventstore.model.queue_tree import PROPERTY_VALUES, configured_resource, effective_maximum, lineage
+from ykreplay.eventstore.model.queue_properties import PROPERTY_VALUES, quota_delay_name
+from ykreplay.eventstore.model.queue_tree import configured_ancestry, configured_resource, effective_maximum
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.eventstore.model.workloads import is_requestable
 from ykreplay.replay.scheduling.preflight.access_pitfalls import access_pitfalls
@@ -25,11 +26,11 @@ _LEAST_MEMORY = 2**20
 
 
 def pitfalls(configuration: Configuration, release: str, capacity: Resource | None = None) -> Iterator[Problem]:
-    """`capacity` is the cluster's, if that is known. Pods use one partition, so the others are left alone."""
+    """Those of the one partition that pods use. `capacity` is the cluster's, if that is known."""
     partition = configuration.partition
     if partition.name.lower() != "default":
-        text = "no partition is named default, the only one that pods go to, so every application is rejected"
-        yield Problem(partition.line_of("name"), text, "Rename it.")
+        fact = "no partition is named default, the only one that pods go to"
+        yield Problem(partition.line_of("name"), fact, "Rename it.", sequel=", so every application is rejected")
     for path, queue in partition.walk():
         for part in filter(None, (queue, None if queue.is_leaf else queue.template)):
             whose = path if part is queue else f"the child template of {path}"
@@ -53,26 +54,30 @@ def _resources(path: str, whose: str, part: Part, key: str, quantities: Quantiti
     for name in quantities:
         if name != "vcore" and (name == "cpu" or not is_requestable(name)):
             meant = _MEANT.get(name.lower()) or "".join(get_close_matches(name.lower(), ["vcore", "memory", "pods"], 1))
-            text = f"{quoted(name)} in the {key} of {whose} {effect} nothing, as no ask has a resource of that name"
+            fact = f"{quoted(name)} in the {key} of {whose} {effect} nothing"
+            sequel = ", as no ask has a resource of that name"
             remedy = f"Write `{meant}`." if meant else "Use the name that pods request, with its domain."
-            yield Problem(part.line_of(key, name), text, remedy, (path,))
+            yield Problem(part.line_of(key, name), fact, remedy, (path,), sequel=sequel)
     if 0 < resource.get("memory", 0) < _LEAST_MEMORY and key != "guaranteed":
-        text = f"the {key} of {whose} is {resource['memory']} bytes of memory, which no pod fits in"
-        yield Problem(part.line_of(key, "memory"), text, "Add a unit, such as Mi or Gi.", (path,))
+        fact = f"the {key} of {whose} is {resource['memory']} bytes of memory"
+        remedy = "Add a unit, such as Mi or Gi."
+        yield Problem(part.line_of(key, "memory"), fact, remedy, (path,), sequel=", which no pod fits in")
     if key == "max" and resource and not any(resource.values()):
-        text = f"the max of {whose} has only zeros, which counts as no maximum at all"
+        fact = f"the max of {whose} has only zeros"
         remedy = "Set one other resource above zero; the zeros then hold."
-        yield Problem(part.line_of(key), text, remedy, (path,))
+        yield Problem(part.line_of(key), fact, remedy, (path,), sequel=", which counts as no maximum at all")
 
 
 def _properties(path: str, whose: str, part: Template, partition: Partition, release: str) -> Iterator[Problem]:
     for key, value in part.properties.items():
         if trouble := _property(key, value, partition, release):
-            text = f"{quoted(f'{key}: {value}')} in {whose} has no effect, as {trouble[0]}"
-            yield Problem(part.line_of("properties", key), text, trouble[1], (path,))
+            reason, remedy = trouble
+            fact = f"{quoted(f'{key}: {value}')} in {whose} has no effect"
+            yield Problem(part.line_of("properties", key), fact, remedy, (path,), sequel=f", as {reason}")
 
 
 def _property(key: str, value: str, partition: Partition, release: str) -> tuple[str, str] | None:
+    """Why a property has no effect, and the remedy."""
     if key not in PROPERTY_VALUES:
         # People keep notes of their own in properties, so only a near miss counts.
         meant = get_close_matches(key.lower(), PROPERTY_VALUES, 1, 0.8)
@@ -84,34 +89,41 @@ def _property(key: str, value: str, partition: Partition, release: str) -> tuple
         return "that policy was removed and fifo is used", "Use maxapplications to hold applications back."
     if key in _QUOTA_DELAYS or "backoff" in key:
         if not releases.QUOTA_PREEMPTION.covers(release):
-            return "this release does not have that property", "Upgrade to 1.8.0 or later."
-        if key in _QUOTA_DELAYS and key != (name := _QUOTA_DELAYS[releases.FIRST_QUOTA_DELAY_NAME.covers(release)]):
-            return "this release has another name for it", f"Write `{name}`."
+            return "this release does not have that property", f"Upgrade to {releases.QUOTA_PREEMPTION.since} or later."
+        if key in _QUOTA_DELAYS and key != quota_delay_name(release):
+            return "this release has another name for it", f"Write `{quota_delay_name(release)}`."
         if key in _QUOTA_DELAYS and not partition.quota_preemption:
             return "quota preemption is off", "Set `quotapreemptionenabled: true` in the partition's `preemption`."
     return None
 
 
 def _template(path: str, queue: QueueConfig, partition: Partition) -> Iterator[Problem]:
-    """The core compares a template with nothing."""
-    if (template := queue.template) is None:
+    """A child template that is ignored or cannot be met. The core checks neither."""
+    template = queue.template
+    if template is None:
         return
     if queue.is_leaf:
-        text = f"the child template of {path} is ignored, as the queue is a leaf"
-        yield Problem(queue.line_of("childtemplate"), text, "Add `parent: true`.", (path,))
+        fact, sequel = f"the child template of {path} is ignored", ", as the queue is a leaf"
+        yield Problem(queue.line_of("childtemplate"), fact, "Add `parent: true`.", (path,), sequel=sequel)
         return
     guaranteed = configured_resource(template.guaranteed)
-    for part in (template, *reversed(lineage(partition, path))):
-        if names := above(guaranteed, maximum := effective_maximum(part.maximum)):
-            text = f"each queue created in {path} is guaranteed {amounts(guaranteed, names)}"
-            text += f", but can have only {amounts(maximum, names)}"
+    for part in (template, *reversed(configured_ancestry(partition, path))):
+        maximum = effective_maximum(part.maximum)
+        if names := above(guaranteed, maximum):
+            fact = f"each queue created in {path} is guaranteed {amounts(guaranteed, names)}"
+            sequel = f", but can have only {amounts(maximum, names)}"
             against = part.line_of("max", names[0]), "the maximum"
-            yield Problem(template.line_of("guaranteed", names[0]), text, "Lower the guarantee.", (path,), against)
+            yield Problem(
+                template.line_of("guaranteed", names[0]), fact, "Lower the guarantee.", (path,), against, sequel=sequel
+            )
             return
 
 
 def _promised(path: str, queue: QueueConfig, capacity: Resource, found: list[Problem]) -> Resource:
-    """The core's own sum loses a resource at a queue whose guarantee leaves it out, and never looks at the nodes."""
+    """Finds guarantees that add up to more than there is, and gives the subtree's sum.
+
+    The core's own sum loses a resource at a queue whose guarantee leaves it out, and never looks at the nodes.
+    """
     below = total(*(_promised(f"{path}.{child.name.lower()}", child, {}, found) for child in queue.queues))
     guaranteed = configured_resource(queue.guaranteed)
     for key, has, bound in (
@@ -120,8 +132,8 @@ def _promised(path: str, queue: QueueConfig, capacity: Resource, found: list[Pro
         ("queues", "the nodes have", capacity),
     ):
         if names := above(below, bound):
-            text = f"the queues below {path} are guaranteed {amounts(below, names)} in all, but {has}"
-            text += f" {amounts(bound, names)}, so preemption cannot give each its share"
-            found.append(Problem(queue.line_of(key, names[0]), text, "Lower their guarantees.", (path,)))
+            fact = f"the queues below {path} are guaranteed {amounts(below, names)} in all"
+            sequel = f", but {has} {amounts(bound, names)}, so preemption cannot give each its share"
+            found.append(Problem(queue.line_of(key, names[0]), fact, "Lower their guarantees.", (path,), sequel=sequel))
             break
     return below | guaranteed

@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 
 from ykreplay.eventstore.model.configuration import Filter, Partition, PlacementRule
-from ykreplay.eventstore.model.queue_tree import PATTERN_SIGNS, lineage
-from ykreplay.eventstore.model.releases import Span
+from ykreplay.eventstore.model.queue_tree import PATTERN_SIGNS, configured_ancestry
+from ykreplay.eventstore.model.releases import FALLS_TO_DEFAULT_QUEUE
 
 REJECTED = ""
 DEFAULT_QUEUE = "root.default"
-FALLS_TO_DEFAULT = Span(since="1.5.2")  # before, the shim or the admission controller asked for a default queue
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?")
 
 
@@ -26,22 +25,22 @@ def place(
     release: str | None = None,
 ) -> str | None:
     """The leaf's path, or REJECTED. None if it turns on something unknown. ACLs are taken to let the user in."""
-    if not queue and not FALLS_TO_DEFAULT.covers(release):
+    if not queue and not FALLS_TO_DEFAULT_QUEUE.covers(release):
         queue = DEFAULT_QUEUE
     for rule in rules_of(partition):
         path = _apply(partition, rule, queue or "", namespace, user, groups)
         if path is None or (path and _can_be_leaf(partition, path)):
             return path
     found = exists(partition, DEFAULT_QUEUE) and _can_be_leaf(partition, DEFAULT_QUEUE)
-    return DEFAULT_QUEUE if found and FALLS_TO_DEFAULT.covers(release) else REJECTED
+    return DEFAULT_QUEUE if found and FALLS_TO_DEFAULT_QUEUE.covers(release) else REJECTED
 
 
 def exists(partition: Partition, path: str) -> bool:
-    return len(lineage(partition, path)) > path.count(".")
+    return len(configured_ancestry(partition, path)) > path.count(".")
 
 
 def _can_be_leaf(partition: Partition, path: str) -> bool:
-    return lineage(partition, path)[-1].is_leaf == exists(partition, path)
+    return configured_ancestry(partition, path)[-1].is_leaf == exists(partition, path)
 
 
 def _apply(
@@ -52,6 +51,7 @@ def _apply(
     user: str | None,
     groups: Sequence[str],
 ) -> str | None:
+    """The path that one rule gives. REJECTED passes the application to the next rule, and None is unknown."""
     tag = namespace if rule.value.lower() == "namespace" else None
     name = {"provided": queue, "user": user, "fixed": rule.value, "tag": tag}.get(rule.name.lower())
     passes = _passes(rule.filter, user, groups)
@@ -69,12 +69,19 @@ def _apply(
 
 
 def _passes(only: Filter | None, user: str | None, groups: Sequence[str]) -> bool | None:
-    """A regular expression is never run: it is written for Go, where none can take for ever."""
-    if only is None or not (only.users or only.groups):
-        return only is None or only.type != "deny"
-    if user is None or any(len(names) == 1 and PATTERN_SIGNS.search(names[0]) for names in (only.users, only.groups)):
+    """Whether a rule's filter lets the user through. None if the user is unknown, or it has a regular expression.
+
+    Such an expression is never run: it is written for Go, where none can take for ever.
+    """
+    if only is None:
+        return True
+    if not (only.users or only.groups):
+        matches = True
+    elif user is None or any(len(names) == 1 and PATTERN_SIGNS.search(names[0]) for names in (only.users, only.groups)):
         return None
-    return (user in only.users or not set(groups).isdisjoint(only.groups)) == (only.type != "deny")
+    else:
+        matches = user in only.users or not set(groups).isdisjoint(only.groups)
+    return not matches if only.type == "deny" else matches
 
 
 def can_name(rule: PlacementRule, path: str) -> bool:
@@ -88,7 +95,9 @@ def can_name(rule: PlacementRule, path: str) -> bool:
     if not path.endswith(f".{own}") or (name == "tag" and not _NAMESPACE.fullmatch(own)):
         return False
     parent = path.removesuffix(f".{own}")
-    return parent != "root" and can_name(rule.parent, parent) if rule.parent else parent == "root"
+    if rule.parent is None:
+        return parent == "root"
+    return parent != "root" and can_name(rule.parent, parent)
 
 
 def takes_everything(partition: Partition, rule: PlacementRule) -> bool:
@@ -96,13 +105,13 @@ def takes_everything(partition: Partition, rule: PlacementRule) -> bool:
     *above, last = chain = rule.chain()
     if any(link.filter for link in chain) or any(link.name.lower() != "fixed" for link in above):
         return False
-    if last.name.lower() != "user" and last.name.lower() != "fixed" and last.value.lower() != "namespace":
+    if last.name.lower() not in ("user", "fixed") and last.value.lower() != "namespace":
         return False
     # Stand-ins that no configured queue is named after.
     path = _apply(partition, rule, "", "?", "?", ())
     if not path or not _can_be_leaf(partition, path):
         return False
-    queues = lineage(partition, path)
+    queues = configured_ancestry(partition, path)
     # A namespace or a user that is named like a parent queue falls through, which some use on purpose.
     falls = path.endswith("?") and any(not child.is_leaf for child in queues[-1].queues)
     return not falls and any(is_open(queue.submit_acl) or is_open(queue.admin_acl) for queue in queues)

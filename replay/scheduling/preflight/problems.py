@@ -1,32 +1,35 @@
 """What a check finds, and in which releases."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 from ykreplay.eventstore.model.releases import RELEASES
-from ykreplay.eventstore.model.resources import Resource, format_resource
+from ykreplay.eventstore.model.resources import Resource, format_amount, unit_of
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that is wrong with a line of a file."""
+
     line: int
-    text: str  # a clause, to be made a sentence
+    fact: str  # what the line says, as a clause
     remedy: str = ""
     subjects: tuple[str, ...] = ()
     against: tuple[int, str] | None = None  # the line that it conflicts with, and what that says
+    _: KW_ONLY
+    sequel: str = ""  # the rest of the sentence: why that is wrong, or what follows from it
     releases: tuple[str, ...] = ()  # those in which it holds, if not all that are possible
 
     @property
-    def fact(self) -> str:
-        """What the line says, without what follows from that."""
-        return re.split(r", (?:but|so|as|more than|which|even if) | \(counting ", self.text)[0]
+    def text(self) -> str:
+        return self.fact + self.sequel
 
 
 def by_release(check: Callable[[str], Iterable[Problem]], possible: Sequence[str]) -> list[Problem]:
     """What holds in the newest possible release, which is the likeliest. No releases stands for any."""
     *older, newest = possible or RELEASES
-    if not (problems := list(dict.fromkeys(check(newest)))):
+    problems = list(dict.fromkeys(check(newest)))
+    if not problems:
         return []
     others = {release: set(check(release)) for release in older}
     found = []
@@ -42,19 +45,19 @@ def above(resource: Resource, bound: Resource) -> list[str]:
 
 
 def amounts(resource: Resource, names: Iterable[str]) -> str:
-    """As in `2 CPU, 4 Gi of memory`, where the point is one resource and not a pod's whole size."""
-    shown = (
-        f"no {'CPU' if name == 'vcore' else name}"
-        if not resource.get(name)
-        else format_resource({name: resource[name]}).removesuffix(" memory" * (name == "memory"))
-        + " of memory" * (name == "memory")
-        for name in names
-    )
-    return " and ".join(shown)
+    """Some of its resources in words, as in `2 CPU and 4 Gi of memory`."""
+    return " and ".join(_amount(name, resource.get(name, 0)) for name in names)
+
+
+def _amount(name: str, amount: int) -> str:
+    if not amount:
+        return f"no {unit_of(name)}"
+    return f"{format_amount(name, amount)} {'of memory' if name == 'memory' else unit_of(name)}"
 
 
 def listed(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def quoted(text: str) -> str:

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterator
 
+from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.configuration import Configuration, Flaw, Part, Partition, Quantities, QueueConfig
 from ykreplay.eventstore.model.queue_tree import QUEUE_NAME, configured_amount, configured_resource
-from ykreplay.eventstore.model.releases import NEWEST, QUOTA_PREEMPTION, Span
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.replay.scheduling.preflight.limit_validation import refused_limits
 from ykreplay.replay.scheduling.preflight.problems import Problem, above, amounts, quoted
 from ykreplay.replay.scheduling.preflight.rule_validation import refused_rules
 
 _PARTITION_KEYS = {
-    "statedumpfilepath": Span(until="1.4.0"),
-    "usergroupresolver": Span(since="1.8.0"),
-    "quotapreemptionenabled": QUOTA_PREEMPTION,
+    "statedumpfilepath": releases.STATE_DUMP_FILE_PATH,
+    "usergroupresolver": releases.USER_GROUP_RESOLVER,
+    "quotapreemptionenabled": releases.QUOTA_PREEMPTION,
 }
-_PUNCTUATED_NAMES = Span(since="1.6.0")
-_PARTIAL_GUARANTEES = Span(since="1.4.0")  # before, a guarantee had to name all that its children's did
 
 
 def refusals(configuration: Configuration, release: str | None = None) -> list[Problem]:
@@ -27,7 +25,7 @@ def refusals(configuration: Configuration, release: str | None = None) -> list[P
         if partition.name.lower() in names:
             problems.append(Problem(partition.line, f"two partitions are named {partition.name}", "Keep one."))
         names.add(partition.name.lower())
-        problems += _partition(partition, release or NEWEST)
+        problems += _partition(partition, release or releases.NEWEST)
     return sorted(problems, key=lambda problem: problem.line)
 
 
@@ -56,8 +54,8 @@ def _partition(partition: Partition, release: str) -> Iterator[Problem]:
     root = partition.root
     if root.name != "root":
         yield Problem(root.line, "the top queue must be `root`, in lower case", "Rename it.", ("root",))
-    for key in ("max", "guaranteed"):
-        if key in root.lines or (root.maximum if key == "max" else root.guaranteed):
+    for key, quantities in (("max", root.maximum), ("guaranteed", root.guaranteed)):
+        if key in root.lines or quantities:
             remedy = "Move it to a queue below root, whose own size is always the cluster's."
             yield Problem(root.line_of(key), f"root may not have `{key}` resources", remedy, ("root",))
     if partition.node_sort_policy not in ("", "fair", "binpacking"):
@@ -83,25 +81,28 @@ def _children(path: str, queue: QueueConfig, release: str) -> Iterator[Problem]:
     seen: dict[str, QueueConfig] = {}
     for child in queue.queues:
         below = f"{path}.{child.name.lower()}"
-        punctuated = re.search("[:#/@]", child.name) and not _PUNCTUATED_NAMES.covers(release)
+        punctuated = re.search("[:#/@]", child.name) and not releases.PUNCTUATED_QUEUE_NAMES.covers(release)
         if punctuated or not QUEUE_NAME.fullmatch(child.name):
             remedy = "Use 1 to 64 letters, digits, `-` and `_`. For a path with dots, nest `queues`."
             yield Problem(child.line, f"{quoted(child.name)}, in {path}, is not a queue name", remedy, (path,))
-        if (first := seen.setdefault(child.name.lower(), child)) is not child:
+        first = seen.setdefault(child.name.lower(), child)
+        if first is not child:
             against = first.line, f"the first {below}"
             yield Problem(
                 child.line, f"{below} is defined twice", "Merge them; case does not count.", (below,), against
             )
-        if (most := queue.max_applications) and not 0 < child.max_applications <= most:
+        most = queue.max_applications
+        if most and not 0 < child.max_applications <= most:
             own = (
                 f"allows {child.max_applications} applications" if child.max_applications else "sets no maxapplications"
             )
             yield Problem(
                 child.line_of("maxapplications"),
-                f"{below} {own}, but its parent {path} allows {most}",
+                f"{below} {own}",
                 f"Give {below} a maxapplications from 1 to {most}.",
                 (below,),
                 (queue.line_of("maxapplications"), f"{path} allows {most} applications"),
+                sequel=f", but its parent {path} allows {most}",
             )
 
 
@@ -113,7 +114,8 @@ def _acls(path: str, queue: QueueConfig) -> Iterator[Problem]:
 
 
 def _all_quantities(path: str, queue: QueueConfig) -> Iterator[Problem]:
-    for part in [queue, queue.template] if queue.template and not queue.is_leaf else [queue]:
+    parts = [queue, queue.template] if queue.template and not queue.is_leaf else [queue]
+    for part in parts:
         yield from _quantities(path, part, "max", part.maximum)
         yield from _quantities(path, part, "guaranteed", part.guaranteed)
     for limit in queue.limits:
@@ -136,32 +138,33 @@ def _guarantee_below(path: str, queue: QueueConfig, bounds: Bounds, release: str
     maximum, guaranteed = configured_resource(queue.maximum), configured_resource(queue.guaranteed)
     for name in above(maximum, {name: bound[0] for name, bound in bounds.items()}):
         whose = "its parent" if bounds[name][1] == path.rpartition(".")[0] else "its ancestor"
-        text = f"{path} may have {amounts(maximum, [name])}, more than {whose} {bounds[name][1]}"
-        found.append(_over(queue.line_of("max", name), text, path, name, bounds))
+        fact = f"{path} may have {amounts(maximum, [name])}"
+        found.append(_over(queue.line_of("max", name), fact, f"{whose} {bounds[name][1]}", path, name, bounds))
     own = {name: (amount, path, queue) for name, amount in maximum.items()}
     for name in above(guaranteed, maximum):
-        text = f"{path} is guaranteed {amounts(guaranteed, [name])}, more than its own maximum"
-        found.append(_over(queue.line_of("guaranteed", name), text, path, name, own))
+        fact = f"{path} is guaranteed {amounts(guaranteed, [name])}"
+        found.append(_over(queue.line_of("guaranteed", name), fact, "its own maximum", path, name, own))
     bounds = bounds | {name: bound for name, bound in own.items() if bound[0] <= bounds.get(name, bound)[0]}
     promised = total(
         *(_guarantee_below(f"{path}.{child.name.lower()}", child, bounds, release, found) for child in queue.queues)
     )
     cover = guaranteed
-    if not _PARTIAL_GUARANTEES.covers(release):
+    if not releases.PARTIAL_GUARANTEES.covers(release):
         cover = dict.fromkeys(promised, 0) | guaranteed if any(guaranteed.values()) else {}
     for name in promised:
-        text = f"the queues in {path} are guaranteed {amounts(promised, [name])} in all"
+        fact = f"the queues in {path} are guaranteed {amounts(promised, [name])} in all"
         if name in above(promised, cover):
-            text += f", more than its own guarantee of {amounts(cover, [name])}"
+            sequel = f", more than its own guarantee of {amounts(cover, [name])}"
             remedy = f"Raise the guarantee of {path}, or lower theirs."
-            found.append(Problem(queue.line_of("guaranteed", name), text, remedy, (path,)))
+            found.append(Problem(queue.line_of("guaranteed", name), fact, remedy, (path,), sequel=sequel))
         elif name in bounds and promised[name] > bounds[name][0]:
-            found.append(_over(queue.line, f"{text}, more than the maximum of {bounds[name][1]}", path, name, bounds))
+            found.append(_over(queue.line, fact, f"the maximum of {bounds[name][1]}", path, name, bounds))
     return guaranteed if any(guaranteed.values()) else promised
 
 
-def _over(line: int, text: str, path: str, name: str, bounds: Bounds) -> Problem:
+def _over(line: int, fact: str, bound: str, path: str, name: str, bounds: Bounds) -> Problem:
     most, owner, queue = bounds[name]
     shown = amounts({name: most}, [name])
     against = queue.line_of("max", name), f"{owner} may have {shown}"
-    return Problem(line, f"{text} ({shown})", f"Lower it, or raise the maximum of {owner}.", (path,), against)
+    remedy = f"Lower it, or raise the maximum of {owner}."
+    return Problem(line, fact, remedy, (path,), against, sequel=f", more than {bound} ({shown})")

@@ -8,7 +8,9 @@ from support.simulating import job, scenario
 from ykreplay.cli.report import incident as page
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.eventstore.store.json_lines import lines_of_events
+from ykreplay.replay.questions.stats.pools import PoolTotals
 from ykreplay.replay.questions.stats.reasons import REASONS
+from ykreplay.replay.scheduling.admission import Applicant, Progress
 from ykreplay.replay.scheduling.over_time import KINDS, Ask, obstacles
 from ykreplay.replay.scheduling.survey import Survey
 
@@ -31,12 +33,14 @@ def test_each_kind_of_obstacle_is_found_at_the_same_moments_by_both(tmp_path):
     (tmp_path / "run.jsonl").write_text("".join(lines_of_events(events)))
     with replay.load(tmp_path / "run.jsonl") as incident:
         statistics, cursor, seen = incident.stats(), incident.cursor(), set()
+        totals = PoolTotals(statistics.books)
         for time in range(incident.conclusions.start + SECOND // 4, incident.conclusions.end, SECOND):
             state = cursor.seek(incident.position_at(time))
             for pod in (pod for pod in state.pods.values() if pod.phase == "pending"):
                 application = state.application_of(pod)
-                ask = Ask(application.queue, application.user, pod.resource, application.state == "Accepted")
-                [index] = obstacles(statistics.books, ask, np.array([time]))
+                progress = Progress.WAITING if application.state == "Accepted" else Progress.PLACED
+                ask = Ask(Applicant(application.queue, application.user), pod.resource, progress)
+                [index] = obstacles(totals, ask, np.array([time]))
                 assert (KINDS[index] if index >= 0 else "nothing") == Survey(state).obstacle(pod).kind, pod.name
                 seen.add(KINDS[index])
         assert seen == set(KINDS)

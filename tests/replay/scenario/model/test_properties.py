@@ -18,7 +18,6 @@ from ykreplay.replay.scenario.format.workload import Application, Gang, Node, Po
 from ykreplay.replay.scenario.format.writing import format_scenario
 from ykreplay.replay.scenario.model import run
 from ykreplay.replay.scenario.model.cycle import schedule
-from ykreplay.replay.scenario.model.queues import headroom, may_run, within_limits
 from ykreplay.replay.scenario.model.run import simulate
 from ykreplay.replay.scheduling.eligibility import admits
 
@@ -168,7 +167,7 @@ def test_no_shortcut_leaves_an_ask_waiting_that_could_be_placed(monkeypatch):
         for task in (task for app in core.apps.values() for task in app.tasks if task.phase == "pending"):
             app, shape = task.app, task.shape
             waits = task in app.members.get(task.spec.group, ()) or app.queue.settings.one_at_a_time
-            if not waits and may_run(app) and within_limits(shape.size, headroom(app.queue), app.shares):
+            if not waits and app.may_run() and app.limits.admit(shape.size):
                 free = [host for host in hosts if not host.reservations or task in host.reservations]
                 roomy = [
                     host for host in free if fits(shape.size, host.available) and admits(host.info, shape.constraints)

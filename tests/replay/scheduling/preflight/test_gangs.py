@@ -4,8 +4,8 @@ import textwrap
 import pytest
 
 from support.written import configuration, job, manifest, workloads
-from ykreplay.replay.scheduling.preflight.admission import deadlocks, unadmitted
 from ykreplay.replay.scheduling.preflight.gangs import applications, mismatches, oversized, unused
+from ykreplay.replay.scheduling.preflight.queue_fit import deadlocks, unadmitted
 
 NAME, GROUPS = "yunikorn.apache.org/task-group-name", "yunikorn.apache.org/task-groups"
 

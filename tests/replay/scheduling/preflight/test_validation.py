@@ -37,7 +37,7 @@ MAX, SURE = "resources: {{max: {{{}}}}}".format, "resources: {{guaranteed: {{{}}
         (limited("{users: [ann], maxresources: {vcore: 0}}"), "only zeros"),
         (limited("{users: ['*', ann], maxapplications: 1}"), "after `*`"),
         (limited("{users: [ann, ann], maxapplications: 1}"), "a second time"),
-        (limited("{users: ['ann, bob'], maxapplications: 1}"), "not a user name"),
+        (limited("{users: ['ann, bob'], maxapplications: 1}"), "invalid user name"),
         (limited("{groups: ['*'], maxapplications: 1}"), "no named group"),
         (limited("{users: [ann], maxapplications: 3}", own="maxapplications: 2"), "the whole queue only 2"),
         (limited("{users: [ann], maxresources: {vcore: 3}}", own=MAX("vcore: 2")), "the whole queue only 2 CPU"),
