@@ -18,6 +18,7 @@ from ykreplay.replay.scenario.format.workload import kubernetes_name
 from ykreplay.replay.scenario.model.books import PREEMPTED, Books
 from ykreplay.replay.scenario.model.core import RUNNING
 from ykreplay.replay.scenario.model.things import App, Host, Queue, Task
+from ykreplay.replay.scheduling.admission import default_groups
 
 
 def pod_info(task: Task) -> PodInfo:
@@ -45,8 +46,9 @@ def _application(app: App) -> DumpedApplication:
     asks = [_claim(task) for task in app.tasks if task.phase == "pending"]
     allocations = [_claim(task) for task in app.tasks if task.phase == "allocated"]
     groups = [claim.group or "" for claim in asks + allocations if claim.placeholder]
+    user_groups = list(default_groups(app.spec.user, app.spec.user_groups))
     return DumpedApplication(
-        app.name, app.state, app.since, app.queue.path, app.spec.user, app.spec.user_groups, dict(app.used),
+        app.name, app.state, app.since, app.queue.path, app.spec.user, user_groups, dict(app.used),
         total(*(claim.resource for claim in asks)), asks, allocations,
         [GroupCounters(group, groups.count(group)) for group in dict.fromkeys(groups)],
         [task.uid for task in app.tasks if task.reserved], submitted=app.submitted,

@@ -49,8 +49,9 @@ def obstacles(queues, asks, tmp_path, release="1.8.0", logs_groups=True):
     found = []
     with replay.load(tmp_path / "run.jsonl") as incident:
         cursor, statistics = incident.cursor(), incident.stats()
+        end = incident.position_at(incident.conclusions.end)  # a dump, which has the groups
         for asked in incident.ordered.of_kind(e.AskAdded):
-            state = cursor.seek(asked.seq if logs_groups or asked.pod in placed else incident.position_at(incident.conclusions.end))
+            state = cursor.seek(asked.seq if logs_groups or asked.pod in placed else end)
             kinds = [obstacle.kind for obstacle in Survey(state).obstacles(state.pods[asked.pod])]
             assert (kinds == ["nothing"]) == (asked.pod in placed), asked.application
             if asked.pod in placed:
