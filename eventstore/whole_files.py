@@ -1,13 +1,19 @@
 """Writing a file whole or not at all, so that a full disk or a kill leaves what was there before."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+
+from ykreplay.eventstore.errors import ReplayError, UsageError
 
 OWNER_ONLY = 0o600
 AS_UMASK_ALLOWS = 0o666
+
+_OPEN_ALREADY = re.compile(r"/dev/std(?:out|err)|/(?:dev|proc/\w+)/fd/\d+")
 
 
 @contextmanager
@@ -28,3 +34,60 @@ def replacing(target: Path, mode: int = AS_UMASK_ALLOWS) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(target: Path, mode: int = AS_UMASK_ALLOWS) -> Iterator[IO[bytes]]:
+    """Opens a file to be written whole. A pipe, a device or an empty file is written in place: others hold it open."""
+    try:
+        if is_stream(target):
+            with target.open("ab") as file:
+                yield file
+        elif target.exists() and not has_content(target):
+            with _filling(target, mode) as file:
+                yield file
+        else:
+            with replacing(target, mode) as draft, draft.open("wb") as file:
+                yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ReplayError(f"cannot write {target}: {error.strerror}") from error
+
+
+@contextmanager
+def _filling(empty: Path, mode: int) -> Iterator[IO[bytes]]:
+    if mode != AS_UMASK_ALLOWS:
+        empty.chmod(mode & empty.stat().st_mode)
+    try:
+        with empty.open("wb") as file:
+            yield file
+    except BaseException:
+        os.truncate(empty, 0)
+        raise
+
+
+def is_stream(target: Path) -> bool:
+    """A pipe, a device, or a name for a file that the caller opened, such as /dev/stdout."""
+    return _OPEN_ALREADY.fullmatch(str(target)) is not None or (target.exists() and not target.is_file())
+
+
+def has_content(target: Path) -> bool:
+    """Whether writing it would lose something."""
+    return not is_stream(target) and target.exists() and target.stat().st_size > 0
+
+
+def check_writable(target: Path) -> None:
+    """Finds early what would stop `writing`. A rename would also replace a file that was made read-only."""
+    if is_stream(target):
+        return
+    real = Path(os.path.realpath(target))
+    if real.is_symlink():
+        raise UsageError(f"cannot write {target}: its links form a circle")
+    if not real.parent.is_dir():
+        raise UsageError(f"cannot write {target}: there is no folder {real.parent}")
+    if real.exists() and not os.access(real, os.W_OK):
+        raise UsageError(f"cannot write {target}: it is read-only")
+    in_place = real.exists() and not has_content(real)
+    if not in_place and not os.access(real.parent, os.W_OK):
+        raise UsageError(f"cannot write {target}: the folder {real.parent} is read-only")

@@ -57,7 +57,14 @@ class Incident(Navigator):
         return [f"this answer is for {self.name}, the latest of {among} incidents in the database"]
 
     def notices(self) -> list[str]:
-        return self.choice() + super().notices() + strangers.notices(self)
+        return self.choice() + self._files_left_out() + super().notices() + strangers.notices(self)
+
+    def _files_left_out(self) -> list[str]:
+        return [
+            f"{report.name}: left out, as it is {report.left_out_as.value} and there is other evidence"
+            for report in self.files
+            if report.left_out_as
+        ]
 
     # These two import when called, as numpy takes a tenth of a second.
 

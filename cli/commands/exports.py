@@ -5,7 +5,10 @@ from typing import Any
 import click
 
 from ykreplay.cli.commands.options import Evidence, reads_evidence
-from ykreplay.cli.commands.writing import events_for_others, for_others, write, writes_file
+from ykreplay.cli.commands.writing import Handover, write, writes_file
+from ykreplay.eventstore.ingest.own_output import Output
+
+_EXPORTED = (Output.EXPORT, Output.SIMULATED_RUN, Output.EXCERPT, Output.TICKET)
 
 
 @click.command()
@@ -18,7 +21,7 @@ from ykreplay.cli.commands.writing import events_for_others, for_others, write, 
     help="An excerpt, or a ticket to paste.  [default: log]",
 )
 @writes_file
-def export(evidence: Evidence, finding: int | None, form: Any, output: str, redact: bool, mapping: str | None) -> None:
+def export(evidence: Evidence, finding: int | None, form: Any, **files: Any) -> None:
     """Write a finding's least evidence, or a ticket. With no finding, write all events as JSON Lines.
 
     Example: ykreplay export incident/ --finding 1 --format jira --redact -o ticket.txt
@@ -28,27 +31,29 @@ def export(evidence: Evidence, finding: int | None, form: Any, output: str, reda
 
     if form and finding is None:
         raise click.UsageError("--format needs --finding")
+    handover = Handover.of(_EXPORTED, **files)
     if finding is None:
-        with events_for_others(evidence, output, redact, mapping) as events:
-            write(output, events.json_lines())
+        with handover.events(evidence) as events:
+            write(handover.output, events.json_lines())
         return
-    with for_others(evidence, output, redact, mapping, finding, histories=False) as incident:
+    with handover.incident(evidence, finding, histories=False) as incident:
         excerpt = least_evidence(incident, incident.finding(finding))
-        write(output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
+        write(handover.output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
 
 
 @click.command()
 @reads_evidence
 @writes_file
-def report(evidence: Evidence, output: str, redact: bool, mapping: str | None) -> None:
+def report(evidence: Evidence, **files: Any) -> None:
     """Write the incident as one HTML page that works offline.
 
     Example: ykreplay report incident/ --redact -o incident.html
     """
     from ykreplay.cli.report.incident import incident_page
 
-    with for_others(evidence, output, redact, mapping) as incident:
-        write(output, [incident_page(incident, redact)], counted=False)
+    handover = Handover.of([Output.REPORT], **files)
+    with handover.incident(evidence) as incident:
+        write(handover.output, [incident_page(incident, handover.redact)], counted=False)
 
 
 COMMANDS = (export, report)

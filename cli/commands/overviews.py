@@ -3,14 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ykreplay.cli.commands.options import Evidence, at_option, db_option, json_option, reads_evidence
-from ykreplay.cli.commands.writing import html_option, refuse_overwriting, write
+from ykreplay.cli.commands.output_files import OutputFile, force_option
+from ykreplay.cli.commands.writing import html_option, write
 from ykreplay.eventstore.errors import ReplayError, UsageError
+from ykreplay.eventstore.ingest.own_output import Output
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
@@ -84,10 +85,11 @@ def stats(evidence: Evidence, by: str, start: str, end: str, everything: bool, a
 @_by_option
 @_all_option
 @html_option
+@force_option
 @json_option
 def compare(
     a: str, b: str | None, db: str, split: str | None, range_a: tuple[str, str] | None,
-    range_b: tuple[str, str] | None, by: str, everything: bool, html: str | None, as_json: bool,
+    range_b: tuple[str, str] | None, by: str, everything: bool, html: str | None, force: bool, as_json: bool,
 ) -> None:  # fmt: skip
     """Say what differs between two incidents, or two ranges of one.
 
@@ -102,22 +104,20 @@ def compare(
         raise click.UsageError("--split cuts one incident in two, so it takes no B and no ranges")
     if not (b or split or (range_a and range_b)):
         raise click.UsageError("give B, or --split, or both --range-a and --range-b")
+    page_file = OutputFile(html, [Output.COMPARISON_PAGE], force) if html else None
     with ExitStack() as stack:
         first = stack.enter_context(_opened(a, db))
         second = stack.enter_context(_opened(b, db)) if b and b != a else None
-        for incident in (first, first if second is None else second):
-            given = Evidence((a, b or a, db), db, None, None)
-            refuse_overwriting(given, incident, [Path(html).resolve()] if html else [])
         ranges = range_a or ("start", split or "end"), range_b or (split or "start", "end")
         contrast = first.compare(second, by, *ranges)
         if as_json:
             terminal.show_json(contrast.to_json(), indent=True)
         else:
             terminal.show(contrast_lines(contrast, (a, b or a), everything))
-        if html:
+        if page_file:
             from ykreplay.cli.report.comparing import compare_page
 
-            write(html, [compare_page(contrast, (a, b or a))], counted=False)
+            write(page_file, [compare_page(contrast, (a, b or a))], counted=False)
 
 
 @contextmanager

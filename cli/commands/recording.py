@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from ykreplay.cli.commands.options import Command, db_option
+from ykreplay.cli.commands.output_files import OutputFile
+from ykreplay.cli.commands.writing import not_standard_output
+from ykreplay.eventstore.whole_files import OWNER_ONLY
 
 if TYPE_CHECKING:
     from ykreplay.eventstore.live.client import Client
@@ -196,9 +198,15 @@ def _stop_on_signal(stop: threading.Event) -> None:
 @click.command()
 @_reaches_scheduler
 @click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The archive to write."
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False),
+    callback=not_standard_output,
+    help="The archive to write.",
 )
-def collect(reach: Reach, output: Path) -> None:
+@click.option("--force", is_flag=True, help="Write over a file that exists, even an earlier bundle.")
+def collect(reach: Reach, output: str, force: bool) -> None:
     """Gather a scheduler's evidence for a ticket.
 
     That is its dump, health, goroutines and event records; and from Kubernetes its logs and queue configuration, and
@@ -209,8 +217,10 @@ def collect(reach: Reach, output: Path) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.live.collect import collect as collect_into
 
+    # An earlier bundle is not replaced: after a restart it is the only copy of the event records.
+    bundle = OutputFile(output, (), force, OWNER_ONLY)
     with reach.opened() as (client, cluster):
-        names = collect_into(client, cluster, output, terminal.notice)
+        names = collect_into(client, cluster, bundle.opened, terminal.notice)
     more = "" if cluster else " With --kubeconfig it would have the scheduler's log and the pods too."
     terminal.notice(f"wrote {output}: {', '.join(names)}. It has real names.{more}")
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ykreplay.cli.commands.options import json_option
+from ykreplay.cli.commands.output_files import OutputFile, with_checksum
 
 if TYPE_CHECKING:
     from ykreplay.replay.scenario.format.workload import Scenario
@@ -32,6 +33,7 @@ UNPLAYED = 125  # `git bisect run` skips the commit
 )
 @click.option("--attempts", metavar="N", type=click.IntRange(1), default=1, help="Try up to N times.  [default: 1]")
 @click.option("--shrink", is_flag=True, help="Drop steps while the fault still comes, into FILE's .shrunk.yaml.")
+@click.option("--force", is_flag=True, help="With --shrink, write over a .shrunk.yaml that exists.")
 @click.option(
     "--speed",
     metavar="FACTOR",
@@ -48,7 +50,7 @@ UNPLAYED = 125  # `git bisect run` skips the commit
 )
 @click.option("--host-network", is_flag=True, help="Use no namespaces. YuniKorn then listens on every interface.")
 @json_option
-def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bool, **options: Any) -> int:
+def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, force: bool, as_json: bool, **options: Any) -> int:
     """Play a scenario on a real, sandboxed scheduler, and diagnose it.
 
     Exits with 1 if the run ends with the fault there, and with 125 if it could not be played.
@@ -59,11 +61,9 @@ def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bo
     from ykreplay.replay.scenario.format.reading import read_scenario
     from ykreplay.replay.scenario.sandbox.reproducing import Settings, check_output
 
-    shrunk = file.with_suffix(".shrunk.yaml")
     if shrink and len(schedulers) > 1:
         raise click.UsageError("--shrink takes one --scheduler")
-    if shrink and shrunk.exists():
-        raise click.UsageError(f"--shrink would overwrite {shrunk}")
+    shrunk = OutputFile(str(file.with_suffix(".shrunk.yaml")), (), force) if shrink else None
     scenario, settings = read_scenario(file), Settings(progress=outcomes.progress(), **options)
     check_output(settings.output)
     results = _run_each(scenario, schedulers, settings)
@@ -72,7 +72,7 @@ def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, as_json: bo
         terminal.show_json(outcomes.document(results), indent=True)
     elif played:
         terminal.show(outcomes.report(results, scenario.expects))
-    if shrink and played and played[0].reproduced:
+    if shrunk and played and played[0].reproduced:
         _shrink(scenario, played[0], settings, shrunk)
     return UNPLAYED if len(played) < len(results) else int(any(outcome.remains for outcome in played))
 
@@ -97,16 +97,18 @@ def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "Settin
     return results
 
 
-def _shrink(scenario: "Scenario", outcome: "Outcome", settings: "Settings", file: Path) -> None:
+def _shrink(scenario: "Scenario", outcome: "Outcome", settings: "Settings", file: OutputFile) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.replay.scenario.format.writing import format_scenario
     from ykreplay.replay.scenario.sandbox.shrinking import shrink_by_running
 
+    own_file = replace(file, force=True)  # each smaller scenario replaces the one before
+
     def keep(smaller: "Scenario") -> None:
-        file.write_text(format_scenario(smaller), encoding="utf-8")
+        own_file.write([with_checksum(format_scenario(smaller))])
 
     least = shrink_by_running(scenario, outcome, settings, keep)
-    terminal.notice(f"wrote {file}: {len(least.steps)} of {terminal.count(len(scenario.steps), 'step')} are left")
+    terminal.notice(f"wrote {file.name}: {len(least.steps)} of {terminal.count(len(scenario.steps), 'step')} are left")
 
 
 COMMANDS = (reproduce,)

@@ -1,11 +1,13 @@
 """The command that writes an incident's workload as a scenario."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
 from ykreplay.cli.commands.options import Evidence, reads_evidence
-from ykreplay.cli.commands.writing import for_others, write, writes_file
+from ykreplay.cli.commands.output_files import STANDARD_OUTPUT, with_checksum
+from ykreplay.cli.commands.writing import Handover, write, writes_file
+from ykreplay.eventstore.ingest.own_output import Output
 
 
 @click.command()
@@ -19,9 +21,7 @@ from ykreplay.cli.commands.writing import for_others, write, writes_file
     help="With --finding, manifests are numbered steps for kind and kubectl.  [default: scenario]",
 )
 @writes_file
-def scenario(
-    evidence: Evidence, finding: int | None, form: str, output: str, redact: bool, mapping: str | None
-) -> None:
+def scenario(evidence: Evidence, finding: int | None, form: str, **files: Any) -> None:
     """Write the workload, or what one finding needs, as a scenario.
 
     It is a YAML file for `what-if` or `reproduce` to play.
@@ -35,11 +35,16 @@ def scenario(
 
     if form == "manifests" and finding is None:
         raise click.UsageError("--format manifests needs --finding")
-    with for_others(evidence, output, redact, mapping, finding) as incident:
+    handover = Handover.of([Output.SCENARIO, Output.MANIFESTS], **files)
+    to_file = handover.output.name != STANDARD_OUTPUT
+    with handover.incident(evidence, finding) as incident:
         found = scenario_for(incident, finding)
-        file = "steps.yaml" if output == "-" else Path(output).name
-        write(output, [format_manifests(found, file) if form == "manifests" else format_scenario(found)])
-    if output != "-":
+        if form == "manifests":
+            text = format_manifests(found, handover.output.path.name if to_file else "steps.yaml")
+        else:
+            text = with_checksum(format_scenario(found))
+        write(handover.output, [text])
+    if to_file:
         terminal.notice_lines(f"assumed: {sentence}" for sentence in found.assumptions)
         terminal.notice_lines(f"left out: {sentence}" for sentence in found.left_out)
 

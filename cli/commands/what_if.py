@@ -1,12 +1,13 @@
 """The command that plays a workload on the model under other settings."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ykreplay.cli.commands.options import Evidence, json_option, reads_evidence
-from ykreplay.cli.commands.writing import html_option, refuse_overwriting, write
+from ykreplay.cli.commands.output_files import OutputFile, check_distinct, force_option
+from ykreplay.cli.commands.writing import html_option, not_standard_output, write
+from ykreplay.eventstore.ingest.own_output import Output
 
 if TYPE_CHECKING:
     from ykreplay.replay.scenario.what_if.comparison import Comparison
@@ -34,11 +35,17 @@ if TYPE_CHECKING:
     help="Average this many runs.  [default: up to 20, and fewer for a large workload]",
 )
 @click.option(
-    "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False), help="Write the changed run as an incident."
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    callback=not_standard_output,
+    help="Write the changed run as an incident.",
 )
 @html_option
+@force_option
 @json_option
-def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: bool, **asked: Any) -> None:
+def what_if(evidence: Evidence, output: str | None, html: str | None, force: bool, as_json: bool, **asked: Any) -> None:
     """Simulate the same workload with other settings, nodes or load. PATH may also be a scenario file.
 
     Example: ykreplay what-if incident/ --set root.etl:max.vcore=24 --add-nodes 2
@@ -49,39 +56,37 @@ def what_if(evidence: Evidence, output: str | None, html: str | None, as_json: b
     from ykreplay.replay.scenario.what_if.question import Question
     from ykreplay.replay.scenario.what_if.sweep import Sweep
 
-    if output == "-":
-        raise click.UsageError("-o takes a file, as the comparison goes to standard output")
-    written = [Path(path).resolve() for path in (output, html) if path]
-    taken = {Path(path).resolve() for path in (*evidence.paths, asked["config"]) if path}
-    if len(set(written) - taken) < len(written):
-        raise click.UsageError(
-            f"writing {' and '.join(filter(None, (output, html)))} would destroy the input or output"
-        )
+    run_file = OutputFile(output, [Output.SIMULATED_RUN], force) if output else None
+    page_file = OutputFile(html, [Output.WHAT_IF_PAGE], force) if html else None
+    check_distinct(run_file, page_file)
     question = Question(**asked)
     if len(evidence.paths) == 1 and is_scenario(evidence.paths[0]):
         answer = question.ask(read_scenario(evidence.paths[0]))
     else:
         with evidence.opened() as incident:
-            refuse_overwriting(evidence, incident, written)
+            if run_file:
+                run_file.check_not_read(incident)
             answer = question.ask(incident)
     if as_json:
         terminal.show_json(answer.to_json(), indent=True)
     else:
         terminal.show(answer_lines(answer))
-    if html:
+    if page_file:
         from ykreplay.cli.report.comparing import what_if_page
 
-        write(html, [what_if_page(answer)], counted=False)
-    if output:
-        _write_run(output, answer.chosen if isinstance(answer, Sweep) else answer)
+        write(page_file, [what_if_page(answer)], counted=False)
+    if run_file:
+        _write_run(run_file, answer.chosen if isinstance(answer, Sweep) else answer)
 
 
-def _write_run(output: str, comparison: "Comparison") -> None:
+def _write_run(output: OutputFile, comparison: "Comparison") -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.json_lines import lines_of_events
 
     write(output, lines_of_events(comparison.changed.typical_events()))
-    terminal.notice(f"it is one simulated run with {comparison.change} changed; any command reads it as evidence")
+    terminal.notice(
+        f"it is one simulated run with {comparison.change} changed; any command reads it when it is given alone"
+    )
 
 
 COMMANDS = (what_if,)

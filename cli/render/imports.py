@@ -57,6 +57,8 @@ def runs_in_words(incident: "Incident") -> str:
 def troubles(reports: "list[FileReport]", most: int = _MAX_TROUBLES) -> Iterator[Line]:
     lines = []
     for report in reports:
+        if report.left_out_as:  # the incident's notices name it
+            continue
         tally = report.tally
         facts = [f"{count(tally.unreadable, 'line')} not understood"] if tally.unreadable else []
         facts += [f"{count(tally.partial, 'record')} damaged, read in part"] if tally.partial else []

@@ -11,7 +11,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
@@ -21,6 +21,7 @@ from xopen import xopen
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.ingest.own_output import BEGINNING_BYTES
 
 _READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
 _PLAIN_READ_BYTES = 256 * 1024
@@ -146,7 +147,22 @@ def _oldest(path: Path) -> list[Any]:
     return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", stem)], -int(rotation or 0)]
 
 
-def open_file(name: str, path: Path) -> Iterator[Evidence]:
+def text_of(head: bytes) -> str:
+    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return head.decode("utf-16" if wide else "utf-8-sig", "replace")
+
+
+def beginning_of(path: Path) -> str:
+    """After decompression. It is empty if the file cannot be opened, which `open_file` reports."""
+    try:
+        with path.open("rb") as stream:
+            content = _decompressed(stream, Budget(path.name, limits.EXPANSION_ALLOWANCE_BYTES), [], 0)
+            return text_of(content.read(BEGINNING_BYTES))
+    except OSError:
+        return ""
+
+
+def open_file(name: str, path: Path) -> Generator[Evidence, None, None]:
     try:
         with path.open("rb") as stream:
             size = path.stat().st_size
@@ -163,11 +179,8 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
     if depth > limits.ARCHIVE_NESTING:
         raise LimitExceeded(f"{budget.name} has archives nested more than {limits.ARCHIVE_NESTING} deep")
     problems: list[str] = []
-    nameless: Any = _Nameless(stream)
-    plain = xopen(nameless, "rb", threads=0)
-    most_bytes = _PLAIN_READ_BYTES if plain is nameless and not depth else _READ_BYTES
-    content = io.BufferedReader(_Salvaged(plain, budget, problems, most_bytes), _READ_BYTES)
-    head = content.read(512)
+    content = _decompressed(stream, budget, problems, depth)
+    head = content.read(BEGINNING_BYTES)
     is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
     if not is_zip and not is_tar:
         yield Evidence(name, content, head, problems)
@@ -186,6 +199,13 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
             problems.append(f"archive is cut, corrupt or encrypted, read as far as possible ({error})")
     if problems:
         yield Evidence(name, io.BytesIO(), b"", problems)
+
+
+def _decompressed(stream: IO[bytes], budget: Budget, problems: list[str], depth: int) -> IO[bytes]:
+    nameless: Any = _Nameless(stream)
+    plain = xopen(nameless, "rb", threads=0)
+    most_bytes = _PLAIN_READ_BYTES if plain is nameless and not depth else _READ_BYTES
+    return io.BufferedReader(_Salvaged(plain, budget, problems, most_bytes), _READ_BYTES)
 
 
 class _Nameless(io.BufferedReader):

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,9 @@ from blake3 import blake3
 
 from ykreplay.eventstore.ingest import files
 from ykreplay.eventstore.ingest.limits import MEGABYTE
+from ykreplay.eventstore.ingest.own_output import Output
 from ykreplay.eventstore.ingest.reading import Job, jobs
+from ykreplay.eventstore.ingest.selection import OwnFile, Selection
 from ykreplay.eventstore.ingest.workers import Workers
 from ykreplay.eventstore.store.pieces import Piece, Tally
 
@@ -33,6 +35,8 @@ class FileReport:
     tally: Tally = field(default_factory=Tally)
     checksum: str = ""
     new_events: int = 0
+    path: Path | None = None  # on disk, with links followed; for a member, its archive
+    left_out_as: Output | None = None  # it is ykreplay's own
 
     @property
     def recognised(self) -> bool:
@@ -75,39 +79,66 @@ def is_large(found: list[tuple[str, Path]]) -> bool:
     return sum(path.stat().st_size * (_PACKING if path.suffix in packed else 1) for _, path in found) > _LARGE_BYTES
 
 
-def read_files(
-    found: list[tuple[str, Path]], release: str | None, workers: int, progress: Callable[[int], None]
-) -> Pieces:
+def read_files(selection: Selection, release: str | None, workers: int, progress: Callable[[int], None]) -> Pieces:
     """The pieces of every recognised file in order. None marks a file's end, when its report is complete."""
-    waiting: deque[tuple[FileReport, Callable[[], Piece] | None]] = deque()
     helpers = min(workers, _MAX_HELPERS) if workers > 1 else 0
     ahead = _JOBS_AHEAD if helpers else 0
     with closing(Workers(helpers, ahead + 1)) if helpers else nullcontext() as pool:
-        for report, job in _all_jobs(found, release, progress):
-            waiting.append((report, pool.submit(job) if pool and job else job))
-            while len(waiting) > ahead:
-                yield from _account(*waiting.popleft())
-        while waiting:
-            yield from _account(*waiting.popleft())
+        has_evidence = False
+        for opened in _attempts(selection):
+            for report, piece in _run(_all_jobs(opened, release, progress), pool, ahead):
+                has_evidence |= report.recognised
+                if report.recognised or not selection.chosen:
+                    yield report, piece
+            if has_evidence:
+                break
+            selection.chosen = []
+    for file in selection.own:
+        if file not in selection.chosen:
+            yield FileReport(file.name, tally=Tally(problems=[file.output.value]), left_out_as=file.output), None
+
+
+def _attempts(selection: Selection) -> Iterator[Iterator[tuple[Path, files.Evidence]]]:
+    """The sets of files to try, until one has evidence."""
+    yield selection.others()
+    for own in selection.stand_ins():
+        selection.chosen = own
+        yield _each_opened(own)
+
+
+def _each_opened(own: list[OwnFile]) -> Iterator[tuple[Path, files.Evidence]]:
+    for file in own:
+        with file.opened() as evidence:
+            yield file.holder[1], evidence
 
 
 def _all_jobs(
-    found: list[tuple[str, Path]], release: str | None, progress: Callable[[int], None]
+    opened: Iterable[tuple[Path, files.Evidence]], release: str | None, progress: Callable[[int], None]
 ) -> Iterator[tuple[FileReport, Job | None]]:
-    done = 0
-    for name, path in found:
-        for evidence in files.open_file(name, path):
-            report = FileReport(evidence.name)
-            for count, job in enumerate(jobs(evidence, release)):
-                if count > _GIVE_UP_AFTER_JOBS and not report.recognised:
-                    evidence.problems.append("not read to its end")
-                    break
-                yield report, job
-                progress(done + evidence.position())
-            report.checksum = evidence.checksum.hexdigest()
-            report.tally.problems[:0] = evidence.problems
-            yield report, None
-        done += path.stat().st_size
+    done, previous = 0, None
+    for path, evidence in opened:
+        if previous and path != previous:
+            done += previous.stat().st_size
+        report, previous = FileReport(evidence.name, path=path.resolve()), path
+        for count, job in enumerate(jobs(evidence, release)):
+            if count > _GIVE_UP_AFTER_JOBS and not report.recognised:
+                evidence.problems.append("not read to its end")
+                break
+            yield report, job
+            progress(done + evidence.position())
+        report.checksum = evidence.checksum.hexdigest()
+        report.tally.problems[:0] = evidence.problems
+        yield report, None
+
+
+def _run(all_jobs: Iterable[tuple[FileReport, Job | None]], pool: Workers | None, ahead: int) -> Pieces:
+    waiting: deque[tuple[FileReport, Callable[[], Piece] | None]] = deque()
+    for report, job in all_jobs:
+        waiting.append((report, pool.submit(job) if pool and job else job))
+        while len(waiting) > ahead:
+            yield from _account(*waiting.popleft())
+    while waiting:
+        yield from _account(*waiting.popleft())
 
 
 def _account(report: FileReport, result: Callable[[], Piece] | None) -> Pieces:

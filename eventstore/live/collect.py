@@ -5,9 +5,9 @@ import tarfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import chain
-from pathlib import Path
+from typing import IO
 
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
@@ -19,7 +19,12 @@ from ykreplay.eventstore.live.pod_log import LogMark, lines_after
 _MAX_ROUNDS = 50
 
 
-def collect(client: Client, cluster: Cluster | None, output: Path, notify: Callable[[str], None]) -> list[str]:
+def collect(
+    client: Client,
+    cluster: Cluster | None,
+    open_output: Callable[[], AbstractContextManager[IO[bytes]]],
+    notify: Callable[[str], None],
+) -> list[str]:
     """The names in the archive. A dump is required, unless a cluster has the log of a scheduler that is down."""
     parts = {} if cluster else {"dump.json": client.dump()}
     wanted: dict[str, Callable[[], bytes | None]] = {"dump.json": client.dump} if cluster else {}
@@ -38,7 +43,7 @@ def collect(client: Client, cluster: Cluster | None, output: Path, notify: Calla
     parts.update(_logs(cluster, notify) if cluster else ())  # last, so that they reach past the dump
     if not parts:
         raise Unavailable("nothing could be collected")
-    with tarfile.open(output, "w:gz") as archive:
+    with open_output() as file, tarfile.open(fileobj=file, mode="w|gz") as archive:
         for name, data in parts.items():
             member = tarfile.TarInfo(name)
             member.size, member.mtime = len(data), int(time.time())

@@ -14,6 +14,7 @@ from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import UNDATED, Piece, Tally, snapshot_suffix
 from ykreplay.eventstore.store.scratch import WholeBatchWriter
 from ykreplay.eventstore.store.seals import FIRST_READING, insert_sealed, intact_row, link, outlined, update_sealed
+from ykreplay.eventstore.store.simulated import holds_simulated, is_simulated
 from ykreplay.eventstore.store.versions import reader_version
 
 _blocks, _sources = schema.blocks.c, schema.sources.c
@@ -32,11 +33,15 @@ class Appended(NamedTuple):
 
 
 class Appender:
-    def __init__(self, database: Database, incident: str, release: str | None = None) -> None:
-        """`release` is the one that the user gave the readers, which a later reading needs too."""
+    def __init__(self, database: Database, incident: str, release: str | None = None, simulated: bool = False) -> None:
+        """`release` is the one that the user gave the readers, which a later reading needs too.
+
+        `simulated` says what the events to come are. An incident that holds the other kind is refused.
+        """
         if not incident.strip() or not incident.isprintable() or len(incident) > 200:
             raise UsageError("an incident's name must be printable text of up to 200 characters")
         self.database, self._release = database, release or ""
+        self.incident, self._simulated, self._kind_agrees = incident, simulated, False
         database.share_with_readers()
         with database.writing() as connection:
             table, now = schema.incidents, time.time_ns()
@@ -44,6 +49,7 @@ class Appender:
             self.is_new = found is None
             self.incident_id: int = found or next_id(connection, table)
             if found:
+                self._check_kind_of_incident(connection, intact_row(connection, table, found)["head"])
                 update_sealed(connection, table, intact_row(connection, table, found), updated_ns=now)
             else:
                 values = {"name": incident, "created_ns": now, "updated_ns": now, "head": b"", "removing": False}
@@ -60,10 +66,12 @@ class Appender:
     ) -> list[Appended]:
         try:
             with self.database.writing() as connection:
-                return self._append(connection, name, pieces, source_id, cursor)
+                appended = self._append(connection, name, pieces, source_id, cursor)
         except BaseException:
             self._batches.forget()
             raise
+        self._kind_agrees |= any(one.first_ids for one in appended)
+        return appended
 
     def _append(
         self, connection: Connection, name: str, pieces: list[Piece], source_id: int | None, cursor: str | None
@@ -72,7 +80,10 @@ class Appender:
         if incident["created_ns"] != self._created:
             raise StoreError("the incident was removed while it was being written")
         appended, head = list[Appended](), incident["head"]
+        self._check_kind_of_incident(connection, head)
         for piece in pieces:
+            if is_simulated(name, piece, self._simulated and source_id is not None) != self._simulated:
+                raise UsageError(f"with {name}, simulated and real events would be one incident; give them apart")
             if not cursor and (holder := self._holder(connection, name, piece)):
                 appended.append(Appended(source_id := holder, None))
                 continue
@@ -86,6 +97,15 @@ class Appender:
         if any(one.first_ids is not None for one in appended):
             update_sealed(connection, schema.incidents, incident, head=head, updated_ns=time.time_ns())
         return appended
+
+    def _check_kind_of_incident(self, connection: Connection, head: bytes) -> None:
+        """An incident without events may yet become either kind, through another writer."""
+        if self._kind_agrees or not head:
+            return
+        if holds_simulated(connection, self.incident_id) != self._simulated:
+            held, given = ("real", "simulated") if self._simulated else ("simulated", "real")
+            raise UsageError(f"{self.incident} holds {held} events, and {given} ones cannot join it; use another name")
+        self._kind_agrees = True
 
     def _holder(self, connection: Connection, name: str, piece: Piece) -> int | None:
         block = {"incident_id": self.incident_id, "digest": piece.digest, "first_line": piece.first_line}

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ykreplay.eventstore.ingest.importer import FileReport
+from ykreplay.eventstore.ingest.selection import OwnFile
+from ykreplay.eventstore.store import upkeep
 from ykreplay.eventstore.store.appender import Appender
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.derived import DerivedStore
@@ -13,6 +15,7 @@ from ykreplay.eventstore.store.versions import code_version
 from ykreplay.replay.history.derived.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.early_fold import EarlyFold
+from ykreplay.replay.loading.joining import check_joining
 
 # Each commit rewrites much of the index of names, so transactions grow with it.
 _FEWEST_PIECES, _MOST_PIECES = 4, 24
@@ -22,12 +25,17 @@ def open_target(target: str | Path | None, notify: Callable[[str], None]) -> Dat
     return Database.scratch() if target is None else Database.open(target, True, notify)
 
 
+def appender_for(database: Database, name: str, release: str | None, simulated: bool, own: list[OwnFile]) -> Appender:
+    """Refuses, before anything is written, what must not join the incident of that name."""
+    if name in upkeep.incident_ages(database):
+        check_joining(EventLog(database, name), own)
+    return Appender(database, name, release, simulated=simulated)
+
+
 class Writer:
-    def __init__(
-        self, database: Database, name: str, release: str | None, early_fold: EarlyFold, histories: bool
-    ) -> None:
-        self._appender = Appender(database, name, release)
-        self._log = EventLog(database, name)
+    def __init__(self, appender: Appender, early_fold: EarlyFold, histories: bool) -> None:
+        self._appender = appender
+        self._log = EventLog(appender.database, appender.incident)
         self._store = DerivedStore(self._log, code_version(), histories)
         self._early_fold = early_fold
         if not self._appender.is_new:

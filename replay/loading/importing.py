@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ykreplay.eventstore.errors import NoEvidence, UsageError
 from ykreplay.eventstore.ingest.importer import FileReport, Pieces, default_name, is_large, located, read_files
 from ykreplay.eventstore.ingest.reading import REPORT
+from ykreplay.eventstore.ingest.selection import Selection
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.store.pieces import Piece
 from ykreplay.replay.loading.early_fold import EarlyFold
@@ -42,20 +43,25 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
     writer = None
     with ExitStack() as on_failure, ExitStack() as helpers:
         found = helpers.enter_context(located(paths))
+        selection = Selection(found)
         size, workers = sum(path.stat().st_size for _, path in found), options.workers if is_large(found) else 1
-        pieces = read_files(found, options.release, workers, lambda done: options.progress(done, size))
+        pieces = read_files(selection, options.release, workers, lambda done: options.progress(done, size))
         early_fold = helpers.enter_context(closing(EarlyFold(workers > 1, options.histories)))
         for report, piece in _folding(helpers.enter_context(closing(pieces)), early_fold, _HEAD_START * (workers > 1)):
             if piece is None:
                 reports.append(report)
             elif writer is None:
+                from ykreplay.eventstore.store.simulated import is_simulated
                 from ykreplay.replay.loading import import_writer
 
+                simulated = is_simulated(report.name, piece)
+                name = options.name or default_name(selection.files_read)
                 database = on_failure.enter_context(import_writer.open_target(target, options.notify))
-                name = options.name or default_name(found)
-                writer = import_writer.Writer(database, name, options.release, early_fold, options.histories)
+                appender = import_writer.appender_for(database, name, options.release, simulated, selection.chosen)
+                writer = import_writer.Writer(appender, early_fold, options.histories)
             if writer is not None:
                 writer.write(report, piece)
+        options.progress(size, size)  # with what was left out
         if writer is None:
             described = any(problem.startswith(REPORT) for report in reports for problem in report.tally.problems)
             raise NoEvidence(_nothing_in(reports, paths), described)

@@ -40,12 +40,15 @@ def append_events(events: Iterable[Event], target: str | Path, name: str) -> Inc
     from ykreplay.eventstore.ingest.reading import read_events_chunk
     from ykreplay.eventstore.store.appender import Appender
     from ykreplay.eventstore.store.json_lines import lines_of_events
+    from ykreplay.eventstore.store.simulated import is_simulated
+    from ykreplay.replay.loading.joining import APPENDED
 
     piece = read_events_chunk("".join(lines_of_events(events)).encode(), Place())
     if piece.tally.unreadable or not piece.batches:
         raise UsageError(f"nothing was appended: {(piece.tally.problems or ['no events were given'])[0]}")
+    simulated = is_simulated("the list of events", piece)
     with Database.open(target, create=True) as database:
-        appender = Appender(database, name)
-        source, _ = appender.append(f"appended-{len(EventLog(database, name).sources()) + 1}.jsonl", piece, None)
+        appender = Appender(database, name, simulated=simulated)
+        source, _ = appender.append(f"{APPENDED}{len(EventLog(database, name).sources()) + 1}.jsonl", piece, None)
         appender.finish(source, piece.digest.hex())
     return open_stored(target, name)

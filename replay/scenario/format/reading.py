@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.ingest.files import beginning_of
 from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES, Lined, load_documents
+from ykreplay.eventstore.ingest.own_output import Output, own_output
 from ykreplay.replay.scenario.format.checks import check
 from ykreplay.replay.scenario.format.shapes import converters
 from ykreplay.replay.scenario.format.spelling import Mistake, Place
@@ -26,7 +28,11 @@ def read_text(path: str | Path) -> str:
 
 def is_scenario(path: str | Path) -> bool:
     """As opposed to evidence. A state dump in YAML has `nodes` and `applications` too."""
-    if Path(path).suffix.lower() not in (".yaml", ".yml") or not Path(path).is_file():
+    if not Path(path).is_file():
+        return False
+    if own_output(beginning_of(Path(path))) is Output.SCENARIO:
+        return True
+    if Path(path).suffix.lower() not in (".yaml", ".yml"):
         return False
     keys = set(re.findall(r"^(\w+):", read_text(path), re.M))
     return bool(keys & {"applications", "nodes"}) and not keys & {"partitions", "timestamp", "apiVersion", "queues"}

@@ -14,7 +14,9 @@ from benchmarks import synthetic
 from support.database import rows
 from ykreplay.eventstore.ingest import importer
 from ykreplay.eventstore.store import integrity
+from ykreplay.eventstore.store.appender import Appender
 from ykreplay.eventstore.store.database import Database
+from ykreplay.eventstore.store.pieces import Tally, make_piece
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +113,21 @@ def test_the_parallel_path_gives_the_same_as_the_plain_one(recordings, tmp_path,
             results.append((contents(db), incident.state(), incident.findings))
     assert results[0] == results[1]
     assert {"request-backlog", "ask-without-pod", "allocation-without-pod"} == {f.rule for f in results[0][2]}
+
+
+def test_a_write_that_failed_leaves_no_ids_of_names_for_the_next(db, monkeypatch):
+    """The recorder tries again with the same appender."""
+
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    event = replay.events.NodeAdded(1, 1, node="n1", capacity={"vcore": 4000})
+    piece = make_piece("events", b"a line\n", 1, [[event]], Tally())
+    with Database.open(db, create=True) as database:
+        appender = Appender(database, "x")
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("ykreplay.eventstore.store.batch_writer.insert", interrupted)  # after the names are stored
+            appender.append("a.jsonl", piece, None)
+        appender.append("a.jsonl", piece, None)
+    with replay.open_incident(db) as incident:
+        assert [(stored.node, stored.capacity) for stored in incident.events()] == [("n1", {"vcore": 4000})]

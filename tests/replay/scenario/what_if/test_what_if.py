@@ -144,7 +144,7 @@ def test_the_smallest_value_that_meets_a_goal(day, values, goal, found):
         (["--add-nodes", "1,2", "--find", "root.c:p95_wait<1"], "root.c has no pods"),
         (["--remove-node", "n2"], "no node named n2"),
         (["--config", "missing.yaml"], "cannot read missing.yaml"),
-        (["-o", "day.yaml"], "would destroy the input"),
+        (["-o", "day.yaml"], "writing day.yaml would destroy"),
     ],
 )
 def test_wrong_usage_names_the_cause(cli, day, arguments, message):
