@@ -21,7 +21,10 @@ _SENTENCES = [
 
 
 class Shortage(NamedTuple):
-    """Either what is `left`, or a `limit` with what is `used` of it. A limit alone is one that a gang exceeds."""
+    """The figures of one refusal: what is `left`, or a `limit` with what is `used` of it.
+
+    A limit alone is one that a gang exceeds.
+    """
 
     asked: Resource
     queue: str | None = None  # None for a user's or a group's quota
@@ -37,10 +40,8 @@ class Shortage(NamedTuple):
         return [] if exceeded(self.asked, used, limit) else over
 
     def in_words(self) -> str:
-        bound, holder = (
-            (self.limit if self.left is None else self.left) or {},
-            self.queue or "its user's or group's limit",
-        )
+        holder = self.queue or "its user's or group's limit"
+        bound = (self.limit or {}) if self.left is None else self.left
         if over := self.over_elsewhere:
             excess = usage(over, self.used or {}, bound)
             return f"{holder} is over its maximum ({excess}), and refuses a pod that needs none"
@@ -63,13 +64,13 @@ def usage(names: list[str], used: Resource, limit: Resource) -> str:
 
 
 def _amounts(text: str) -> Resource:
-    """Zeros stay, as under a limit a missing name means no limit."""
+    """Reads a Go map of amounts. Zeros stay, as under a limit a missing name means no limit."""
     return {name: int(amount) for name, amount in _ENTRY.findall(text)}
 
 
 def shortage_in(text: str) -> Shortage | None:
-    """None too if a figure was cut out."""
-    match = next(filter(None, (sentence.search(text) for sentence in _SENTENCES)), None) if "map[" in text else None
+    """The figures in one of the scheduler's sentences. None for any other text, or if a figure was cut out."""
+    match = next(filter(None, (sentence.search(text) for sentence in _SENTENCES)), None)
     if match is None or "..." in match[0] or "…" in match[0]:
         return None
     found = match.groupdict()
@@ -81,9 +82,10 @@ def readable(text: str) -> str:
     """What its figures mean or, failing that, the text with its resources in people's units."""
     if shortage := shortage_in(text):
         return shortage.in_words()
-    return re.sub(_MAP, lambda found: f"[{format_resource(read)}]" if (read := _whole(found[0])) else found[0], text)
+    return re.sub(_MAP, _in_units, text)
 
 
-def _whole(text: str) -> Resource:
-    amounts = _amounts(text)
-    return amounts if len(amounts) == len(text.split()) else {}
+def _in_units(match: re.Match[str]) -> str:
+    """A map of resources in people's units, if every entry of it can be read."""
+    amounts = _amounts(match[0])
+    return f"[{format_resource(amounts)}]" if len(amounts) == len(match[0].split()) else match[0]

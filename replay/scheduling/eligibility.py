@@ -6,7 +6,9 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 def admits(node: NodeInfo, pod: PodInfo) -> bool:
-    taints = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"] + [_CORDON] * node.cordoned
+    taints = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"]
+    if node.cordoned:
+        taints.append(_CORDON)
     return (
         all(node.labels.get(key) == value for key, value in pod.selector.items())
         and (not pod.node_terms or any(term and all(_holds(r, node) for r in term) for term in pod.node_terms))

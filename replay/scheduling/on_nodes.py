@@ -13,73 +13,85 @@ from ykreplay.replay.scheduling.obstacles import Obstacle, uses
 
 
 class OnNodes:
+    """Looks for a node for an ask. Valid while the state stands still."""
+
     def __init__(self, state: State) -> None:
         self.state = state
 
     def shape(self, pod: Pod, size: Resource) -> Hashable:
-        """Asks of one shape have the same obstacle."""
+        """A key that asks with the same obstacle share."""
         info = pod.info
         rules = info and msgspec.json.encode(
             (info.selector, info.node_terms, info.tolerations, info.pod_rules, info.claims, info.complete)
         )
         # A pod's own reservation sets it apart only once that node has room.
         room = self._rooms.get(pod.reserved or "")
-        return tuple(size.items()), pod.required_node, room is not None and fits(size, room) and pod.uid, rules
+        own = pod.uid if room is not None and fits(size, room) else None
+        return tuple(size.items()), pod.required_node, own, rules
 
     @cached_property
     def _rooms(self) -> dict[str, Resource | None]:
         return {name: node.available for name, node in self.state.nodes.items()}
 
     def _is_held(self, node: Node) -> bool:
-        """By a pod that waits for room there. A reservation of any other pod explains nothing."""
+        """Whether a pod that waits for room has reserved it. A reservation of any other pod explains nothing."""
         reservers = (self.state.pods[uid] for uid in node.reservations)
         return any(pod.phase == "pending" and not pod.gone for pod in reservers)
 
     def obstacle(self, pod: Pod, size: Resource) -> Obstacle:
         state, required = self.state, pod.required_node
-        known = [state.nodes[required]] if required in state.nodes else [] if required else state.nodes.values()
+        known = list(state.nodes.values())
+        if required:
+            known = [state.nodes[required]] if required in state.nodes else []
         nodes = [node for node in known if node.in_core and _is_open_to(node, pod) is not False]
         rooms = [(node, self._rooms[node.name]) for node in nodes]
         fitting = [node for node, room in rooms if room is not None and fits(size, room)]
         if free := [node for node in fitting if pod.uid in node.reservations or not self._is_held(node)]:
-            best = min(free, key=lambda node: (node.info is None, not _is_open_to(node, pod), node.roomier))
-            unknowns = ["the pod's selector and the nodes' taints"] if pod.info is None or best.info is None else []
-            unknowns += [] if _is_open_to(best, pod) else ["its tolerations"]
-            unknowns += ["its pod affinity, spread or host ports"] if pod.info and pod.info.pod_rules else []
-            unknowns += ["its volumes"] if pod.info and pod.info.claims else []
-            idle = " (a pod that cannot use it has reserved it)" * bool(best.reservations.keys() - {pod.uid})
-            return Obstacle(
-                "nothing", f"{best.name} has room{idle}", None, [best.name], unknowns=unknowns, room_since=best.roomier
-            )
+            return _has_room(pod, free)
         if fitting:
             names = dict.fromkeys(node.name for node in fitting)
             text = f"{fitting[0].name} has room, but is reserved for another pod"
-            return Obstacle("reservation", text, None, list(names), holds=lambda other: other.reserved in names)
+            return Obstacle("reservation", text, nodes=list(names), holds=lambda other: other.reserved in names)
         if not state.whole or any(room is None for _, room in rooms):
             return Obstacle("unknown", "the room on the nodes is unknown", unknowns=["the room on the nodes"])
         if not nodes:
             text = f"its required node {required} is missing or closed to it" if required else "no node is open to it"
             return Obstacle("ineligible", f"{text} (selector, affinity, taints or cordon)", evidence=pod.seen_at)
-        if not (large := {node.name for node in nodes if fits(size, node.capacity or {})}):
+        large = {node.name for node in nodes if fits(size, node.capacity or {})}
+        if not large:
             return Obstacle("too-large", f"it asks for {format_resource(size)}, more than any node open to it has")
-        short = sorted(
-            {
-                name
-                for node, room in rooms
-                if node.name in large
-                for name in size
-                if size[name] > (room or {}).get(name, 0)
-            }
-        )
+        large_rooms = [room or {} for node, room in rooms if node.name in large]
+        short = sorted(name for name in size if any(size[name] > room.get(name, 0) for room in large_rooms))
         where = f"its required node {required} has no" if required else "no node open to it has"
         return Obstacle(
-            "nodes", f"{where} room for {format_resource(size)}", None, sorted(large), short,
-            lambda other: other.on_node in large and uses(other, short),
-        )  # fmt: skip
+            "nodes",
+            f"{where} room for {format_resource(size)}",
+            nodes=sorted(large),
+            short_of=short,
+            holds=lambda other: other.on_node in large and uses(other, short),
+        )
+
+
+def _has_room(pod: Pod, free: list[Node]) -> Obstacle:
+    """No obstacle: names the node that is best known to take the pod, and what could not be checked."""
+    best = min(free, key=lambda node: (node.info is None, not _is_open_to(node, pod), node.roomier))
+    unknowns = []
+    if pod.info is None or best.info is None:
+        unknowns.append("the pod's selector and the nodes' taints")
+    if not _is_open_to(best, pod):
+        unknowns.append("its tolerations")
+    if pod.info and pod.info.pod_rules:
+        unknowns.append("its pod affinity, spread or host ports")
+    if pod.info and pod.info.claims:
+        unknowns.append("its volumes")
+    text = f"{best.name} has room"
+    if best.reservations.keys() - {pod.uid}:
+        text += " (a pod that cannot use it has reserved it)"
+    return Obstacle("nothing", text, nodes=[best.name], unknowns=unknowns, room_since=best.roomier)
 
 
 def ready_placeholder(state: State, pod: Pod, size: Resource, application: Application) -> Obstacle | None:
-    """A replacement takes nothing more from the queue, so a full queue does not explain its wait."""
+    """No obstacle, if a placeholder is ready for the pod. It then needs nothing more from its queue, full or not."""
     if pod.placeholder or pod.group is None or pod.info is None or pod.info.pod_rules:
         return None
     for other in state.pods_of(application):
@@ -93,7 +105,7 @@ def ready_placeholder(state: State, pod: Pod, size: Resource, application: Appli
 
 
 def _is_open_to(node: Node, pod: Pod) -> bool | None:
-    """None if it has a taint, and the pod's tolerations are unknown."""
+    """Whether the pod may go to the node. None if the node has a taint, and the pod's tolerations are unknown."""
     # If Kubernetes has no reason to close a node, the core's keeping it closed explains nothing.
     closed = node.schedulable is False and (node.info is None or node.info.cordoned or not node.info.ready)
     if closed and pod.required_node is None:

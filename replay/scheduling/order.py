@@ -27,12 +27,12 @@ def queue_priority(settings: QueueSettings, highest: int) -> int:
 
 
 def shares(used: Resource, guaranteed: Resource) -> list[float]:
-    """Largest first. With no guarantee, the amount itself is the share."""
+    """The share of its guarantee that each resource uses, largest first. With no guarantee it is the amount itself."""
     return sorted((amount / guaranteed.get(name, 1) for name, amount in used.items()), reverse=True)
 
 
 def dominant_share(used: Resource, guaranteed: Resource, maximums: Iterable[Resource]) -> float:
-    """Of the guarantee or, for a resource that has none, of the nearest maximum on the way up to root."""
+    """The largest share that a resource uses of its guarantee or, if it has none, of the nearest maximum above."""
     largest, bases = 0.0, (guaranteed, *maximums)
     for name, amount in used.items():
         for base in bases:
@@ -49,7 +49,7 @@ def queue_rank(parent: QueueSettings, priority: int, share: object, pending: Res
 
 
 def sort_siblings(siblings: list[Sibling], rank: Callable[[Sibling, Sibling], Rank]) -> None:
-    """`rank` measures the first queue against the maximum of the second. They come in no order, as from a Go map.
+    """Sorts queues as the core does. `rank` measures the first queue against the maximum of the second.
 
     The core sorts by insertion and leaves the list of maximums behind, so a queue that has moved is measured against
     the maximum of the one that stood there. That evens out the turns of queues whose maximums differ.
@@ -65,7 +65,7 @@ def sort_siblings(siblings: list[Sibling], rank: Callable[[Sibling, Sibling], Ra
 
 
 def application_rank(queue: QueueSettings, priority: int, submitted: int, used: Resource) -> Rank:
-    """`priority` is that of its highest pending ask, and `used` leaves out placeholders."""
+    """Its place in its queue. `priority` is that of its highest pending ask, and `used` leaves out placeholders."""
     turn = shares(used, queue.guaranteed) if queue.sort_policy == "fair" else [submitted]
     return ([-priority], turn) if queue.sort_by_priority else (turn, [-priority])
 
@@ -89,6 +89,7 @@ def reservation_rank(size: Resource, available: Resource) -> float:
     """An ask that fits nowhere reserves the node with the least to spare beside it, as that wastes least."""
     spare = 0.0
     for name, room in available.items():
-        if room > (wanted := size.get(name, 0)):
+        wanted = size.get(name, 0)
+        if room > wanted:
             spare += (room - wanted) / room
     return spare

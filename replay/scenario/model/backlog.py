@@ -8,7 +8,8 @@ from bisect import bisect_left, insort
 from typing import Any
 
 from ykreplay.eventstore.model.resources import add_to, fits
-from ykreplay.replay.scenario.model.things import App, Host, Shape, Task
+from ykreplay.fsm.tables import Core
+from ykreplay.replay.scenario.model.entities import Host, ModelApp, ModelTask, Shape
 from ykreplay.replay.scheduling.order import application_rank, ask_rank
 
 
@@ -19,17 +20,18 @@ def tally(counts: dict[Any, int], key: object, sign: int) -> None:
         del counts[key]
 
 
-def count_pending(task: Task, sign: int) -> None:
+def count_pending(task: ModelTask, sign: int) -> None:
     app, shape = task.app, task.shape
     tally(app.priorities, shape.priority, sign)
     tally(app.queue.priorities, shape.priority, sign)
-    app.queue.pinned += sign * bool(shape.required_node)
+    if shape.required_node:
+        app.queue.pinned += sign
     for queue in app.queue.lineage:
         add_to(queue.pending, shape.size, sign)
         queue.ranks.clear()
 
 
-def _rank(task: Task) -> Any:
+def _rank(task: ModelTask) -> Any:
     return ask_rank(task.shape.priority, task.asked), task.turn
 
 
@@ -37,7 +39,7 @@ def _take_out(ordered: list[Any], rank: Any) -> None:
     del ordered[bisect_left(ordered, (rank,))]
 
 
-def file(task: Task) -> None:
+def file(task: ModelTask) -> None:
     app = task.app
     if task.shape not in app.asks:
         refile(app)
@@ -47,7 +49,7 @@ def file(task: Task) -> None:
     app.queue.stuck_at = -1
 
 
-def unfile(task: Task) -> None:
+def unfile(task: ModelTask) -> None:
     app = task.app
     _take_out(app.asks[task.shape], _rank(task))
     if not app.asks[task.shape]:
@@ -55,12 +57,12 @@ def unfile(task: Task) -> None:
         _leave(app, task.shape)
 
 
-def refile(app: App) -> None:
-    """After anything that may have changed its rank or its gate."""
+def refile(app: ModelApp) -> None:
+    """Moves an application to its right lines, after anything that may have changed its rank or its gate."""
     if not app.priorities:
         return
     rank = application_rank(app.queue.settings, max(app.priorities), app.submitted, app.used), app.lot
-    filed = rank, (app.limits, app.state == "Accepted" and (app.counted, app.holding))
+    filed = rank, (app.limits, app.state == Core.ACCEPTED and (app.counted, app.holding))
     if filed != app.filed:
         for shape in app.asks:
             _leave(app, shape)
@@ -70,22 +72,22 @@ def refile(app: App) -> None:
         app.queue.stuck_at = -1
 
 
-def _join(app: App, shape: Shape) -> None:
+def _join(app: ModelApp, shape: Shape) -> None:
     insort(app.queue.lines.setdefault((shape, app.filed[1]), []), (app.filed[0], app))
 
 
-def _leave(app: App, shape: Shape) -> None:
+def _leave(app: ModelApp, shape: Shape) -> None:
     line = app.queue.lines[shape, app.filed[1]]
     _take_out(line, app.filed[0])
     if not line:
         del app.queue.lines[shape, app.filed[1]]
 
 
-def file_reserved(task: Task) -> None:
+def file_reserved(task: ModelTask) -> None:
     task.app.queue.reserved.setdefault((task.shape, task.app.limits), {})[task] = None
 
 
-def unfile_reserved(task: Task) -> None:
+def unfile_reserved(task: ModelTask) -> None:
     leaf, key = task.app.queue, (task.shape, task.app.limits)
     del leaf.reserved[key][task]
     leaf.ripe.pop(task, None)
@@ -94,6 +96,7 @@ def unfile_reserved(task: Task) -> None:
 
 
 def ripen(host: Host) -> None:
+    """Notes which of the asks that have reserved this node fit on it."""
     for task in host.reservations:
         if fits(task.shape.size, host.available):
             task.app.queue.ripe[task] = None

@@ -4,11 +4,11 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import NodeInfo
 from ykreplay.replay.scenario.model import backlog
-from ykreplay.replay.scenario.model.core import Core
-from ykreplay.replay.scenario.model.shim import Shim
+from ykreplay.replay.scenario.model.core import ModelCore
+from ykreplay.replay.scenario.model.shim import ModelShim
 
 
-def configure(core: Core, configuration: Configuration | None) -> None:
+def configure(core: ModelCore, configuration: Configuration | None) -> None:
     reserved = [task for host in core.hosts.by_name.values() for task in host.reservations]
     for task in reserved:
         backlog.unfile_reserved(task)
@@ -26,23 +26,26 @@ def configure(core: Core, configuration: Configuration | None) -> None:
     core.gain()
 
 
-def put_node(core: Core, info: NodeInfo) -> None:
+def put_node(core: ModelCore, info: NodeInfo) -> None:
     now, known = core.clock.now, core.hosts.by_name.get(info.name)
-    if known is None or known.info.allocatable != info.allocatable:
-        core.emit((e.NodeResized if known else e.NodeAdded)(now, node=info.name))  # ClusterResized says how large
+    # These events have no size: ClusterResized gives it.
     if known is None:
+        core.emit(e.NodeAdded(now, node=info.name))
         core.emit(e.NodeSchedulable(now, node=info.name))
+    elif known.info.allocatable != info.allocatable:
+        core.emit(e.NodeResized(now, node=info.name))
     host = core.hosts.put(info)
-    for task in list(host.reservations) if known else ():
+    for task in list(host.reservations):
         core.unreserve(task)
     core.emit(e.NodesListed(now, nodes=[info], partial=True))
     _resized(core)
 
 
-def remove_node(shim: Shim, name: str) -> None:
-    """Its pods are lost with it."""
+def remove_node(shim: ModelShim, name: str) -> None:
+    """Removes a node, and deletes its pods."""
     core = shim.core
-    if (host := core.hosts.by_name.get(name)) is None:
+    host = core.hosts.by_name.get(name)
+    if host is None:
         return
     for task in list(host.reservations):
         core.unreserve(task)
@@ -53,7 +56,7 @@ def remove_node(shim: Shim, name: str) -> None:
     _resized(core)
 
 
-def _resized(core: Core) -> None:
+def _resized(core: ModelCore) -> None:
     previous, capacity = core.queues.root.settings.maximum, core.hosts.capacity
     if previous != capacity:
         core.emit(e.ClusterResized(core.clock.now, previous=previous, capacity=capacity))

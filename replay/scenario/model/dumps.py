@@ -14,26 +14,26 @@ from ykreplay.eventstore.model.observations import (
 )
 from ykreplay.eventstore.model.queue_tree import partition_settings
 from ykreplay.eventstore.model.resources import total
+from ykreplay.fsm.tables import Core, Task
 from ykreplay.replay.scenario.format.workload import kubernetes_name
-from ykreplay.replay.scenario.model.books import PREEMPTED, Books
-from ykreplay.replay.scenario.model.core import RUNNING
-from ykreplay.replay.scenario.model.things import App, Host, Queue, Task
+from ykreplay.replay.scenario.model.accounting import PREEMPTED, Accounting
+from ykreplay.replay.scenario.model.entities import Host, ModelApp, ModelQueue, ModelTask
 from ykreplay.replay.scheduling.admission import default_groups
 
 
-def pod_info(task: Task) -> PodInfo:
+def pod_info(task: ModelTask) -> PodInfo:
     rules, pinned = task.shape.constraints, task.shape.required_node
     pin = [[Requirement("metadata.name", "In", [pinned])]] if pinned else []
     return replace(
         rules, uid=task.uid, name="/".join(kubernetes_name(task.spec.name)), ours=not task.foreign,
         application=None if task.foreign else task.app.name, node=task.host.info.name if task.host else None,
-        phase="Running" if task.state == "Bound" else "Pending", resource=task.shape.size, created=task.created,
+        phase="Running" if task.state == Task.BOUND else "Pending", resource=task.shape.size, created=task.created,
         changed=task.created, placeholder=task.placeholder, group=task.spec.group, claims=False, complete=True,
         priority=task.shape.priority, node_terms=rules.node_terms or pin,
     )  # fmt: skip
 
 
-def _claim(task: Task) -> Claim:
+def _claim(task: ModelTask) -> Claim:
     return Claim(
         task.uid, "/".join(kubernetes_name(task.spec.name)), None if task.foreign else task.app.name, task.shape.size,
         task.host.info.name if task.host else None, since=task.asked, placeholder=task.placeholder,
@@ -42,7 +42,7 @@ def _claim(task: Task) -> Claim:
     )  # fmt: skip
 
 
-def _application(app: App) -> DumpedApplication:
+def _application(app: ModelApp) -> DumpedApplication:
     asks = [_claim(task) for task in app.tasks if task.phase == "pending"]
     allocations = [_claim(task) for task in app.tasks if task.phase == "allocated"]
     groups = [claim.group or "" for claim in asks + allocations if claim.placeholder]
@@ -63,25 +63,25 @@ def _node(host: Host) -> DumpedNode:
     )  # fmt: skip
 
 
-def _queue(queue: Queue, apps: dict[str, App]) -> DumpedQueue:
+def _queue(queue: ModelQueue, apps: dict[str, ModelApp]) -> DumpedQueue:
     ledgers = dict(queue.allocated), dict(queue.pending), dict(queue.preempting)
-    admitted = sorted(name for name in queue.counted if apps[name].state not in RUNNING)
+    admitted = sorted(name for name in queue.counted if apps[name].state not in Core.running)
     return DumpedQueue(queue.path, replace(queue.settings), *ledgers, len(queue.counted) - len(admitted), admitted)
 
 
-def emit_dump(books: Books, living: list[Task]) -> None:
-    now, hosts = books.clock.now, books.hosts.by_name.values()
-    books.emit(e.DumpRequested(now))
-    books.emit(
+def emit_dump(core: Accounting, living: list[ModelTask]) -> None:
+    now, hosts = core.clock.now, core.hosts.by_name.values()
+    core.emit(e.DumpRequested(now))
+    core.emit(
         e.DumpTaken(
             now,
             origin="snapshot",
-            applications=list(map(_application, books.apps.values())),
+            applications=list(map(_application, core.apps.values())),
             nodes=list(map(_node, hosts)),
-            queues=[_queue(queue, books.apps) for queue in books.queues.by_path.values()],
+            queues=[_queue(queue, core.apps) for queue in core.queues.by_path.values()],
             cached_pods=list(map(pod_info, living)),
             cached_nodes=[host.info for host in hosts],
-            configuration=books.queues.configuration,
-            partition=partition_settings(books.queues.partition),
+            configuration=core.queues.configuration,
+            partition=partition_settings(core.queues.partition),
         )
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo
 from ykreplay.eventstore.model.resources import Resource, fits, minus, total
-from ykreplay.replay.scenario.model.things import Host, Shape
+from ykreplay.replay.scenario.model.entities import Host, Shape
 from ykreplay.replay.scheduling.eligibility import admits
 from ykreplay.replay.scheduling.order import node_rank, reservation_rank
 
@@ -22,7 +22,7 @@ def is_open_to(host: Host, shape: Shape) -> bool:
 
 
 class Hosts:
-    """Each shape has a heap of nodes, which catches up with the nodes that changed only when it is asked."""
+    """Finds a node for a shape. Each shape has a heap of nodes, which is brought up to date only when it is asked."""
 
     def __init__(self) -> None:
         self.by_name: dict[str, Host] = {}
@@ -60,9 +60,10 @@ class Hosts:
             self.unreserved[host] = None
 
     def with_room(self, shapes: Collection[Shape]) -> set[Shape]:
-        """Those that fit on some unreserved node. In a full cluster that is one or two, quickest looked at directly."""
+        """The shapes that fit on some unreserved node."""
         if len(self.unreserved) > 2:
             return {shape for shape in shapes if self.offer(shape)[1]}
+        # A full cluster has one or two, and looking at them directly saves 6% of an overloaded run.
         return {
             shape
             for host in self.unreserved
@@ -77,7 +78,8 @@ class Hosts:
         return shape.answer
 
     def _answer(self, shape: Shape) -> tuple[Host | None, bool]:
-        if (first := self._best(self._any)) is None:
+        first = self._best(self._any)
+        if first is None:
             return None, False
         if fits(shape.size, first[-1].available) and is_open_to(first[-1], shape):
             return first[-1], True

@@ -5,9 +5,9 @@ from collections import Counter
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.queue_tree import settings_of
 from ykreplay.replay.scenario.format.steps import Configure, read_subject
-from ykreplay.replay.scenario.format.workload import Scenario
+from ykreplay.replay.scenario.format.workload import Node, Pod, Scenario
+from ykreplay.replay.scenario.model.clock import is_modelled
 from ykreplay.replay.scenario.model.run import PLAYED
-from ykreplay.replay.scenario.model.triggers import is_modelled
 
 
 def not_modelled(scenario: Scenario) -> list[str]:
@@ -17,10 +17,12 @@ def not_modelled(scenario: Scenario) -> list[str]:
         if not isinstance(step, PLAYED) or read_subject(getattr(step, "pod", "")).kind != "pod"
     )
     found = [*scenario.left_out]
-    found += [f"{number:,} `{name}` step{'s' * (number != 1)}, skipped." for name, number in skipped.items()]
+    for name, number in skipped.items():
+        found.append(f"{number:,} `{name}` {'step' if number == 1 else 'steps'}, skipped.")
     triggers = [step.when for step in scenario.steps]
-    for thing in (*scenario.nodes, *scenario.pods()):
-        triggers += filter(None, (thing.arrives, thing.ends))  # type: ignore[attr-defined]
+    members: list[Node | Pod] = [*scenario.nodes, *scenario.pods()]
+    for member in members:
+        triggers += filter(None, (member.arrives, member.ends))
     if not all(map(is_modelled, triggers)):
         found.append("Triggers that need a real scheduler: such a step is taken at once, and such a pod never comes.")
     reloads = (step.configuration for step in scenario.steps if isinstance(step, Configure))

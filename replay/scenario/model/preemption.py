@@ -7,9 +7,9 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import fits
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.model import victims
-from ykreplay.replay.scenario.model.books import PREEMPTED
-from ykreplay.replay.scenario.model.core import IDLE_CYCLE, Core
-from ykreplay.replay.scenario.model.things import Host, Task
+from ykreplay.replay.scenario.model.accounting import PREEMPTED
+from ykreplay.replay.scenario.model.core import IDLE_CYCLE, ModelCore
+from ykreplay.replay.scenario.model.entities import Host, ModelTask
 
 _ATTEMPT_INTERVAL = 15 * SECOND  # the core's preemptAttemptFrequency
 
@@ -18,43 +18,43 @@ _ATTEMPT_INTERVAL = 15 * SECOND  # the core's preemptAttemptFrequency
 class _Alike:
     """Asks that would all succeed or all fail. After a failure none tries until something has changed."""
 
-    turns: list[tuple[int, int, Task]] = field(default_factory=list)  # by their moment within the interval
+    turns: list[tuple[int, int, ModelTask]] = field(default_factory=list)  # by their moment within the interval
     failed_at: int = -1
     waking: bool = False
 
 
 class Preemption:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: ModelCore) -> None:
         self.core = core
         self._alike: dict[object, _Alike] = {}
-        self._due: list[tuple[_Alike, Task]] = []
-        self._pinned: dict[Task, int] = {}  # with the version of its node when it last tried
+        self._due: list[tuple[_Alike, ModelTask]] = []
+        self._pinned: dict[ModelTask, int] = {}  # with the version of its node when it last tried
 
-    def watch(self, task: Task) -> None:
+    def watch(self, task: ModelTask) -> None:
         queue = task.app.queue
         if task.shape.required_node:
             self._pinned[task] = -1
         elif task.spec.preempts and any(above.settings.guaranteed for above in queue.lineage):
             self.core.clock.at(task.asked + queue.settings.preemption_delay, self._first_turn, task)
 
-    def _first_turn(self, task: Task) -> None:
+    def _first_turn(self, task: ModelTask) -> None:
         if self._wants(task):
             alike = self._alike.setdefault((task.app.queue, task.shape, task.app.filed[1]), _Alike())
             turn = self.core.clock.now % _ATTEMPT_INTERVAL, task.serial
             insort(alike.turns, (*turn, task), key=lambda found: found[:2])
             self._due.append((alike, task))
 
-    def _later_turn(self, alike: _Alike, task: Task) -> None:
+    def _later_turn(self, alike: _Alike, task: ModelTask) -> None:
         alike.waking = False
         self._due.append((alike, task))
 
     @staticmethod
-    def _wants(task: Task) -> bool:
+    def _wants(task: ModelTask) -> bool:
         is_member = task in task.app.members.get(task.spec.group or "", ())
         return task.phase == "pending" and not (task.has_preempted or is_member)
 
     def run(self) -> None:
-        """After the cycle has placed all that it can."""
+        """Lets the asks whose turn it is try. Called after the cycle has placed all that it can."""
         core = self.core
         for task in list(self._pinned):
             self._try_pinned(task)
@@ -62,8 +62,8 @@ class Preemption:
         for alike, task in due:
             if alike.failed_at != core.changes and self._wants(task) and not self._try(task):
                 alike.failed_at = core.changes
-        for key in [key for key, alike in self._alike.items() if not alike.waking and alike.failed_at != core.changes]:
-            if not self._wake(self._alike[key]):
+        for key, alike in list(self._alike.items()):
+            if not alike.waking and alike.failed_at != core.changes and not self._wake(alike):
                 del self._alike[key]
 
     def _wake(self, alike: _Alike) -> bool:
@@ -78,7 +78,7 @@ class Preemption:
             del turns[index]
         return False
 
-    def _try(self, task: Task) -> bool:
+    def _try(self, task: ModelTask) -> bool:
         core, app = self.core, task.app
         if core.queues.partition.preemption is False or not app.may_run():
             return False
@@ -91,7 +91,7 @@ class Preemption:
             self._preempt(task, *found)
         return bool(found)
 
-    def _try_pinned(self, task: Task) -> None:
+    def _try_pinned(self, task: ModelTask) -> None:
         host, size = task.reserved, task.shape.size
         if task.phase != "pending" or task.has_preempted:
             del self._pinned[task]
@@ -103,7 +103,7 @@ class Preemption:
             if chosen := victims.for_required_node(task, host):
                 self._preempt(task, host, chosen)
 
-    def _preempt(self, task: Task, host: Host, chosen: list[Task]) -> None:
+    def _preempt(self, task: ModelTask, host: Host, chosen: list[ModelTask]) -> None:
         core = self.core
         task.has_preempted = True
         if task.reserved is not host:

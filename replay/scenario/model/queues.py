@@ -1,4 +1,4 @@
-"""The queue tree: its settings, its ledgers, what its limits leave, and the order of its leaves."""
+"""The queue tree: its settings, the limits of its applications, and the order of its leaves."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -10,15 +10,17 @@ from ykreplay.eventstore.model.queue_tree import settings_of
 from ykreplay.eventstore.model.releases import SHARE_OF_MAXIMUM
 from ykreplay.eventstore.model.resources import Resource, add_to, format_resource, total
 from ykreplay.fsm.state import lineage
-from ykreplay.replay.scenario.model.things import App, Limits, PoolUse, Queue
+from ykreplay.replay.scenario.model.entities import Limits, ModelApp, ModelQueue, PoolUse
 from ykreplay.replay.scheduling import admission, order
 from ykreplay.replay.scheduling.admission import Applicant, Pool, Quota
 
 
 class Queues:
+    """The tree as it stands, with the queues that placement has created."""
+
     def __init__(self, release: str, chance: Random) -> None:
-        self.by_path: dict[str, Queue] = {}
-        self.waiting: dict[Queue, None] = {}  # the leaves with something pending
+        self.by_path: dict[str, ModelQueue] = {}
+        self.waiting: dict[ModelQueue, None] = {}  # the leaves with something pending
         self.configuration: Configuration | None = None
         self.partition = Partition()
         self._release, self._chance = release, chance
@@ -52,17 +54,17 @@ class Queues:
         for queue in self.by_path.values():
             queue.ranks.clear()
 
-    def get(self, path: str, leaf: bool = True) -> Queue:
+    def get(self, path: str, leaf: bool = True) -> ModelQueue:
         if path not in self.by_path:
             above = self.get(path.rpartition(".")[0], False).lineage if "." in path else []
-            queue = self.by_path[path] = Queue(path, settings_of(self.partition, path, self._release, leaf))
+            queue = self.by_path[path] = ModelQueue(path, settings_of(self.partition, path, self._release, leaf))
             queue.lineage = [queue, *above]
             self._measure(queue)
             if above:
                 above[0].children.append(queue)
         return self.by_path[path]
 
-    def _measure(self, queue: Queue) -> None:
+    def _measure(self, queue: ModelQueue) -> None:
         queue.measure = self._measures.setdefault(frozenset(queue.settings.maximum.items()), len(self._measures))
 
     def refusal(self, path: str, gang: Resource) -> str | None:
@@ -82,7 +84,7 @@ class Queues:
     def _settings(self, path: str) -> QueueSettings:
         return self.by_path[path].settings
 
-    def bind_to_limits(self, app: App) -> None:
+    def bind_to_limits(self, app: ModelApp) -> None:
         """Gives an application its quotas. After a new configuration, it may already hold something."""
         groups = admission.default_groups(app.spec.user, app.spec.user_groups)
         app.group, app.limits = self._terms(Applicant(app.queue.path, app.spec.user, groups))
@@ -113,12 +115,12 @@ class Queues:
             return quota, PoolUse(queue.allocated, queue.counted)
         return quota, self._owners.setdefault(quota.pool, PoolUse())
 
-    def in_order(self, leaves: list[Queue], depth: int = 2) -> Iterator[Queue]:
-        """As the core comes to them. They share their ancestors above `depth`, where root's is 1."""
+    def in_order(self, leaves: list[ModelQueue], depth: int = 2) -> Iterator[ModelQueue]:
+        """The leaves as the core comes to them. They share their ancestors above `depth`, where root's is 1."""
         if len(leaves) < 2:
             yield from leaves
             return
-        branches: dict[Queue, list[Queue]] = {}
+        branches: dict[ModelQueue, list[ModelQueue]] = {}
         for leaf in leaves:
             branches.setdefault(leaf.lineage[-depth], []).append(leaf)
         siblings = list(branches)
@@ -129,7 +131,7 @@ class Queues:
         for sibling in siblings:
             yield from self.in_order(branches.get(sibling, []), depth + 1)
 
-    def _rank(self, queue: Queue, place: Queue) -> order.Rank:
+    def _rank(self, queue: ModelQueue, place: ModelQueue) -> order.Rank:
         rank = queue.ranks.get(place.measure)
         if rank is None:
             share: object
@@ -143,6 +145,6 @@ class Queues:
         return rank
 
 
-def _priority(queue: Queue) -> int:
+def _priority(queue: ModelQueue) -> int:
     below = [_priority(child) for child in queue.children if child.pending]
     return order.queue_priority(queue.settings, max(below or queue.priorities))

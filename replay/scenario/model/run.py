@@ -13,14 +13,13 @@ from ykreplay.fsm.state import LOG_LAG
 from ykreplay.replay.scenario.format import steps
 from ykreplay.replay.scenario.format.workload import Application, Ending, Node, Pod, Scenario
 from ykreplay.replay.scenario.model import cluster
-from ykreplay.replay.scenario.model.clock import Clock
-from ykreplay.replay.scenario.model.core import Core
+from ykreplay.replay.scenario.model.clock import Clock, Triggers, is_modelled
+from ykreplay.replay.scenario.model.core import ModelCore
 from ykreplay.replay.scenario.model.cycle import schedule
 from ykreplay.replay.scenario.model.dumps import emit_dump, pod_info
+from ykreplay.replay.scenario.model.entities import ModelTask
 from ykreplay.replay.scenario.model.preemption import Preemption
-from ykreplay.replay.scenario.model.shim import Shim
-from ykreplay.replay.scenario.model.things import Task
-from ykreplay.replay.scenario.model.triggers import Triggers, is_modelled
+from ykreplay.replay.scenario.model.shim import ModelShim
 
 PLAYED = (
     steps.Wait, steps.CreatePod, steps.BindPod, steps.FinishPod, steps.DeletePod, steps.AddNode, steps.RemoveNode,
@@ -32,7 +31,7 @@ _KUBELET_PODS = 110  # the kubelet's default
 
 
 def simulate(scenario: Scenario, seed: int = 0) -> Iterator[e.Event]:
-    """The seed decides between equals, which a real scheduler does by chance."""
+    """The events of one run. The seed decides between equals, which a real scheduler does by chance."""
     return _Run(scenario, seed).events()
 
 
@@ -54,22 +53,23 @@ class _Run:
             if releases.version(scenario.release) and scenario.release
             else releases.NEWEST
         )
-        self.core = Core(self.clock, release, seed)
-        self.shim = Shim(self.core, scenario.timing, self)
+        self.core = ModelCore(self.clock, release, seed)
+        self.shim = ModelShim(self.core, scenario.timing, self)
         self.preemption, self.triggers = Preemption(self.core), Triggers(self.clock)
         self.nodes = {node.name: node for node in scenario.nodes}
         self.pods = {pod.name: pod for pod in scenario.pods()}
         self.homes = {pod.name: application for application in scenario.applications for pod in application.pods}
-        self.tasks: dict[str, Task] = {}
+        self.tasks: dict[str, ModelTask] = {}
         self.owned: dict[str, list[Pod]] = {}
         self.early: dict[str, list[Pod]] = {}  # pods that wait for their node to arrive
+        # The pods whose end the evidence shows. The run goes on until they have ended.
         self.owed = {pod.name for pod in self.pods.values() if pod.ends and not pod.assumed and pod.name in self.homes}
 
     def events(self) -> Iterator[e.Event]:
         core, clock, duration = self.core, self.clock, self.scenario.duration
         end = None if duration is None else clock.now + duration
         self._set_up()
-        while (due := clock.next) is not None and (end is None or due <= end or self.owed):
+        while clock.next is not None and (end is None or clock.next <= end or self.owed):
             before = core.changes
             clock.advance()
             self._settle(before)
@@ -155,26 +155,27 @@ class _Run:
         else:
             self._cancel(pod)
 
-    def _give_up(self, task: Task) -> None:
+    def _give_up(self, task: ModelTask) -> None:
         if task.phase != "allocated" and not task.foreign:
             self.shim.end(task, "deleted")
 
     def _cancel(self, pod: Pod) -> None:
-        """It will never arrive, and counts as ended for those that wait for it."""
+        """Gives up a pod that will never arrive. It counts as ended for those that wait for it."""
         if not self.triggers.has(pod.name, "arrives"):
             self.owed.discard(pod.name)
             self.triggers.happened(pod.name, "ends")
 
-    def runs(self, task: Task) -> None:
+    def runs(self, task: ModelTask) -> None:
         self.triggers.happened(task.spec.name, "runs")
 
-    def ends(self, task: Task, ending: Ending) -> None:
+    def ends(self, task: ModelTask, ending: Ending) -> None:
         name = task.spec.name
         del self.tasks[name]
         self.owed.discard(name)
         self.triggers.happened(name, "ends")
-        for pod in self.owned.get(name, ()) if ending == "deleted" else ():
-            self.clock.after(0, self._delete, pod)
+        if ending == "deleted":
+            for pod in self.owned.get(name, ()):
+                self.clock.after(0, self._delete, pod)
 
     # Steps
 

@@ -9,30 +9,33 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.resources import without_zeros
 from ykreplay.eventstore.model.times import MILLISECOND
+from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.scenario.format.workload import Application, Ending, Pod, Timing, kubernetes_name
-from ykreplay.replay.scenario.model.core import Core
-from ykreplay.replay.scenario.model.things import App, Host, Shape, Task
+from ykreplay.replay.scenario.model.core import ModelCore
+from ykreplay.replay.scenario.model.entities import Host, ModelApp, ModelTask, Shape
 from ykreplay.replay.scheduling.order import whole_seconds
 
 
 class Watcher(Protocol):
     """Who wants to know what happens to the scenario's pods."""
 
-    def runs(self, task: Task) -> None: ...
-    def ends(self, task: Task, ending: Ending) -> None: ...
+    def runs(self, task: ModelTask) -> None: ...
+    def ends(self, task: ModelTask, ending: Ending) -> None: ...
 
 
-class Shim:
-    def __init__(self, core: Core, timing: Timing, watcher: Watcher) -> None:
+class ModelShim:
+    """Takes pods to the core, and binds or deletes them as the core says."""
+
+    def __init__(self, core: ModelCore, timing: Timing, watcher: Watcher) -> None:
         self.core, self.clock, self.emit, self.timing, self.watcher = core, core.clock, core.emit, timing, watcher
-        self.apps: dict[str, App] = {}
-        self._busy: dict[App, None] = {}  # those that the next tick has work for
+        self.apps: dict[str, ModelApp] = {}
+        self._busy: dict[ModelApp, None] = {}  # those that the next tick has work for
         self._first_tick = core.clock.now + timing.first_tick
         self._shapes: dict[bytes, Shape] = {}
         self._serial = count(1)
         core.start(self)
 
-    def new_task(self, pod: Pod) -> Task:
+    def new_task(self, pod: Pod) -> ModelTask:
         key = msgspec.json.encode(
             (pod.size, pod.selector, pod.affinity, pod.tolerations, pod.priority, pod.required_node)
         )
@@ -40,46 +43,46 @@ class Shim:
             rules = PodInfo("", "", selector=pod.selector, node_terms=pod.affinity, tolerations=pod.tolerations)
             self._shapes[key] = Shape(without_zeros(pod.size) | {"pods": 1}, rules, pod.priority, pod.required_node)
         serial = next(self._serial)
-        return Task(f"simulated-{serial}", serial, pod, self._shapes[key], self.clock.now)
+        return ModelTask(f"simulated-{serial}", serial, pod, self._shapes[key], self.clock.now)
 
     # Pods come
 
-    def add(self, task: Task, spec: Application, host: Host | None) -> None:
+    def add(self, task: ModelTask, spec: Application, host: Host | None) -> None:
         app = self.apps.get(spec.name)
         if app is None:
-            app = self.apps[spec.name] = App(spec, spec.name, self.clock.now, self.core.draw(0, task.serial))
+            app = self.apps[spec.name] = ModelApp(spec, spec.name, self.clock.now, self.core.draw(0, task.serial))
             app.originator = task
             self.emit(e.ApplicationAdded(self.clock.now, application=app.name))
         self._add(task, app)
         if host:
             self._recover(task, host)
-        elif app.shim == "Failing":
+        elif app.shim == Shim.FAILING:
             self.clock.after(0, self.end, task, "failed")
 
-    def _add(self, task: Task, app: App) -> None:
+    def _add(self, task: ModelTask, app: ModelApp) -> None:
         task.app = app
         app.tasks[task] = app.new[task] = None
         name = "/".join(kubernetes_name(task.spec.name))
         self.emit(e.PodAdded(self.clock.now, pod=task.uid, application=app.name, alias=name))
         self._wake(app)
 
-    def _recover(self, task: Task, host: Host) -> None:
+    def _recover(self, task: ModelTask, host: Host) -> None:
         app = task.app
-        if app.shim == "New":
+        if app.shim == Shim.NEW:
             self._submit(app)
-        if app.shim in ("Accepted", "Reserving"):
-            self._move(app, "Running", "RunApplication")
-        if app.state in ("Rejected", "Failing"):
+        if app.shim in (Shim.ACCEPTED, Shim.RESERVING):
+            self._move(app, Shim.RUNNING, "RunApplication")
+        if app.state in (Core.REJECTED, Core.FAILING):
             self.end(task, "failed")
             return
         self._schedule(task)
         self.core.recover(task, host)
-        task.state = "Bound"
+        task.state = Task.BOUND
         self.watcher.runs(task)
 
     # The tick
 
-    def _wake(self, app: App) -> None:
+    def _wake(self, app: ModelApp) -> None:
         if not self._busy:
             tick = max(self.timing.tick, MILLISECOND)
             self.clock.after(tick - (self.clock.now - self._first_tick) % tick, self._tick)
@@ -90,21 +93,21 @@ class Shim:
         for app in busy:
             if self.apps.get(app.name) is not app:
                 continue
-            if app.shim == "New":
+            if app.shim == Shim.NEW:
                 self._submit(app)
-            elif app.shim == "Accepted" and app.spec.gang and app.spec.gang.groups:
+            elif app.shim == Shim.ACCEPTED and app.spec.gang and app.spec.gang.groups:
                 self._reserve(app)
-            elif app.shim == "Accepted":
-                self._move(app, "Running", "RunApplication")
-            elif app.shim in ("Reserving", "Running"):
-                tasks = [task for task in app.new if task.placeholder or app.shim == "Running"]
+            elif app.shim == Shim.ACCEPTED:
+                self._move(app, Shim.RUNNING, "RunApplication")
+            elif app.shim in (Shim.RESERVING, Shim.RUNNING):
+                tasks = [task for task in app.new if task.placeholder or app.shim == Shim.RUNNING]
                 self.core.chance.shuffle(tasks)  # they come from a map, and are sorted only by the second
                 for task in sorted(tasks, key=lambda task: whole_seconds(task.created)):
                     self._schedule(task)
                     self.core.add_ask(task)
 
-    def _move(self, app: App, state: str, trigger: str | None, reason: str = "") -> None:
-        """With no trigger, the move goes without a line, as in a real log."""
+    def _move(self, app: ModelApp, state: str, trigger: str | None, reason: str = "") -> None:
+        """Changes the shim's state of an application. With no trigger there is no event, as in a real log."""
         app.shim = state
         if trigger:
             now = self.clock.now
@@ -112,18 +115,18 @@ class Shim:
         if app.new:
             self._wake(app)
 
-    def _submit(self, app: App) -> None:
+    def _submit(self, app: ModelApp) -> None:
         self.emit(e.ApplicationSubmitted(self.clock.now, application=app.name, queue=app.spec.queue))
         if reason := self.core.add_application(app):
-            self._move(app, "Rejected", "RejectApplication", reason)
-            self._move(app, "Failing", "FailApplication", reason)
+            self._move(app, Shim.REJECTED, "RejectApplication", reason)
+            self._move(app, Shim.FAILING, "FailApplication", reason)
             self._fail(app)
         else:
-            self._move(app, "Accepted", "AcceptApplication")
+            self._move(app, Shim.ACCEPTED, "AcceptApplication")
 
-    def _reserve(self, app: App) -> None:
+    def _reserve(self, app: ModelApp) -> None:
         assert app.spec.gang and app.originator
-        self._move(app, "Reserving", "TryReserve")
+        self._move(app, Shim.RESERVING, "TryReserve")
         first = app.originator.spec
         for group in app.spec.gang.groups:
             for index in range(group.members):
@@ -138,63 +141,64 @@ class Shim:
                 self._add(task, app)
         app.unbound = len(app.placeholders)
 
-    def _task(self, task: Task, state: str, trigger: str) -> None:
+    def _task(self, task: ModelTask, state: str, trigger: str) -> None:
         now, name = self.clock.now, task.app.name
         self.emit(e.TaskMoved(now, 0, task.uid, name, from_state=task.state, to_state=state, trigger=trigger))
         task.state = state
 
-    def _schedule(self, task: Task) -> None:
+    def _schedule(self, task: ModelTask) -> None:
         del task.app.new[task]
-        self._task(task, "Pending", "InitTask")
-        self._task(task, "Scheduling", "SubmitTask")
+        self._task(task, Task.PENDING, "InitTask")
+        self._task(task, Task.SCHEDULING, "SubmitTask")
 
     # What the core says
 
-    def allocated(self, task: Task) -> None:
+    def allocated(self, task: ModelTask) -> None:
         assert task.host
-        self._task(task, "Allocated", "TaskAllocated")
+        self._task(task, Task.ALLOCATED, "TaskAllocated")
         self.emit(e.BindStarted(self.clock.now, pod=task.uid, node=task.host.info.name))
         self.clock.after(self.timing.binding, self._bound, task)
 
-    def _bound(self, task: Task) -> None:
+    def _bound(self, task: ModelTask) -> None:
         if task.gone:
             return
         app = task.app
-        self._task(task, "Bound", "TaskBound")
+        self._task(task, Task.BOUND, "TaskBound")
         if task.placeholder:
             app.unbound -= 1
-            if not app.unbound and app.shim == "Reserving":
-                self._move(app, "Running", "RunApplication")
+            if not app.unbound and app.shim == Shim.RESERVING:
+                self._move(app, Shim.RUNNING, "RunApplication")
         else:
             self.watcher.runs(task)
 
-    def moved(self, app: App) -> None:
-        if app.state == "Resuming":
-            self._move(app, "Resuming", None)
-        elif app.state == "Accepted" and app.shim == "Resuming":
-            self._move(app, "Running", "RunApplication")
-        elif app.state == "Failing":
-            self._move(app, "Failing", "FailApplication", "ResourceReservationTimeout")
+    def moved(self, app: ModelApp) -> None:
+        if app.state == Core.RESUMING:
+            self._move(app, Shim.RESUMING, None)
+        elif app.state == Core.ACCEPTED and app.shim == Shim.RESUMING:
+            self._move(app, Shim.RUNNING, "RunApplication")
+        elif app.state == Core.FAILING:
+            self._move(app, Shim.FAILING, "FailApplication", "ResourceReservationTimeout")
             self._fail(app)
-        elif app.state in ("Completed", "Failed"):
-            if app.state == "Failed":
-                self._move(app, "Failed", "FailApplication")
+        elif app.state in (Core.COMPLETED, Core.FAILED):
+            if app.state == Core.FAILED:
+                self._move(app, Shim.FAILED, "FailApplication")
             self._fail(app)
             del self.apps[app.name]
 
-    def _fail(self, app: App) -> None:
-        for task in [task for task in app.tasks if not task.placeholder]:
+    def _fail(self, app: ModelApp) -> None:
+        real = [task for task in app.tasks if not task.placeholder]
+        for task in real:
             self.emit(e.PodFailed(self.clock.now, pod=task.uid, application=app.name))
             self.end(task, "failed")
 
     # Pods go
 
-    def delete(self, task: Task) -> None:
-        """A pod that is on no node goes at once."""
+    def delete(self, task: ModelTask) -> None:
+        """Deletes a pod after its grace period, or at once if it is on no node."""
         grace = task.spec.grace or (self.timing.placeholder_deletion if task.placeholder else self.timing.deletion)
         self.clock.after(grace if task.host else 0, self.end, task, "deleted")
 
-    def end(self, task: Task, ending: Ending, node_removed: bool = False) -> None:
+    def end(self, task: ModelTask, ending: Ending, node_removed: bool = False) -> None:
         if task.gone:
             return
         task.gone = True
@@ -205,31 +209,31 @@ class Shim:
         if not task.placeholder:
             self.watcher.ends(task, ending)
 
-    def add_foreign(self, task: Task, host: Host) -> None:
-        task.foreign, task.state = True, "Bound"
+    def add_foreign(self, task: ModelTask, host: Host) -> None:
+        task.foreign, task.state = True, Task.BOUND
         self.core.charge_host(task, host)
         self.emit(e.ForeignPodAdded(self.clock.now, pod=task.uid, node=host.info.name, resource=task.shape.size))
         self.watcher.runs(task)
 
-    def _end_foreign(self, task: Task) -> None:
+    def _end_foreign(self, task: ModelTask) -> None:
         node = self.core.credit_host(task).info.name
         self.emit(e.ForeignPodRemoved(self.clock.now, pod=task.uid, node=node, resource=task.shape.size))
 
-    def _end_task(self, task: Task, ending: Ending, node_removed: bool) -> None:
+    def _end_task(self, task: ModelTask, ending: Ending, node_removed: bool) -> None:
         app = task.app
         for tasks in (app.tasks, app.new, app.placeholders):
             tasks.pop(task, None)
-        self._task(task, "Completed", "CompleteTask")
-        if task.placeholder and app.shim == "Reserving":  # the gang can no longer be whole
-            self._move(app, "Running", "RunApplication")
+        self._task(task, Task.COMPLETED, "CompleteTask")
+        if task.placeholder and app.shim == Shim.RESERVING:  # the gang can no longer be whole
+            self._move(app, Shim.RUNNING, "RunApplication")
         if task is app.originator and ending == "deleted":
             for placeholder in app.placeholders:
                 self.delete(placeholder)
         if task.asked:
             self.core.release_task(task, node_removed)
-        elif app.state not in (None, "Rejected") and (task.placeholder or app.state == "Accepted"):
+        elif app.state not in (None, Core.REJECTED) and (task.placeholder or app.state == Core.ACCEPTED):
             self.core.settle(app)
-        if not app.tasks and app.state in (None, "New", "Rejected"):
+        if not app.tasks and app.state in (None, Core.NEW, Core.REJECTED):
             del self.apps[app.name]
-            if app.state == "New":
+            if app.state == Core.NEW:
                 self.core.remove_application(app)

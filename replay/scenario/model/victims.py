@@ -4,28 +4,39 @@ from collections.abc import Iterable, Iterator
 
 from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, minus, total
 from ykreplay.fsm.state import within
+from ykreplay.replay.scenario.model.entities import Host, ModelQueue, ModelTask
 from ykreplay.replay.scenario.model.hosts import Hosts, is_open_to
-from ykreplay.replay.scenario.model.things import Host, Queue, Task
-from ykreplay.replay.scheduling.order import queue_priority
+from ykreplay.replay.scheduling.order import Rank, queue_priority
 
 
-def _can_go(task: Task) -> bool:
+def _can_go(task: ModelTask) -> bool:
     return task.phase == "allocated" and not (task.termination or task.shape.required_node)
 
 
-def _dearness(task: Task) -> tuple[bool, bool]:
+def _dearness(task: ModelTask) -> tuple[bool, bool]:
+    """How hard the core tries to spare a pod: most if it has opted out, then if it began its application."""
     return not task.spec.preemptible, task.app.originator is task
 
 
-def _cheapest_first(tasks: Iterable[Task]) -> list[Task]:
+def _cheapest_first(tasks: Iterable[ModelTask]) -> list[ModelTask]:
     return sorted(tasks, key=lambda task: (_dearness(task), -task.asked, -task.serial))
 
 
-def for_required_node(task: Task, host: Host) -> list[Task]:
-    """Guarantees play no part here."""
+def for_required_node(task: ModelTask, host: Host) -> list[ModelTask]:
+    """The victims that make room for a DaemonSet's pod on its node. Guarantees play no part here."""
     room, victims = dict(host.available), []
     others = (other for other in host.tasks if _can_go(other) and other.shape.priority <= task.shape.priority)
-    for other in sorted(others, key=lambda o: (_dearness(o)[::-1], o.shape.priority, -o.asked, -o.serial)):
+
+    def rank(other: ModelTask) -> Rank:
+        return (
+            other.app.originator is other,
+            not other.spec.preemptible,
+            other.shape.priority,
+            -other.asked,
+            -other.serial,
+        )
+
+    for other in sorted(others, key=rank):
         victims.append(other)
         add_to(room, other.shape.size)
         if fits(task.shape.size, room):
@@ -36,16 +47,16 @@ def for_required_node(task: Task, host: Host) -> list[Task]:
 class _Guarantees:
     """What would be left of each guarantee, if the victims so far were moved to the queue that asks."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: ModelTask) -> None:
         self.size, self.leaf = task.shape.size, task.app.queue
-        self.moved: dict[Queue, Resource] = {}
+        self.moved: dict[ModelQueue, Resource] = {}
 
-    def move(self, leaf: Queue, size: Resource, sign: int) -> None:
+    def move(self, leaf: ModelQueue, size: Resource, sign: int) -> None:
         for queue in leaf.lineage:
             add_to(self.moved.setdefault(queue, {}), size, sign)
 
-    def left(self, leaf: Queue) -> Resource:
-        """Empty if nothing on the way up has a guarantee. Shared ancestors do not count if the asker has its own."""
+    def left(self, leaf: ModelQueue) -> Resource:
+        """What is left of the guarantees from a leaf up. Shared ancestors do not count if the asker has its own."""
         left: Resource = {}
         for queue in leaf.lineage:
             if queue is not self.leaf and self.leaf.settings.guaranteed and queue in self.leaf.lineage:
@@ -57,12 +68,14 @@ class _Guarantees:
         return left
 
     def covers(self, size: Resource) -> bool:
-        return bool(left := self.left(self.leaf)) and not exceeded(size, {}, left)
+        left = self.left(self.leaf)
+        return bool(left) and not exceeded(size, {}, left)
 
-    def is_over(self, leaf: Queue) -> bool:
-        return not (left := self.left(leaf)) or any(left.get(name, 0) < 0 for name in self.size)
+    def is_over(self, leaf: ModelQueue) -> bool:
+        left = self.left(leaf)
+        return not left or any(left.get(name, 0) < 0 for name in self.size)
 
-    def take(self, victim: Task) -> bool:
+    def take(self, victim: ModelTask) -> bool:
         leaf, size = victim.app.queue, victim.shape.size
         if not self.is_over(leaf):
             return False
@@ -72,7 +85,7 @@ class _Guarantees:
         return taken
 
 
-def _ceilings(task: Task) -> dict[Queue, float]:
+def _ceilings(task: ModelTask) -> dict[ModelQueue, float]:
     """For each leaf inside the asker's fence, the highest priority that may be preempted there."""
     priority, own = task.shape.priority, {}
     for fence in task.app.queue.lineage:
@@ -80,7 +93,7 @@ def _ceilings(task: Task) -> dict[Queue, float]:
         if fence.settings.preemption_policy == "fence":
             break
 
-    def below(queue: Queue, ceiling: float) -> Iterator[tuple[Queue, float]]:
+    def below(queue: ModelQueue, ceiling: float) -> Iterator[tuple[ModelQueue, float]]:
         if not queue.children and queue is not task.app.queue and queue.settings.preemption_policy != "disabled":
             yield queue, ceiling
         for child in queue.children:
@@ -95,7 +108,7 @@ def _ceilings(task: Task) -> dict[Queue, float]:
     return dict(below(fence, priority))
 
 
-def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
+def for_guarantee(task: ModelTask, hosts: Hosts) -> tuple[Host, list[ModelTask]] | None:
     """The node where the fewest and cheapest victims make room, and those victims."""
     size, now = task.shape.size, _Guarantees(task)
     if not (task.reserved or hosts.unreserved) or (task.app.queue.settings.guaranteed and not now.covers(size)):
@@ -104,11 +117,13 @@ def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
     if not ceilings:
         return None
 
-    def candidates(host: Host) -> Iterator[Task]:
-        return (t for t in host.tasks if t.shape.priority <= ceilings.get(t.app.queue, -float("inf")) and _can_go(t))
+    def candidates(host: Host) -> Iterator[ModelTask]:
+        for other in host.tasks:
+            if other.app.queue in ceilings and other.shape.priority <= ceilings[other.app.queue] and _can_go(other):
+                yield other
 
     own = [task.reserved] if task.reserved and len(task.reserved.reservations) == 1 else []
-    best: tuple[tuple[tuple[bool, bool], int], Host, list[Task], _Guarantees] | None = None
+    best: tuple[tuple[tuple[bool, bool], int], Host, list[ModelTask], _Guarantees] | None = None
     for host in sorted([*own, *hosts.unreserved], key=lambda host: host.info.name):
         if is_open_to(host, task.shape):
             guarantees = _Guarantees(task)
@@ -124,7 +139,7 @@ def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
         return None
     _, host, victims, guarantees = best
 
-    def others(places: Iterable[Host]) -> Iterator[Task]:
+    def others(places: Iterable[Host]) -> Iterator[ModelTask]:
         return (other for place in places for other in candidates(place) if other not in victims)
 
     everywhere = hosts.by_name.values()
@@ -133,22 +148,26 @@ def for_guarantee(task: Task, hosts: Hosts) -> tuple[Host, list[Task]] | None:
     return (host, victims) if enough else None
 
 
-def _match_size(size: Resource, victims: list[Task], others: Iterable[Task], guarantees: _Guarantees) -> bool:
-    """Victims that are together smaller than the ask do not suffice, even if the node has the rest free."""
+def _match_size(size: Resource, victims: list[ModelTask], others: Iterable[ModelTask], guarantees: _Guarantees) -> bool:
+    """Adds victims until they are together as large as the ask. The core wants that even if the node has room."""
 
     def is_short() -> bool:
         freed = total(*(victim.shape.size for victim in victims))
         return not fits(size, freed) and not exceeded(freed, {}, size)
 
-    for other in _cheapest_first(others) if is_short() else ():
+    if not is_short():
+        return True
+    for other in _cheapest_first(others):
         if guarantees.take(other):
             victims.append(other)
             if not is_short():
-                break
-    return not is_short()
+                return True
+    return False
 
 
-def _make_room(size: Resource, room: Resource, candidates: list[Task], guarantees: _Guarantees) -> list[Task] | None:
+def _make_room(
+    size: Resource, room: Resource, candidates: list[ModelTask], guarantees: _Guarantees
+) -> list[ModelTask] | None:
     victims = []
     for other in candidates:
         short = [name for name, amount in size.items() if amount > room.get(name, 0)]
@@ -160,7 +179,9 @@ def _make_room(size: Resource, room: Resource, candidates: list[Task], guarantee
     return victims if fits(size, room) else None
 
 
-def _make_headroom(task: Task, victims: list[Task], others: Iterable[Task], guarantees: _Guarantees) -> bool:
+def _make_headroom(
+    task: ModelTask, victims: list[ModelTask], others: Iterable[ModelTask], guarantees: _Guarantees
+) -> bool:
     """Adds victims, on any node, below each parent that is at its maximum. False if they do not suffice."""
     size = task.shape.size
 

@@ -25,7 +25,9 @@ MOST_NODES, MOST_PODS = 20_000, 2_000_000
 _HOSTNAME = "kubernetes.io/hostname"
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class Variation(Struct, frozen=True, kw_only=True):
+    """All that one what-if changes."""
+
     settings: tuple[Setting, ...] = ()
     configuration: Configuration | None = None  # in place of the recorded one and its reloads; settings apply on top
     add_nodes: int = 0
@@ -34,14 +36,18 @@ class Change(Struct, frozen=True, kw_only=True):
     load: float = 1.0
 
     def __str__(self) -> str:
-        parts = ["another configuration"] * bool(self.configuration) + list(map(str, self.settings))
+        parts = ["another configuration"] if self.configuration else []
+        parts += map(str, self.settings)
         for number, word in ((self.add_nodes, "more"), (self.remove_nodes, "fewer")):
-            parts += [f"{number} {word} node{'s' * (number != 1)}"] * bool(number)
-        parts += [f"no {name}" for name in self.remove_named] + [f"{self.load:g} times the load"] * (self.load != 1)
+            if number:
+                parts.append(f"{number} {word} {'node' if number == 1 else 'nodes'}")
+        parts += [f"no {name}" for name in self.remove_named]
+        if self.load != 1:
+            parts.append(f"{self.load:g} times the load")
         return ", ".join(parts) or "nothing"
 
 
-def changed(scenario: Scenario, change: Change) -> Scenario:
+def changed(scenario: Scenario, change: Variation) -> Scenario:
     scenario = _configured(scenario, change)
     if change.remove_nodes or change.remove_named:
         scenario = _without_nodes(scenario, change.remove_nodes, set(change.remove_named))
@@ -53,7 +59,7 @@ def changed(scenario: Scenario, change: Change) -> Scenario:
 # The configuration
 
 
-def _configured(scenario: Scenario, change: Change) -> Scenario:
+def _configured(scenario: Scenario, change: Variation) -> Scenario:
     if change.configuration:
         steps = [step for step in scenario.steps if not isinstance(step, Configure)]
         scenario = replace(scenario, configuration=change.configuration, steps=steps)
@@ -66,7 +72,8 @@ def _configured(scenario: Scenario, change: Change) -> Scenario:
     resources = {name for node in scenario.nodes for name in node.capacity} | {"vcore", "memory", "pods", "cpu"}
     resources.update(name for pod in scenario.pods() for name in pod.size)
     for setting in change.settings:
-        if (name := setting.resource) and name not in resources and setting.value != NONE:
+        name = setting.resource
+        if name and name not in resources and setting.value != NONE:
             raise UsageError(f"cannot set {setting}: no pod or node has {name}{suggestion(name, sorted(resources))}")
         if setting.queue not in (*known, PARTITION):
             hint = suggestion(setting.queue, sorted(known)) or f"; the queues are {', '.join(sorted(known)[:20])}"
@@ -80,7 +87,7 @@ def _configured(scenario: Scenario, change: Change) -> Scenario:
     return replace(scenario, configuration=_set(first, change, scenario.release), steps=steps)
 
 
-def _set(original: Configuration, change: Change, release: str | None) -> Configuration:
+def _set(original: Configuration, change: Variation, release: str | None) -> Configuration:
     configuration = deepcopy(original)
     for setting in change.settings:
         apply_setting(setting, configuration.partition, release)
@@ -95,7 +102,7 @@ def _set(original: Configuration, change: Change, release: str | None) -> Config
 
 
 def _commonest(scenario: Scenario) -> list[Node]:
-    """Those alike in capacity and taints, and among them first those that stay throughout and share most labels."""
+    """The nodes of the commonest capacity and taints. First come those that stay throughout and share most labels."""
 
     def kind(node: Node) -> bytes:
         return msgspec.json.encode((node.capacity, node.taints), order="sorted")
@@ -128,10 +135,10 @@ def _with_nodes(scenario: Scenario, number: int) -> Scenario:
 
 
 def _without_nodes(scenario: Scenario, number: int, names: set[str]) -> Scenario:
-    """With its foreign pods and DaemonSet pods. Any other pod that was on it has to find a place."""
+    """Removes nodes with their foreign pods and DaemonSet pods. Any other pod that was on one has to find a place."""
     known = [node.name for node in scenario.nodes]
-    for name in sorted(names.difference(known)):
-        raise UsageError(f"there is no node named {name}{suggestion(name, known)}")
+    if missing := sorted(names.difference(known)):
+        raise UsageError(f"there is no node named {missing[0]}{suggestion(missing[0], known)}")
     alike = [node.name for node in _commonest(scenario) if node.name not in names]
     if number > len(alike):
         raise UsageError(f"cannot remove {number} nodes: there are {len(alike)} of the commonest kind")
@@ -153,7 +160,7 @@ def _without_nodes(scenario: Scenario, number: int, names: set[str]) -> Scenario
 
 
 def _loaded(scenario: Scenario, load: float) -> Scenario:
-    """In each queue, applications are dropped or copied evenly. A copy arrives between its original and the next."""
+    """Drops or copies applications, evenly in each queue. A copy arrives between its original and the next."""
     if not (isfinite(load) and load > 0):
         raise UsageError("the load is a factor above 0, such as 0.5 or 2")
     if load * sum(len(application.pods) for application in scenario.applications) > MOST_PODS:

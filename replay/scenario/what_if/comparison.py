@@ -10,7 +10,7 @@ from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.scenario.format.workload import Scenario
 from ykreplay.replay.scenario.from_incident.extract import extract
 from ykreplay.replay.scenario.model.omissions import not_modelled
-from ykreplay.replay.scenario.what_if.changes import Change, changed
+from ykreplay.replay.scenario.what_if.changes import Variation, changed
 from ykreplay.replay.scenario.what_if.outcomes import (
     COUNTS,
     DEADLOCK,
@@ -39,9 +39,6 @@ WORDS = {
 _JUDGED = ("mean_wait", "mean_application_seconds")
 
 Verdict = Literal["gains", "loses", "mixed", "same"]
-_VERDICTS: dict[frozenset[bool], Verdict] = {
-    frozenset({True}): "gains", frozenset({False}): "loses", frozenset({True, False}): "mixed", frozenset(): "same",
-}  # fmt: skip
 
 
 def spelled(name: str, value: float | None) -> str:
@@ -78,8 +75,8 @@ class Baseline:
     def unchanged(self) -> Runs:
         return Runs(self.scenario, self._runs)
 
-    def what_if(self, change: Change) -> "Comparison":
-        if change == Change():
+    def what_if(self, change: Variation) -> "Comparison":
+        if change == Variation():
             return Comparison(self, change, self.unchanged)
         scenario = changed(self.scenario, change)  # first, so that a mistake in it costs no run
         return Comparison(self, change, Runs(scenario, len(self.unchanged.outcomes)))
@@ -100,28 +97,42 @@ class Baseline:
         ]
 
     def not_modelled(self, scenario: Scenario) -> list[str]:
-        bugs = f"The scheduler's faults ({', '.join(self._faults)}): the model has none of them."
-        return list(dict.fromkeys([bugs] * bool(self._faults) + not_modelled(self.scenario) + not_modelled(scenario)))
+        found = not_modelled(self.scenario) + not_modelled(scenario)
+        if self._faults:
+            found.insert(0, f"The scheduler's faults ({', '.join(self._faults)}): the model has none of them.")
+        return list(dict.fromkeys(found))
+
+
+def _verdict(improved: list[bool]) -> Verdict:
+    if not improved:
+        return "same"
+    if all(improved):
+        return "gains"
+    return "mixed" if any(improved) else "loses"
 
 
 def _is_far(name: str, observed: Figures, runs: list[float]) -> bool:
-    """From the mean of the runs, and outside their range."""
+    """Whether an observed figure is far from the mean of the runs, and outside their range."""
     real = observed[name]
     if real is None or not runs:
         return bool(real)
-    slack = _NEAR_SECONDS if name in TIMES else _NEAR_PODS * (observed["pods"] or 0) * (name in POD_COUNTS)
+    slack = 0.0
+    if name in TIMES:
+        slack = _NEAR_SECONDS
+    elif name in POD_COUNTS:
+        slack = _NEAR_PODS * (observed["pods"] or 0)
     return abs(real - fmean(runs)) > max(slack, real * _NEAR_SHARE) and not min(runs) <= real <= max(runs)
 
 
 @dataclass(frozen=True)
 class Comparison:
     baseline: Baseline
-    change: Change
+    change: Variation
     changed: Runs
 
     @property
     def trusted(self) -> bool | None:
-        """None for a scenario, which has nothing observed to check the model against."""
+        """Whether the unchanged model is near what was observed. None for a scenario, which has no observations."""
         return None if self.baseline.observed is None else not self.baseline.doubts
 
     @cached_property
@@ -136,7 +147,7 @@ class Comparison:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        """None are given where the model is not trusted."""
+        """What the change does to each queue. There are none where the model is not trusted."""
         if self.trusted is False or self.changed is self.baseline.unchanged:
             return []
         return [self._effect(queue) for queue in self.groups]
@@ -146,11 +157,15 @@ class Comparison:
         if before is None or after is None:
             text = "it has no pods " + ("any more" if before else "without the change")
             return Effect(queue, "mixed", text)
-        better = {n: (after[n] or 0) < (before[n] or 0) for n in (*COUNTS, *_JUDGED) if self._moved(queue, n)}
-        # Times are of the pods that started, so starting more can lengthen them, and starting fewer shorten them.
-        moved = [name for name in better if name in COUNTS or better[name] == better.get("never_started", better[name])]
-        verdict = _VERDICTS[frozenset(better[name] for name in moved)]
-        text = ", ".join(f"{WORDS[n]} {spelled(n, before[n])} -> {spelled(n, after[n])}" for n in moved)
+        notable = [name for name in (*COUNTS, *_JUDGED) if self._moved(queue, name)]
+        better = {name: (after[name] or 0) < (before[name] or 0) for name in notable}
+        if "never_started" in better:
+            # Times are of the pods that started, so starting more can lengthen them, and starting fewer shorten them.
+            notable = [name for name in notable if name in COUNTS or better[name] == better["never_started"]]
+        verdict = _verdict([better[name] for name in notable])
+        text = ", ".join(
+            f"{WORDS[name]} {spelled(name, before[name])} -> {spelled(name, after[name])}" for name in notable
+        )
         return Effect(queue, verdict, text or "no notable difference")
 
     def _moved(self, queue: str, name: str) -> bool:
@@ -164,7 +179,8 @@ class Comparison:
     @property
     def not_modelled(self) -> list[str]:
         found = self.baseline.not_modelled(self.changed.scenario)
-        if any(side and side["preempted"] for group in self.groups.values() for side in list(group.values())[1:]):
+        modelled = [*self.baseline.unchanged.mean.values(), *self.changed.mean.values()]
+        if any(figures["preempted"] for figures in modelled):
             found.append("Retries: a pod that the model preempts is not created again.")
         return found
 

@@ -55,7 +55,7 @@ def outcome_of(
 
 
 def _with_clocks_moved(scenario: Scenario, seed: int) -> Scenario:
-    """Pods of one second, or of one tick, are equals, and where those begin is chance. Seed 0 moves nothing."""
+    """Shifts where seconds and the shim's ticks begin, which decides what pods are equals. Seed 0 moves nothing."""
     second, tick = (seed * step % 1 for step in _EVEN_STEPS)
     timing = scenario.timing
     first_tick = timing.first_tick + rounded(int(tick * timing.tick))
@@ -78,7 +78,7 @@ def run_once(scenario: Scenario, seed: int, rejections: Counter[str] | None = No
 
 
 def _stop_watching(scenario: Scenario, pods: list[PodHistory], end: int) -> None:
-    """A pod that the evidence did not see to its end is seen only as long in the model, so that the figures compare."""
+    """Cuts a pod's history where the evidence stopped seeing it, so that the figures compare."""
     assumed = {"/".join(kubernetes_name(pod.name)) for pod in scenario.pods() if pod.assumed}
     for pod in pods:
         if pod.name in assumed:
@@ -111,7 +111,8 @@ class Runs:
         }
 
     def values(self, queue: str, name: str) -> list[float]:
-        return [value for outcome in self.outcomes if (value := outcome.get(queue, {}).get(name)) is not None]
+        values = (outcome.get(queue, {}).get(name) for outcome in self.outcomes)
+        return [value for value in values if value is not None]
 
     def spread(self, queue: str) -> dict[str, tuple[float, float]]:
         """The least and the greatest of each figure."""

@@ -8,7 +8,7 @@ from ykreplay.eventstore.ingest.configuration import read_configuration
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.scenario.format.reading import read_text
 from ykreplay.replay.scenario.format.workload import Scenario
-from ykreplay.replay.scenario.what_if.changes import Change
+from ykreplay.replay.scenario.what_if.changes import Variation
 from ykreplay.replay.scenario.what_if.comparison import Baseline, Comparison
 from ykreplay.replay.scenario.what_if.sweep import Sweep, plan, read_goal, sweep
 from ykreplay.replay.scheduling.preflight.validation import refusals
@@ -27,7 +27,7 @@ class Question:
         runs: int | None = None,
     ) -> None:
         configuration = read_configuration(read_text(config), str(config)) if config else None
-        base = Change(configuration=configuration, remove_named=_several(remove_node))
+        base = Variation(configuration=configuration, remove_named=_several(remove_node))
         self.change, self.axis = plan(base, _several(settings), add_nodes, remove_nodes, load)
         self.goal, self.config, self.runs = read_goal(find) if find else None, config, runs
         if self.goal and not self.axis:
@@ -35,9 +35,10 @@ class Question:
 
     def ask(self, source: Navigator | Scenario) -> Comparison | Sweep:
         baseline = Baseline(source, self.runs)
-        if given := self.change.configuration:
-            for problem in refusals(given, baseline.scenario.release):
-                raise UsageError(f"{self.config}:{problem.line}: YuniKorn would refuse it: {problem.text}")
+        given = self.change.configuration
+        problems = refusals(given, baseline.scenario.release) if given else []
+        if problems:
+            raise UsageError(f"{self.config}:{problems[0].line}: YuniKorn would refuse it: {problems[0].text}")
         return sweep(baseline, self.change, self.axis, self.goal) if self.axis else baseline.what_if(self.change)
 
 

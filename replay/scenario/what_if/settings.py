@@ -32,7 +32,8 @@ class Setting(NamedTuple):
 
 
 def read_setting(text: str) -> Setting:
-    if not (match := _SETTING.fullmatch(text.strip())):
+    match = _SETTING.fullmatch(text.strip())
+    if not match:
         raise UsageError(f"{text!r} is not QUEUE:KEY=VALUE, such as root.etl:max.vcore=24")
     key = match[2].strip().removeprefix("resources.").removeprefix("properties.")
     return Setting(match[1].lower(), key, match[3].strip())
@@ -98,9 +99,10 @@ def _set_amount(quantities: dict[str, str], name: str, value: str) -> None:
 
 def _own_limit(queue: QueueConfig, of_group: bool, name: str) -> Limit:
     """An entry for that name alone, which starts from the one that it shared. A wildcard has to come last."""
-    own = Limit(name, [name] * (not of_group), [name] * of_group)
+    own = Limit(name, groups=[name]) if of_group else Limit(name, users=[name])
     for limit in queue.limits:
-        if name in (names := limit.groups if of_group else limit.users):
+        names = limit.groups if of_group else limit.users
+        if name in names:
             own.maximum, own.max_applications = dict(limit.maximum), limit.max_applications
             names.remove(name)
     others = [limit for limit in queue.limits if limit.users or limit.groups]

@@ -12,7 +12,7 @@ from ykreplay.eventstore.model.queue_tree import configured_amount
 from ykreplay.eventstore.model.times import SECOND, parse_duration
 from ykreplay.fsm.state import within
 from ykreplay.replay.scenario.format.shapes import suggestion
-from ykreplay.replay.scenario.what_if.changes import Change, changed
+from ykreplay.replay.scenario.what_if.changes import Variation, changed
 from ykreplay.replay.scenario.what_if.comparison import WORDS, Baseline, Comparison, spelled
 from ykreplay.replay.scenario.what_if.outcomes import COUNTS
 from ykreplay.replay.scenario.what_if.settings import read_setting
@@ -39,7 +39,7 @@ class Goal(NamedTuple):
         )
 
     def is_met(self, comparison: Comparison) -> bool:
-        """A time is of the pods that started, so it does not count if it was bought by starting fewer."""
+        """Whether the changed runs meet it. A shorter time does not count if fewer pods started."""
         for queue, before in comparison.baseline.unchanged.mean.items():
             after = comparison.changed.mean.get(queue, {})
             if within(queue, self.queue):
@@ -54,7 +54,8 @@ class Goal(NamedTuple):
 
 
 def read_goal(text: str) -> Goal:
-    if not (match := _GOAL.fullmatch(text.strip())):
+    match = _GOAL.fullmatch(text.strip())
+    if not match:
         raise UsageError(f"{text!r} is not a goal such as 'root.etl:p95_wait<=10s'")
     if match[2] not in WORDS:
         raise UsageError(f"there is no figure {match[2]}; the figures are {', '.join(WORDS)}")
@@ -72,7 +73,7 @@ class Axis:
     name: str
     values: Sequence[str] | range
     unit: str
-    apply: Callable[[Change, str], Change]
+    apply: Callable[[Variation, str], Variation]
 
     def value(self, index: int) -> str:
         return f"{self.values[index]}{self.unit}"
@@ -90,7 +91,7 @@ def _factor(text: str) -> float:
     return float(text.rstrip("%x")) / (100 if text.endswith("%") else 1)
 
 
-def _axis(name: str, text: str, apply: Callable[[Change, str], Change]) -> Axis:
+def _axis(name: str, text: str, apply: Callable[[Variation, str], Variation]) -> Axis:
     if ".." not in text:
         values = list(dict.fromkeys(value.strip() for value in text.split(",")))
         if len(values) > MOST_VALUES:
@@ -103,11 +104,11 @@ def _axis(name: str, text: str, apply: Callable[[Change, str], Change]) -> Axis:
 
 
 def plan(
-    base: Change, settings: Sequence[str], add_nodes: object = None, remove_nodes: object = None, load: object = None
-) -> tuple[Change, Axis | None]:
-    """From the options' texts: what has one value, and the one thing that has several."""
+    base: Variation, settings: Sequence[str], add_nodes: object = None, remove_nodes: object = None, load: object = None
+) -> tuple[Variation, Axis | None]:
+    """Reads the options into a change, from those with one value, and the axis of the one that has several."""
     axes = [_setting_axis(text) for text in settings]
-    options: dict[str, tuple[object, Callable[[Change, str], Change]]] = {
+    options: dict[str, tuple[object, Callable[[Variation, str], Variation]]] = {
         "added nodes": (add_nodes, lambda change, text: replace(change, add_nodes=_whole("--add-nodes", text))),
         "removed nodes": (remove_nodes, lambda change, t: replace(change, remove_nodes=_whole("--remove-nodes", t))),
         "load": (load, lambda change, text: replace(change, load=_factor(text))),
@@ -117,14 +118,15 @@ def plan(
     if len(varied) > 1:
         raise UsageError(f"only one thing can be varied at a time, not both {varied[0].name} and {varied[1].name}")
     for axis in axes:
-        base = base if axis in varied else axis.apply(base, axis.value(0))
+        if axis not in varied:
+            base = axis.apply(base, axis.value(0))
     return base, varied[0] if varied else None
 
 
 def _setting_axis(text: str) -> Axis:
     setting = read_setting(text)
 
-    def apply(change: Change, value: str) -> Change:
+    def apply(change: Variation, value: str) -> Variation:
         return replace(change, settings=(*change.settings, setting._replace(value=value)))
 
     return _axis(f"{setting.queue}:{setting.key}", setting.value, apply)
@@ -160,8 +162,8 @@ class Sweep:
         return self.chosen.to_json() | {"varied": self.name, "sweep": points} | search
 
 
-def sweep(baseline: Baseline, base: Change, axis: Axis, goal: Goal | None = None) -> Sweep:
-    """A range is tried at a few even steps. For a goal, the step in which it is first met is then halved to one."""
+def sweep(baseline: Baseline, base: Variation, axis: Axis, goal: Goal | None = None) -> Sweep:
+    """Tries each value of a list, or a few of a range. For a goal, it then bisects to the first that meets it."""
     last = len(axis.values) - 1
     if isinstance(axis.values, range):
         indexes = sorted({round(last * step / (_POINTS - 1)) for step in range(_POINTS)})
@@ -185,6 +187,6 @@ def sweep(baseline: Baseline, base: Change, axis: Axis, goal: Goal | None = None
 
 
 def _size(value: str) -> float:
-    """Values that are not amounts keep their order, after the amounts."""
+    """The key that sorts values by amount. Those that are not amounts keep their order, and come last."""
     amount = configured_amount("vcore", value)
     return float("inf") if amount is None else amount

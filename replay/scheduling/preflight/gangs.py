@@ -40,7 +40,7 @@ _GIVEN_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreac
 
 
 @dataclass
-class Application:
+class WrittenApplication:
     """The workloads that share an application id."""
 
     name: str
@@ -65,11 +65,11 @@ class Application:
         return total(*({name: amount * group.members for name, amount in group.resource.items()} for group in groups))
 
 
-def applications(workloads: list[Workload]) -> list[Application]:
-    found: dict[object, Application] = {}
+def applications(workloads: list[Workload]) -> list[WrittenApplication]:
+    found: dict[object, WrittenApplication] = {}
     for index, workload in enumerate(workloads):
         named = next((template.pod.application for template in workload.templates if template.pod.application), None)
-        found.setdefault(named or index, Application(named or workload.name)).workloads.append(workload)
+        found.setdefault(named or index, WrittenApplication(named or workload.name)).workloads.append(workload)
     return list(found.values())
 
 
@@ -77,13 +77,13 @@ def _who(template: PodTemplate) -> str:
     return template.pod.name.rpartition("/")[2]
 
 
-def _definitions(application: Application) -> dict[str, tuple[TaskGroup, int]]:
+def _definitions(application: WrittenApplication) -> dict[str, tuple[TaskGroup, int]]:
     leader, groups = application.leader, application.gang.task_groups if application.gang else []
     lines = leader.group_lines or [leader.line_of("gang")] * len(groups)
     return {group.group: (group, line) for group, line in zip(groups, lines, strict=True)}
 
 
-def oversized(application: Application, template: PodTemplate, release: str) -> Iterator[Problem]:
+def oversized(application: WrittenApplication, template: PodTemplate, release: str) -> Iterator[Problem]:
     """A pod that is larger than its placeholders in any resource. The core then releases them unused."""
     defined = _definitions(application)
     if template.pod.group not in defined:
@@ -118,7 +118,7 @@ def _as_quantities(size: Resource, names: list[str]) -> str:
     return ", ".join(f"cpu: {size[name]}m" if name == "vcore" else f"{name}: {exact(size[name])}" for name in names)
 
 
-def mismatches(application: Application, template: PodTemplate) -> Iterator[Problem]:
+def mismatches(application: WrittenApplication, template: PodTemplate) -> Iterator[Problem]:
     defined, subjects = _definitions(application), (application.name,)
     who, name = _who(template), template.pod.group
     yield from (_flaw(flaw, who, subjects) for flaw in template.flaws)
@@ -133,7 +133,7 @@ def mismatches(application: Application, template: PodTemplate) -> Iterator[Prob
         )
 
 
-def unused(application: Application) -> Iterator[Problem]:
+def unused(application: WrittenApplication) -> Iterator[Problem]:
     """Task groups with no pods, or the reverse. A lone pod may be a driver or an executor, and so is left alone."""
     templates, subjects = application.templates, (application.name,)
     members = [template for template in templates if template.pod.group]

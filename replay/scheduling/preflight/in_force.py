@@ -19,7 +19,8 @@ def likeliest_release(state: State) -> str:
 
 
 def is_accepted(configuration: Configuration, release: str) -> bool:
-    if (key := (id(configuration), release)) not in _verdicts:
+    key = id(configuration), release
+    if key not in _verdicts:
         if len(_verdicts) >= _REMEMBERED:
             _verdicts.clear()
         _verdicts[key] = configuration, configuration.served or not refusals(configuration, release)

@@ -14,7 +14,7 @@ from ykreplay.eventstore.model.resources import total
 from ykreplay.eventstore.model.workloads import PodTemplate
 from ykreplay.replay.scheduling import admission
 from ykreplay.replay.scheduling.admission import Applicant, Pool, Quota
-from ykreplay.replay.scheduling.preflight.gangs import Application
+from ykreplay.replay.scheduling.preflight.gangs import WrittenApplication
 from ykreplay.replay.scheduling.preflight.placement import REJECTED, place
 from ykreplay.replay.scheduling.preflight.problems import Problem, amounts, listed
 
@@ -24,7 +24,7 @@ Located = tuple[PodTemplate, Problem]  # the template says which manifest the li
 class _Placed(NamedTuple):
     """An application in the leaf that the placement rules give it."""
 
-    application: Application
+    application: WrittenApplication
     partition: Partition
     leaf: str
     release: str
@@ -49,12 +49,12 @@ class _Placed(NamedTuple):
         return line, f"{quota.pool.label} may have {allowed} in {path}"
 
 
-def queue_of(application: Application, partition: Partition, release: str) -> str | None:
+def queue_of(application: WrittenApplication, partition: Partition, release: str) -> str | None:
     pod, namespace = application.leader.pod, application.workloads[0].namespace
     return place(partition, pod.queue, namespace, pod.user, pod.user_groups, release)
 
 
-def unadmitted(application: Application, partition: Partition, release: str) -> Iterator[Located]:
+def unadmitted(application: WrittenApplication, partition: Partition, release: str) -> Iterator[Located]:
     """Why the application is rejected, goes to another queue than it asks for, or has a pod that is never placed."""
     name, leader, path = application.name, application.leader, queue_of(application, partition, release)
     rules = partition.line_of("placementrules"), "the placement rules" if partition.placement_rules else "the queues"
@@ -108,7 +108,7 @@ def _too_large(placed: _Placed) -> Located | None:
     return None
 
 
-def deadlocks(applications: list[Application], partition: Partition, release: str) -> Iterator[Located]:
+def deadlocks(applications: list[WrittenApplication], partition: Partition, release: str) -> Iterator[Located]:
     """Gangs that can each get a part of a quota, and none the whole.
 
     The core admits a gang that fits the queue's maximum, free or not, and places gangs' placeholders in turn.
@@ -144,14 +144,14 @@ def _most_at_once(gangs: list[_Placed]) -> int | None:
     return min((most for _, most in set.intersection(*each)), default=None)
 
 
-def _can_stick(rivals: list[Application], name: str, room: int) -> bool:
+def _can_stick(rivals: list[WrittenApplication], name: str, room: int) -> bool:
     """Whether there can be too little left for any gang's last placeholder when each has all its others."""
     last = [max(group.resource.get(name, 0) for group in gang.gang.task_groups) for gang in rivals if gang.gang]
     held = sum(gang.reserved.get(name, 0) for gang in rivals) - sum(last)
     return len(rivals) > 1 and min(last) > 0 and held + min(last) > room
 
 
-def _deadlock(rivals: list[Application], quota: Quota, name: str, against: tuple[int, str]) -> Problem:
+def _deadlock(rivals: list[WrittenApplication], quota: Quota, name: str, against: tuple[int, str]) -> Problem:
     names, path = list(dict.fromkeys(gang.name for gang in rivals)), quota.pool.queue
     who = f"two runs of {names[0]}" if len(names) == 1 else f"the gangs {listed(names)}"
     needed = amounts(total(*(gang.reserved for gang in rivals)), [name])

@@ -205,3 +205,26 @@ def test_a_run_outlasts_its_duration_only_for_pods_that_really_ended():
         [None],
         [53],
     ]
+
+
+def test_an_ask_reserves_a_node_only_once_it_is_two_seconds_old():
+    played = play(job("hog", cpu=3) + job("large", cpu=2, at=1), nodes=(4, CLOSED), release="1.6.3")
+    [reserved] = [event for event in played.events if event.kind == "Reserved"]
+    assert played.seconds(reserved) - played.seconds(played.pods["large-0"].asked) == 2
+
+
+def test_preemption_spares_a_pod_that_opts_out_and_then_an_applications_first():
+    def victims(young):
+        old = job("old", pods=2, runs=100)
+        return play(old + young + job("urgent", "b", at=10), SHARED % ("", "")).ended("preempted")
+
+    assert victims(job("young", at=2, pods=2, runs=100)) == ["young-1"]
+    assert victims(job("young", at=2, pods=2, runs=100, pod="preemptible: false")) == ["old-1"]
+    assert victims(job("young", cpu=2, at=2, runs=100)) == ["old-1"]
+
+
+@pytest.mark.parametrize(("guarantee", "victims"), [(4, 0), (3, 1)])
+def test_preemption_takes_only_from_a_queue_that_is_over_its_guarantee(guarantee, victims):
+    queues = SHARED.replace("vcore: 1", f"vcore: {guarantee}") % ("", "")
+    played = play(job("hog", pods=4, runs=100) + job("urgent", "b", at=10, pods=2, runs=200), queues)
+    assert len(played.ended("preempted")) == victims

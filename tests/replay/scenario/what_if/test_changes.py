@@ -7,7 +7,7 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.format.reading import parse_scenario
 from ykreplay.replay.scenario.format.writing import format_scenario
 from ykreplay.replay.scenario.model.omissions import not_modelled
-from ykreplay.replay.scenario.what_if.changes import Change, changed
+from ykreplay.replay.scenario.what_if.changes import Variation, changed
 from ykreplay.replay.scenario.what_if.settings import read_setting
 
 QUEUES = """[{name: a, resources: {max: {vcore: 4, memory: 8Gi}}, limits: [{users: [ann, bob], maxapplications: 2}]},
@@ -20,7 +20,7 @@ RELOAD = (
 def after(*settings, more=""):
     original = scenario(job("j") + job("k", "made.x"), QUEUES, more=more)
     text = format_scenario(original)
-    result = changed(original, Change(settings=tuple(map(read_setting, settings))))
+    result = changed(original, Variation(settings=tuple(map(read_setting, settings))))
     assert format_scenario(original) == text
     return result
 
@@ -76,28 +76,28 @@ def test_nodes_come_and_go_with_their_foreign_pods():
     original = scenario(
         job("j", pod="node: n2") + job("d", pod="required_node: n2"), nodes=(16, 4, 4), more=f"foreign_pods: [{agents}]"
     )
-    more = changed(original, Change(add_nodes=2))
+    more = changed(original, Variation(add_nodes=2))
     assert [node.capacity["vcore"] for node in more.nodes[3:]] == [4000, 4000]
     assert [(pod.node, pod.size) for pod in more.foreign_pods[3:]] == [(f"added-{n}", {"vcore": 200}) for n in (1, 2)]
-    fewer = changed(original, Change(remove_nodes=1, remove_named=("n1",)))
+    fewer = changed(original, Variation(remove_nodes=1, remove_named=("n1",)))
     assert [node.name for node in fewer.nodes] == [pod.node for pod in fewer.foreign_pods] == ["n3"]
     assert [[pod.node for pod in application.pods] for application in fewer.applications] == [[None], []]
     with pytest.raises(UsageError, match="there are 2 of the commonest"):
-        changed(original, Change(remove_nodes=3))
+        changed(original, Variation(remove_nodes=3))
 
 
 @pytest.mark.parametrize(("load", "number"), [(0.5, 5), (1.5, 15), (3, 30)])
 def test_load_drops_or_copies_applications_in_each_queue(load, number):
     follower = "{name: f%d, size: {cpu: 1}, arrives: after a%d-0 runs}]"
     jobs = "".join(job(f"a{n}", at=6 * n).replace("]", ", " + follower % (n, n)) + job(f"b{n}", "b") for n in range(10))
-    found = parse_scenario(format_scenario(changed(scenario(jobs), Change(load=load))))
+    found = parse_scenario(format_scenario(changed(scenario(jobs), Variation(load=load))))
     ours = [application for application in found.applications if application.queue == "root.a"]
     assert len(ours) == len(found.applications) / 2 == number
     assert len({application.pods[0].arrives for application in ours}) == number
     assert all(application.pods[1].arrives.pods == (application.pods[0].name,) for application in ours)
 
 
-@pytest.mark.parametrize("change", [Change(load=1e9), Change(add_nodes=10**8)])
+@pytest.mark.parametrize("change", [Variation(load=1e9), Variation(add_nodes=10**8)])
 def test_too_much_is_refused_at_once(change):
     with pytest.raises(LimitExceeded):
         changed(scenario(job("j")), change)

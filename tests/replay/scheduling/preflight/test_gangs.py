@@ -135,3 +135,14 @@ def test_gangs_deadlock_only_if_none_is_sure_to_finish():
     assert "the gangs x, y, z need 9 CPU" in in_queue("{name: a, resources: {max: {vcore: 6}}}", *three)[0]
     assert in_queue("{name: a, resources: {max: {vcore: 7}}}", *three) == []
     assert in_queue("{name: a, maxapplications: 2, resources: {max: {vcore: 6}}}", *three) == []
+
+
+def test_gangs_can_deadlock_under_the_limit_of_their_group():
+    def submitted_by(user):
+        owner = json.dumps({"user": user, "groups": ["ops"]})
+        return job(name=user).replace("annotations:", f"annotations:\n        yunikorn.apache.org/user.info: '{owner}'")
+
+    gangs, queue = (submitted_by("ann"), submitted_by("bob")), "{name: a, limits: [{groups: [ops], %s}]}"
+    [text] = in_queue(queue % "maxresources: {vcore: 4}", *gangs)
+    assert "the gangs ann, bob need 6 CPU together, but group ops may have 4 CPU in root.a" in text
+    assert in_queue(queue % "maxresources: {vcore: 4}, maxapplications: 1", *gangs) == []

@@ -104,3 +104,21 @@ def test_placement():
     assert place(partition, None, "b") is None
     assert place(partition, "root.gone", "c", "bob") == REJECTED
     assert place(configuration("{name: default}").partition, "root.gone") == "root.default"
+
+
+@pytest.mark.parametrize(
+    ("only", "queues"),
+    [
+        ("{type: deny, users: [ann], groups: [ops]}", "bba"),
+        ("{type: allow, users: [ann], groups: [ops]}", "aab"),
+        ("{type: deny}", "bbb"),
+        ("{type: allow}", "aaa"),
+    ],
+)
+def test_a_filter_decides_whom_its_rule_places(only, queues):
+    rules = f"placementrules: [{{name: fixed, value: a, filter: {only}}}, {{name: fixed, value: b}}]"
+    partition = configuration("{name: a}", "{name: b}", partition=rules).partition
+    placed = [
+        place(partition, user=user, groups=groups) for user, groups in (("ann", []), ("bob", ["ops"]), ("cy", []))
+    ]
+    assert placed == [f"root.{name}" for name in queues]

@@ -1,24 +1,27 @@
-"""The core's books: what moves the ledgers of nodes, queues and users, with the events that say so."""
+"""The core's accounting: what moves the ledgers of nodes, queues and users, with the events that say so."""
 
 from random import Random
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import add_to
+from ykreplay.fsm.tables import Core
 from ykreplay.replay.scenario.model import backlog
 from ykreplay.replay.scenario.model.clock import Clock
+from ykreplay.replay.scenario.model.entities import Host, ModelApp, ModelTask, Shape
 from ykreplay.replay.scenario.model.hosts import Hosts
 from ykreplay.replay.scenario.model.queues import Queues
-from ykreplay.replay.scenario.model.things import App, Host, Shape, Task
 
 PREEMPTED = "PREEMPTED_BY_SCHEDULER"
 
 
-class Books:
+class Accounting:
+    """Keeps the ledgers, and counts the changes that may let a pending ask be placed."""
+
     def __init__(self, clock: Clock, release: str, seed: int) -> None:
         self.clock, self.release = clock, release
         self.chance = Random(seed)  # stands in for the order of Go's maps, which decides between equals
         self.hosts, self.queues = Hosts(), Queues(release, self.chance)
-        self.apps: dict[str, App] = {}
+        self.apps: dict[str, ModelApp] = {}
         self.reserved_shapes: dict[Shape, int] = {}
         self.events: list[e.Event] = []
         self.emit = self.events.append
@@ -26,7 +29,7 @@ class Books:
         self.changes = 0  # goes up with every change
 
     def draw(self, previous: float, serial: int) -> tuple[float, int]:
-        """Equal applications race, and the winner draws again, so each turn is an even chance among them."""
+        """An application's next lot. The lowest goes first and draws again, which gives equals an even chance."""
         return previous + self.chance.expovariate(1), serial
 
     def gain(self) -> None:
@@ -38,23 +41,25 @@ class Books:
         backlog.ripen(host)
         self.changes += 1
 
-    def charge_host(self, task: Task, host: Host) -> None:
+    def charge_host(self, task: ModelTask, host: Host) -> None:
         task.host = host
-        (host.foreign if task.foreign else host.tasks)[task] = None
+        tasks = host.foreign if task.foreign else host.tasks
+        tasks[task] = None
         add_to(host.available, task.shape.size, -1)
         self.touch(host)
 
-    def credit_host(self, task: Task) -> Host:
+    def credit_host(self, task: ModelTask) -> Host:
         host = task.host
         assert host is not None
-        del (host.foreign if task.foreign else host.tasks)[task]
+        tasks = host.foreign if task.foreign else host.tasks
+        del tasks[task]
         add_to(host.available, task.shape.size)
         task.host = None
         self.touch(host)
         self.gain()
         return host
 
-    def charge_queue(self, task: Task, sign: int) -> None:
+    def charge_queue(self, task: ModelTask, sign: int) -> None:
         app, size = task.app, task.shape.size
         for queue in app.queue.lineage:
             add_to(queue.allocated, size, sign)
@@ -70,35 +75,38 @@ class Books:
         if sign > 0:
             self.count_for_user(app, True)
 
-    def count_for_queue(self, app: App, counted: bool) -> None:
+    def count_for_queue(self, app: ModelApp, counted: bool) -> None:
         if counted != app.counted:
             app.counted = counted
             self._count(app, [queue.counted for queue in app.queue.lineage], counted)
 
-    def count_for_user(self, app: App, holding: bool) -> None:
+    def count_for_user(self, app: ModelApp, holding: bool) -> None:
         if holding != app.holding:
             app.holding = holding
             self._count(app, [use.running for use in app.limits.owners], holding)
 
-    def _count(self, app: App, counts: list[set[str]], counted: bool) -> None:
+    def _count(self, app: ModelApp, counts: list[set[str]], counted: bool) -> None:
         for names in counts:
-            (names.add if counted else names.discard)(app.name)
+            if counted:
+                names.add(app.name)
+            else:
+                names.discard(app.name)
         if not counted:
             self.gain()
 
-    def reserve(self, task: Task, host: Host) -> None:
+    def reserve(self, task: ModelTask, host: Host) -> None:
         backlog.unfile(task)
         backlog.file_reserved(task)
         backlog.tally(self.reserved_shapes, task.shape, 1)
         task.reserved, host.reservations[task] = host, None
         self.touch(host)
         task.app.queue.reserved_stuck_at = -1
-        if task.app.state == "Accepted":
+        if task.app.state == Core.ACCEPTED:
             self.count_for_queue(task.app, True)
         backlog.refile(task.app)
         self.emit(e.Reserved(self.clock.now, pod=task.uid, application=task.app.name, node=host.info.name))
 
-    def unreserve(self, task: Task, still_asks: bool = True) -> None:
+    def unreserve(self, task: ModelTask, still_asks: bool = True) -> None:
         host = task.reserved
         if host is None:
             return
