@@ -1,11 +1,6 @@
-"""usage: python -m benchmarks SHARED [busy] [large] [small] [--sizes MEGABYTES...] [--scale N]
-
-Prints the tables of docs/performance.md.
-SHARED holds enlarge.py and recordings/. lnav 0.13 and ykreplay must be on PATH.
-"""
+"""Prints the tables of docs/performance.md. lnav 0.13 and ykreplay must be on PATH."""
 
 import argparse
-import gc
 import shutil
 import sys
 import tempfile
@@ -13,15 +8,64 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchmarks import commands, synthetic
-from benchmarks.measuring import Column, in_words, print_table, run, seconds
+from benchmarks.measuring import collect_garbage_as_the_command_does, median_seconds, run
 from benchmarks.recorder import measure_recorder
+from benchmarks.tables import Times, format_times, print_table
 
-_BUSY = "recordings/healthy-busy-1.8.0"
-_REPEATED_UP_TO_MEGABYTES = 500
+_PARTS = ("busy", "large", "small")
+_BUSY_RECORDING = "recordings/healthy-busy-1.8.0"
+_QUICK_UP_TO_MEGABYTES = 500  # a larger log is read once, and gets no full scans
 
 
-def _worded(times: commands.Times) -> Column:
-    return {label: in_words(took) for label, took in times.items()}
+def busy(shared: Path, log: Path, db: Path, sizes: list[int]) -> None:
+    """Measures a real recording, enlarged to each size in megabytes."""
+    recording = shared / _BUSY_RECORDING
+    columns = {}
+    for megabytes in sizes:
+        run(sys.executable, shared / "enlarge.py", recording, megabytes, log)
+        quick = megabytes <= _QUICK_UP_TO_MEGABYTES
+        column = commands.measure_reading(log, db, repeats=3 if quick else 1)
+        column |= format_times(commands.time_questions(db, full_scans=quick))
+        column |= format_times(commands.time_debugger(db))
+        column |= commands.compare_with_dumps(db, recording)
+        columns[f"Busy, about {megabytes:,} MB"] = column
+    print_table(columns)
+
+
+def large(log: Path, db: Path, scale: float) -> None:
+    """Measures many queues and many nodes, each at two sizes. Ten times the size may take ten times as long."""
+    shapes: dict[str, tuple[int, Callable[[int], Iterable[str]]]] = {
+        "queues": (3000, synthetic.many_queues),
+        "nodes": (5000, lambda nodes: synthetic.large_cluster(nodes, running=10 * nodes, waiting=nodes)),
+    }
+    columns = {}
+    for unit, (usual_size, make_lines) in shapes.items():
+        smaller_times: Times = {}
+        for size in (round(usual_size * scale / 10), round(usual_size * scale)):
+            _write(log, make_lines(size))
+            column = commands.measure_reading(log, db, repeats=1)
+            times = commands.time_questions(db, full_scans=True) | commands.time_debugger(db)
+            column |= format_times(times)
+            for label, smaller in smaller_times.items():
+                column[label] += f" ({times[label] / smaller:.1f} x)"
+            columns[f"{size:,} {unit}"] = column
+            smaller_times = times
+    print_table(columns)
+
+
+def small(shared: Path, log: Path, db: Path) -> None:
+    """Measures a flood, start-up, two recordings as they are, and the recorder."""
+    _write(log, synthetic.flood(800_000))
+    print_table({"Predicate flood": commands.measure_reading(log, db, repeats=1)})
+
+    times = {"`--help`": median_seconds("ykreplay", "--help", repeats=3)}
+    recordings = {"a small recording": "2562-capacity-leak-1.5.2", "2,500 nodes": "2526-restart-drift-1.5.2"}
+    for label, name in recordings.items():
+        folder = shared / "recordings" / name
+        times[f"`diagnose` on the files of {label}"] = median_seconds("ykreplay", "diagnose", folder)
+    column = format_times(times)
+    column["`record`"] = measure_recorder(shared / _BUSY_RECORDING, db.with_name("live.db"))
+    print_table({"Also": column})
 
 
 def _write(log: Path, lines: Iterable[str]) -> None:
@@ -29,66 +73,35 @@ def _write(log: Path, lines: Iterable[str]) -> None:
         file.writelines(lines)
 
 
-def busy(shared: Path, log: Path, db: Path, sizes: list[int]) -> None:
-    columns = {}
-    for size in sizes:
-        run(sys.executable, shared / "enlarge.py", shared / _BUSY, size, log)
-        short = size <= _REPEATED_UP_TO_MEGABYTES
-        column = commands.beside_lnav(log, db, repeats=3 if short else 1)
-        column |= _worded(commands.questions(db, whole=short) | commands.debugging(db))
-        columns[f"Busy, about {size:,} MB"] = column | commands.against_dump(db, shared / _BUSY)
-    print_table(columns)
-
-
-def large(log: Path, db: Path, scale: float) -> None:
-    """Each shape at two sizes, ten times apart. What then takes more than ten times as long is a fault."""
-    shapes: dict[str, tuple[int, Callable[[int], Iterable[str]]]] = {
-        "queues": (3000, synthetic.many_queues),
-        "nodes": (5000, lambda nodes: synthetic.large_cluster(nodes, 10 * nodes, nodes)),
-    }
-    columns = {}
-    for noun, (usual, lines) in shapes.items():
-        smaller: commands.Times = {}
-        for size in (round(usual * scale / 10), round(usual * scale)):
-            _write(log, lines(size))
-            column = commands.beside_lnav(log, db, repeats=1)
-            times = commands.questions(db, whole=True) | commands.debugging(db)
-            for label, took in times.items():
-                column[label] = in_words(took) + (f" ({took / smaller[label]:.1f} x)" if smaller else "")
-            columns[f"{size:,} {noun}"], smaller = column, times
-    print_table(columns)
-
-
-def small(shared: Path, log: Path, db: Path) -> None:
-    _write(log, synthetic.flood(800_000))
-    print_table({"Predicate flood": commands.beside_lnav(log, db, repeats=1)})
-    times = {"`--help`": seconds("ykreplay", "--help", repeats=3)}
-    for name, what in (("2562-capacity-leak-1.5.2", "a small recording"), ("2526-restart-drift-1.5.2", "2,500 nodes")):
-        times[f"`diagnose` on the files of {what}"] = seconds("ykreplay", "diagnose", shared / "recordings" / name)
-    print_table({"Also": _worded(times) | {"`record`": measure_recorder(shared / _BUSY, db.with_name("live.db"))}})
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder that holds enlarge.py and recordings/")
+    parser.add_argument("parts", nargs="*", default=_PARTS, help=f"any of {', '.join(_PARTS)} (default: all)")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000], help="megabytes of each busy log")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the queues and nodes of the large logs")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        if part not in _PARTS:
+            parser.error(f"there is no part called {part}; choose from {', '.join(_PARTS)}")
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("shared", type=Path)
-    parser.add_argument("parts", nargs="*", default=["busy", "large", "small"])
-    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000])
-    parser.add_argument("--scale", type=float, default=1)
-    arguments = parser.parse_args()
-    if not (shutil.which("lnav") and shutil.which("ykreplay")):
-        sys.exit("lnav and ykreplay must be on PATH")
-    gc.set_threshold(200_000, 50, 100)  # as the command does, since the debugger is timed in this process
+    arguments = _parse_arguments()
+    for program in ("lnav", "ykreplay"):
+        if not shutil.which(program):
+            sys.exit(f"{program} must be on PATH")
+    collect_garbage_as_the_command_does()
     with tempfile.TemporaryDirectory() as folder:
-        log, db = Path(folder, "scheduler.log"), Path(folder, "benchmark.db")
-        parts = {
-            "busy": lambda: busy(arguments.shared, log, db, arguments.sizes),
-            "large": lambda: large(log, db, arguments.scale),
-            "small": lambda: small(arguments.shared, log, db),
-        }
-        if unknown := set(arguments.parts) - parts.keys():
-            parser.error(f"there is no part {min(unknown)}")
-        for part in arguments.parts:
-            parts[part]()
+        log = Path(folder, "scheduler.log")
+        db = Path(folder, "benchmark.db")
+        if "busy" in arguments.parts:
+            busy(arguments.shared, log, db, arguments.sizes)
+        if "large" in arguments.parts:
+            large(log, db, arguments.scale)
+        if "small" in arguments.parts:
+            small(arguments.shared, log, db)
 
 
-main()
+if __name__ == "__main__":
+    main()

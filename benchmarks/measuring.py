@@ -1,5 +1,7 @@
-"""Timing whole processes, and printing Markdown tables. Linux only."""
+"""Measures the time and memory of whole processes. Linux only."""
 
+import gc
+import shlex
 import statistics
 import subprocess
 import sys
@@ -7,8 +9,20 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-Column = dict[str, str]  # figures by the label of their row
+_SUCCESS = (0, 1)  # 1 means that ykreplay found a fault
+_MEMORY_SAMPLE_SECONDS = 0.5  # each sample delays the command by some milliseconds
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+
+def collect_garbage_as_the_command_does() -> None:
+    """Makes work that is timed in this process comparable with the same work in `ykreplay`."""
+    gc.set_threshold(200_000, 50, 100)
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -18,45 +32,40 @@ def timed(action: Callable[[], object]) -> float:
 
 
 def run(*command: object) -> None:
-    done = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
-    if done.returncode > 1:
-        sys.exit(f"{command} failed: {done.stderr.decode()}")
+    """Runs a command without its output, and ends the benchmark if it fails."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
+    if done.returncode not in _SUCCESS:
+        sys.exit(f"`{shlex.join(words)}` failed with status {done.returncode}: {done.stderr}")
 
 
-def seconds(*command: object, repeats: int = 1) -> float:
-    """The median."""
+def median_seconds(*command: object, repeats: int = 1) -> float:
     return statistics.median(timed(lambda: run(*command)) for _ in range(repeats))
 
 
-def seconds_and_memory(*command: object) -> tuple[float, int]:
-    """A look at the memory takes some milliseconds from the command, so there are only two a second."""
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+def cost_of(*command: object) -> Cost:
+    """Runs a command once, and samples its memory meanwhile."""
+    words = [str(word) for word in command]
+    start = time.perf_counter()
+    peak_bytes = 0
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
         while process.returncode is None:
-            peak = max(peak, memory_of(process.pid))
+            peak_bytes = max(peak_bytes, _memory_bytes(process.pid))
             with suppress(subprocess.TimeoutExpired):
-                process.wait(0.5)
-    if process.returncode > 1:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - start, peak
+                process.wait(_MEMORY_SAMPLE_SECONDS)
+    if process.returncode not in _SUCCESS:
+        sys.exit(f"`{shlex.join(words)}` failed with status {process.returncode}")
+    return Cost(time.perf_counter() - start, peak_bytes)
 
 
-def memory_of(pid: int) -> int:
-    """Of a process and its children, with shared pages counted once."""
+def _memory_bytes(pid: int) -> int:
+    """The memory of a process and its children, with shared pages counted once."""
+    process = Path(f"/proc/{pid}")
+    children: list[str] = []
     try:
-        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
-        children = " ".join(listed.read_text() for listed in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    except (OSError, IndexError):
+        own_kilobytes = int((process / "smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        for listing in process.glob("task/*/children"):
+            children += listing.read_text().split()
+    except (OSError, IndexError):  # it has just ended
         return 0
-    return own + sum(memory_of(int(child)) for child in children)
-
-
-def in_words(duration: float) -> str:
-    return f"{duration * 1000:.0f} ms" if duration < 0.2 else f"{duration:.{2 if duration < 10 else 1}f} s"
-
-
-def print_table(columns: dict[str, Column]) -> None:
-    labels = dict.fromkeys(label for column in columns.values() for label in column)
-    rows = [[label, *(column.get(label, "") for column in columns.values())] for label in labels]
-    print(f"| | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|", sep="\n")
-    print(*(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
+    return own_kilobytes * 1024 + sum(_memory_bytes(int(child)) for child in children)

@@ -1,41 +1,76 @@
-"""`record` against a scheduler that is as busy as any."""
+"""Measures `record` against a very busy scheduler."""
 
 import contextlib
 import gzip
 import json
-import signal
+import os
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 from benchmarks.fake_scheduler import FakeScheduler
 
+_RING_SECONDS = 4  # a recorder that falls further behind loses records
+_BATCHES_PER_SECOND = 10
+_CATCH_UP_SECONDS = 1.5
+
 
 def measure_recorder(recording: Path, db: Path, rate: int = 5000, seconds: int = 20) -> str:
-    """The ring holds four seconds of records, so a recorder that fell behind would lose some."""
-    sample = gzip.decompress(next(recording.glob("stream-1*")).read_bytes()).splitlines()[1:]
-    records = [
-        json.loads(sample[number % len(sample)]) | {"timestampNano": 2 * 10**18 + number * 10**5}
-        for number in range(rate * seconds)
-    ]
-    lines = [json.dumps(record).encode() for record in records]
-    with FakeScheduler(capacity=4 * rate) as scheduler:
+    """Sends `rate` event records a second, and says how many were stored and at what cost."""
+    records = _repeated_records(recording, rate * seconds)
+    with FakeScheduler(capacity=_RING_SECONDS * rate) as scheduler:
         scheduler.dump = b'{"timestamp": 1999999999000000000, "queues": []}'
-        with subprocess.Popen(
-            ["ykreplay", "record", scheduler.url, "--db", db], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as process:
-            while not scheduler.dumps_served:
-                time.sleep(0.05)
-            start = time.perf_counter()
-            for tenth in range(10 * seconds):
-                scheduler.emit(lines[tenth * rate // 10 : (tenth + 1) * rate // 10])
-                time.sleep(max(0, start + (tenth + 1) / 10 - time.perf_counter()))
-            time.sleep(1.5)
-            ticks = sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]))
-            with contextlib.closing(sqlite3.connect(db)) as connection:
-                [[cursor]] = connection.execute("SELECT cursor FROM sources WHERE kind = 'records'")
-                [[gaps]] = connection.execute("SELECT count(*) FROM events WHERE kind = 'Gap'")
-            process.send_signal(signal.SIGTERM)
-    stored = json.loads(cursor)["next_id"]
-    return f"{rate:,} a second for {seconds} s: {stored:,} stored, {gaps} gaps, {ticks / seconds:.0f}% of a core"
+        command = ["ykreplay", "record", scheduler.url, "--db", str(db)]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as recorder:
+            try:
+                _wait_for_start(recorder, scheduler)
+                _emit_steadily(scheduler, records, rate)
+                time.sleep(_CATCH_UP_SECONDS)
+                core_share = _cpu_seconds(recorder.pid) / seconds
+                stored, gaps = _count_records_and_gaps(db)
+            finally:
+                recorder.terminate()
+    return f"{rate:,} a second for {seconds} s: {stored:,} stored, {gaps} gaps, {core_share:.0%} of a core"
+
+
+def _repeated_records(recording: Path, count: int) -> list[bytes]:
+    """The recording's event records, repeated with new times until there are `count`."""
+    stream = gzip.decompress(next(recording.glob("stream-1*")).read_bytes())
+    _header, *sample = stream.splitlines()
+    records = []
+    for number in range(count):
+        record = json.loads(sample[number % len(sample)])
+        record["timestampNano"] = 2 * 10**18 + number * 10**5
+        records.append(json.dumps(record).encode())
+    return records
+
+
+def _wait_for_start(recorder: subprocess.Popen[bytes], scheduler: FakeScheduler) -> None:
+    while not scheduler.dumps_served:
+        if recorder.poll() is not None:
+            sys.exit(f"`ykreplay record` ended early, with status {recorder.returncode}")
+        time.sleep(0.05)
+
+
+def _emit_steadily(scheduler: FakeScheduler, records: list[bytes], rate: int) -> None:
+    batch_size = rate // _BATCHES_PER_SECOND
+    start = time.perf_counter()
+    for first in range(0, len(records), batch_size):
+        end = first + batch_size
+        scheduler.emit(records[first:end])
+        next_due = start + end / rate
+        time.sleep(max(0, next_due - time.perf_counter()))
+
+
+def _cpu_seconds(pid: int) -> float:
+    user_ticks, system_ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def _count_records_and_gaps(db: Path) -> tuple[int, int]:
+    with contextlib.closing(sqlite3.connect(db)) as connection:
+        [[cursor]] = connection.execute("SELECT cursor FROM sources WHERE kind = 'records'")
+        [[gaps]] = connection.execute("SELECT count(*) FROM events WHERE kind = 'Gap'")
+    return json.loads(cursor)["next_id"], gaps
