@@ -13,6 +13,8 @@ RUN python -m venv /opt/ykreplay && /opt/ykreplay/bin/pip install --no-cache-dir
 FROM python:3.13-slim
 COPY --from=build /opt/ykreplay /opt/ykreplay
 ENV PATH=/opt/ykreplay/bin:$PATH
+# Some builders create a WORKDIR as root, and then the database could not be written.
+RUN install --directory --owner=65532 --group=65532 --mode=0700 /data
 USER 65532:65532
 WORKDIR /data
 ENTRYPOINT ["ykreplay"]

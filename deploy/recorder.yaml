@@ -1,5 +1,6 @@
 # A recorder beside a scheduler that YuniKorn's Helm chart installed in the namespace `yunikorn`.
 # Set the image to one that you built from the Dockerfile here.
+# `kubectl delete -f` on this file deletes the volume too. To stop recording and keep it, delete only the Deployment.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: ykreplay, namespace: yunikorn}
@@ -47,18 +48,26 @@ spec:
   selector: {matchLabels: {app.kubernetes.io/name: ykreplay}}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: ykreplay}
+      labels:
+        app.kubernetes.io/name: ykreplay
+        # YuniKorn's admission controller overwrites schedulerName on every pod here that lacks this label (1.3 to 1.9).
+        # Without it, the recorder would stay Pending just when the scheduler is broken.
+        # The chart's Services also select by `component`, so they send this pod no traffic; yours must do the same.
+        app: yunikorn
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
     spec:
       serviceAccountName: ykreplay
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
+        runAsGroup: 65532
         fsGroup: 65532
+        # By default the kubelet gives the group access to every file at each mount, and so opens a private database.
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: recorder
-          image: registry.example/ykreplay:0.1.0
+          image: registry.example/ykreplay:0.2.0
           args:
             - record
             - http://yunikorn-service:9080
@@ -72,10 +81,16 @@ spec:
               valueFrom: {secretKeyRef: {name: ykreplay, key: webhook, optional: true}}
           ports:
             - {name: metrics, containerPort: 9464}
-          # After an upgrade it first folds the day's events again.
-          startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 10, failureThreshold: 180}
+          # Allows 30 minutes to start, because after an upgrade the recorder first replays the day's events.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            failureThreshold: 180
           livenessProbe:
-            {httpGet: {path: /healthz, port: metrics}, periodSeconds: 60, timeoutSeconds: 30, failureThreshold: 30}
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 60
+            timeoutSeconds: 30
+            failureThreshold: 30
           resources:
             requests: {cpu: 200m, memory: 512Mi}
             limits: {memory: 4Gi}

@@ -56,7 +56,7 @@ def test_prometheus_scrapes_the_recorder_and_fires_on_a_replayed_leak(recordings
         served = http.get(f"http://127.0.0.1:{port}/metrics").text
     assert firing == {
         "YuniKornCapacityLeaked": "3 pods that no longer exist hold capacity in root.a",
-        "YuniKornFault": "The scheduler breaks the rule allocation-without-pod",
+        "YuniKornFault": "YuniKorn has a proven fault: allocation-without-pod",
     }
     assert set(re.findall(r"ykreplay_\w+", RULES.read_text())) <= set(re.findall(r"ykreplay_\w+", served))
     subprocess.run([program("promtool"), "check", "metrics"], input=served, text=True, check=True)
