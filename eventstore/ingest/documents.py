@@ -10,6 +10,8 @@ from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.store.pieces import Tally
 
+WITHHELD = "(withheld)"  # in place of a value that is not stored
+
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])')
 _AFTER_DOCUMENT = re.compile(r'(\})(?:[^"{}]|\{\w+\})+$')
 # A comma after the last member, or a number that JSON has no word for, which becomes an odd field.

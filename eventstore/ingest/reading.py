@@ -16,6 +16,7 @@ from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.ingest.recognition import REPORT as REPORT
 from ykreplay.eventstore.ingest.recognition import SNIFF_BYTES, read_object, read_pasted, what_it_is
 from ykreplay.eventstore.ingest.registry import Context, Found, LineFormat, Place, TextFormat, formats
+from ykreplay.eventstore.ingest.withholding import keep_listed, keep_listed_in_log
 from ykreplay.eventstore.store.pieces import Piece, Tally, count_newlines, make_piece
 
 CHUNK_BYTES = 2 * limits.MEGABYTE
@@ -94,6 +95,8 @@ def _text(data: bytes) -> str:
 
 
 def _read_chunk(shape: LineFormat, data: bytes, place: Place) -> Piece:
+    if shape.fallback:  # the other formats hold nothing but events
+        data = keep_listed_in_log(data)
     text, tally = _text(data), Tally()
     found, noted = [shape.read(text, place, tally)], Tally()
     if shape.fallback and place.opens and tally.unreadable and len(data) < _PASTE_BYTES:
@@ -125,6 +128,7 @@ read_events_chunk = _chunk_reader(own_events.FORMAT)
 
 
 def read_document(name: str, data: bytes, release: str | None) -> Piece:
+    data = keep_listed(data)
     text, tally = _text(data), Tally()
     context = Context(text, tally, release)
     # What a cluster holds has UIDs. YAML without them was written by hand, and may have anchors.

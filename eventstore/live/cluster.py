@@ -3,6 +3,7 @@
 import os
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,18 +11,22 @@ from urllib.parse import quote
 
 import msgspec
 
-from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.errors import ReplayError, UsageError
 from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.ingest.configuration import find_configuration
+from ykreplay.eventstore.ingest.withholding import keep_listed
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.endpoint import Endpoint, Refused, Unavailable, checked_url, trusting
 
 Object = dict[str, Any]
 
 _PAGE = 500
+_PAGED_TRIES = 2
 _CONFIG_MAPS = ("yunikorn-configs", "yunikorn-defaults")
-_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# Others, such as env, args and the probes, may hold secrets, and have no bearing on scheduling.
-_CONTAINER_FIELDS = ("name", "resources", "ports", "restartPolicy")
+
+
+class _Expired(Unavailable):
+    """The instant of a list's first page is no longer kept."""
 
 
 @dataclass(frozen=True)
@@ -116,19 +121,27 @@ class Cluster:
             return {}
         if status != 200 or not isinstance(answer.get("metadata"), dict):
             reason = answer.get("message") or "not as Kubernetes does"
-            raise (Refused if status in (401, 403) else Unavailable)(
-                f"{self.endpoint.label} answers {status}: {reason}"
-            )
+            failure = {401: Refused, 403: Refused, 410: _Expired}.get(status, Unavailable)
+            raise failure(f"{self.endpoint.label} answers {status}: {reason}")
         return answer
 
     def _listed(self, path: str, **params: Any) -> bytes | None:
-        """As kubectl prints it, an item to a line. All pages are of one instant."""
+        """As kubectl prints it, an item to a line."""
+        for _ in range(_PAGED_TRIES):
+            with suppress(_Expired):
+                return self._pages(path, limit=_PAGE, **params)
+        return self._pages(path, **params)  # one answer cannot expire
+
+    def _pages(self, path: str, **params: Any) -> bytes | None:
+        """All pages are of one instant."""
         items, size, following = list[bytes](), 0, dict[str, str]()
         while True:
-            page = self.get(path, limit=_PAGE, **params, **following)
+            page = self.get(path, **params, **following)
+            if following and not page:
+                raise _Expired(f"{self.endpoint.label} has no next page of {path}")
             heading = {"apiVersion": "v1", "kind": str(page.get("kind")).removesuffix("List")}
             for item in page.get("items") or []:
-                items.append(msgspec.json.encode(heading | _trimmed(item)))
+                items.append(keep_listed(msgspec.json.encode(heading | item)))
                 size += len(items[-1])
             if size > limits.DOCUMENT_BYTES:
                 raise Unavailable(f"{path} is more than {limits.DOCUMENT_BYTES // limits.MEGABYTE} MB")
@@ -138,21 +151,16 @@ class Cluster:
         return b'{"apiVersion": "v1", "kind": "List", "items": [\n%s\n]}\n' % b",\n".join(items) if items else None
 
     def _config_map(self) -> bytes | None:
-        """The queues in force: the first of the two that has any."""
+        """The queues in force: the first of the two that has any, plain or compressed."""
         for name in _CONFIG_MAPS:
-            found = self.get(f"{self.home}/configmaps/{name}")
-            # Other settings may hold a password, as LDAP's do.
-            if queues := {key: text for key, text in (found.get("data") or {}).items() if key.endswith(".yaml")}:
-                return msgspec.json.format(msgspec.json.encode(_trimmed(found) | {"data": queues}))
+            found = {"apiVersion": "v1", "kind": "ConfigMap"} | self.get(f"{self.home}/configmaps/{name}")
+            document = keep_listed(msgspec.json.format(msgspec.json.encode(found)))
+            try:
+                configuration = find_configuration(document.decode(), f"the ConfigMap {name}")
+            except ReplayError as error:
+                raise Unavailable(str(error)) from error
+            # Even an empty queues.yaml overrides the defaults.
+            keys = {*(found.get("data") or {}), *(found.get("binaryData") or {})}
+            if configuration or keys & {"queues.yaml", "queues.yaml.gz"}:
+                return document
         return None
-
-
-def _trimmed(thing: Object) -> Object:
-    metadata, spec = thing.get("metadata", {}), thing.get("spec", {})
-    metadata.pop("managedFields", None)
-    metadata.get("annotations", {}).pop(_APPLIED, None)
-    thing.get("status", {}).pop("images", None)
-    spec.pop("ephemeralContainers", None)
-    for key in spec.keys() & {"containers", "initContainers"}:
-        spec[key] = [{field: each[field] for field in _CONTAINER_FIELDS if field in each} for each in spec[key]]
-    return thing

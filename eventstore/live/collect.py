@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from typing import IO
 
+from ykreplay.eventstore.ingest.withholding import keep_listed
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
 from ykreplay.eventstore.live.endpoint import Refused, Unavailable
@@ -43,6 +44,7 @@ def collect(
     parts.update(_logs(cluster, notify) if cluster else ())  # last, so that they reach past the dump
     if not parts:
         raise Unavailable("nothing could be collected")
+    parts = {name: keep_listed(data) for name, data in parts.items()}
     with open_output() as file, tarfile.open(fileobj=file, mode="w|gz") as archive:
         for name, data in parts.items():
             member = tarfile.TarInfo(name)

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,6 +18,9 @@ from ykreplay.eventstore.ingest import limits
 
 ANSWER_SECONDS = 120
 _CONNECT_SECONDS = 5
+_LONGEST_WAIT_SECONDS = 60  # in all, for a server that asks us to come back later
+_SHORTEST_WAIT_SECONDS = 1.0
+_MOST_TRIES = 10
 
 
 class Unavailable(ReplayError):
@@ -68,6 +72,17 @@ def checked_url(url: str, complaint: str) -> httpx.URL:
     raise UsageError(complaint)
 
 
+def _asked_wait(response: httpx.Response) -> float | None:
+    """The seconds after which a busy server wants the request again. None if it is not busy."""
+    asked = response.headers.get("Retry-After", "").strip()
+    if response.status_code != 429 and not (response.status_code == 503 and asked):
+        return None
+    with suppress(ValueError, OverflowError):
+        seconds = float(asked) if asked.isdecimal() else parsedate_to_datetime(asked).timestamp() - time.time()
+        return max(seconds, _SHORTEST_WAIT_SECONDS)
+    return _SHORTEST_WAIT_SECONDS
+
+
 class Endpoint:
     def __init__(
         self,
@@ -93,7 +108,21 @@ class Endpoint:
     def answer(
         self, path: str | httpx.URL, silence: float, method: str = "GET", **request: Any
     ) -> Iterator[httpx.Response]:
-        """`silence` is how many seconds the server may send nothing."""
+        """`silence` is how many seconds the server may send nothing. A GET is repeated while the server is busy."""
+        waited = 0.0
+        for tries in range(1, _MOST_TRIES + 1):
+            with self._one_answer(path, silence, method, **request) as response:
+                wait = _asked_wait(response) if method == "GET" else None
+                if wait is None or waited + wait > _LONGEST_WAIT_SECONDS or tries == _MOST_TRIES:
+                    yield response
+                    return
+            time.sleep(wait)
+            waited += wait
+
+    @contextmanager
+    def _one_answer(
+        self, path: str | httpx.URL, silence: float, method: str, **request: Any
+    ) -> Iterator[httpx.Response]:
         headers = {"Authorization": value} if (value := self._authorization()) else {}
         request |= {"headers": headers, "timeout": httpx.Timeout(silence, connect=_CONNECT_SECONDS)}
         try:
@@ -106,11 +135,11 @@ class Endpoint:
             raise failure(f"{self.label}: {reason or type(error).__name__}") from error
 
     def get(self, path: str, **params: Any) -> tuple[int, bytes]:
-        deadline = time.monotonic() + ANSWER_SECONDS
         with (
             self.answer(path, ANSWER_SECONDS, params=params) as response,
             tempfile.SpooledTemporaryFile(limits.DOCUMENT_ALLOWANCE_BYTES) as body,
         ):
+            deadline = time.monotonic() + ANSWER_SECONDS
             for part in response.iter_raw():
                 body.write(part)
                 if body.tell() > limits.DOCUMENT_BYTES:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest.configuration.decoding import decode_configuration
+from ykreplay.eventstore.ingest.documents import WITHHELD
 from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES, Lined, NotYaml, load_documents
 from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted
 from ykreplay.eventstore.model.configuration import Configuration, Flaw
@@ -58,7 +59,7 @@ def checksum(text: str) -> str:
 
 def _in_documents(text: str, name: str, line: int = 1) -> list[Configuration]:
     with suppress(NotYaml):
-        return [found for document in load_documents(text, name, line) for found in _inside(document, text, name)]
+        return list(_inside(load_documents(text, name, line), text, name))
     return []
 
 
@@ -70,11 +71,12 @@ def _inside(value: Any, text: str, name: str) -> Iterator[Configuration]:
     elif _has_partitions(value):
         yield _decoded(value, text)
     elif isinstance(value, Lined):
-        for key, child in value.items():
+        # The shim lets `binaryData` override `data`, so it has to come last.
+        for key, child in sorted(value.items(), key=lambda field: field[0] == "binaryData"):
             if not isinstance(child, str):
                 yield from _inside(child, text, name)
-            elif key.endswith(".yaml.gz"):
-                yield from _in_queues_yaml(_decompressed(child, name), name, value.lines[key], True)
+            elif key.lower().endswith(".yaml.gz") and child != WITHHELD:
+                yield from _in_queues_yaml(decompressed(child, name), name, value.lines[key], True)
             elif key.endswith(".yaml") or key == "configuration":
                 is_block = value.styles[key] == "|"
                 yield from _in_queues_yaml(child, name, value.lines[key] + is_block, not is_block)
@@ -123,7 +125,8 @@ def _decoded(document: Lined, text: str) -> Configuration:
     return configuration
 
 
-def _decompressed(encoded: str, name: str) -> str:
+def decompressed(encoded: str, name: str) -> str:
+    """A value of a ConfigMap's `binaryData`."""
     try:
         data = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(base64.b64decode(encoded), WRITTEN_BYTES + 1)
     except (ValueError, zlib.error):

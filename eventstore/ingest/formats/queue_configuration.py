@@ -8,7 +8,8 @@ from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
 from ykreplay.eventstore.model.events import ConfigurationGiven
 
 _SIGN = re.compile(
-    r'(?:^[> \t\xa0]*|\\n *|")partitions:|"[Pp]artitions": ?\[\s*\{\s*"(?:Name|name": ?"\w*",\s*"[qp])|\.yaml\.gz"?:',
+    r'(?:^[> \t\xa0]*|\\n *|")partitions:|"[Pp]artitions": ?\[\s*\{\s*"(?:Name|name": ?"\w*",\s*"[qp])'
+    r'|\.yaml\.[gG][zZ]"?:',
     re.M,
 )
 _FLATTENED = re.compile(r"^partitions:\n- name: \S+\nqueues:\n- name: \S+\nqueues:", re.M)
@@ -16,7 +17,7 @@ _DUMP = re.compile(r'"(?:[Tt]imestamp|rmDiagnostics)":')  # it has a configurati
 
 
 def recognises(text: str) -> bool:
-    return bool(("artitions" in text or ".yaml.gz" in text) and _SIGN.search(text) and not _DUMP.search(text))
+    return bool(("artitions" in text or ".yaml." in text) and _SIGN.search(text) and not _DUMP.search(text))
 
 
 def read(context: Context) -> list[Found]:

@@ -1,0 +1,27 @@
+"""Take what is not listed out of Kubernetes objects, before anything reads or stores them.
+
+It works on the text, since that may be cut, pasted or invalid. Every line keeps its number, and a second pass changes
+nothing, so citations and `reread` hold.
+"""
+
+import re
+
+from ykreplay.eventstore.ingest.withholding import bracketed, indented, printed
+
+_NOT_A_RECORD = re.compile(rb"\n(?!\d{4}-\d\d-\d\dT)[^\n]+")
+_OBJECT_IN_RECORD = (b'"metadata', *map(str.encode, printed.SIGNS))
+
+
+def keep_listed(data: bytes) -> bytes:
+    """The same bytes, if there is nothing to take out."""
+    original = data.decode(errors="replace")
+    text = bracketed.in_text(indented.in_text(printed.in_text(original)), indented.in_string)
+    return data if text == original else text.encode(errors="replace")
+
+
+def keep_listed_in_log(data: bytes) -> bytes:
+    """The same result, but quick for a log that holds no object: records are searched only for whole ones."""
+    others = b"".join([data[: data.find(b"\n") + 1] or data, *_NOT_A_RECORD.findall(data)]).decode(errors="replace")
+    if any(sign in data for sign in _OBJECT_IN_RECORD) or bracketed.may_hold_object(others):
+        return keep_listed(data)
+    return keep_listed(data) if indented.SIGN.search(f"\n{others}") else data
