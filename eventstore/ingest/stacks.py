@@ -17,7 +17,7 @@ _FUNCTION = re.compile(r"(?:^|[\s/])([a-z]\w*\.(?:\(\*?[\w\[\].]+\)\.)?[A-Za-z_]
 _MODULE_VERSION = re.compile(r"yunikorn-(?:core|k8shim)@v(\d+\.\d+\.\d+)")
 _MINUTES = re.compile(r"(\d{1,9}) minutes")
 _LOCK_FRAMES = ("sync.(*Mutex).Lock", "sync.(*RWMutex).")
-_ROLES = {
+ROLES = {
     ").handleRMEvent(": "the core's request handler",
     ").handleAllocEvent(": "the core's request handler",
     ").internalSchedule(": "the scheduling loop",
@@ -52,6 +52,6 @@ def read_goroutines(text: str) -> StacksDumped:
         waited = _MINUTES.search(header[1])
         group.minutes = max(group.minutes, int(waited[1]) if waited else 0)
         group.on_lock |= "Mutex" in state or (state == "semacquire" and any(f in trace for f in _LOCK_FRAMES))
-        group.role = group.role or next((role for frame, role in _ROLES.items() if frame in trace), "")
+        group.role = group.role or next((role for frame, role in ROLES.items() if frame in trace), "")
     ordered = sorted(groups.values(), key=lambda group: (not group.on_lock, -group.count, group.function))
     return StacksDumped(line=1, origin="snapshot", groups=ordered)

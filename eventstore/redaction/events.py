@@ -1,7 +1,8 @@
 """Events with pseudonyms. Every text field needs an entry here; one without is treated as free text."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,12 +14,10 @@ from ykreplay.eventstore.model.releases import version
 from ykreplay.eventstore.redaction.configuration import ConfigurationRedactor
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 
-# Constants of YuniKorn, of Kubernetes or of ours.
-_KEPT = frozenset(
-    {"origin", "level", "meaning", "cause", "by", "about", "role", "operator", "effect", "phase", "style"}
+# Their type is text, but they should hold one of a fixed set.
+_CONSTANTS = frozenset(
+    {"level", "by", "about", "role", "operator", "effect", "phase", "style", "preemption_policy", "node_sort_policy"}
     | {"state", "from_state", "to_state", "trigger", "termination"}
-    | {"clears", "sort_policy", "preemption_policy", "node_sort_policy", "unread"}
-    | {"lines", "group_lines", "additions", "problem"}
 )
 _ROLES = {
     "application": "app", "id": "app", "admitted": "app", "node": "node", "required_node": "node", "user": "user",
@@ -46,6 +45,21 @@ _OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resour
                 "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
 
 
+@cache
+def _fields_with_text(kind: type[Struct]) -> list[str]:
+    """Not those of numbers, nor those of a `Literal`, which the store checks."""
+    hints = get_type_hints(kind)
+    return [field for field in kind.__struct_fields__ if _may_hold_text(hints[field])]
+
+
+def _may_hold_text(hint: Any) -> bool:
+    if get_origin(hint) is Literal:
+        return False
+    if inner := get_args(hint):
+        return any(map(_may_hold_text, inner))
+    return hint not in (int, float, bool, type(None))
+
+
 class EventRedactor:
     """With `naming_only`, free text is left for later, when all the names that it may hold are known."""
 
@@ -62,9 +76,12 @@ class EventRedactor:
 
     def _struct(self, value: Struct) -> Any:
         changes = {}
-        for field in value.__struct_fields__:
-            old = getattr(value, field)
-            if old and field not in _KEPT and not isinstance(old, int):
+        for field in _fields_with_text(type(value)):
+            if not (old := getattr(value, field)):
+                continue
+            if field == "lines":
+                changes[field] = {self._names.constant(part): line for part, line in old.items()}
+            else:
                 changes[field] = self._value(old, self._treatment(value, field))
         return replace(value, **changes)
 
@@ -83,6 +100,10 @@ class EventRedactor:
         names = self._names
         if role := "node" if field == "name" and isinstance(owner, DumpedNode | NodeInfo) else _ROLES.get(field):
             return lambda name: names.of(name, role)
+        if field in _CONSTANTS:
+            return names.constant
+        if field == "unread":  # the names of a dump's fields, on which it depends what the dump proves
+            return lambda name: name if e.DumpTaken(unread=[name]).books_unread else names.text(name)
         if field in _PODS:
             return names.pod
         if field in _LABELS:

@@ -10,7 +10,7 @@ from ykreplay.eventstore.ingest.logs import as_written, messages
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
-from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS, FIELD_WORDS, NUMBER_WORDS
+from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS, CONSTANTS, FIELD_WORDS, NUMBER_WORDS
 
 LEFT_OUT = "(withheld)"
 
@@ -20,7 +20,7 @@ _PUBLIC_FRAME = re.compile(
 _FRAME_FILE = re.compile(
     r"\s*\S*?(?:(yunikorn-(?:core|k8shim)@v\d+\.\d+\.\d+)\S*?)?/(\w+\.(?:go|s):\d+)(?: \+0x[0-9a-f]+)?"
 )
-_CONSTANT = re.compile(r"[A-Z][A-Za-z_]+|[a-z]+(?:[A-Z][a-z]+)+|(?:\d+(?:\.\d+)?(?:h|m|[mµn]?s))+")
+_DURATION = re.compile(r"(?:\d+(?:\.\d+)?(?:h|m|[mµn]?s))+")
 _FIELD_NAME = re.compile(r"[A-Za-z ]+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 # Nested objects hold labels and annotations too, whose keys are the user's.
@@ -83,7 +83,7 @@ def _is_known(key: str) -> bool:
 
 def _field(key: str, value: Any, names: Pseudonyms) -> Any:
     if isinstance(value, str):
-        constant = key in CONSTANT_FIELDS and _CONSTANT.fullmatch(value) and value not in names.mapping
+        constant = key in CONSTANT_FIELDS and (value in CONSTANTS or _DURATION.fullmatch(value))
         return value if constant else names.text(value)
     if isinstance(value, list):
         return [_field(key, item, names) for item in value]

@@ -5,6 +5,7 @@ from collections import Counter
 from functools import lru_cache
 
 from ykreplay.eventstore.redaction.vocabulary import (
+    CONSTANTS,
     KEYS_IN_TEXT,
     OWN_NAMES,
     SAFE_WORDS,
@@ -60,6 +61,10 @@ class Pseudonyms:
 
     def label(self, text: str) -> str:
         return text if STANDARD_KEY.fullmatch(text) else self.of(text, "label")
+
+    def constant(self, text: str) -> str:
+        """For a field that should hold one of a fixed set. A wrong value stays wrong, and equal ones stay equal."""
+        return text if text in CONSTANTS else self.of(text, "word")
 
     def _text(self, text: str) -> str:
         scrubbed = _TOKEN.sub(lambda match: self._token(match[0], text, match.start(), match.end()), text)

@@ -2,6 +2,7 @@
 
 import re
 
+from ykreplay.eventstore.ingest import stacks
 from ykreplay.eventstore.ingest.logs import messages
 
 # Never replaced, even if something in the cluster has the same name.
@@ -39,6 +40,44 @@ _WORDS = """
 _MESSAGES = " ".join([*messages.READERS, *messages.START_MESSAGES, *messages.NOTICE_MEANINGS])
 
 SAFE_WORDS = frozenset(_WORDS.split()) | frozenset(re.findall(r"[a-z]+", _MESSAGES.lower()))
+
+_STATES = """
+    New Accepted Starting Running Completing Completed Failing Failed Rejected Expired Resuming Submitted Recovering
+    Reserving Killing Killed Pending Scheduling Allocated Bound Active Draining Stopped Registering Registered Healthy
+"""
+_TRIGGERS = """
+    runApplication rejectApplication completeApplication failApplication expireApplication resumeApplication
+    SubmitApplication RecoverApplication AcceptApplication TryReserve UpdateReservation RunApplication
+    RejectApplication CompleteApplication FailApplication KillApplication KilledApplication ReleaseAppAllocation
+    ReleaseAppAllocationAsk AppStateChange ResumingApplication AppTaskCompleted
+    InitTask SubmitTask TaskAllocated TaskRejected TaskBound CompleteTask TaskFail KillTask TaskKilled Remove Start Stop
+"""
+_OF_YUNIKORN = """
+    DEBUG INFO WARN ERROR DPANIC PANIC FATAL Hard Soft fair binpacking default fence disabled
+    STOPPED_BY_RM TIMEOUT PREEMPTED_BY_SCHEDULER PLACEHOLDER_REPLACED UNKNOWN_TERMINATION_TYPE NODE_REMOVED
+"""
+_OF_KUBERNETES = """
+    In NotIn Exists DoesNotExist Gt Lt Equal NoSchedule PreferNoSchedule NoExecute
+    Succeeded Unknown Deleted PreemptLowerPriority Never
+"""
+_OF_OURS = """
+    queue user negative orphan consistency unclassified partitions clusters utilization history placement metrics
+    validation error start end group gang size selector tolerations
+"""
+_GOROUTINE_STATES = (
+    "running", "runnable", "syscall", "sleep", "select", "semacquire", "idle", "IO wait", "chan receive", "chan send",
+    "select (no cases)", "chan receive (nil chan)", "chan send (nil chan)", "sync.Cond.Wait", "sync.Mutex.Lock",
+    "sync.RWMutex.Lock", "sync.RWMutex.RLock", "sync.WaitGroup.Wait", "finalizer wait", "force gc (idle)",
+    "GC worker (idle)", "GC sweep wait", "GC scavenge wait", "GC assist wait",
+)  # fmt: skip
+# The right values of the fields that should hold one of a fixed set. Evidence can have any text there.
+CONSTANTS = frozenset(
+    [
+        *f"{_STATES} {_TRIGGERS} {_OF_YUNIKORN} {_OF_KUBERNETES} {_OF_OURS}".split(),
+        *_GOROUTINE_STATES,
+        *stacks.ROLES.values(),
+    ]
+)
 
 # Log fields whose values are constants in YuniKorn's source.
 CONSTANT_FIELDS = frozenset({"source", "destination", "event", "taskState", "podStatus", "terminationType", "askAge"})

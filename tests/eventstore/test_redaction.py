@@ -61,6 +61,13 @@ def test_a_pseudonym_is_never_a_real_name(cli, tmp_path):
     assert not re.search(r"\b(app1|node1)\b", out)
 
 
+def test_an_invalid_operator_or_effect_is_masked(cli, tmp_path):
+    spec = {"schedulerName": "yunikorn", "containers": [{}], "tolerations": [{"operator": "acme", "effect": "Acme"}]}
+    (tmp_path / "job.json").write_text(json.dumps({"kind": "Job", "spec": {"template": {"spec": spec}}}))
+    exported = cli("export", "job.json", "--redact", "-o", "-").out
+    assert '"operator":"word' in exported and "acme" not in exported.lower()
+
+
 def test_the_mapping_is_written_only_when_asked_for(cli, tmp_path):
     cli("report", EXAMPLE, "--redact", "-o", "a.html")
     assert [path.name for path in tmp_path.iterdir()] == ["a.html"]
