@@ -27,3 +27,7 @@ class StoreError(ReplayError):
 
 class StoreAway(StoreError):
     """The database is down, locked or full. It may take the same write later."""
+
+
+class StoreFull(StoreAway):
+    """The disk of a SQLite file is full."""

@@ -1,6 +1,8 @@
 """The commands that fill and look after a database."""
 
 import re
+import shlex
+import sys
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ from ykreplay.cli.commands.options import db_option, imported, json_option, rele
 from ykreplay.cli.render import waiting
 
 if TYPE_CHECKING:
+    from ykreplay.eventstore.store.database import Database
     from ykreplay.replay.incident import Incident
 
 # A query of the events alone need not wait for the other views.
@@ -108,16 +111,13 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @db_option
 def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -> None:
-    """Remove whole incidents, for good.
+    """Remove whole incidents, for good. This works on a full disk too.
 
     Example: ykreplay incidents remove --older-than 30d --yes
     """
-    import sys
-
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.model.times import parse_duration
     from ykreplay.eventstore.store import upkeep
-    from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.event_log import EventLog
 
     if bool(names) == bool(older_than):
@@ -126,16 +126,43 @@ def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -
         before = time.time_ns() - parse_duration(older_than) if older_than else 0
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    with Database.open(db, notify=terminal.notice) as database:
-        chosen = [EventLog(database, name).name for name in dict.fromkeys(names)]
-        chosen += [name for name, written in upkeep.incident_ages(database).items() if written < before]
-        if chosen and not yes:
-            if not sys.stdin.isatty():
-                raise click.UsageError(f"this would remove {', '.join(chosen)}; add --yes")
-            click.confirm(f"Remove {', '.join(chosen)} for good?", abort=True)
+    chosen: list[str] = []
+
+    def remove_chosen(database: "Database") -> None:
+        ages = upkeep.incident_ages(database)
+        if not chosen:  # else this is the second try, on a full disk
+            chosen.extend(EventLog(database, name).name for name in dict.fromkeys(names))
+            chosen.extend(name for name, written in ages.items() if written < before)
+            if chosen and not yes:
+                _confirm_removal(chosen)
         for name in chosen:
-            upkeep.remove_incident(database, name)
+            if name in ages:
+                upkeep.remove_incident(database, name)
+
+    is_compact = upkeep.shrink(db, remove_chosen, terminal.notice)
     terminal.show([f"removed {name}" for name in chosen] or ["no incident is that old"])
+    if chosen:
+        _tell_what_remains(db, is_compact)
+
+
+def _confirm_removal(names: list[str]) -> None:
+    if not sys.stdin.isatty():
+        raise click.UsageError(f"this would remove {', '.join(names)}; add --yes")
+    click.confirm(f"Remove {', '.join(names)} for good?", abort=True)
+
+
+def _tell_what_remains(db: str, is_compact: bool) -> None:
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store.database import Database
+    from ykreplay.eventstore.store.sqlite_files import backups
+
+    with Database(db) as database:
+        if not is_compact:
+            command = f"ykreplay db compact --db {shlex.quote(database.label)}"
+            terminal.notice(f"new evidence will reuse the space; `{command}` gives it back to the disk")
+        if database.path:
+            for backup in backups(database.path):
+                terminal.notice(f"{backup} is a backup, and may still hold what was removed")
 
 
 @click.command()
@@ -169,7 +196,7 @@ def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
 
 @click.group("db")
 def database_commands() -> None:
-    """Check a database, or change its format version."""
+    """Check or compact a database, or change its format version."""
 
 
 @database_commands.command()
@@ -189,13 +216,8 @@ def status(db: str, as_json: bool) -> None:
             {"database": database.label, "format": revision, "current": REVISIONS[-1], "status": standing}
         )
     else:
-        terminal.show(
-            [
-                f"{database.label}: {standing}"
-                + (f", format {revision}" if revision else "")
-                + f"; this ykreplay writes {REVISIONS[-1]}"
-            ]
-        )
+        found = f"{standing}, format {revision}" if revision else standing
+        terminal.show([f"{database.label}: {found}; this ykreplay writes {REVISIONS[-1]}"])
 
 
 @database_commands.command()
@@ -260,9 +282,23 @@ def rebuild(db: str) -> int:
     from ykreplay.replay.history.derived.refresh import refresh
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
+        database.require_changeable()
         failures = refresh(database, from_scratch=True)
     terminal.show(failures or [f"rebuilt all that is derived in {database.label}"])
     return 3 if failures else 0
+
+
+@database_commands.command()
+@db_option
+def compact(db: str) -> None:
+    """Give unused space back to the disk, and erase what is left of removed incidents."""
+    from ykreplay.cli.render import terminal
+    from ykreplay.eventstore.store import upkeep
+
+    with waiting.shown():
+        upkeep.shrink(db, upkeep.compact, terminal.notice)
+    terminal.show(["compacted the database"])
+    _tell_what_remains(db, is_compact=True)
 
 
 COMMANDS = (import_, reread, incidents, sql, database_commands)

@@ -102,8 +102,12 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
         return None
     if parameter.name == "keep" and text.isdecimal():
         raise click.BadParameter(f"give a unit, as in {text}d")
+    if parameter.name == "keep" and text.endswith("m") and text[:-1].isdecimal():
+        raise click.BadParameter(f"{text} is minutes, not months; give days, as in 90d")
+    if text[-1:].isdecimal():
+        text += "s"
     try:
-        return max(parse_duration(text + "s" * text[-1:].isdecimal()) / SECOND, 0.01)
+        return max(parse_duration(text) / SECOND, 0.01)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
 
@@ -154,9 +158,8 @@ def record(
     """
     from ykreplay.cli.render import findings as render_findings
     from ykreplay.cli.render import terminal
-    from ykreplay.eventstore.store.database import Database
     from ykreplay.replay.record.metrics import serving
-    from ykreplay.replay.record.recorder import Plan, Recorder
+    from ykreplay.replay.record.recorder import Plan, Recorder, open_when_there_is_room
     from ykreplay.replay.record.webhook import Webhook
 
     def tell(finding: "Finding") -> None:
@@ -170,8 +173,8 @@ def record(
         hook = stack.enter_context(closing(Webhook(webhook))) if webhook else None
         if cluster:
             cluster.check(terminal.notice)
-        database = stack.enter_context(Database.open(db, True, terminal.notice))
         plan = Plan(name, daily, log, dump_every, poll, keep)
+        database = stack.enter_context(open_when_there_is_room(db, plan, terminal.notice))
         recorder = Recorder(client, database, plan, tell, terminal.notice, cluster=cluster, webhook=hook)
         if listen:
             terminal.notice(f"serving {stack.enter_context(serving(listen, recorder.status, poll))}/metrics")

@@ -66,7 +66,9 @@ def write_csv(columns: list[str], rows: Iterable[list[Any]]) -> None:
     def inert(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)
+        if value.lstrip().startswith(("=", "+", "-", "@")):
+            return "'" + visible(value)
+        return visible(value)
 
     waiting.end()
     writer = csv.writer(sys.stdout, lineterminator="\n")

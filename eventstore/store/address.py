@@ -8,12 +8,15 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.store.sqlite_files import beside
 
 _KEYWORDS = re.compile(r"(?i)(?:^|[\s;&?,])(?:password|pwd|host|dbname|user)\s*[=:]")
 _MISTYPED = re.compile(r"(?i):.*@|^\s*(?:jdbc:|postgres[\w+]*(?::|//))")
 _FORM = "--db is neither a path nor a URL such as postgresql://USER:PASSWORD@HOST/NAME; in a password, @ is %40"
 # A server that has vanished is noticed within a minute, where the system would wait for hours.
 _NETWORK = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10", "tcp_user_timeout": "60000"}
+# Else the driver takes the database's encoding, and gives bytes for text in SQL_ASCII.
+_TEXT = {"client_encoding": "utf8"}
 
 
 def parse(target: str) -> URL:
@@ -24,7 +27,7 @@ def parse(target: str) -> URL:
             raise UsageError(_FORM)
         if _KEYWORDS.search(url.username or "") or any("@" in key for key in url.query):
             raise UsageError(_FORM)
-        return url.set(drivername="postgresql+psycopg", query={**_NETWORK, **url.query})
+        return url.set(drivername="postgresql+psycopg", query={**_NETWORK, **url.query, **_TEXT})
     if url.drivername not in ("sqlite", "sqlite+pysqlite"):
         raise UsageError(f"--db must be SQLite or PostgreSQL with psycopg, not {url.drivername}")
     if url.database in (None, "", ":memory:"):
@@ -47,6 +50,10 @@ def _path(target: str) -> URL:
 
 def readable(url: URL, path: Path | None) -> URL:
     """SQLite needs to create a file beside a database even to read it, unless told that it cannot change."""
-    if path is None or not path.exists() or os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists():
+    if path is None or not path.exists() or os.access(path.resolve().parent, os.W_OK) or beside(path, "-wal").exists():
         return url
-    return url.set(database=path.resolve().as_uri(), query={"immutable": "1", "uri": "true"})
+    return immutable(path)
+
+
+def immutable(path: Path) -> URL:
+    return URL.create("sqlite", database=path.resolve().as_uri(), query={"immutable": "1", "uri": "true"})

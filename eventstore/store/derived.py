@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Table, bindparam, delete, false, select
 
-from ykreplay.eventstore.errors import StoreError
+from ykreplay.eventstore.errors import StoreError, StoreFull
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.event_log import EventLog, slices
 from ykreplay.eventstore.store.pieces import compress, decompress
@@ -36,12 +36,13 @@ class Derived(NamedTuple):
 
 
 class DerivedStore:
-    """If the database cannot be written, as on a read-only disk, what is derived stays in memory."""
+    """If the database cannot be written, as on a read-only or full disk, what is derived stays in memory."""
 
     def __init__(self, log: EventLog, version: str, keeps_histories: bool = True) -> None:
         self._log, self._database, self.version = log, log.database, version
         self.keeps_histories = keeps_histories  # if not, its chunks are empty
         self._unsaved: dict[Table, dict[str, dict[str, Any]]] = {schema.snapshots: {}, schema.history_chunks: {}}
+        self._must_write = False
 
     def load(self) -> Derived | None:
         """What this code last made of the log, which may have grown since."""
@@ -51,7 +52,7 @@ class DerivedStore:
     def save(self, derived: Derived, rows: ViewRows | None, keep: Collection[Any]) -> None:
         """With no `rows`, the views keep theirs. `keep` has the snapshots and chunks that are still of use."""
         incident, (head, timeline, conclusions) = self._log.id, derived
-        with _unless_read_only(), self._database.writing() as connection:
+        with self._unless_unwritable(), self._database.writing() as connection:
             if rows is None:
                 kept = self._stored_row(schema.timelines)
                 digest = kept["rows_digest"] if kept else replace_rows(connection, incident, {})
@@ -74,6 +75,8 @@ class DerivedStore:
         return _PrivateStore(self._log, self.version)
 
     def require_writable(self) -> None:
+        """From here on, a write that fails is an error."""
+        self._must_write = True
         with self._database.writing() as connection:
             connection.execute(delete(schema.timelines).where(false()))
 
@@ -121,13 +124,22 @@ class DerivedStore:
 
     def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:
         identity = {"incident_id": self._log.id, "key": key}
-        with _unless_read_only():
+        with self._unless_unwritable():
             with self._database.writing() as connection:
                 for table, row in rows.items():
                     connection.execute(delete(table).filter_by(**identity))
                     insert_sealed(connection, table, **identity, **row)
             return True
         return False
+
+    @contextmanager
+    def _unless_unwritable(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            is_read_only = any(sign in str(error) for sign in ("readonly", "read-only", "permission denied"))
+            if self._must_write or not (is_read_only or isinstance(error, StoreFull)):
+                raise
 
 
 class _PrivateStore(DerivedStore):
@@ -161,12 +173,3 @@ class TransientStore(_PrivateStore):
 def _row_by(table: Table, *columns: str) -> Select[Any]:
     """Building the statement takes longer than running it, and a long incident has hundreds of chunks."""
     return select(table).filter_by(**{column: bindparam(column) for column in columns})
-
-
-@contextmanager
-def _unless_read_only() -> Iterator[None]:
-    try:
-        yield
-    except StoreError as error:
-        if not any(sign in str(error) for sign in ("readonly", "read-only", "permission denied")):
-            raise

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ykreplay.eventstore.errors import StoreAway
+from ykreplay.eventstore.errors import StoreAway, StoreFull
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
 from ykreplay.eventstore.live.errand import NotYet
@@ -23,6 +23,8 @@ from ykreplay.eventstore.live.tail import Bookmark, Tail
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.full_disk import is_short_of_room
+from ykreplay.eventstore.store.provenance import Provenance
 from ykreplay.eventstore.store.recorders import load_state, save_state
 from ykreplay.eventstore.store.upkeep import incident_provenances, remove_incident
 from ykreplay.eventstore.store.versions import code_version
@@ -40,8 +42,19 @@ _MAX_BACK_OFF_ROUNDS = 30
 _LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
 _RECOVERY_SECONDS = 30  # a dump of a scheduler that has just started shows half of the cluster
 _WAITS_EVERY_SECONDS = 5
+_EXPIRY_RETRY_SECONDS = 600
+_LET_GO_EVERY_SECONDS = 5
 _DERIVE_EVERY_SECONDS, _DERIVE_EVERY_EVENTS = 600, 20_000
 _DERIVE_SHARE = 0.1  # of the recorder's time, at most
+
+
+def open_when_there_is_room(target: str, plan: Plan, notify: Callable[[str], None]) -> Database:
+    """A recorder that ended instead would take its container with it, and with that the place to make room from."""
+    opening = Retry(target, plan.round_seconds, _MAX_BACK_OFF_ROUNDS * plan.round_seconds, notify)
+    while True:
+        with opening.attempt(time.monotonic(), StoreFull):
+            return Database.open(target, create=True, notify=notify)
+        time.sleep(opening.pause)
 
 
 class Recorder:
@@ -63,10 +76,10 @@ class Recorder:
         retry = partial(Retry, shortest=plan.round_seconds, longest=_MAX_BACK_OFF_ROUNDS * plan.round_seconds)
         self._asking, self._writing = retry(client.label, notify=notify), retry(database.label, notify=notify)
         self._dumping = retry("the state dump", notify=notify)
-        self.journal = Journal(database, plan.incident_at(now()), self._insist)
+        self.journal = self._open_journal(plan.incident_at(now()))
         # Today's incident may have nothing yet, and then an earlier day's says where to go on from.
         # An imported incident that only has the name of such a day says nothing of this scheduler.
-        recorded = [name for name, incident in incident_provenances(database).items() if incident.recorded]
+        recorded = [name for name, incident in self._incidents().items() if incident.recorded]
         logs = [EventLog(database, name) for name in plan.own({*recorded, self.journal.log.name})]
         self._watcher = Watcher.after(next((log for log in logs if log.head()), None))
         self._follower = Follower(client, saved_cursor(logs, Progress, records=True), self.stop)
@@ -75,9 +88,17 @@ class Recorder:
         self._gaps_before = self._watcher.gaps
         self._snapshots = Snapshots(client, cluster, notify)
         self._courier = self._hire_courier(webhook) if webhook else None
-        self._dump_due = self._log_due = self._waits_due = 0.0
+        self._dump_due = self._log_due = self._waits_due = self._letting_go_due = 0.0
         self._derived_at, self._derived_events, self._derive_cost = ticks(), 0, 0.0
+        self._expiry_retry_at: float | None = None
         self._remove_expired()
+
+    def _open_journal(self, name: str) -> Journal:
+        journal: Journal = self._insist(partial(Journal, self._database, name, self._insist))
+        return journal
+
+    def _incidents(self) -> dict[str, Provenance]:
+        return dict(self._insist(partial(incident_provenances, self._database)))
 
     def _open_feed(self, logs: list[EventLog]) -> Feed | None:
         if self._plan.log:
@@ -102,7 +123,8 @@ class Recorder:
         try:
             while not self.stop.is_set():
                 self.round()
-                self.stop.wait(0 if self._can_hurry else self._plan.round_seconds)
+                if not self._can_hurry:
+                    self._rest()
             self._keep_records(self._follower.from_stream())
             while self._read_log() and self._feed and self._feed.repeats:  # a pipe cannot be read again
                 pass
@@ -115,6 +137,17 @@ class Recorder:
         with suppress(SystemExit):  # all is stored, so being hurried now is no failure
             self._derive(views=True)
 
+    def _rest(self) -> None:
+        """On a disk that is nearly full, it now and then lets go of the file, so that someone can make room."""
+        path = self._database.path
+        lets_go = path is not None and self._ticks() >= self._letting_go_due and is_short_of_room(path)
+        if lets_go:
+            self._database.disconnect()
+        self.stop.wait(self._plan.round_seconds)
+        if lets_go:
+            self._insist(self._database.revision)
+            self._letting_go_due = self._ticks() + _LET_GO_EVERY_SECONDS
+
     @property
     def _can_hurry(self) -> bool:
         follower = self._follower
@@ -123,7 +156,9 @@ class Recorder:
     def round(self) -> None:
         if self.journal.log.name != (name := self._plan.incident_at(self._now())):
             self._derive(views=True)
-            self.journal, self._dump_due = self._insist(lambda: Journal(self._database, name, self._insist)), 0
+            self.journal, self._dump_due = self._open_journal(name), 0
+            self._remove_expired()
+        elif self._expiry_retry_at is not None and self._ticks() >= self._expiry_retry_at:
             self._remove_expired()
         self._keep_records(self._follower.from_stream())
         self._fetch_records()
@@ -148,6 +183,7 @@ class Recorder:
                 self._writing.succeeded()
                 return result
             self.status.up = self.status.up | {"database": False}
+            self._database.disconnect()  # making room on a full disk takes the file for itself
             if self.stop.wait(self._writing.pause):
                 return write()
 
@@ -233,13 +269,22 @@ class Recorder:
             status.waits, self._waits_due = self._watcher.waits(), now + _WAITS_EVERY_SECONDS
 
     def _remove_expired(self) -> None:
-        incidents = self._insist(partial(incident_provenances, self._database))
-        for name in self._plan.expired(incidents, self._now()):
+        incidents, self._expiry_retry_at = self._incidents(), None
+        for name in reversed(self._plan.expired(incidents, self._now())):
             if not incidents[name].imports:
-                self._insist(partial(remove_incident, self._database, name))
-                self._notify(f"removed {name}, which is older than --keep")
+                self._remove(name)
             elif incidents[name].recorded:
                 self._notify(f"{name} is older than --keep, but stays because files were imported into it")
+
+    def _remove(self, name: str) -> None:
+        """Removing a day takes more room than a round does, so a failure must not hold up the recording."""
+        try:
+            remove_incident(self._database, name)
+        except StoreAway as error:
+            self._notify(f"{name} is older than --keep, but cannot be removed yet: {error}")
+            self._expiry_retry_at = self._ticks() + _EXPIRY_RETRY_SECONDS
+        else:
+            self._notify(f"removed {name}, which is older than --keep")
 
     @property
     def _is_derive_due(self) -> bool:

@@ -141,3 +141,17 @@ def test_a_database_in_a_read_only_place_still_answers_after_an_upgrade_of_the_c
     assert "out of date" in cli("sql", "SELECT count(*) FROM allocations").err
     assert cli("reread").status == 3
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize("db", ["postgresql"], indirect=True)
+def test_a_server_that_declares_no_encoding_keeps_text_as_it_is(cli, db):
+    import psycopg
+
+    server, _, name = db.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    assert cli("import", EXAMPLE, "--db", db, "--name", "störung-障害").status == 0
+    assert cli("why", "report-0", "--db", db).out == cli("why", "report-0", EXAMPLE).out
+    assert rows(db, "SELECT DISTINCT incident FROM events") == [("störung-障害",)]
+    assert cli("db", "check", "--db", db).status == 0

@@ -102,7 +102,8 @@ def test_metrics_and_health_are_served_on_loopback(scheduler, tmp_path, leak):
 
 
 @pytest.mark.parametrize(
-    "option", ["--listen=x", "--listen=99999", "--webhook=s3cret", "--keep=30", "--keep=soon", "--namespace=a"]
+    "option",
+    ["--listen=x", "--listen=99999", "--webhook=s3cret", "--keep=30", "--keep=6m", "--keep=soon", "--namespace=a"],
 )
 def test_a_wrong_option_is_wrong_usage(cli, scheduler, option):
     result = cli("record", scheduler.url, option)

@@ -7,7 +7,8 @@ import pytest
 
 import replay
 from support.evidence import EXAMPLE
-from support.recording import numbered, recorder_of
+from support.recording import numbered, recorder_of, stored
+from ykreplay.eventstore.errors import StoreFull
 from ykreplay.eventstore.live import journal
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.upkeep import incident_ages
@@ -95,3 +96,20 @@ def test_a_recorder_does_not_go_on_from_an_imported_incident(scheduler, tmp_path
     with recorder_of(scheduler, tmp_path / "a.db", name="prod", daily=True) as recorder:
         recorder.round()
     assert (recorder.told, recorder.status.findings) == ([], {})
+
+
+def test_a_day_that_cannot_be_removed_holds_up_nothing_and_goes_later(scheduler, tmp_path, monkeypatch):
+    def full(database, name):
+        raise StoreFull("the disk is full")
+
+    db, ticks = tmp_path / "a.db", [0]
+    record_a_day(scheduler, db)
+    monkeypatch.setattr("ykreplay.replay.record.recorder.remove_incident", full)
+    with recorder_of(scheduler, db, given={"ticks": lambda: ticks[0]}, name="prod", keep_seconds=DAY) as recorder:
+        scheduler.emit(numbered(0, 3))
+        recorder.round()
+        assert (stored(db), OLD_DAY in names_in(db)) == ([0, 1, 2], True)
+        monkeypatch.undo()
+        ticks[0] += 3600
+        recorder.round()
+    assert OLD_DAY not in names_in(db)
