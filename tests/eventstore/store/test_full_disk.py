@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support.requirements import missing
 
 import replay
 from benchmarks.fake_scheduler import FakeScheduler
 from support.evidence import DATA, EXAMPLE
 from support.recording import EMPTY_DUMP, numbered, stored, until
+from support.requirements import missing
 from ykreplay.eventstore.model import events
 from ykreplay.eventstore.store import full_disk, upkeep
 from ykreplay.eventstore.store.database import Database
@@ -150,9 +150,7 @@ def test_without_another_disk_or_with_another_user_nothing_is_changed(two_incide
         remove_elsewhere(two_incidents, "large")
 
     monkeypatch.setattr(full_disk, "_LOCK_WAIT_SECONDS", 0)
-    holding = (
-        "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('PRAGMA user_version'); input('\\n')"
-    )
+    holding = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('PRAGMA user_version'); input('\\n')"
     command = [sys.executable, "-c", holding, two_incidents]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
