@@ -1,7 +1,7 @@
 """What a state dump, a Kubernetes list, a health result or a goroutine dump shows, in one spelling."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
@@ -11,6 +11,9 @@ from ykreplay.eventstore.model.times import SECOND
 
 # Why an ask was not placed. `user` is a user's or a group's quota; `cleared` takes back `queue` or `user`.
 Cause = Literal["unclassified", "queue", "user", "predicate", "no-victims", "pod-unknown", "back-off", "cleared", "age"]
+
+# The type of a field that describes a pod, and is only passed on to the answers. See traits.py.
+Trait = Annotated[str | None, "trait"]
 
 
 class Observation(Struct, omit_defaults=True, gc=False):
