@@ -9,13 +9,30 @@ from alembic import op
 from blake3 import blake3
 
 from ykreplay.eventstore.errors import StoreError
+from ykreplay.migrations import views
 from ykreplay.migrations.versions import r0001_event_log as previous
 from ykreplay.migrations.versions.r0001_event_log import NAMES, columns, keys
+from ykreplay.migrations.views import View, is_sqlite
 
 revision = "0002"
 down_revision = "0001"
 
-VIEWS = ("findings", "nodes", "applications", "allocations", "pods", "events", "all_events")
+_ABOUT_POD = "queue user_name namespace_in_name placeholder priority ending"
+VIEWS = {
+    "pods": View(
+        "pod_rows", f"uid name application added_ms asked_ms placed_ms bound_ms ended_ms wait_ns {_ABOUT_POD}"
+    ),
+    "allocations": View(
+        "pod_rows", f"uid application node vcore memory placed_ms released_ms {_ABOUT_POD}", "placed_ms IS NOT NULL"
+    ),
+    "applications": View(
+        "application_rows", "application queue user_name state added_ms running_ms timed_out_ms ended_ms ending"
+    ),
+    "nodes": View("node_rows", "node state vcore memory occupied_vcore occupied_memory added_ms removed_ms"),
+    "findings": View(
+        "finding_rows", "number severity rule summary subjects known_issues first_seq first_time first_source"
+    ),
+}
 HISTORY_TABLES = {
     "pod_rows": (
         "uid name application queue user_name node ending",
@@ -32,13 +49,9 @@ HASHES = {
 }
 
 
-def _is_sqlite() -> bool:
-    return op.get_bind().dialect.name == "sqlite"
-
-
-def _clear(views: tuple[str, ...]) -> None:
+def _clear(names: tuple[str, ...]) -> None:
     """What is derived is made again by whichever code opens the database next."""
-    for view in views:
+    for view in names:
         op.execute(f"DROP VIEW {view}")
     for table in ("timelines", "snapshots", "finding_rows"):
         op.execute(f"DELETE FROM {table}")
@@ -51,7 +64,7 @@ def upgrade() -> None:
     op.create_index("batches_by_time", "batches", ["incident_id", "latest_ns"])
     op.add_column("sources", sa.Column("reader", sa.Text, nullable=False, server_default=""))
     op.add_column("sources", sa.Column("release", sa.Text))
-    empty = sa.text("x''" if _is_sqlite() else "''")
+    empty = sa.text("x''" if is_sqlite() else "''")
     for table, names in HASHES.items():
         for name in names:
             op.add_column(table, sa.Column(name, sa.LargeBinary, nullable=False, server_default=empty))
@@ -59,7 +72,8 @@ def upgrade() -> None:
     _create_histories()
     key = sa.Column("name", sa.Text, primary_key=True)
     op.create_table("recorders", key, *columns(sa.Text, "state"), *columns(sa.LargeBinary, "seal"))
-    _create_views(_is_sqlite())
+    _create_event_views()
+    views.create(VIEWS)
 
 
 def _hash(value: Any) -> bytes:
@@ -99,22 +113,10 @@ def _create_histories() -> None:
         )
 
 
-def _create_views(sqlite: bool) -> None:
-    def time(milliseconds: str) -> str:
-        if sqlite:
-            return f"strftime('%Y-%m-%dT%H:%M:%fZ', {milliseconds} / 1000.0, 'unixepoch')"
-        return f"to_timestamp({milliseconds} / 1000.0)"
-
-    def times(*names: str) -> str:
-        return ", ".join(f"{time(f'nullif({name}_ms, 0)')} AS {name}" for name in names)
-
-    def view(name: str, shown: str, table: str, where: str = "") -> None:
-        joined = f"{table} r JOIN incidents i ON i.id = r.incident_id"
-        op.execute(f"CREATE VIEW {name} AS SELECT i.name AS incident, {shown} FROM {joined} {where}")
-
+def _create_event_views() -> None:
     op.execute(f"""
         CREATE VIEW all_events AS
-        SELECT i.name AS incident, e.id, {time("nullif(e.time_ns, 0) / 1000000")} AS time, e.time_ns, d.kind,
+        SELECT i.name AS incident, e.id, {views.time_from("nullif(e.time_ns, 0) / 1000000")} AS time, e.time_ns, d.kind,
                {", ".join(f"{name}.prefix || {name}.name AS {name}" for name in NAMES)},
                s.name AS file, e.line, s.kind AS evidence, d.json AS detail, b.reading,
                b.id IN (SELECT old.id FROM batches old JOIN batches later
@@ -129,18 +131,6 @@ def _create_views(sqlite: bool) -> None:
         CREATE VIEW events AS
         SELECT incident, id, time, time_ns, kind, {", ".join(NAMES)}, file, line, evidence, detail
         FROM all_events WHERE NOT superseded""")
-    slash = f"nullif({'instr' if sqlite else 'strpos'}(r.name, '/'), 0)"
-    about = f'queue, user_name AS "user", substr(r.name, 1, {slash} - 1) AS namespace, placeholder, priority, ending'
-    steps = times("added", "asked", "placed", "bound", "ended")
-    view("pods", f"uid, r.name, application, {steps}, wait_ns / 1e9 AS wait_seconds, {about}", "pod_rows")
-    held = f"uid, application, node, vcore, memory, {times('placed', 'released')}, {about}"
-    view("allocations", held, "pod_rows", "WHERE placed_ms IS NOT NULL")
-    life = times("added", "running", "timed_out", "ended")
-    view("applications", f'application, queue, user_name AS "user", state, {life}, ending', "application_rows")
-    room = "vcore, memory, occupied_vcore, occupied_memory"
-    view("nodes", f"node, state, {room}, {times('added', 'removed')}", "node_rows")
-    first = "first_seq, first_time, first_source"
-    view("findings", f"number, severity, rule, summary, subjects, known_issues, {first}", "finding_rows")
 
 
 def downgrade() -> None:
@@ -150,7 +140,7 @@ def downgrade() -> None:
             f"format 0001 holds one reading of each line, but `reread` gave {', '.join(names)} another; "
             "to go back, first remove such incidents with `ykreplay incidents remove`"
         )
-    _clear(VIEWS)
+    _clear((*VIEWS, "events", "all_events"))
     for table in ("recorders", "history_chunks", *HISTORY_TABLES):
         op.drop_table(table)
     op.drop_index("batches_by_time", "batches")
@@ -158,4 +148,4 @@ def downgrade() -> None:
     for table, added in (*HASHES.items(), ("batches", ("reading",)), ("sources", ("reader", "release"))):
         for name in added:
             op.drop_column(table, name)
-    previous.create_views(_is_sqlite())
+    previous.create_views(is_sqlite())
