@@ -6,7 +6,7 @@ from typing import Any
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm import completeness, history
+from ykreplay.fsm import circumstances, completeness, history
 from ykreplay.fsm.handlers import cluster, dumps, given, kubectl, lists, runs, shim
 from ykreplay.fsm.handlers.core import allocations, applications, asks, replacements
 from ykreplay.fsm.handlers.registry import HANDLERS, Handler
@@ -39,6 +39,12 @@ class Fold(Ledgers):
         self._on_tick = on_tick
         self.on_break: Callable[[e.Event], None] | None = None  # runs before an event that may end what is known
         self._handlers = _HANDLERS.copy()
+        for kinds, source in circumstances.SOURCES:
+            self.after(kinds, partial(self._hand_out_from, source))
+
+    def _hand_out_from(self, source: circumstances.Source, event: e.Event) -> None:
+        if self.histories is not None:
+            self.histories.extend(source(self.state, event))
 
     def after(self, kinds: Iterable[type[e.Event]], hook: Callable[[Any], None]) -> None:
         for kind in kinds:

@@ -65,6 +65,8 @@ class PodHistory(History):
     released: Mark | None = None  # the core holds neither ask nor allocation any more
     ending: Ending | None = None
     preemptor: str | None = None
+    evicted: Mark | None = None  # the core asked the shim to delete it
+    traits: dict[str, str] = {}  # not in its parts: they are handed out by themselves, and added to the whole
 
     @property
     def namespace(self) -> str | None:
@@ -203,6 +205,7 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         released=released,
         ending=ending,
         preemptor=pod.preemptor,
+        evicted=pod.release_asked_at,
     )
 
 

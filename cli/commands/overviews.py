@@ -16,9 +16,23 @@ from ykreplay.eventstore.ingest.own_output import Output
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
+
+class _Grouping(click.Choice):  # type: ignore[type-arg]
+    """Looks its choices up when they are needed, so that `--help` starts without loading the events' classes."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        from ykreplay.replay.questions.stats import GROUPINGS
+
+        return GROUPINGS
+
+
 _by_option = click.option(
     "--by",
-    type=click.Choice(["queue", "user", "namespace", "application", "node"]),
+    type=_Grouping(),
     default="queue",
     help="What to group pods by.  [default: queue]",
 )

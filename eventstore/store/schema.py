@@ -16,6 +16,8 @@ from sqlalchemy import (
     exists,
 )
 
+from ykreplay.eventstore.model.traits import TRAITS
+
 # Every format version, oldest first. Opening a current database needs no Alembic.
 REVISIONS = ("0001", "0002")
 VERSION_TABLE = "ykreplay_version"
@@ -196,7 +198,7 @@ finding_rows = Table(
 
 
 def _history_table(name: str, texts: str, numbers: str, *others: Column[Any]) -> Table:
-    """A time is in Unix milliseconds: null if the step was not seen, and 0 if it was but has no date."""
+    """The rows of a view. A time is in Unix milliseconds: null if the step was not seen, 0 if it has no date."""
     return Table(
         name,
         metadata,
@@ -214,6 +216,7 @@ pod_rows = _history_table(
     "uid name application queue user_name node ending",
     "priority vcore memory added_ms asked_ms placed_ms bound_ms ended_ms released_ms wait_ns",
     Column("placeholder", Boolean),
+    *(_text(name, nullable=True) for name in TRAITS),
 )
 application_rows = _history_table(
     "application_rows", "application queue user_name state ending", "added_ms running_ms timed_out_ms ended_ms"

@@ -10,13 +10,14 @@ from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.fsm import history
+from ykreplay.fsm.circumstances import PodTraits, joined_traits
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
 from ykreplay.fsm.view import view
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history import positions
 from ykreplay.replay.history.cursor import Cursor
-from ykreplay.replay.history.derived.chunks import parts_in
+from ykreplay.replay.history.derived.chunks import Part, parts_in
 from ykreplay.replay.history.derived.derive import derive, fold_to_end, valid_chunks, valid_snapshots
 from ykreplay.replay.history.derived.histories import ChunkLost, Histories
 from ykreplay.replay.history.derived.refresh import stale_reading
@@ -120,7 +121,7 @@ class Navigator:
 
     def pods(self) -> list[PodHistory]:
         """Every pod of the incident, ended or not. Each call reads them afresh."""
-        return history.joined_pods(self._histories().parts(PodHistory))
+        return self._histories().pods()
 
     def each_pod(self) -> Iterator[PodHistory]:
         """The same pods in another order, without holding them all, which is also quicker."""
@@ -139,9 +140,18 @@ class Navigator:
         except ChunkLost:
             return list(self._histories().chunks())
 
+    def history_parts(self, kind: type[Part]) -> list[Part]:
+        """In the order in which the fold handed them out."""
+        return [part for chunk in self.history_chunks() for part in parts_in(chunk, kind)]
+
     @cached_property
     def settings_history(self) -> list[SettingsHistory]:
-        return [part for chunk in self.history_chunks() for part in parts_in(chunk, SettingsHistory)]
+        return self.history_parts(SettingsHistory)
+
+    @cached_property
+    def pod_traits(self) -> dict[str, dict[str, str]]:
+        """The traits that the evidence gives each pod, by its UID."""
+        return joined_traits(self.history_parts(PodTraits))
 
     def _stored_histories(self) -> Histories:
         if self._known_histories is None:

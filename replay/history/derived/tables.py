@@ -1,6 +1,7 @@
 """The rows under the SQL views. A column shows the attribute of its name, unless it is given a getter here."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ from sqlalchemy import Table
 
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import MILLISECOND, format_time
+from ykreplay.eventstore.model.traits import TRAITS
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, given_columns
-from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage
+from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.findings import Finding
@@ -56,6 +58,10 @@ def _amount(resource: Resource | None, name: str) -> int | None:
     return None if resource is None else resource.get(name, 0)
 
 
+def _trait(name: str, pod: PodHistory) -> str | None:
+    return pod.traits.get(name)
+
+
 def _first_running(application: ApplicationHistory) -> Mark | None:
     return next((stage.at for stage in application.stages if stage.reason == Core.RUNNING), None)
 
@@ -80,6 +86,7 @@ _OF_POD: Getters = {
     "vcore": lambda pod: _amount(pod.resource, "vcore"),
     "memory": lambda pod: _amount(pod.resource, "memory"),
     "wait_ns": attrgetter("wait"),
+    **{name: partial(_trait, name) for name in TRAITS},
 }
 _OF_APPLICATION: Getters = {
     "application": attrgetter("id"),

@@ -9,7 +9,7 @@ from ykreplay.eventstore.model.events import Gap
 from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
-from ykreplay.replay.history.derived.chunks import Columns, columns_in, from_columns, parts_in, to_columns
+from ykreplay.replay.history.derived.chunks import Columns, columns_in, from_columns, identity, parts_in, to_columns
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.configuration import periods
 from ykreplay.replay.questions.stats.curves import Amounts, Curves
@@ -58,6 +58,11 @@ class Books:
             if rows.any():
                 parts += from_columns(PodHistory, piece, np.flatnonzero(rows).tolist())
         return history.joined_pods(parts)
+
+    def add_trait(self, name: str) -> None:
+        """Gives the table of pods a column for that trait."""
+        values = {identity(uid): traits.get(name) for uid, traits in self.incident.pod_traits.items()}
+        self.pods.add_labels(name, map(values.get, self.pods["identity"].tolist()))
 
     def histories_of(self, wanted: Numbers) -> list[PodHistory]:
         """The pods that have these values in the column `identity`."""

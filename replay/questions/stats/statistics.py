@@ -7,18 +7,17 @@ import numpy as np
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import SECOND, format_time
+from ykreplay.eventstore.model.traits import TRAITS
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.history.navigator import Navigator, Position
 from ykreplay.replay.questions.configuration import Period
-from ykreplay.replay.questions.stats import reasons
+from ykreplay.replay.questions.stats import GROUPINGS, reasons
 from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.curves import Amounts, Curves, highest, summed
 from ykreplay.replay.questions.stats.figures import LATEST, Figures, figures, first_sight, rounded, within
 from ykreplay.replay.questions.stats.table import Mask, Numbers
 from ykreplay.replay.scheduling.over_time import Series
-
-GROUPINGS = ("queue", "user", "namespace", "application", "node")
 
 
 class Statistics:
@@ -35,6 +34,8 @@ class Statistics:
         self.start = min(max(self._range[0], incident.conclusions.start), self.end)
         self.books = books = books or Books(incident)
         self._offers = books.node_spells  # also gives a code to each node that never had a pod
+        if by in TRAITS:
+            books.add_trait(by)
         self._codes, self._group = books.pods.codes[by], books.pods[by]
         self._arrived = (books.pods["placeholder"] == 0) & self._inside(first_sight(books.pods))
         self._until = books.charged_until if by == "queue" else books.until

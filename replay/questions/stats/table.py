@@ -50,6 +50,10 @@ class Table:
         codes = self.codes.setdefault(name, {})
         return np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)
 
+    def add_labels(self, name: str, labels: Iterable[Any]) -> None:
+        """Adds a column, from a label for each row."""
+        self._columns[name] = self._coded(name, labels)
+
     def labels(self, name: str) -> list[Any]:
         return list(self.codes[name])
 

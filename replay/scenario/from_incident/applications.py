@@ -10,18 +10,18 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import ApplicationHistory
 from ykreplay.fsm.tables import Core
 from ykreplay.replay.scenario.format.workload import Application, Gang, TaskGroup
+from ykreplay.replay.scenario.from_incident.background import Background
 from ykreplay.replay.scenario.from_incident.lives import Life, bare
 from ykreplay.replay.scenario.from_incident.schedule import RunningTimes, set_triggers, typical
-from ykreplay.replay.scenario.from_incident.sightings import Sightings
 from ykreplay.replay.scheduling.order import whole_seconds
 
 _DEFAULT_QUEUE = "root.default"
 
 
 def applications_of(
-    lives: list[Life], histories: list[ApplicationHistory], seen: Sightings, end: int
+    lives: list[Life], histories: list[ApplicationHistory], seen: Background, end: int
 ) -> list[Application]:
-    """One for each life of an id."""
+    """One application for each life of an id."""
     by_id: dict[str, list[ApplicationHistory]] = {}
     for history in histories:
         by_id.setdefault(history.id, []).append(history)
@@ -39,7 +39,7 @@ def applications_of(
 
 
 def _application(
-    name: str, history: ApplicationHistory | None, lives: list[Life], times: RunningTimes, seen: Sightings
+    name: str, history: ApplicationHistory | None, lives: list[Life], times: RunningTimes, seen: Background
 ) -> Application | None:
     real, ending = [life for life in lives if not life.is_placeholder], history.ending if history else None
     gang = _gang(real, [life for life in lives if life.is_placeholder], history, seen) if real else None
@@ -49,7 +49,8 @@ def _application(
     if not real:
         return None
     set_triggers(real, ending in Core.unsuccessful, times, seen)
-    infos, dumped = [life.info for life in real if life.info], seen.applications.get(name)
+    infos = [life.info for life in real if life.info]
+    user, groups = seen.owners.get(name, (None, infos[0].user_groups if infos else []))
     queues = (
         history.queue if history else None,
         real[0].history.queue,
@@ -59,9 +60,9 @@ def _application(
     if not (queue := next((queue for queue in queues if queue), None)):
         seen.assumed.add(f"The queue of {{}} is unknown; {_DEFAULT_QUEUE} stands in.", "application")
     application = Application(name, queue or _DEFAULT_QUEUE, gang=gang)
-    users = (history.user if history else None, dumped.user if dumped else None, *(info.user for info in infos))
+    users = (history.user if history else None, user, *(info.user for info in infos))
     application.user = next(filter(None, users), application.user)
-    application.user_groups = dumped.user_groups if dumped else infos[0].user_groups if infos else []
+    application.user_groups = groups
     if application.user_groups == [application.user]:  # the core's own doing, for a user with no groups
         application.user_groups = []
     application.pods = [life.pod for life in real]
@@ -69,7 +70,7 @@ def _application(
 
 
 def _gang(
-    real: list[Life], placeholders: list[Life], history: ApplicationHistory | None, seen: Sightings
+    real: list[Life], placeholders: list[Life], history: ApplicationHistory | None, seen: Background
 ) -> Gang | None:
     if any(life.was_running for life in real):
         if placeholders:
@@ -96,7 +97,7 @@ def _as_written(gang: observations.Gang) -> Gang:
     return Gang(groups, gang.timeout, "hard" if gang.style == "Hard" else "soft")
 
 
-def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory | None, seen: Sightings) -> Gang:
+def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory | None, seen: Background) -> Gang:
     groups: dict[object, TaskGroup] = {}
     for life in placeholders:
         pod = life.pod
@@ -117,7 +118,7 @@ def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory
 
 
 def _assign_groups(real: list[Life], gang: Gang, timed_out: bool) -> None:
-    """A log names a pod's task group only when it replaces a placeholder. One that could not is put where it fits."""
+    """Puts a pod in the task group that it fits, as a log names the group only when it replaces a placeholder."""
     taken = Counter(life.pod.group for life in real)
     for life in real:
         if life.pod.group is None and life.info is None and (timed_out or not life.history.placed):

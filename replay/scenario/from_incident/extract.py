@@ -11,12 +11,12 @@ from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.scenario.format.steps import Restart, Trigger
 from ykreplay.replay.scenario.format.workload import Scenario, Timing
 from ykreplay.replay.scenario.from_incident.applications import applications_of
+from ykreplay.replay.scenario.from_incident.background import Background, rounded
 from ykreplay.replay.scenario.from_incident.foreign import foreign_pods_of
 from ykreplay.replay.scenario.from_incident.lives import Life, Names, lives_of
 from ykreplay.replay.scenario.from_incident.nodes import nodes_of
 from ykreplay.replay.scenario.from_incident.queues import configurations_of
 from ykreplay.replay.scenario.from_incident.schedule import typical
-from ykreplay.replay.scenario.from_incident.sightings import Sightings, rounded
 from ykreplay.replay.scheduling.preflight import in_force
 
 
@@ -34,7 +34,7 @@ def extract(incident: Navigator) -> Extracted:
     # Of a range such as `1.6.1 to 1.8.0`, the last.
     told = (word for run in reversed(conclusions.runs) for word in reversed((run.release or "").split()))
     release = next(filter(releases.version, told), None)
-    seen, names = Sightings(incident.events(), conclusions.start, release), Names()
+    seen, names = Background(incident, release), Names()
     lives, node_histories = lives_of(incident.pods(), seen, names), incident.nodes()
     nodes, steps = nodes_of(node_histories, lives, seen)
     configuration, reloads = configurations_of(seen, in_force.assumed(incident.cursor().seek(len(incident))))
@@ -64,7 +64,7 @@ def extract(incident: Navigator) -> Extracted:
     )
 
 
-def _timing(lives: list[Life], seen: Sightings) -> Timing:
+def _timing(lives: list[Life], seen: Background) -> Timing:
     timing = Timing()
     if lives and not any(life.history.added for life in lives):
         timing.tick = 0  # a pod is first seen with its ask, when the shim's delays are behind it

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm.circumstances import ForeignPodChange
 from ykreplay.fsm.history import NodeHistory
+from ykreplay.fsm.state import Mark
 from ykreplay.replay.scenario.format.steps import Trigger
 from ykreplay.replay.scenario.format.workload import Pod
+from ykreplay.replay.scenario.from_incident.background import Background
 from ykreplay.replay.scenario.from_incident.lives import Names, bare
-from ykreplay.replay.scenario.from_incident.sightings import Sightings
 
 
 @dataclass(eq=False)
@@ -23,7 +24,7 @@ class _Foreign:
     listed: bool = False  # a snapshot has it
 
 
-def foreign_pods_of(nodes: list[NodeHistory], ours: set[str], seen: Sightings, names: Names) -> list[Pod]:
+def foreign_pods_of(nodes: list[NodeHistory], ours: set[str], seen: Background, names: Names) -> list[Pod]:
     found = [
         _Foreign(info.uid, info.name, info.node, bare(info.resource), max(info.created, seen.start), listed=True)
         for info in seen.infos.values()
@@ -41,50 +42,54 @@ def foreign_pods_of(nodes: list[NodeHistory], ours: set[str], seen: Sightings, n
     return [_pod(pod, number, seen, names) for number, pod in enumerate(sorted(found, key=lambda p: p.arrived), 1)]
 
 
-def _follow_log(listed: list[_Foreign], seen: Sightings) -> list[_Foreign]:
+def _follow_log(listed: list[_Foreign], seen: Background) -> list[_Foreign]:
     """Gives the listed pods their times, and returns those that only the log shows."""
     living: dict[str | None, list[_Foreign]] = {}
     for pod in listed:
         living.setdefault(pod.node, []).append(pod)
     more, restart = [], 0
-    for event in seen.foreign:
-        if isinstance(event, e.ProcessStarted):
+    steps: list[tuple[Mark, ForeignPodChange | None]] = [(start, None) for start in seen.starts]
+    steps += [(change.at, change) for change in seen.foreign]
+    for at, change in sorted(steps, key=lambda step: step[0].seq):
+        if change is None:
             _forget_unconfirmed(living, restart)
-            restart = event.time
+            restart = at.time
             for pod in (pod for pods in living.values() for pod in pods):
                 pod.counted = False
             continue
-        adds, here = isinstance(event, e.ForeignPodAdded), living.setdefault(event.node, [])
-        match = _match(event, here, adds)
+        here = living.setdefault(change.node, [])
+        match = _match(change, here)
         if match is None:
-            arrived = event.time if adds else seen.start
-            match = _Foreign(event.pod, event.alias, event.node or "", bare(event.resource), arrived)
+            arrived = at.time if change.added else seen.start
+            match = _Foreign(change.uid, change.name, change.node or "", bare(change.resource), arrived)
             more.append(match)
             here.append(match)
-        match.counted = adds
-        if not adds:
-            match.ended = event.time
+        match.counted = change.added
+        if not change.added:
+            match.ended = at.time
             here.remove(match)
     _forget_unconfirmed(living, restart)
     return more
 
 
-def _match(event: e.ForeignPodAdded | e.ForeignPodRemoved, here: list[_Foreign], adds: bool) -> _Foreign | None:
-    if event.pod or event.alias:
-        return next((pod for pod in here if (pod.uid == event.pod if event.pod else pod.name == event.alias)), None)
-    alike = [pod for pod in here if pod.size == bare(event.resource) and not (adds and pod.counted)]
-    return min(alike, key=lambda pod: (pod.listed != adds, pod.arrived), default=None)
+def _match(change: ForeignPodChange, here: list[_Foreign]) -> _Foreign | None:
+    if change.uid:
+        return next((pod for pod in here if pod.uid == change.uid), None)
+    if change.name:
+        return next((pod for pod in here if pod.name == change.name), None)
+    alike = [pod for pod in here if pod.size == bare(change.resource) and not (change.added and pod.counted)]
+    return min(alike, key=lambda pod: (pod.listed != change.added, pod.arrived), default=None)
 
 
 def _forget_unconfirmed(living: dict[str | None, list[_Foreign]], restart: int) -> None:
-    """One that a restart did not find again had ended while the scheduler was down."""
+    """Ends the pods that a restart did not find again: they went while the scheduler was down."""
     for pods in living.values():
         for pod in [pod for pod in pods if not (pod.counted or pod.listed) and pod.arrived < restart]:
             pod.ended = restart
             pods.remove(pod)
 
 
-def _pod(pod: _Foreign, number: int, seen: Sightings, names: Names) -> Pod:
+def _pod(pod: _Foreign, number: int, seen: Background, names: Names) -> Pod:
     name = names.give(pod.uid or pod.name or f"foreign-{number}", pod.name or f"default/foreign-{number}")
     ends = None if pod.ended is None else Trigger(seen.since_start(max(pod.ended, pod.arrived)))
     return Pod(name, pod.size, arrives=Trigger(seen.since_start(pod.arrived)), ends=ends, node=pod.node)

@@ -9,7 +9,7 @@ from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.scenario.format.workload import Pod
-from ykreplay.replay.scenario.from_incident.sightings import Sightings, rounded
+from ykreplay.replay.scenario.from_incident.background import Background, rounded
 
 
 @dataclass(eq=False, slots=True)
@@ -42,7 +42,7 @@ class Life:
 
 
 class Names:
-    """A name that is used again gets a number."""
+    """Gives each pod its name in the scenario. A name that is used again gets a number."""
 
     def __init__(self) -> None:
         self.by_uid: dict[str, str] = {}
@@ -64,8 +64,8 @@ def _time(*marks: Mark | None) -> int | None:
     return next((mark.time for mark in marks if mark and mark.time), None)
 
 
-def lives_of(histories: list[PodHistory], seen: Sightings, names: Names) -> list[Life]:
-    """In the order of their arrival."""
+def lives_of(histories: list[PodHistory], seen: Background, names: Names) -> list[Life]:
+    """Every pod of an application, in the order of arrival."""
     histories = histories + _never_mentioned(histories, seen)
     lives = sorted(
         (_life(history, seen) for history in histories if history.application), key=lambda life: life.arrived
@@ -78,8 +78,8 @@ def lives_of(histories: list[PodHistory], seen: Sightings, names: Names) -> list
     return lives
 
 
-def _never_mentioned(histories: list[PodHistory], seen: Sightings) -> list[PodHistory]:
-    """A pod that has been held for its gang since before the log begins is only in the snapshots."""
+def _never_mentioned(histories: list[PodHistory], seen: Background) -> list[PodHistory]:
+    """The pods that only a dump or list shows, such as one held for its gang since before the log begins."""
     known = {history.uid for history in histories}
     return [
         PodHistory(uid=info.uid, run=0, name=info.name, application=info.application)
@@ -88,8 +88,8 @@ def _never_mentioned(histories: list[PodHistory], seen: Sightings) -> list[PodHi
     ]
 
 
-def _life(history: PodHistory, seen: Sightings) -> Life:
-    info, claim = seen.infos.get(history.uid), seen.claims.get(history.uid)
+def _life(history: PodHistory, seen: Background) -> Life:
+    info = seen.infos.get(history.uid)
     arrived = max(_time(history.added) or _time(history.asked) or (info.created if info else 0), seen.start)
     ended = _time(history.ended, history.released) if history.ending else None
     if history.ending == "restart" and ended:
@@ -104,12 +104,12 @@ def _life(history: PodHistory, seen: Sightings) -> Life:
     pod = Pod(
         "", bare(history.resource or (info.resource if info else None)), history.group, priority=history.priority or 0
     )
-    pod.required_node = claim.required_node if claim else None
+    pod.required_node = seen.required_nodes.get(history.uid)
     if was_running:
         ran, pod.node = arrived, history.node
     if info:
         _constrain(pod, info, seen)
-    evicted = seen.evictions.get(history.uid)
+    evicted = _time(history.evicted)
     eviction = rounded(ended - evicted) if ended and evicted and history.placed else None
     if history.ending == "preempted":
         pod.grace = eviction or 0
@@ -118,7 +118,7 @@ def _life(history: PodHistory, seen: Sightings) -> Life:
     return Life(history, info, pod, arrived, ran, ended, was_running, eviction)
 
 
-def _constrain(pod: Pod, info: PodInfo, seen: Sightings) -> None:
+def _constrain(pod: Pod, info: PodInfo, seen: Background) -> None:
     pod.group, pod.priority = pod.group or info.group, info.priority or pod.priority
     pod.preempts = info.preemption_policy != "Never"
     pod.selector, pod.affinity = info.selector, info.node_terms
@@ -138,8 +138,8 @@ def _constrain(pod: Pod, info: PodInfo, seen: Sightings) -> None:
             seen.left_out.add(what + ", which {} had.", "pod")
 
 
-def _borrow_constraints(lives: list[Life], seen: Sightings) -> None:
-    """A log has no constraints, and a dump no tolerations. A pod is taken to be like its twin."""
+def _borrow_constraints(lives: list[Life], seen: Background) -> None:
+    """Takes a pod to be like its twin, since a log has no constraints and a dump no tolerations."""
     twins = {(life.history.application, life.kind): life for life in lives if life.info and not life.is_placeholder}
     taints = {
         name: [
@@ -164,21 +164,23 @@ def _borrow_constraints(lives: list[Life], seen: Sightings) -> None:
             seen.assumed.add("Tolerations are unknown for {}, taken to tolerate the nodes that were used.", "pod")
 
 
-def _borrow_sizes(lives: list[Life], seen: Sightings) -> None:
-    """The log gives a size only with an ask, which a pod that is held for its gang never makes."""
+def _borrow_sizes(lives: list[Life], seen: Background) -> None:
+    """Gives a likely size to pods that made no ask, such as those held for their gang."""
     unsized = [life for life in lives if life.history.resource is None and life.info is None]
+    if not unsized:
+        return
     usual: dict[Hashable, Counter[Hashable]] = {}
     sizes: dict[Hashable, Resource] = {}
-    for life in lives if unsized else ():
+    for life in lives:
         if life.history.resource is not None:
             sizes[life.kind] = life.pod.size
-            for key in _circles(life):
+            for key in _peer_groups(life):
                 usual.setdefault(key, Counter())[life.kind] += 1
     for life in unsized:
-        if counts := next((usual[key] for key in _circles(life) if key in usual), None):
+        if counts := next((usual[key] for key in _peer_groups(life) if key in usual), None):
             life.pod.size = sizes[counts.most_common(1)[0][0]]
         seen.assumed.add("The size of {} is unknown; the commonest in its application or queue stands in.", "pod")
 
 
-def _circles(life: Life) -> tuple[Hashable, ...]:
+def _peer_groups(life: Life) -> tuple[Hashable, ...]:
     return ("application", life.history.application), ("queue", life.history.queue), None

@@ -17,8 +17,8 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import NodeHistory, NodeStage
 from ykreplay.replay.scenario.format.steps import AddNode, ChangeNode, RemoveNode, Step, Trigger
 from ykreplay.replay.scenario.format.workload import Node
+from ykreplay.replay.scenario.from_incident.background import Background, SeenNode
 from ykreplay.replay.scenario.from_incident.lives import Life
-from ykreplay.replay.scenario.from_incident.sightings import SeenNode, Sightings
 from ykreplay.replay.scheduling.eligibility import admits
 
 _CORDON = "node.kubernetes.io/unschedulable"
@@ -27,7 +27,7 @@ _REGISTRATION = 2 * SECOND  # a node is closed for a moment when it is added
 Placements = list[tuple[int, PodInfo]]
 
 
-def nodes_of(histories: list[NodeHistory], lives: list[Life], seen: Sightings) -> tuple[list[Node], list[Step]]:
+def nodes_of(histories: list[NodeHistory], lives: list[Life], seen: Background) -> tuple[list[Node], list[Step]]:
     known = {history.name for history in histories}
     histories = histories + [NodeHistory(name, 0, []) for name in seen.nodes if name not in known]
     capacities = {history.name: _first_capacity(history, seen) for history in histories}
@@ -58,12 +58,12 @@ def _rules(life: Life) -> PodInfo:
     return PodInfo("", "", selector=pod.selector, node_terms=pod.affinity, tolerations=pod.tolerations)
 
 
-def _first_capacity(history: NodeHistory, seen: Sightings) -> Resource | None:
+def _first_capacity(history: NodeHistory, seen: Background) -> Resource | None:
     listed = (found.info.allocatable for found in seen.nodes.get(history.name, ()))
     return next(filter(None, (*(stage.capacity for stage in history.stages), *listed)), None)
 
 
-def _comings_and_goings(node: Node, stages: list[NodeStage], seen: Sightings) -> list[Step]:
+def _comings_and_goings(node: Node, stages: list[NodeStage], seen: Background) -> list[Step]:
     steps: list[Step] = []
     capacity, cordoned, present = node.capacity, False, True
     if stages and any(stages[0].at.seq - back in seen.node_arrivals for back in range(3)):
@@ -88,13 +88,13 @@ def _comings_and_goings(node: Node, stages: list[NodeStage], seen: Sightings) ->
 
 
 def _described(info: NodeInfo) -> NodeInfo:
-    """A dump shows a cordon only as its taint, and a list may show it only as a flag."""
+    """The node in one spelling: a dump shows a cordon only as its taint, and a list may show only a flag."""
     taints = [taint for taint in info.taints if taint.key != _CORDON]
     return NodeInfo(info.name, {}, info.labels, taints, info.cordoned or taints != info.taints)
 
 
-def _inexplicable_refusals(lives: list[Life], seen: Sightings) -> Placements:
-    """A selector that every node meets when it is first seen, and that Kubernetes had refused before then."""
+def _inexplicable_refusals(lives: list[Life], seen: Background) -> Placements:
+    """Refusals of a selector that every node meets when it is first seen, which show that labels had changed."""
     firsts = [found[0] for found in seen.nodes.values()]
     return [
         (time, _rules(life))
@@ -105,7 +105,7 @@ def _inexplicable_refusals(lives: list[Life], seen: Sightings) -> Placements:
     ]
 
 
-def _descriptions(node: Node, placements: Placements, mislabelled: Placements, seen: Sightings) -> Iterator[Step]:
+def _descriptions(node: Node, placements: Placements, mislabelled: Placements, seen: Background) -> Iterator[Step]:
     looks = [SeenNode(time, _described(info)) for time, info in seen.nodes.get(node.name, ())]
     if not looks:
         seen.assumed.add("No dump or node list shows {}, taken to have no labels and no taints.", "node")
@@ -129,7 +129,7 @@ def _descriptions(node: Node, placements: Placements, mislabelled: Placements, s
 
 
 def _moment(old: SeenNode, new: SeenNode, placements: Placements) -> int:
-    """Midway between the last sign of the old description and the first of the new."""
+    """When the node changed: midway between the last sign of the old description and the first of the new."""
     between = [(time, pod) for time, pod in placements if old.time < time <= new.time]
     before = min((time for time, pod in between if not admits(old.info, pod)), default=new.time)
     after = max((time for time, pod in between if time < before and not admits(new.info, pod)), default=old.time)

@@ -4,20 +4,20 @@ from bisect import bisect_right
 from copy import deepcopy
 
 from ykreplay.eventstore.ingest.configuration import to_document
-from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.configuration import Configuration, Limit, Quantities
 from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.queue_tree import settings_of
 from ykreplay.eventstore.model.resources import Resource
+from ykreplay.fsm.circumstances import DumpedSettings
 from ykreplay.fsm.state import GivenConfiguration
 from ykreplay.replay.scenario.format.editing import open_configuration, written_queue
 from ykreplay.replay.scenario.format.spelling import write_duration, write_quantity
 from ykreplay.replay.scenario.format.steps import Configure, Step, Trigger
-from ykreplay.replay.scenario.from_incident.sightings import Sightings
+from ykreplay.replay.scenario.from_incident.background import Background
 
 
-def configurations_of(seen: Sightings, given: GivenConfiguration | None) -> tuple[Configuration | None, list[Step]]:
-    """A dump shows what has held since the last reload or start."""
+def configurations_of(seen: Background, given: GivenConfiguration | None) -> tuple[Configuration | None, list[Step]]:
+    """The first configuration, and a step for each change. A dump shows what held since the last reload or start."""
     if not seen.dumps and given:
         seen.assumed.add("The configuration file is taken to have been in force throughout.")
         return given.configuration, []
@@ -26,7 +26,8 @@ def configurations_of(seen: Sightings, given: GivenConfiguration | None) -> tupl
             "No dump, and no queues.yaml that fits the log, gives the configuration, so no queue has a limit."
         )
         return None, []
-    reloads = sorted(time for time in seen.reloads if time > seen.start)
+    changes = [*seen.reloads, *(start.time for start in seen.starts)]
+    reloads = sorted(time for time in changes if time > seen.start)
     shown = {bisect_right(reloads, dump.time): dump for dump in seen.dumps}
     for _ in range(len(reloads) + 1 - len(shown)):
         seen.assumed.add(
@@ -42,17 +43,17 @@ def configurations_of(seen: Sightings, given: GivenConfiguration | None) -> tupl
     return first, steps
 
 
-def _configuration(dump: e.DumpTaken, release: str | None) -> Configuration:
-    """With what the dump's queues have beyond it, such as a namespace's quota. 1.3 gives nothing else."""
+def _configuration(dump: DumpedSettings, release: str | None) -> Configuration:
+    """The dump's configuration (1.3 has none), with what its queues have beyond it, such as a namespace's quota."""
     written = dump.configuration
     configuration = deepcopy(written) if written else open_configuration()
     partition = configuration.partition
     if dump.partition and not written:
         partition.node_sort_policy = dump.partition.node_sort_policy or ""
         partition.resource_weights, partition.preemption = dump.partition.resource_weights, dump.partition.preemption
-    parents = {queue.path.rpartition(".")[0] for queue in dump.queues or []}
-    for dumped in sorted(dump.queues or [], key=lambda queue: queue.path):
-        path, leaf, actual = dumped.path, dumped.path not in parents, dumped.settings
+    parents = {path.rpartition(".")[0] for path in dump.queues}
+    for path in sorted(dump.queues):
+        leaf, actual = path not in parents, dump.queues[path]
         given = settings_of(partition, path, release, leaf)
         maximum = given.maximum if path == "root" else actual.maximum  # root's is the sum of the nodes
         sizes = maximum, actual.guaranteed, actual.max_applications

@@ -5,41 +5,45 @@ from collections.abc import Hashable
 from statistics import median_low
 
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, Trigger
+from ykreplay.replay.scenario.from_incident.background import Background, rounded
 from ykreplay.replay.scenario.from_incident.lives import Life
-from ykreplay.replay.scenario.from_incident.sightings import Sightings, rounded
 
 
 class RunningTimes:
-    """Those of the pods that finished, to stand in for those that are unknown."""
+    """The running times of the pods that finished, to stand in for those that are unknown."""
 
     def __init__(self, lives: list[Life], end: int) -> None:
         self.end = end
         self._known: dict[Hashable, list[int]] = {}
         for life in lives:
             if life.finished and life.ran and life.ended and not (life.was_running or life.is_placeholder):
-                for key in self._circles(life):
+                for key in self._peer_groups(life):
                     self._known.setdefault(key, []).append(life.ended - life.ran)
         for times in self._known.values():
             times.sort()
 
     @staticmethod
-    def _circles(life: Life) -> tuple[Hashable, ...]:
+    def _peer_groups(life: Life) -> tuple[Hashable, ...]:
         history = life.history
         return (0, history.application, life.kind), (1, history.queue, life.kind), history.queue, ()
 
     def guess(self, life: Life) -> int | None:
         """The median of the nearest pods that ran longer than this one was seen to. None if there are none."""
+        if life.was_running:
+            return None
         at_least = -1 if life.ran is None else (life.ended or self.end) - life.ran
         # One that has outlived all of its own kind is more likely a service than like some other pod.
-        for key in () if life.was_running else self._circles(life)[: 4 if life.ran is None else 2]:
+        nearest = self._peer_groups(life) if life.ran is None else self._peer_groups(life)[:2]
+        for key in nearest:
             times = self._known.get(key, [])
-            if (shorter := bisect_right(times, at_least)) < len(times):
+            shorter = bisect_right(times, at_least)
+            if shorter < len(times):
                 return times[(shorter + len(times) - 1) // 2]
         return None
 
 
-def set_triggers(lives: list[Life], failed: bool, times: RunningTimes, seen: Sightings) -> None:
-    """For the pods of one application, in the order of their arrival. `failed` means that the scheduler ended it."""
+def set_triggers(lives: list[Life], failed: bool, times: RunningTimes, seen: Background) -> None:
+    """Times the pods of one application, given in order of arrival. `failed` means that the scheduler ended it."""
     for life in lives:
         life.pod.arrives = Trigger(seen.since_start(life.arrived))
         _set_end(life, failed, times, seen)
@@ -47,7 +51,7 @@ def set_triggers(lives: list[Life], failed: bool, times: RunningTimes, seen: Sig
         _follow(lives[0], followers, len(lives) - 1)
 
 
-def _set_end(life: Life, failed: bool, times: RunningTimes, seen: Sightings) -> None:
+def _set_end(life: Life, failed: bool, times: RunningTimes, seen: Background) -> None:
     pod = life.pod
     if life.finished and life.ran and life.ended:
         pod.ends = Trigger(rounded(life.ended - life.ran), "runs", (ITSELF,))

@@ -16,7 +16,7 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.diagnosis.rules.gang_deadlock import GangDeadlock
 from ykreplay.replay.questions.stats.figures import figures_by_queue
 from ykreplay.replay.scenario.format.workload import Scenario, kubernetes_name
-from ykreplay.replay.scenario.from_incident.sightings import rounded
+from ykreplay.replay.scenario.from_incident.background import rounded
 from ykreplay.replay.scenario.model.run import simulate, start_of
 
 Figures = dict[str, float | None]

@@ -131,3 +131,15 @@ def test_the_command_redacts_and_spares_the_evidence(cli, recordings):
     assert "gang-a" in plain and not any(word in masked for word in ("gang-a", "my-dev", "warmup", "slot"))
     assert [pod.size for pod in parse_scenario(masked).pods()] == [pod.size for pod in parse_scenario(plain).pods()]
     assert cli("scenario", folder, "-o", folder / "dump-1.json").status == 2
+
+
+def test_it_comes_from_the_histories_alone(recordings, monkeypatch):
+    with replay.load(*evidence_of(recordings / MIXED)) as incident:
+        expected = extract(incident).scenario
+        monkeypatch.setattr(incident.ordered.log, "read", lambda *_: pytest.fail("events were read"))
+        assert extract(incident).scenario == expected
+
+
+def test_an_eviction_is_timed_where_the_log_names_only_the_allocation(recordings):
+    with replay.load(*logs_of(recordings / "healthy-mixed-1.4.0")) as incident:
+        assert extract(incident).scenario.timing.placeholder_deletion == 299 * SECOND // 1000
