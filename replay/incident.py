@@ -61,7 +61,7 @@ class Incident(Navigator):
 
     def _files_left_out(self) -> list[str]:
         return [
-            f"{report.name}: left out, as it is {report.left_out_as.value} and there is other evidence"
+            f"{report.name}: left out beside other evidence, as it is ykreplay's own: {report.left_out_as.value}"
             for report in self.files
             if report.left_out_as
         ]

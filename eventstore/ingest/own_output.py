@@ -39,6 +39,13 @@ _JSON_ANSWERS = (
     r'"(?:incidents":\s*\[\s*\{\s*")?incident":\s*"[^"]*",\s*"events":\s*\d',
     r'"change":\s*"[^"]*",\s*"trusted":',
 )
+# They quote Kubernetes' messages, which would be read again.
+_TEXT_ANSWERS = (
+    r"(?:No fault found|Nothing could be checked|[\d,]+ (?:fault|warning)s?\b)[^\n]{0,40} in [\d,]+ events?: ",
+    r"(?:No pod waits|[\d,]+ pods? waits?) at (?:\d{4}-\d\d-\d\dT|event \d)",
+    r"\d+  [\d-]{2}:[\d-]{2}:[\d-]{2}\.[\d-]{3}  .*  \S+:\d+\n",
+    r"\w+,pods,mean_wait,median_wait,",
+)
 # The first that matches counts. Files of every release are about, so a sign is added and never taken away.
 _SIGNS = {
     Output.SIMULATED_RUN: r'\{(?=.*"kind": ?"ProcessStarted").*"simulated": ?true',
@@ -53,7 +60,7 @@ _SIGNS = {
     Output.REPORT: _PAGE + "incident: ",
     Output.COMPARISON_PAGE: _PAGE + "comparison<",
     Output.WHAT_IF_PAGE: _PAGE + "what-if<",
-    Output.ANSWER: rf"\{{\s*(?:{'|'.join(_JSON_ANSWERS)})|\w+,pods,mean_wait,median_wait,",
+    Output.ANSWER: rf"\{{\s*(?:{'|'.join(_JSON_ANSWERS)})|{'|'.join(_TEXT_ANSWERS)}",
     Output.MAPPING: rf"\{{(?:\n{_PSEUDONYM},){{20}}|\{{(?:\n{_PSEUDONYM},?)+\n\}}\s*\Z|\{{\}}\Z",
     Output.DATABASE: r"SQLite format 3\x00",
 }

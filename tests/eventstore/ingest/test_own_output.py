@@ -39,6 +39,9 @@ PRINTED = {
     "why": (Output.ANSWER, ["why", "report-0", "--json"]),
     "compare": (Output.ANSWER, ["compare", "--split", "50", "--json"]),
     "what-if": (Output.ANSWER, [*WHAT_IF, "--json"]),
+    "diagnosis as text": (Output.ANSWER, ["diagnose"]),
+    "pending as text": (Output.ANSWER, ["pending"]),
+    "events as text": (Output.ANSWER, ["events"]),
 } | {name: (Output.ANSWER, [name, "--json"]) for name in ("diagnose", "state", "pending", "stats", "verify")}
 OUTPUTS = WRITTEN | PRINTED
 
@@ -113,7 +116,7 @@ def test_standard_input_is_no_way_in(own, cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((own / "run").read_bytes())))
     result = cli("diagnose", "-", EXAMPLE, "--json")
     assert (result.status, result.json["events"]) == (1, verdict(EXAMPLE)[0])
-    assert "stdin: left out, as it is a simulated run and there is other evidence" in result.err
+    assert "stdin: left out beside other evidence, as it is ykreplay's own: a simulated run" in result.err
 
 
 def test_a_draft_and_a_handwritten_scenario_are_left_out(own, inc):

@@ -86,3 +86,11 @@ def test_a_run_stays_simulated_when_exported_masked_or_respelled(cli, simulated)
     for name in ("respelled", "exported", "masked", "listed"):
         assert cli("diagnose", name, "--release", "1.8.0", "--json").json["simulated"]
         assert not cli("diagnose", name, EXAMPLE, "--json").json["simulated"]
+
+
+@pytest.mark.parametrize("form", ["log", "jira"])
+def test_the_excerpt_of_a_simulated_finding_is_simulated(cli, form):
+    export = cli("export", EXAMPLE, "-o", "-").out
+    Path("run").write_text(export.replace('"ProcessStarted"', '"ProcessStarted","simulated":true'))
+    cli("export", "run", "--finding", 1, "--format", form, "-o", "excerpt")
+    assert cli("diagnose", "excerpt", "--release", "1.5.2", "--json").json["simulated"]
