@@ -260,8 +260,9 @@ class Database:
             if backup:
                 backup.unlink()
             raise
-        if backup:
-            self._notify(f"backed up {self.label} to {backup}")
+        finally:
+            if backup and backup.exists():
+                self._notify(f"backed up {self.label} to {backup}")
 
     def _apply_migrations(self, target: str, upwards: bool) -> None:
         from alembic import command
