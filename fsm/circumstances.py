@@ -1,6 +1,6 @@
 """The histories of what the state does not keep, because no rule needs it.
 
-They are the traits of pods, and what a scenario must know of the cluster beside the lives of its pods and nodes.
+They are the traits of pods, and what the figures and a scenario must know beside the lives of pods and nodes.
 The fold hands each out as soon as it has applied the event that shows it.
 """
 
@@ -73,6 +73,12 @@ class ForeignPodChange(History):
     uid: str | None
     name: str | None
     resource: Resource | None
+
+
+class EvidenceGap(History):
+    """Something may have been missed before this."""
+
+    at: Mark
 
 
 class PodResize(History):
@@ -160,6 +166,10 @@ def _of_foreign_pod(_: State, event: e.ForeignPodAdded | e.ForeignPodRemoved) ->
     )
 
 
+def _of_gap(_: State, gap: e.Gap) -> Iterator[History]:
+    yield EvidenceGap(Mark(gap.seq, gap.time))
+
+
 def _of_resize(_: State, event: e.Event) -> Iterator[History]:
     yield PodResize(Mark(event.seq, event.time))
 
@@ -177,5 +187,6 @@ SOURCES: list[tuple[tuple[type[e.Event], ...], Source]] = [
     ((e.ShimApplicationMoved,), _of_shim_move),
     ((e.NodeAdded,), _of_added_node),
     ((e.ForeignPodAdded, e.ForeignPodRemoved), _of_foreign_pod),
+    ((e.Gap,), _of_gap),
     ((e.PodResized, e.ForeignPodResized), _of_resize),
 ]

@@ -7,8 +7,6 @@ and loaded without decoding what nobody asks for.
 from collections import UserDict
 from collections.abc import ItemsView, Sequence, ValuesView
 from copy import copy
-from itertools import chain, compress, repeat
-from operator import ne
 from typing import Any
 
 import msgspec
@@ -36,13 +34,16 @@ Saved = bytes | Patch
 
 
 class _Table(UserDict[str, Any]):
-    """Its entries are bytes until they are asked for."""
+    """A table of the state whose entries stay encoded until they are asked for."""
 
     def __init__(self, kind: Any, entries: dict[str, Any]) -> None:
-        self.data, self._decode, self._is_decoded = entries, msgspec.json.Decoder(kind).decode, False
+        self.data = entries
+        self._decode = msgspec.json.Decoder(kind).decode
+        self._is_decoded = False
 
     def __getitem__(self, key: str) -> Any:
-        if type(found := self.data[key]) is bytes:
+        found = self.data[key]
+        if type(found) is bytes:
             found = self.data[key] = self._decode(found)
         return found
 
@@ -92,7 +93,7 @@ def from_bytes(data: bytes) -> Saved:
 
 
 def restored(saved: Sequence[Saved], lazily: bool = False) -> State:
-    """From a whole state, and the patches after it."""
+    """The state that a whole one and the patches after it add up to."""
     entries: dict[str, dict[str, bytes]] = {name: {} for name in _TABLES}
     for patch in saved:
         if isinstance(patch, bytes):
@@ -125,12 +126,11 @@ class Patcher:
         changed, gone = {}, {}
         for name, saved in self._saved.items():
             # No field of a pod is changed in place, so a shallow copy shows any change, and is quicker than its bytes.
-            now = state.pods if name == "pods" else _encoded(getattr(state, name))
+            now: dict[str, Any] = state.pods if name == "pods" else _encoded(getattr(state, name))
             gone[name] = _out_of_place(saved, now)
             for key in gone[name]:
                 del saved[key]
-            # `now` begins with `saved`, so they are compared in step, and all that follows is new.
-            new = dict(compress(now.items(), chain(map(ne, saved.values(), now.values()), repeat(True))))
+            new = {key: entry for key, entry in now.items() if saved.get(key) != entry}
             saved.update(zip(new, map(copy, new.values()), strict=True))
             changed[name] = _encoded(new)
             self._entries_written += len(new)
@@ -139,10 +139,9 @@ class Patcher:
 
 
 def _out_of_place(saved: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """Those that have gone, or have come again and so stand later. Without them, `now` begins with `saved`."""
-    keys, index, found = [*now, None], 0, list[str]()
-    if keys[: len(saved)] == list(saved):
-        return found
+    """The keys that have gone, or have come again and so stand later. Without them, `now` begins with `saved`."""
+    keys = [*now, None]
+    index, found = 0, []
     for key in saved:
         if key == keys[index]:
             index += 1

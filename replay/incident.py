@@ -85,4 +85,4 @@ class Incident(Navigator):
         from ykreplay.replay.questions.stats.statistics import Statistics
 
         first = self.stats(by, *a)
-        return contrast(first, Statistics(self, by, *b, first.books) if other is None else other.stats(by, *b))
+        return contrast(first, Statistics(self, by, *b, first.tables) if other is None else other.stats(by, *b))

@@ -12,8 +12,8 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.export.report.breaks import breaks
 from ykreplay.replay.export.report.lanes import Lane, lanes
 from ykreplay.replay.export.report.usage import Measures, Points, Usage
-from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.figures import first_sight
+from ykreplay.replay.questions.stats.history_tables import HistoryTables
 
 _LANE_STATES = {
     "shim": "in the shim",
@@ -40,19 +40,19 @@ _BREAKS = {
 _MAX_BREAKS = 1000
 
 
-def timeline(books: Books, findings: Sequence[Finding]) -> dict[str, Any]:
-    conclusions, start = books.incident.conclusions, _start(books)
-    origin, usage = start // MILLISECOND, Usage(books, start, findings)
+def timeline(tables: HistoryTables, findings: Sequence[Finding]) -> dict[str, Any]:
+    conclusions, start = tables.incident.conclusions, _start(tables)
+    origin, usage = start // MILLISECOND, Usage(tables, start, findings)
     return {
         "start": origin,
         "span": max(offset(conclusions.end, origin), 1),
         "states": _LANE_STATES,
-        "units": {visible(resource): _unit(books, resource) for resource in usage.resources},
+        "units": {visible(resource): _unit(tables, resource) for resource in usage.resources},
         "all": {kind: len(names) for kind, names in usage.places.items()}
-        | {"pod": len(books.since), "finding": len(conclusions.findings)},
+        | {"pod": len(tables.since), "finding": len(conclusions.findings)},
         "bands": [
             {"kind": kind, "from": offset(since, origin), "to": offset(until, origin), "text": text}
-            for kind, since, until, text in breaks(books, start)[-_MAX_BREAKS:]
+            for kind, since, until, text in breaks(tables, start)[-_MAX_BREAKS:]
         ],
         "findings": [
             {name: getattr(finding, name) for name in ("number", "severity", "rule", "ongoing")}
@@ -66,7 +66,7 @@ def timeline(books: Books, findings: Sequence[Finding]) -> dict[str, Any]:
             | {"resources": {visible(resource): _measures(found, origin) for resource, found in resources.items()}}
             for kind, name, numbers, resources, unsized in usage.charts()
         ],
-        "lanes": [_lane(lane, origin) for lane in lanes(books, findings)],
+        "lanes": [_lane(lane, origin) for lane in lanes(tables, findings)],
     }
 
 
@@ -83,17 +83,17 @@ def offset(time: int, origin: int) -> int:
     return time // MILLISECOND - origin
 
 
-def _start(books: Books) -> int:
+def _start(tables: HistoryTables) -> int:
     """A snapshot alone has no length, so its timeline goes back to the oldest of its pods."""
-    start, end, arrivals = books.incident.conclusions.start, books.incident.conclusions.end, first_sight(books.pods)
+    start, end, arrivals = tables.incident.conclusions.start, tables.incident.conclusions.end, first_sight(tables.pods)
     return start if end - start >= SECOND else int(arrivals[arrivals > 0].min(initial=start))
 
 
-def _unit(books: Books, resource: str) -> tuple[str, int]:
+def _unit(tables: HistoryTables, resource: str) -> tuple[str, int]:
     """One for the whole page, and its size. Bytes are in G if most pods are sized so, and otherwise in Gi."""
     if resource == "vcore":
         return unit_of(resource), 1000
-    amounts = books.amounts(resource)
+    amounts = tables.amounts(resource)
     sizes, counts = np.unique(amounts[amounts > 0], return_counts=True)
     if not sizes.size or " " not in format_amount(resource, 2**30):
         return visible(resource), 1

@@ -18,7 +18,7 @@ def next_id(connection: Connection, table: Table) -> int:
 def insert_columns(
     connection: Connection, table: str, names: list[str], columns: list[Sequence[Any]], **same: int
 ) -> None:
-    """Each database's fastest way in: many rows to a statement, or COPY. Every row has the `same` values."""
+    """Inserts rows that are given as columns, by COPY or many to a statement. Every row has the `same` values."""
     cursor: Any = connection.connection.cursor()
     target, shared = f"{table} ({', '.join([*same, *names])})", list(same.values())
     if connection.dialect.name != "sqlite":
@@ -41,7 +41,7 @@ def insert_columns(
 
 
 def select_columns(connection: Connection, table: str, names: list[str], where: str) -> list[list[int]]:
-    """Numbers, in the order of the first column. One value for each column takes half the time of one for each row."""
+    """Reads columns of numbers, sorted by the first. Fetching each as one JSON list takes half the time of rows."""
     gather = "json_group_array({})" if connection.dialect.name == "sqlite" else "coalesce(json_agg({})::text, '[]')"
     cursor = connection.connection.cursor()
     cursor.execute(f"SELECT {', '.join(map(gather.format, names))} FROM {table} WHERE {where}")

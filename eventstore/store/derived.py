@@ -50,7 +50,7 @@ class DerivedStore:
         return Derived(row["head"], decompress(row["ranges"]), decompress(row["conclusions"])) if row else None
 
     def save(self, derived: Derived, rows: ViewRows | None, keep: Collection[Any]) -> None:
-        """With no `rows`, the views keep theirs. `keep` has the snapshots and chunks that are still of use."""
+        """Stores it, and drops the snapshots and chunks that are not in `keep`. With no `rows`, the views stay."""
         incident, (head, timeline, conclusions) = self._log.id, derived
         with self._unless_unwritable(), self._database.writing() as connection:
             if rows is None:
@@ -84,7 +84,7 @@ class DerivedStore:
         return [SnapshotInfo(*row) for row in self._listed(schema.snapshots, "seq", "time_ns", "key")]
 
     def add_snapshot(self, info: SnapshotInfo, state: bytes, checks: bytes, after_seq: int, histories: bytes) -> None:
-        """All three come compressed. The histories are those since the snapshot at `after_seq`."""
+        """Stores a snapshot with the histories since the one at `after_seq`. All three come compressed."""
         rows = {
             schema.snapshots: {"seq": info.seq, "time_ns": info.time, "state": state, "checks": checks},
             schema.history_chunks: {"seq": info.seq, "after_seq": after_seq, "parts": histories},
@@ -94,7 +94,7 @@ class DerivedStore:
                 self._unsaved[table][info.key] = row | {"key": info.key}
 
     def read_snapshot(self, info: SnapshotInfo) -> tuple[bytes, bytes] | None:
-        """None if it is damaged, or another process has dropped it since."""
+        """Its state and checks. None if it is damaged, or another process has dropped it since."""
         row = self._unsaved[schema.snapshots].get(info.key) or self._stored_row(schema.snapshots, key=info.key)
         return (decompress(row["state"]), decompress(row["checks"])) if row else None
 
@@ -102,13 +102,13 @@ class DerivedStore:
         return [ChunkInfo(*row) for row in self._listed(schema.history_chunks, "seq", "after_seq", "key")]
 
     def read_chunk(self, info: ChunkInfo) -> bytes | None:
-        """None if it is damaged, or another process has dropped it or begun it elsewhere."""
+        """Its bytes. None if it is damaged, or another process has dropped it or begun it elsewhere."""
         table = schema.history_chunks
         row = self._unsaved[table].get(info.key) or self._stored_row(table, key=info.key)
         return row["parts"] if row and row["after_seq"] == info.after_seq else None
 
     def _listed(self, table: Table, *columns: str) -> list[tuple[Any, ...]]:
-        """The last column must be the key."""
+        """Those columns of every row, stored or not, in order. The last column must be the key."""
         unsaved = [tuple(map(row.__getitem__, columns)) for row in self._unsaved[table].values()]
         return sorted({row[-1]: row for row in (*self._stored_rows(table, columns), *unsaved)}.values())
 
@@ -171,5 +171,5 @@ class TransientStore(_PrivateStore):
 
 @cache
 def _row_by(table: Table, *columns: str) -> Select[Any]:
-    """Building the statement takes longer than running it, and a long incident has hundreds of chunks."""
+    """The query for a row by those columns. It is kept, as building it takes longer than running it."""
     return select(table).filter_by(**{column: bindparam(column) for column in columns})

@@ -15,7 +15,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 def link(previous: bytes, rows: bytes, block: bytes, source: str, opens_track: bool, reading: int) -> bytes:
-    """From the digests of a batch's rows and block. A first reading is hashed as in format 0001."""
+    """The chain's next hash, from the digests of a batch's rows and block. A first reading is as in format 0001."""
     later = b"" if reading == FIRST_READING else b"\0%d" % reading
     return blake3(previous + rows + block + bytes([opens_track]) + source.encode() + later).digest()
 
@@ -41,12 +41,12 @@ def is_intact(row: Mapping[Any, Any]) -> bool:
 
 
 def insert_sealed(connection: Connection, table: Table, **row: Any) -> None:
-    """Every column must be given."""
+    """Inserts a row with its seal. Every other column must be given."""
     connection.execute(insert(table), row | {"seal": seal_of(row)})
 
 
 def intact_row(connection: Connection, table: Table, row_id: int) -> dict[str, Any]:
-    """For a writer, who would otherwise put a good seal on someone's change."""
+    """Reads a row and checks its seal, so that a writer never puts a good seal on someone's change."""
     row = connection.execute(select(table).where(table.c.id == row_id)).mappings().first()
     if row is None:
         raise StoreError("the incident was removed while it was being written")
@@ -56,5 +56,5 @@ def intact_row(connection: Connection, table: Table, row_id: int) -> dict[str, A
 
 
 def update_sealed(connection: Connection, table: Table, row: dict[str, Any], **changes: Any) -> None:
-    """`row` comes from `intact_row`."""
+    """Changes a row that `intact_row` gave, and seals it again."""
     connection.execute(update(table).where(table.c.id == row["id"]), changes | {"seal": seal_of(row | changes)})

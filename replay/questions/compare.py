@@ -92,14 +92,14 @@ def _settings(a: Statistics, b: Statistics) -> Iterator[Difference]:
 
 def _nodes(a: Statistics, b: Statistics) -> Iterator[Difference]:
     def present(side: Statistics) -> str | None:
-        past = ([s for s in node.stages if s.at.time <= side.end] for node in side.books.nodes)
+        past = ([s for s in node.stages if s.at.time <= side.end] for node in side.tables.nodes)
         stages = [some[-1] for some in past if some and some[-1].reason in ("open", "closed")]
-        if not stages or not side.books.is_whole_at(side.end):
+        if not stages or not side.tables.is_whole_at(side.end):
             return None
         if any(stage.capacity is None for stage in stages):
             return f"{len(stages):,}"
         capacity = total(*(stage.capacity for stage in stages))
-        asked_for = {*a.books.resources, *b.books.resources} - {"pods"} or capacity
+        asked_for = {*a.tables.resources, *b.tables.resources} - {"pods"} or capacity
         return f"{len(stages):,} ({format_resource({name: capacity[name] for name in capacity if name in asked_for})})"
 
     if (before := present(a)) and (after := present(b)) and before != after:

@@ -32,7 +32,7 @@ class Divergence:
 def first_divergence(a: Statistics, b: Statistics) -> Divergence | None:
     """The node does not count, as a scheduler chooses between equal ones by chance."""
     own, other = _rows(a), _rows(b)
-    pods, twins = a.books.pods, b.books.pods
+    pods, twins = a.tables.pods, b.tables.pods
     _, left, right = np.intersect1d(pods["name_identity"][own], twins["name_identity"][other], return_indices=True)
     if not left.size or left.size < _SAME_WORKLOAD * min(own.size, other.size):
         return None
@@ -56,21 +56,21 @@ def first_divergence(a: Statistics, b: Statistics) -> Divergence | None:
 
 
 def _rows(side: Statistics) -> Numbers:
-    arrived = first_sight(side.books.pods)
-    rows = np.flatnonzero((side.books.pods["placeholder"] == 0) & (arrived >= side.start) & (arrived <= side.end))
+    arrived = first_sight(side.tables.pods)
+    rows = np.flatnonzero((side.tables.pods["placeholder"] == 0) & (arrived >= side.start) & (arrived <= side.end))
     return rows[np.argsort(arrived[rows], kind="stable")]
 
 
 def _course(side: Statistics, rows: Numbers) -> tuple[Numbers, Any, Numbers]:
     """How long each waited, whether that wait ended in a binding, and how long it lived."""
-    pods = side.books.pods
+    pods = side.tables.pods
     lived = np.where(pods["ended"] > 0, pods["ended"], side.end)[rows] - first_sight(pods)[rows]
     waits = pods["wait"][rows]
     return np.where((waits >= 0) | (pods["bound"][rows] < 0), waits, lived), waits >= 0, lived
 
 
 def _history(side: Statistics, row: int) -> PodHistory:
-    return side.books.histories_of(side.books.pods["identity"][row : row + 1])[0]
+    return side.tables.histories_of(side.tables.pods["identity"][row : row + 1])[0]
 
 
 def _fate(pod: PodHistory) -> str:

@@ -8,7 +8,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.questions.stats.books import Books
+from ykreplay.replay.questions.stats.history_tables import HistoryTables
 
 
 class Break(NamedTuple):
@@ -18,10 +18,10 @@ class Break(NamedTuple):
     text: str
 
 
-def breaks(books: Books, start: int) -> list[Break]:
+def breaks(tables: HistoryTables, start: int) -> list[Break]:
     """Stretches come before moments, which are drawn over them."""
-    reloads = [period.since.time for period in books.periods if period.begun_by == "reload"]
-    found = [*_partial(books, start), *_unwatched(books.incident), *_outages(books.incident)]
+    reloads = [period.since.time for period in tables.periods if period.begun_by == "reload"]
+    found = [*_partial(tables, start), *_unwatched(tables.incident), *_outages(tables.incident)]
     found += [Break("reload", time, time, "the configuration is reloaded") for time in reloads]
     return sorted((one for one in found if one.since), key=lambda one: one.since == one.until)
 
@@ -66,9 +66,9 @@ def _silence(incident: Navigator, seq: int, until: int, certain: bool = False) -
         yield Break("gap", min(since, until), until, "a gap in the evidence")
 
 
-def _partial(books: Books, start: int) -> Iterator[Break]:
-    end = books.incident.conclusions.end
-    times = sorted({start, *(time for time in books.whole.times.tolist() if start < time <= end)})
+def _partial(tables: HistoryTables, start: int) -> Iterator[Break]:
+    end = tables.incident.conclusions.end
+    times = sorted({start, *(time for time in tables.whole.times.tolist() if start < time <= end)})
     for since, until in pairwise([*times, end + 1]):
-        if not books.is_whole_at(since):
+        if not tables.is_whole_at(since):
             yield Break("partial", since, until - 1, "some pods are unknown")

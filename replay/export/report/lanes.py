@@ -11,8 +11,8 @@ from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.figures import LATEST, first_sight
+from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.leaks import identities, kept_charges, leaked_uids
 from ykreplay.replay.questions.stats.table import Numbers
 
@@ -28,34 +28,34 @@ class Lane(NamedTuple):
     changes: list[tuple[int, str]]  # each time and state; "" ends the lane
 
 
-def lanes(books: Books, findings: Sequence[Finding]) -> list[Lane]:
+def lanes(tables: HistoryTables, findings: Sequence[Finding]) -> list[Lane]:
     """The most telling first: the pods of the findings in turn, then those that waited longest."""
     named: dict[str, list[int]] = {}
     for finding in findings:
         for uid in dict.fromkeys([*finding.keys, *finding.subjects, *(harm.uid for harm in finding.harms)]):
             named.setdefault(uid, []).append(finding.number)
-    wanted = _chosen(books, findings, named)
+    wanted = _chosen(tables, findings, named)
     order = {identity: rank for rank, identity in enumerate(wanted.tolist())}
-    pods = books.histories_of(wanted)
+    pods = tables.histories_of(wanted)
     ranks = dict(zip((pod.uid for pod in pods), identities(pod.uid for pod in pods).tolist(), strict=True))
-    leaked, ids = leaked_uids(books.incident.conclusions), _allocation_ids(books.incident)
-    kept = kept_charges(books.incident.conclusions)
+    leaked, ids = leaked_uids(tables.incident.conclusions), _allocation_ids(tables.incident)
+    kept = kept_charges(tables.incident.conclusions)
     found = [
         Lane(
             pod,
             ids.get(pod.uid, []),
             named.get(pod.uid) or named.get(pod.application or "", []),
-            _changes(books.incident, _prolonged(pod, kept.get(pod.uid, 0)), pod.uid in leaked),
+            _changes(tables.incident, _prolonged(pod, kept.get(pod.uid, 0)), pod.uid in leaked),
         )
         for pod in sorted(pods, key=lambda pod: order[ranks[pod.uid]])
     ]
     return [lane for lane in found if lane.changes]
 
 
-def _chosen(books: Books, findings: Sequence[Finding], named: dict[str, list[int]]) -> Numbers:
-    pods, end = books.pods, books.incident.conclusions.end
+def _chosen(tables: HistoryTables, findings: Sequence[Finding], named: dict[str, list[int]]) -> Numbers:
+    pods, end = tables.pods, tables.incident.conclusions.end
     arrived = first_sight(pods)
-    left = np.minimum.reduce([books.ending(pods[step]) for step in ("placed", "ended", "released")])
+    left = np.minimum.reduce([tables.ending(pods[step]) for step in ("placed", "ended", "released")])
     waits = np.where(arrived > 0, np.minimum(left, end) - arrived, 0)
     # No finding takes more than its share, so that one of a thousand pods leaves room for the others.
     share, ranks = MAX_LANES // (len(findings) + 1), np.full(len(waits), 2 * len(findings) + 1)

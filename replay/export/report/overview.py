@@ -133,7 +133,7 @@ def _without_findings(statistics: Statistics, pending: Pending, told: list[Shown
     sure = Point("How sure", _coverage(conclusions))
     if facts.is_on_paper(conclusions.given):
         return [Point("What is wrong", f"Nothing was found in {facts.in_words(conclusions.given)}."), sure]
-    whole = conclusions.checked and statistics.books.is_whole_at(conclusions.end)
+    whole = conclusions.checked and statistics.tables.is_whole_at(conclusions.end)
     short = [group for group in pending.groups if group.reason in _CAPACITY]
     share = f"{_pods(short):,} of {_pods(pending.groups):,} waiting pods"
     if not whole:

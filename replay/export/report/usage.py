@@ -8,9 +8,9 @@ import numpy as np
 
 from ykreplay.fsm.state import lineage, within
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.curves import Curves, highest, summed
 from ykreplay.replay.questions.stats.figures import LATEST, first_sight
+from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.leaks import identities, leaked_uids
 from ykreplay.replay.questions.stats.table import Mask, Numbers
 from ykreplay.replay.scheduling.over_time import Series
@@ -43,14 +43,14 @@ class Chart(NamedTuple):
 
 
 class Usage:
-    def __init__(self, books: Books, start: int, findings: Sequence[Finding]) -> None:
-        self._books, self._start, self._end = books, start, books.incident.conclusions.end
+    def __init__(self, tables: HistoryTables, start: int, findings: Sequence[Finding]) -> None:
+        self._tables, self._start, self._end = tables, start, tables.incident.conclusions.end
         self._findings = [(finding.number, {finding.scope, *finding.subjects}) for finding in findings]
-        self._held = books.since < books.until
-        self._gone = np.clip(books.ending(books.pods["ended"]), books.since, books.until)
-        self._leaked = np.isin(books.pods["identity"], identities(leaked_uids(books.incident.conclusions)))
-        self._until = {"node": books.until, "queue": books.charged_until}
-        self.resources = sorted(books.resources, key=lambda name: name == "pods")[:_MAX_RESOURCES]
+        self._held = tables.since < tables.until
+        self._gone = np.clip(tables.ending(tables.pods["ended"]), tables.since, tables.until)
+        self._leaked = np.isin(tables.pods["identity"], identities(leaked_uids(tables.incident.conclusions)))
+        self._until = {"node": tables.until, "queue": tables.charged_until}
+        self.resources = sorted(tables.resources, key=lambda name: name == "pods")[:_MAX_RESOURCES]
         self.places = {kind: self._ranked(kind) for kind in ("queue", "node")}
 
     def charts(self) -> list[Chart]:
@@ -62,11 +62,11 @@ class Usage:
 
     def waiting(self) -> Measures:
         """From the first sight of each pod to its binding, as a wait is everywhere."""
-        books, pods = self._books, self._books.pods
+        tables, pods = self._tables, self._tables.pods
         rows = (pods["placeholder"] == 0) & ((pods["added"] != 0) | (pods["asked"] != 0))
         started = np.where(pods["bound"] != 0, pods["bound"], pods["placed"])
-        left = np.minimum.reduce([books.ending(times[rows]) for times in (started, pods["ended"], pods["released"])])
-        series = summed(books.dated(first_sight(pods)[rows]), left)
+        left = np.minimum.reduce([tables.ending(times[rows]) for times in (started, pods["ended"], pods["released"])])
+        series = summed(tables.dated(first_sight(pods)[rows]), left)
         grain = self._grain(series, _MOST_POINTS)
         return Measures(self._points(series, grain), [], [], [], grain)
 
@@ -76,11 +76,11 @@ class Usage:
 
     def _ranked(self, kind: str) -> list[str]:
         """Those that a finding names, then those that leak, then by what they held and for how long."""
-        books, pods = self._books, self._books.pods
+        tables, pods = self._tables, self._tables.pods
         if not self.resources:
             return []
-        times = np.clip(books.until, self._start, self._end + 1) - np.clip(books.since, self._start, self._end)
-        weights = (times * self._held * books.amounts(self.resources[0]), self._leaking(kind))
+        times = np.clip(tables.until, self._start, self._end + 1) - np.clip(tables.since, self._start, self._end)
+        weights = (times * self._held * tables.amounts(self.resources[0]), self._leaking(kind))
         sums = (np.bincount(pods[kind], each, len(pods.codes[kind])).tolist() for each in weights)
         ranks: dict[str, tuple[bool, float]] = {}
         for name, busy, leaks in zip(pods.labels(kind), *sums, strict=True):
@@ -91,14 +91,14 @@ class Usage:
         return sorted(ranks, key=lambda name: (name not in named, not ranks[name][0], -ranks[name][1], name))
 
     def _chart(self, kind: Kind, name: str, most: int) -> Chart:
-        pods = self._books.pods
+        pods = self._tables.pods
         inside = [path for path in pods.codes[kind] if within(path, name)] if kind == "queue" else [name]
         rows = np.flatnonzero(pods.having(kind, inside) & self._held)
-        since, until = self._books.since, self._until[kind]
+        since, until = self._tables.since, self._until[kind]
         curves, leaked = Curves(np.zeros_like(rows), since[rows], until[rows]), rows[self._leaking(kind)[rows]]
         measures = {}
         for resource in self.resources:
-            used = Series(curves.times, curves.values(self._books.amounts(resource)[rows]))
+            used = Series(curves.times, curves.values(self._tables.amounts(resource)[rows]))
             measures[resource] = self._measures(kind, name, resource, used, leaked, most)
         rows = rows[pods.having("size", [None])[rows]]
         unsized = summed(since[rows], until[rows])
@@ -106,7 +106,7 @@ class Usage:
         return Chart(kind, name, findings, measures, self._points(unsized, self._grain(unsized, _LEAST_POINTS)))
 
     def _measures(self, kind: Kind, name: str, resource: str, used: Series, leaked: Numbers, most: int) -> Measures:
-        until, amounts, grain = self._until[kind], self._books.amounts(resource), self._grain(used, most)
+        until, amounts, grain = self._until[kind], self._tables.amounts(resource), self._grain(used, most)
         lost = [
             self._points(summed(self._gone[some], until[some], amounts[some]), grain) if some.size else []
             for some in (leaked, leaked[until[leaked] == LATEST])
@@ -131,7 +131,7 @@ class Usage:
 
     def _maximum(self, path: str, resource: str) -> Points:
         points: Points = []
-        for period in self._books.periods:
+        for period in self._tables.periods:
             maximum = period.queues[path].maximum if path in period.queues else None
             value: Value = None if maximum is None else maximum.get(resource, "none")
             points.append((max(period.since.time, self._start), value))
@@ -139,16 +139,18 @@ class Usage:
 
     def _offered(self, node: str | None, resource: str, most: int) -> Points:
         """By one node or by all, less what other schedulers' pods take. Unknown while any part of it is."""
-        books = self._books
-        spells = [spell for spell in books.node_spells if node is None or spell[0] == books.pods.codes["node"][node]]
+        tables = self._tables
+        spells = [
+            spell for spell in tables.node_spells if node is None or spell.node == tables.pods.codes["node"][node]
+        ]
         since, until = np.array([spell[1:3] for spell in spells], np.int64).reshape(-1, 2).T
         amounts = np.array([(spell[3] or {}).get(resource, 0) for spell in spells], float)
         unsized = np.array([spell[3] is None for spell in spells], float)
-        times = np.unique(np.clip(np.concatenate([since, until, books.whole.times, [0]]), self._start, self._end))
+        times = np.unique(np.clip(np.concatenate([since, until, tables.whole.times, [0]]), self._start, self._end))
         if len(times) > most:
             times = np.unique(np.linspace(0, self._end - self._start, most).astype(np.int64)) + self._start
         known = (summed(since, until).at(times) > 0) & (summed(since, until, unsized).at(times) == 0)
-        known &= (books.whole.at(times) > 0) | (node is not None)
+        known &= (tables.whole.at(times) > 0) | (node is not None)
         offered = summed(since, until, amounts).at(times).tolist()
         return _changes(
             (time, int(value) if is_known else None)

@@ -1,4 +1,4 @@
-"""Bringing a whole database up to date, and saying what only its owner can."""
+"""Bringing every incident of a database up to date, with notices of what stays out of date."""
 
 import shlex
 from collections.abc import Collection
@@ -32,9 +32,11 @@ def refresh(database: Database, from_scratch: bool = False) -> list[str]:
 def stale_reading(incident: str, sources: Collection[Source]) -> list[str]:
     """A notice, if other readers than today's made some of its events."""
     stale = sum(source.reader != reader_version() for source in sources)
+    if not stale:
+        return []
     some = f"{stale} of the {len(sources)} files of " if stale < len(sources) else ""
     command = f"ykreplay reread --incident {shlex.quote(incident)}"
-    return [f"another version of ykreplay read {some}{incident}; `{command}` applies today's readers"] if stale else []
+    return [f"another version of ykreplay read {some}{incident}; `{command}` applies today's readers"]
 
 
 def stale_readings(database: Database) -> list[str]:

@@ -43,7 +43,7 @@ class SnapshottingChecker:
         return self.snapshot() if due else None
 
     def snapshot(self) -> Snapshot | None:
-        """None if nothing has happened since the last."""
+        """A snapshot of this moment, or None if nothing has happened since the last."""
         if self.seq == self._saved:
             return None
         state, checks = map(compress, self.checker.save())
@@ -58,12 +58,17 @@ class SnapshottingChecker:
 def read_chain(
     store: "DerivedStore", snapshots: Sequence["SnapshotInfo"], last: "SnapshotInfo"
 ) -> tuple[list[saving.Saved], bytes] | None:
-    """Its state, after those that it patches, and its checks. None if one of them is lost."""
-    chain, checks, wanted = list[saving.Saved](), b"", last.seq
+    """The saved states that lead to the snapshot, and its checks. None if one of them is lost."""
+    chain: list[saving.Saved] = []
+    checks, wanted = b"", last.seq
     for snapshot in reversed(snapshots):
-        if snapshot.seq == wanted and (found := store.read_snapshot(snapshot)):
-            chain.append(saved := saving.from_bytes(found[0]))
-            checks, wanted = checks or found[1], 0 if isinstance(saved, bytes) else saved.base
-            if not wanted:
-                return chain[::-1], checks
+        found = store.read_snapshot(snapshot) if snapshot.seq == wanted else None
+        if found is None:
+            continue
+        saved = saving.from_bytes(found[0])
+        chain.append(saved)
+        checks = checks or found[1]
+        if isinstance(saved, bytes) or not saved.base:
+            return chain[::-1], checks
+        wanted = saved.base
     return None

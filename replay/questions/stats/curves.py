@@ -20,14 +20,14 @@ class Curves:
         self.times, self.groups = times[self._settled], groups[self._settled]
 
     def values(self, amounts: Amounts) -> Amounts:
-        """Each group ends at zero, so one running sum serves them all."""
+        """Each group's total at each of `times`. A group ends at zero, so one running sum serves them all."""
         return np.cumsum(np.concatenate([amounts, -amounts])[self._order])[self._settled]
 
     def of_group(self, group: int) -> slice:
         return slice(*np.searchsorted(self.groups, [group, group + 1]))
 
     def peaks(self, values: Amounts, count: int) -> tuple[Amounts, Numbers]:
-        """With the first time of each."""
+        """Each group's highest total, and when it first reached that."""
         peaks, times = np.zeros(count), np.zeros(count, np.int64)
         np.maximum.at(peaks, self.groups, values)
         rows = np.flatnonzero((values == peaks[self.groups]) & (values > 0))
@@ -42,7 +42,7 @@ def summed(since: Numbers, until: Numbers, amounts: Amounts | None = None) -> Se
 
 
 def highest(series: Series, edges: Numbers) -> list[float]:
-    """Between each two edges."""
+    """The highest value between each two edges."""
     found, inside = series.at(edges[:-1]), (series.times >= edges[0]) & (series.times < edges[-1])
     np.maximum.at(found, np.searchsorted(edges, series.times[inside], "right") - 1, series.values[inside])
     return list(found.tolist())

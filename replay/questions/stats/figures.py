@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ LATEST = 2**63 - 1
 
 
 def figures_by_queue(pods: Sequence[PodHistory], applications: Sequence[ApplicationHistory] = ()) -> dict[str, Figures]:
-    """From joined histories. The applications tell apart the lives of an id that was used again."""
+    """The figures of each queue, from whole histories. The applications tell apart the lives of a reused id."""
     table = Table([to_columns(PodHistory, pods)])
     found = figures(table, Table([to_columns(ApplicationHistory, applications)]), "queue")
     return {
@@ -28,12 +29,12 @@ def figures_by_queue(pods: Sequence[PodHistory], applications: Sequence[Applicat
 
 
 def first_sight(pods: Table) -> Numbers:
-    """Event records do not see a pod arrive, so its ask stands in."""
+    """When each pod arrived. Event records do not see that, so its ask stands in."""
     return np.where(pods["added"] != 0, pods["added"], np.where(pods["asked"] != 0, pods["asked"], pods["placed"]))
 
 
 def within(times: Numbers, start: int, end: int) -> Mask:
-    """The end is left to the next range. A step of unknown time is only in a range that has no start."""
+    """Which steps lie in the range, without its end. One of unknown time is only in a range that has no start."""
     inside: Mask = (np.maximum(times, 0) >= start) & (times < end) & (times != 0)
     return inside
 
@@ -54,7 +55,7 @@ def figures(pods: Table, applications: Table, by: str, start: int = 0, end: int 
 
 
 def rounded(values: NDArray[Any]) -> list[float | None]:
-    return [None if value != value else value for value in np.round(values, 3).tolist()]
+    return [None if isnan(value) else value for value in np.round(values, 3).tolist()]
 
 
 def _means(group: Numbers, values: NDArray[Any], count: int) -> NDArray[np.float64]:
@@ -63,7 +64,7 @@ def _means(group: Numbers, values: NDArray[Any], count: int) -> NDArray[np.float
 
 
 def _spread(group: Numbers, waits: Numbers, count: int) -> dict[str, list[Any]]:
-    """The p95 is by nearest rank, so it is a wait that some pod had."""
+    """Each group's mean, median, p95 and longest wait. The p95 is by nearest rank, so some pod had it."""
     ordered = np.append(waits[np.lexsort((waits, group))] / SECOND, np.nan)
     sizes = np.bincount(group, minlength=count)
     firsts = np.cumsum(sizes) - sizes
@@ -82,7 +83,7 @@ def _spread(group: Numbers, waits: Numbers, count: int) -> dict[str, list[Any]]:
 def _application_seconds(
     pods: Table, applications: Table, by: str, start: int, end: int
 ) -> tuple[Numbers, NDArray[np.float64]]:
-    """Of those whose pods have all ended, once for each group in which they had a pod."""
+    """How long each finished application took, once for each group in which it had a pod, and those groups."""
     real = (pods["placeholder"] == 0) & ~pods.having("application", [None])
     life, arrived = _lives(pods, applications)[real], first_sight(pods)[real]
     let_go = np.where(pods.having("ending", [None, "restart"]), 0, pods["released"])
@@ -105,7 +106,8 @@ def _lives(pods: Table, applications: Table) -> Numbers:
     names, ended, count = names[over], applications["ended"][over], len(pods.codes["application"])
     first_end = np.full(count, LATEST)
     np.minimum.at(first_end, names, ended)
-    if (later := np.flatnonzero(arrived > first_end[life])).size:
+    later = np.flatnonzero(arrived > first_end[life])
+    if later.size:
         ends = sorted(zip(names.tolist(), ended.tolist(), strict=True))
         life[later] = [
             count + bisect_left(ends, pod) for pod in zip(life[later].tolist(), arrived[later].tolist(), strict=True)

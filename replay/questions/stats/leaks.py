@@ -27,5 +27,5 @@ def kept_charges(conclusions: Conclusions) -> dict[str, int]:
 
 
 def identities(uids: Iterable[str]) -> Numbers:
-    """As the table of pods has them."""
+    """The numbers that stand for these UIDs in the table of pods."""
     return np.array([identity(uid) for uid in uids], np.int64)

@@ -10,9 +10,8 @@ import numpy as np
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.history import ApplicationHistory
 from ykreplay.fsm.state import within
-from ykreplay.replay.history.derived.chunks import parts_in
-from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.curves import summed
+from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.table import Mask, Numbers, Table
 from ykreplay.replay.scheduling import admission
 from ykreplay.replay.scheduling.admission import Applicant, Pool, Quota
@@ -27,17 +26,17 @@ _NO_GROUPS: Groups = ((), None)
 class PoolTotals:
     """An incident's `Totals`. Pods and applications that every quota treats alike share one applicant."""
 
-    def __init__(self, books: Books) -> None:
-        self._books = books
-        queues = [(path, settings) for period in books.periods for path, settings in period.queues.items()]
+    def __init__(self, tables: HistoryTables) -> None:
+        self._tables = tables
+        queues = [(path, settings) for period in tables.periods for path, settings in period.queues.items()]
         self._by_owner = any(admission.has_owner_quotas(settings) for _, settings in queues)
         self.may_count_applications = self._by_owner or any(
             quota.applications for path, settings in queues for quota in admission.of_queue(path, settings)
         )
-        self._groups = _groups_by_application(books) if self._by_owner else {}
+        self._groups = _groups_by_application(tables) if self._by_owner else {}
         self._indexes: dict[Applicant, int] = {}
-        self.applicant_of_pod = self._applicants_of(books.pods, "application")
-        self._applicant_of_application = self._applicants_of(books.applications, "id")
+        self.applicant_of_pod = self._applicants_of(tables.pods, "application")
+        self._applicant_of_application = self._applicants_of(tables.applications, "id")
         self.applicants = list(self._indexes)
         self.quotas = cache(self._find_quotas)
         self._owners_pools = cache(self._sort_into_pools)
@@ -63,25 +62,25 @@ class PoolTotals:
         return np.array(indexes, np.int64)[inverse]
 
     def periods_of(self, times: Numbers) -> Iterator[tuple[int, slice]]:
-        starts = [period.since.time for period in self._books.periods]
+        starts = [period.since.time for period in self._tables.periods]
         cuts = [*np.searchsorted(times, starts).tolist(), len(times)]
         for period, (low, high) in enumerate(pairwise(cuts)):
             if low < high:
                 yield period, slice(low, high)
 
     def _find_quotas(self, period: int, applicant: Applicant) -> list[Quota]:
-        return admission.quotas(self._books.periods[period].queues.get, applicant)
+        return admission.quotas(self._tables.periods[period].queues.get, applicant)
 
     def used_by(self, period: int, pool: Pool, resource: str) -> Series:
         if pool.is_whole_queue:
-            return self._books.used(pool.queue, resource)
+            return self._tables.used(pool.queue, resource)
         return self._used(self._members(period, pool), resource)
 
     def running_in(self, period: int, pool: Pool) -> Series:
         return self._running(self._members(period, pool))
 
     def nodes_with_room(self, size: Resource, unreserved: bool) -> Series:
-        return self._books.nodes_with_room(size, unreserved)
+        return self._tables.nodes_with_room(size, unreserved)
 
     def _members(self, period: int, pool: Pool) -> Members:
         if pool.is_whole_queue:
@@ -96,19 +95,19 @@ class PoolTotals:
         return pools
 
     def _add_up_use(self, members: Members, resource: str) -> Series:
-        books = self._books
-        rows: Mask = np.isin(self.applicant_of_pod, members) & (books.since < books.until)
-        return summed(books.since[rows], books.until[rows], books.amounts(resource)[rows])
+        tables = self._tables
+        rows: Mask = np.isin(self.applicant_of_pod, members) & (tables.since < tables.until)
+        return summed(tables.since[rows], tables.until[rows], tables.amounts(resource)[rows])
 
     def _count_running(self, members: Members) -> Series:
-        books, applications = self._books, self._books.applications
+        tables, applications = self._tables, self._tables.applications
         rows: Mask = np.isin(self._applicant_of_application, members) & (applications["running"] != 0)
-        return summed(books.dated(applications["running"][rows]), books.ending(applications["idle"][rows]))
+        return summed(tables.dated(applications["running"][rows]), tables.ending(applications["idle"][rows]))
 
 
-def _groups_by_application(books: Books) -> dict[str, Groups]:
+def _groups_by_application(tables: HistoryTables) -> dict[str, Groups]:
     """By application id. Those of an id that was used again with other groups are unknown."""
-    lives = [part for chunk in books.chunks for part in parts_in(chunk, ApplicationHistory)]
+    lives = tables.parts(ApplicationHistory)
     found: dict[str, Groups] = {}
     reused = set()
     for life in lives:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ykreplay.replay.questions.stats.books import Books
 from ykreplay.replay.questions.stats.figures import LATEST
+from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.pools import PoolTotals
 from ykreplay.replay.questions.stats.table import Numbers
 from ykreplay.replay.scheduling.admission import Progress
@@ -40,30 +40,30 @@ class _AlikeAsks(NamedTuple):
     until: Numbers
 
 
-def split(books: Books) -> Waits:
+def split(tables: HistoryTables) -> Waits:
     """Shares out each pod's wait among the reasons."""
-    pods = books.pods
+    pods = tables.pods
     spent = {reason: np.zeros(len(pods["wait"]), np.int64) for reason in REASONS}
     until = np.maximum(np.where(pods["bound"] != 0, pods["bound"], pods["placed"]), 0)
     for step, reason in reversed(_REASON_AFTER.items()):
         since = np.where(pods[step] > 0, np.clip(pods[step], np.minimum(pods["added"], until), until), until)
         spent[reason] += until - since
         until = since
-    stops = [books.ending(pods[step]) for step in ("replacing", "placed", "ended", "released")]
-    left = np.minimum(np.minimum.reduce(stops), books.incident.conclusions.end)
+    stops = [tables.ending(pods[step]) for step in ("replacing", "placed", "ended", "released")]
+    left = np.minimum(np.minimum.reduce(stops), tables.incident.conclusions.end)
     waits = Waits(spent, {}, False)
-    return waits._replace(cut_short=_explain(books, waits, left))
+    return waits._replace(cut_short=_explain(tables, waits, left))
 
 
-def _explain(books: Books, waits: Waits, left: Numbers) -> bool:
+def _explain(tables: HistoryTables, waits: Waits, left: Numbers) -> bool:
     """Moves pending time from `unknown` to the obstacles that the totals prove. True if there were too many."""
-    pods, asked, totals = books.pods, books.pods["asked"], PoolTotals(books)
+    pods, asked, totals = tables.pods, tables.pods["asked"], PoolTotals(tables)
     pending = np.flatnonzero(
         (asked > 0) & (left > asked) & ~pods.having("queue", [None]) & ~pods.having("size", [None])
     )
-    moments = _moments(books, asked[pending], left[pending])
-    lengths = np.diff(moments, append=moments[-1:]) * books.whole.at(moments).astype(bool)
-    kinds = _kinds(books, totals, pending, left)
+    moments = _moments(tables, asked[pending], left[pending])
+    lengths = np.diff(moments, append=moments[-1:]) * tables.whole.at(moments).astype(bool)
+    kinds = _kinds(tables, totals, pending, left)
     affordable = max(20, _MOST_WORK // max(len(moments), 1))
     for ask, rows, since, until in kinds[:affordable]:
         firsts, lasts = np.searchsorted(moments, since), np.searchsorted(moments, until)
@@ -80,15 +80,15 @@ def _explain(books: Books, waits: Waits, left: Numbers) -> bool:
     return len(kinds) > affordable
 
 
-def _moments(books: Books, asked: Numbers, left: Numbers) -> Numbers:
+def _moments(tables: HistoryTables, asked: Numbers, left: Numbers) -> Numbers:
     """Every time at which an obstacle may have come or gone, once and in order."""
     times = [
-        *(asked, left, books.since, books.until, books.charged_until),
-        *(books.applications["running"], books.applications["idle"]),
-        *books.reservations[1:],
-        books.whole.times,
-        np.array([period.since.time for period in books.periods], np.int64),
-        np.array([spell[1:3] for spell in books.node_spells], np.int64).ravel(),
+        *(asked, left, tables.since, tables.until, tables.charged_until),
+        *(tables.applications["running"], tables.applications["idle"]),
+        *tables.reservations[1:],
+        tables.whole.times,
+        np.array([period.since.time for period in tables.periods], np.int64),
+        np.array([(spell.since, spell.until) for spell in tables.node_spells], np.int64).ravel(),
     ]
     moments = np.sort(np.concatenate(times))
     distinct: Numbers = moments[(np.diff(moments, prepend=-1) != 0) & (moments < LATEST)]
@@ -105,14 +105,14 @@ def _covered(firsts: Numbers, lasts: Numbers) -> Numbers:
     return covered
 
 
-def _kinds(books: Books, totals: PoolTotals, rows: Numbers, left: Numbers) -> list[_AlikeAsks]:
+def _kinds(tables: HistoryTables, totals: PoolTotals, rows: Numbers, left: Numbers) -> list[_AlikeAsks]:
     """Sorts the pending asks into kinds. Those that waited longest come first."""
-    pods, sizes = books.pods, books.pods.labels("size")
+    pods, sizes = tables.pods, tables.pods.labels("size")
     asked, until = pods["asked"][rows], left[rows]
     started = asked
     if totals.may_count_applications:
         first_placed = np.full(len(pods.codes["application"]), LATEST)
-        np.minimum.at(first_placed, pods["application"], books.since)
+        np.minimum.at(first_placed, pods["application"], tables.since)
         started = np.clip(first_placed[pods["application"][rows]], asked, until)
     keys = totals.applicant_of_pod[rows] * len(sizes) + pods["size"][rows]
     found = []

@@ -33,7 +33,7 @@ def test_each_kind_of_obstacle_is_found_at_the_same_moments_by_both(tmp_path):
     (tmp_path / "run.jsonl").write_text("".join(lines_of_events(events)))
     with replay.load(tmp_path / "run.jsonl") as incident:
         statistics, cursor, seen = incident.stats(), incident.cursor(), set()
-        totals = PoolTotals(statistics.books)
+        totals = PoolTotals(statistics.tables)
         for time in range(incident.conclusions.start + SECOND // 4, incident.conclusions.end, SECOND):
             state = cursor.seek(incident.position_at(time))
             for pod in (pod for pod in state.pods.values() if pod.phase == "pending"):

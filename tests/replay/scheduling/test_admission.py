@@ -65,8 +65,8 @@ def obstacles(queues, asks, tmp_path, release="1.8.0", logs_groups=True):
 
 
 def reason_in_stats(statistics, state, uid, time):
-    pod, totals = state.pods[uid], PoolTotals(statistics.books)
-    pods = statistics.books.pods
+    pod, totals = state.pods[uid], PoolTotals(statistics.tables)
+    pods = statistics.tables.pods
     [row] = np.flatnonzero(pods.having("application", [pod.application]))
     ask = over_time.Ask(totals.applicants[totals.applicant_of_pod[row]], pod.resource, Progress.WAITING)
     [index] = over_time.obstacles(totals, ask, np.array([time]))

@@ -16,7 +16,7 @@ from ykreplay.replay.export.report.walks import walks
 
 
 def queues(incident):
-    charts = usage.Usage(incident.stats().books, incident.conclusions.start, incident.findings).charts()
+    charts = usage.Usage(incident.stats().tables, incident.conclusions.start, incident.findings).charts()
     return {chart.name: chart.resources["vcore"] for chart in charts if chart.kind == "queue"}
 
 
@@ -56,14 +56,14 @@ def test_a_limit_is_unknown_without_a_dump():
 def test_a_charge_that_only_the_queue_keeps_is_a_lasting_leak(recordings):
     with replay.load(*evidence_of(recordings / "2895-queue-node-mismatch-1.5.2")) as incident:
         assert queues(incident)["root.a"].lasting[-1][1] == 1000
-        assert lanes(incident.stats().books, incident.findings)[0].changes[-1][1] == "leaked-for-good"
+        assert lanes(incident.stats().tables, incident.findings)[0].changes[-1][1] == "leaked-for-good"
 
 
 def test_a_gap_runs_from_the_last_evidence_to_the_next(tmp_path):
     (tmp_path / "1.log").write_text("\n".join(LINES[:101]))
     (tmp_path / "2.log").write_text("\n".join(LINES[104:]))
     with replay.load(tmp_path) as incident:
-        found = breaks(incident.stats().books, incident.conclusions.start)
+        found = breaks(incident.stats().tables, incident.conclusions.start)
     spans = {one.kind: [format_time(time)[11:19] for time in (one.since, one.until)] for one in found}
     assert spans["gap"] == ["16:37:20", "16:37:23"]
     assert spans["partial"][0] == "16:37:23"

@@ -1,15 +1,24 @@
 """An incident's histories as tables, and the scheduler's totals at any time."""
 
+from collections.abc import Iterator
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ykreplay.eventstore.model.events import Gap
 from ykreplay.eventstore.model.resources import Resource, minus
 from ykreplay.fsm import history, state
+from ykreplay.fsm.circumstances import EvidenceGap
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, ReservationHistory, SettingsHistory
-from ykreplay.replay.history.derived.chunks import Columns, columns_in, from_columns, identity, parts_in, to_columns
+from ykreplay.replay.history.derived.chunks import (
+    Columns,
+    Part,
+    columns_in,
+    from_columns,
+    identity,
+    parts_in,
+    to_columns,
+)
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.configuration import periods
 from ykreplay.replay.questions.stats.curves import Amounts, Curves
@@ -21,20 +30,37 @@ from ykreplay.replay.scheduling.over_time import Series
 _ROOMY = 2.0**48  # a node of unknown size may have room for anything
 
 
-class Books:
+class NodeSpell(NamedTuple):
+    """A stretch of time in which a node stayed the same."""
+
+    node: int  # its code in the table of pods
+    since: int
+    until: int
+    offered: Resource | None  # to YuniKorn's pods
+    is_open: bool
+
+
+class HistoryTables:
     def __init__(self, incident: Navigator) -> None:
         self.incident, self.chunks = incident, incident.history_chunks()
         self._pod_pieces = self._pieces(PodHistory)
         self.pods = self._joined_pods()
         self.applications = Table(self._pieces(ApplicationHistory))
-        self.nodes = history.joined_nodes(part for chunk in self.chunks for part in parts_in(chunk, NodeHistory))
-        self._steps = [part for chunk in self.chunks for part in parts_in(chunk, SettingsHistory)]
-        self.periods = periods(self._steps)
-        # What is still held is held for ever, and what was never placed is held for no time.
+        self.nodes = history.joined_nodes(self.parts(NodeHistory))
+        self.node_spells = [spell for node in self.nodes for spell in self._spells_of(node)]
+        self._settings = self.parts(SettingsHistory)
+        self.periods = periods(self._settings)
+        # When each pod held its resources. What is still held is held for ever, and what was never placed for no time.
         self.since = np.where(self.pods["placed"] != 0, self.dated(self.pods["placed"]), LATEST)
         self.until = np.maximum(self.since, self.ending(self.pods["released"]))
-        self.amounts, self.used = cache(self._amounts), cache(self._used)
-        self._held, self._with_room, self._room = cache(self._holding), cache(self._count_nodes), cache(self._free)
+        self.amounts = cache(self._amounts)
+        self.used = cache(self._used)
+        self._held = cache(self._holding)
+        self._with_room = cache(self._count_nodes)
+        self._room = cache(self._free)
+
+    def parts(self, kind: type[Part]) -> list[Part]:
+        return [part for chunk in self.chunks for part in parts_in(chunk, kind)]
 
     def _pieces(self, kind: type[history.History]) -> list[Columns]:
         return list(filter(None, (columns_in(chunk, kind) for chunk in self.chunks)))
@@ -78,7 +104,7 @@ class Books:
         return until
 
     def dated(self, times: Numbers) -> Numbers:
-        """A step of unknown time had been taken by the time of the event that shows it."""
+        """The times, with a step of unknown time put at the event that shows it."""
         seqs, inverse = np.unique(-times[times < 0], return_inverse=True)
         times, fallback = times.copy(), self.incident.conclusions.end
         shown = [self.incident.ordered.event(seq).time or fallback for seq in seqs.tolist()]
@@ -86,6 +112,7 @@ class Books:
         return times
 
     def ending(self, times: Numbers) -> Numbers:
+        """As `dated`, with a step that was never taken put at the end of time."""
         return np.where(times == 0, LATEST, self.dated(times))
 
     @cached_property
@@ -96,11 +123,10 @@ class Books:
     @cached_property
     def whole(self) -> Series:
         """1 while all that the scheduler held is known: from its start or a dump, up to a break."""
-        conclusions = self.incident.conclusions
-        gaps = self.incident.ordered.of_kind(Gap) if conclusions.gaps else []
-        steps = [(run.seq, 0, run.time, run.from_start) for run in conclusions.runs]
-        steps += [(gap.seq, 0, gap.time, False) for gap in gaps]
-        steps += [(step.at.seq, 1, step.at.time, True) for step in self._steps if step.reason == "dump"]
+        gaps = self.parts(EvidenceGap) if self.incident.conclusions.gaps else []
+        steps = [(run.seq, 0, run.time, run.from_start) for run in self.incident.conclusions.runs]
+        steps += [(gap.at.seq, 0, gap.at.time, False) for gap in gaps]
+        steps += [(step.at.seq, 1, step.at.time, True) for step in self._settings if step.reason == "dump"]
         steps.sort()
         times = np.maximum.accumulate(np.array([step[2] for step in steps], np.int64))
         return Series(times, np.array([step[3] for step in steps], float))
@@ -109,9 +135,8 @@ class Books:
         return bool(self.whole.at(np.array([time]))[0])
 
     def _amounts(self, resource: str) -> Amounts:
-        return np.array([dict(size or ()).get(resource, 0) for size in self.pods.labels("size")], float)[
-            self.pods["size"]
-        ]
+        by_size = [dict(size or ()).get(resource, 0) for size in self.pods.labels("size")]
+        return np.array(by_size, float)[self.pods["size"]]
 
     def _holding(self, queue: str) -> tuple[Mask, Curves]:
         inside = [path for path in self.pods.codes["queue"] if state.within(path, queue)]
@@ -122,28 +147,31 @@ class Books:
         rows, curves = self._held(queue)
         return Series(curves.times, curves.values(self.amounts(resource)[rows]))
 
-    @cached_property
-    def node_spells(self) -> list[tuple[int, int, int, Resource | None, bool]]:
-        """A node's code, two times, what it offers YuniKorn's pods between them, and whether it is open."""
+    def _spells_of(self, node: NodeHistory) -> Iterator[NodeSpell]:
+        """Also gives the node a code, if it never had a pod."""
         codes = self.pods.codes["node"]
-        return [
-            (
-                codes.setdefault(node.name, len(codes)), stage.at.time, max(stage.at.time, until),
-                None if stage.capacity is None else minus(stage.capacity, stage.occupied or {}), stage.reason == "open",
-            )
-            for node in self.nodes
-            for stage, until in zip(node.stages, [*(later.at.time for later in node.stages[1:]), LATEST], strict=True)
-            if stage.reason in ("open", "closed")
-        ]  # fmt: skip
+        ends = [*(later.at.time for later in node.stages[1:]), LATEST]
+        for stage, until in zip(node.stages, ends, strict=True):
+            if stage.reason in ("open", "closed"):
+                yield NodeSpell(
+                    node=codes.setdefault(node.name, len(codes)),
+                    since=stage.at.time,
+                    until=max(stage.at.time, until),
+                    offered=None if stage.capacity is None else minus(stage.capacity, stage.occupied or {}),
+                    is_open=stage.reason == "open",
+                )
+
+    @cached_property
+    def _open_spells(self) -> list[NodeSpell]:
+        return [spell for spell in self.node_spells if spell.is_open]
 
     @cached_property
     def reservations(self) -> Numbers:
-        """Three rows: the node's code, and two times."""
-        codes = self.pods.codes["node"] if self.node_spells else {}  # the spells give every known node its code
+        """Every reservation, in three rows: the node's code, and two times."""
+        codes = self.pods.codes["node"] if self.node_spells else {}
         spells = [
             (codes[part.node], part.since, LATEST if part.until is None else max(part.since, part.until))
-            for chunk in self.chunks
-            for part in parts_in(chunk, ReservationHistory)
+            for part in self.parts(ReservationHistory)
             if part.node in codes
         ]
         return np.array(spells, np.int64).reshape(-1, 3).T
@@ -152,27 +180,28 @@ class Books:
     def _on_nodes(self) -> tuple[Mask, Curves, Numbers]:
         """The curves' rows are the pods that were placed, the spells in which a node was open, and the reservations."""
         rows = self.since < self.until
-        spells = np.array([spell[:3] for spell in self.node_spells if spell[4]], np.int64).reshape(-1, 3).T
+        spells = (
+            np.array([(spell.node, spell.since, spell.until) for spell in self._open_spells], np.int64).reshape(-1, 3).T
+        )
         held = (self.pods["node"][rows], self.since[rows], self.until[rows])
         curves = Curves(*(np.concatenate(parts) for parts in zip(held, spells, self.reservations, strict=True)))
         return rows, curves, np.argsort(curves.times, kind="stable")
 
     def _free(self, resource: str) -> Amounts:
         rows, curves, _ = self._on_nodes
-        offered = [
-            _ROOMY if room is None else room.get(resource, 0) for *_, room, is_open in self.node_spells if is_open
-        ]
+        offered = [_ROOMY if spell.offered is None else spell.offered.get(resource, 0) for spell in self._open_spells]
         parts = (-self.amounts(resource)[rows], np.array(offered, float), np.zeros(self.reservations.shape[1]))
         return curves.values(np.concatenate(parts))
 
     @cached_property
     def _unreserved(self) -> Mask:
         rows, curves, _ = self._on_nodes
-        others = rows.sum() + sum(spell[4] for spell in self.node_spells)
+        others = rows.sum() + len(self._open_spells)
         unreserved: Mask = curves.values(np.repeat([0.0, 1.0], [others, self.reservations.shape[1]])) == 0
         return unreserved
 
     def nodes_with_room(self, size: Resource, unreserved: bool) -> Series:
+        """How many open nodes had room for that size, over time."""
         return self._with_room(tuple(item for item in size.items() if item[1] > 0), unreserved)
 
     def _count_nodes(self, size: tuple[tuple[str, Any], ...], unreserved: bool) -> Series:
@@ -180,7 +209,8 @@ class Books:
         if not size or not self.node_spells:
             return Series(np.zeros(1, np.int64), np.ones(1))
         fits = np.logical_and.reduce([self._room(name) >= amount for name, amount in size])
-        fits &= self._unreserved if unreserved else True
+        if unreserved:
+            fits &= self._unreserved
         changes = np.diff(fits.astype(np.int8), prepend=np.int8(0))[by_time]
         moved = np.flatnonzero(changes)
         return Series(curves.times[by_time[moved]], np.cumsum(changes[moved], dtype=float))
