@@ -1,6 +1,6 @@
 """The histories of what the state does not keep, because no rule needs it.
 
-They are the traits of pods, and what the figures and a scenario must know beside the lives of pods and nodes.
+They are the attributes of pods, and what the figures and a scenario must know beside the lives of pods and nodes.
 The fold hands each out as soon as it has applied the event that shows it.
 """
 
@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.attributes import EVENTS_WITH_ATTRIBUTES, attributes_in
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import Claim, NodeInfo, PartitionSettings, PodInfo, QueueSettings
 from ykreplay.eventstore.model.resources import Resource
-from ykreplay.eventstore.model.traits import EVENTS_WITH_TRAITS, traits_in
 from ykreplay.fsm.history import History
 from ykreplay.fsm.state import Mark, State
 
 
-class PodTraits(History):
+class PodAttributes(History):
     """What one piece of evidence says of a pod, which may have left the state long before."""
 
     uid: str
-    traits: dict[str, str]
+    attributes: dict[str, str]
 
 
 class Inventory(History):
@@ -87,24 +87,24 @@ class PodResize(History):
     at: Mark
 
 
-def joined_traits(parts: Iterable[PodTraits]) -> dict[str, dict[str, str]]:
-    """Each pod's traits, by its UID. Where the evidence differs, the later holds."""
+def joined_attributes(parts: Iterable[PodAttributes]) -> dict[str, dict[str, str]]:
+    """Each pod's attributes, by its UID. Where the evidence differs, the later holds."""
     pods: dict[str, dict[str, str]] = {}
     for part in parts:
-        pods.setdefault(part.uid, {}).update(part.traits)
+        pods.setdefault(part.uid, {}).update(part.attributes)
     return pods
 
 
-def _traits(descriptions: Iterable[PodInfo | Claim]) -> Iterator[History]:
+def _attributes(descriptions: Iterable[PodInfo | Claim]) -> Iterator[History]:
     for description in descriptions:
-        if traits := traits_in(description):
-            yield PodTraits(description.uid, traits)
+        if attributes := attributes_in(description):
+            yield PodAttributes(description.uid, attributes)
 
 
-def _of_event_with_traits(state: State, event: e.Event) -> Iterator[History]:
-    traits = traits_in(event)
-    if event.pod and traits:
-        yield PodTraits(state.allocation_ids.get(event.pod, event.pod), traits)
+def _of_event_with_attributes(state: State, event: e.Event) -> Iterator[History]:
+    attributes = attributes_in(event)
+    if event.pod and attributes:
+        yield PodAttributes(state.allocation_ids.get(event.pod, event.pod), attributes)
 
 
 def _of_dump(state: State, dump: e.DumpTaken) -> Iterator[History]:
@@ -117,7 +117,7 @@ def _of_dump(state: State, dump: e.DumpTaken) -> Iterator[History]:
         required_nodes={claim.uid: claim.required_node for claim in claims},
         owners={application.id: (application.user, application.user_groups) for application in applications},
     )
-    yield from _traits([*claims, *pods])
+    yield from _attributes([*claims, *pods])
     for claim in claims:
         for refusal in claim.refusals:
             if refusal.cause == "predicate":
@@ -129,7 +129,7 @@ def _of_dump(state: State, dump: e.DumpTaken) -> Iterator[History]:
 
 def _of_pod_list(state: State, listed: e.PodsListed) -> Iterator[History]:
     yield Inventory(state.time, pods=listed.pods)
-    yield from _traits(listed.pods)
+    yield from _attributes(listed.pods)
 
 
 def _of_node_list(state: State, listed: e.NodesListed) -> Iterator[History]:
@@ -178,7 +178,7 @@ Source = Callable[[State, Any], Iterator[History]]
 
 # Kinds of event, and what gives their histories.
 SOURCES: list[tuple[tuple[type[e.Event], ...], Source]] = [
-    (EVENTS_WITH_TRAITS, _of_event_with_traits),
+    (EVENTS_WITH_ATTRIBUTES, _of_event_with_attributes),
     ((e.DumpTaken,), _of_dump),
     ((e.PodsListed,), _of_pod_list),
     ((e.NodesListed,), _of_node_list),

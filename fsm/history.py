@@ -66,7 +66,7 @@ class PodHistory(History):
     ending: Ending | None = None
     preemptor: str | None = None
     evicted: Mark | None = None  # the core asked the shim to delete it
-    traits: dict[str, str] = {}  # not in its parts: they are handed out by themselves, and added to the whole
+    attributes: dict[str, str] = {}  # not in its parts: they are handed out by themselves, and added to the whole
 
     @property
     def namespace(self) -> str | None:

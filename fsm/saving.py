@@ -7,6 +7,8 @@ and loaded without decoding what nobody asks for.
 from collections import UserDict
 from collections.abc import ItemsView, Sequence, ValuesView
 from copy import copy
+from itertools import chain, compress, repeat
+from operator import ne
 from typing import Any
 
 import msgspec
@@ -130,7 +132,10 @@ class Patcher:
             gone[name] = _out_of_place(saved, now)
             for key in gone[name]:
                 del saved[key]
-            new = {key: entry for key, entry in now.items() if saved.get(key) != entry}
+            # `now` begins with `saved`, so they are compared in step, and all that follows is new. With the shortcut
+            # in `_out_of_place`, that saves 0.2 s of the 4 s in which 55,000 live pods are imported.
+            is_new = chain(map(ne, saved.values(), now.values()), repeat(True))
+            new = dict(compress(now.items(), is_new))
             saved.update(zip(new, map(copy, new.values()), strict=True))
             changed[name] = _encoded(new)
             self._entries_written += len(new)
@@ -141,6 +146,8 @@ class Patcher:
 def _out_of_place(saved: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """The keys that have gone, or have come again and so stand later. Without them, `now` begins with `saved`."""
     keys = [*now, None]
+    if keys[: len(saved)] == list(saved):
+        return []
     index, found = 0, []
     for key in saved:
         if key == keys[index]:

@@ -12,8 +12,8 @@ from ykreplay.eventstore.model.times import SECOND
 # Why an ask was not placed. `user` is a user's or a group's quota; `cleared` takes back `queue` or `user`.
 Cause = Literal["unclassified", "queue", "user", "predicate", "no-victims", "pod-unknown", "back-off", "cleared", "age"]
 
-# The type of a field that describes a pod, and is only passed on to the answers. See traits.py.
-Trait = Annotated[str | None, "trait"]
+# The type of a field that describes a pod, and is only passed on to the answers. See attributes.py.
+Attribute = Annotated[str | None, "attribute"]
 
 
 class Observation(Struct, omit_defaults=True, gc=False):

@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.attributes import ATTRIBUTES
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import DumpedNode, NodeInfo
 from ykreplay.eventstore.model.releases import version
-from ykreplay.eventstore.model.traits import TRAITS
 from ykreplay.eventstore.redaction.configuration import ConfigurationRedactor
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 
@@ -117,6 +117,6 @@ class EventRedactor:
             return lambda kind: kind if kind in _CONTROLLERS else names.of(kind, "kind")
         if field in ("frames", "function"):
             return lambda frame: frame if frame.startswith(_OPEN_SOURCE) else "_"
-        if field in TRAITS:
+        if field in ATTRIBUTES:
             return lambda value: names.of(value, field)
         return str if self._naming_only else names.text

@@ -16,7 +16,7 @@ from sqlalchemy import (
     exists,
 )
 
-from ykreplay.eventstore.model.traits import TRAITS
+from ykreplay.eventstore.model.attributes import ATTRIBUTES
 
 # Every format version, oldest first. Opening a current database needs no Alembic.
 REVISIONS = ("0001", "0002")
@@ -216,7 +216,7 @@ pod_rows = _history_table(
     "uid name application queue user_name node ending",
     "priority vcore memory added_ms asked_ms placed_ms bound_ms ended_ms released_ms wait_ns",
     Column("placeholder", Boolean),
-    *(_text(name, nullable=True) for name in TRAITS),
+    *(_text(name, nullable=True) for name in ATTRIBUTES),
 )
 application_rows = _history_table(
     "application_rows", "application queue user_name state ending", "added_ms running_ms timed_out_ms ended_ms"

@@ -10,7 +10,7 @@ from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.fsm import history
-from ykreplay.fsm.circumstances import PodTraits, joined_traits
+from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
 from ykreplay.fsm.view import view
 from ykreplay.replay.diagnosis import wording
@@ -149,9 +149,9 @@ class Navigator:
         return self.history_parts(SettingsHistory)
 
     @cached_property
-    def pod_traits(self) -> dict[str, dict[str, str]]:
-        """The traits that the evidence gives each pod, by its UID."""
-        return joined_traits(self.history_parts(PodTraits))
+    def pod_attributes(self) -> dict[str, dict[str, str]]:
+        """The attributes that the evidence gives each pod, by its UID."""
+        return joined_attributes(self.history_parts(PodAttributes))
 
     def _stored_histories(self) -> Histories:
         if self._known_histories is None:

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
-from ykreplay.fsm.circumstances import PodTraits, joined_traits
+from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
 from ykreplay.fsm.history import ApplicationHistory, PodHistory, joined_applications, joined_pods, living
 from ykreplay.fsm.state import State
 from ykreplay.replay.history.derived.chunks import Part, columns_in, field_in, parts_in, to_chunk
@@ -46,16 +46,16 @@ class Histories:
         return chain(chain.from_iterable(parts_in(chunk, kind) for chunk in chunks), self._alive(kind))
 
     def pods(self) -> list[PodHistory]:
-        return list(self._with_traits(joined_pods(self.parts(PodHistory))))
+        return list(self._with_attributes(joined_pods(self.parts(PodHistory))))
 
     def each_pod(self) -> Iterator[PodHistory]:
-        return self._with_traits(self._each(PodHistory, "uid", joined_pods))
+        return self._with_attributes(self._each(PodHistory, "uid", joined_pods))
 
-    def _with_traits(self, pods: Iterable[PodHistory]) -> Iterator[PodHistory]:
-        traits = joined_traits(self.parts(PodTraits))
+    def _with_attributes(self, pods: Iterable[PodHistory]) -> Iterator[PodHistory]:
+        attributes = joined_attributes(self.parts(PodAttributes))
         for pod in pods:
-            if pod.uid in traits:
-                pod.traits = traits[pod.uid]
+            if pod.uid in attributes:
+                pod.attributes = attributes[pod.uid]
             yield pod
 
     def each_application(self) -> Iterator[ApplicationHistory]:

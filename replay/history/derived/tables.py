@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Table
 
+from ykreplay.eventstore.model.attributes import ATTRIBUTES
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import MILLISECOND, format_time
-from ykreplay.eventstore.model.traits import TRAITS
 from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.view_rows import SLAB_ROWS, Slab, ViewRows, given_columns
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, NodeStage, PodHistory
@@ -58,8 +58,8 @@ def _amount(resource: Resource | None, name: str) -> int | None:
     return None if resource is None else resource.get(name, 0)
 
 
-def _trait(name: str, pod: PodHistory) -> str | None:
-    return pod.traits.get(name)
+def _attribute(name: str, pod: PodHistory) -> str | None:
+    return pod.attributes.get(name)
 
 
 def _first_running(application: ApplicationHistory) -> Mark | None:
@@ -86,7 +86,7 @@ _OF_POD: Getters = {
     "vcore": lambda pod: _amount(pod.resource, "vcore"),
     "memory": lambda pod: _amount(pod.resource, "memory"),
     "wait_ns": attrgetter("wait"),
-    **{name: partial(_trait, name) for name in TRAITS},
+    **{name: partial(_attribute, name) for name in ATTRIBUTES},
 }
 _OF_APPLICATION: Getters = {
     "application": attrgetter("id"),

@@ -85,9 +85,9 @@ class HistoryTables:
                 parts += from_columns(PodHistory, piece, np.flatnonzero(rows).tolist())
         return history.joined_pods(parts)
 
-    def add_trait(self, name: str) -> None:
-        """Gives the table of pods a column for that trait."""
-        values = {identity(uid): traits.get(name) for uid, traits in self.incident.pod_traits.items()}
+    def add_attribute(self, name: str) -> None:
+        """Gives the table of pods a column for that attribute."""
+        values = {identity(uid): attributes.get(name) for uid, attributes in self.incident.pod_attributes.items()}
         self.pods.add_labels(name, map(values.get, self.pods["identity"].tolist()))
 
     def histories_of(self, wanted: Numbers) -> list[PodHistory]:

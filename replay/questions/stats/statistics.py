@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.attributes import ATTRIBUTES
 from ykreplay.eventstore.model.times import SECOND, format_time
-from ykreplay.eventstore.model.traits import TRAITS
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.history.navigator import Navigator, Position
@@ -38,8 +38,8 @@ class Statistics:
         self.end = min(self._range[1], incident.conclusions.end)
         self.start = min(max(self._range[0], incident.conclusions.start), self.end)
         self.tables = tables = tables or HistoryTables(incident)
-        if by in TRAITS:
-            tables.add_trait(by)
+        if by in ATTRIBUTES:
+            tables.add_attribute(by)
         self._codes, self._group = tables.pods.codes[by], tables.pods[by]
         self._arrived = (tables.pods["placeholder"] == 0) & self._inside(first_sight(tables.pods))
         self._until = tables.charged_until if by == "queue" else tables.until

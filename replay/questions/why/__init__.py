@@ -1,9 +1,9 @@
 """Why a pod or an application is as it is at some position, and who holds a queue or a node."""
 
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.model.attributes import ATTRIBUTES
 from ykreplay.eventstore.model.events import Event, Notice
 from ykreplay.eventstore.model.shortages import readable
-from ykreplay.eventstore.model.traits import TRAITS
 from ykreplay.fsm.state import Pod, State, latest
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding, Link
@@ -30,7 +30,7 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> An
     else:
         answer = _about_pods(incident, focus, state)
     settings.blame(incident, state, answer)
-    answer.traits = {name: incident.pod_traits.get(answer.uid or "", {}).get(name) for name in TRAITS}
+    answer.attributes = {name: incident.pod_attributes.get(answer.uid or "", {}).get(name) for name in ATTRIBUTES}
     answer.seq, answer.needs = seq, facts.sources_for(answer.lacks, incident.conclusions.given)
     if answer.needs and facts.is_thin(incident.conclusions.given):
         answer.thin, answer.needs = True, ["dump"]

@@ -24,13 +24,13 @@ class Answer:
     thin: bool = False  # the evidence is, so that only the one most telling source is asked for
     waited_for: str | None = None  # the reason of a wait that is over
     waited_at: int = 0
-    traits: dict[str, str | None] = field(default_factory=dict)
+    attributes: dict[str, str | None] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "pod": self.subject,
             "uid": self.uid,
-            **self.traits,
+            **self.attributes,
             "seq": self.seq,
             "reason": self.reason,
             "answer": self.text,

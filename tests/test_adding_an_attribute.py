@@ -45,9 +45,9 @@ print(json.dumps({
     "why": incident.why("spark/report-0").to_json()["tier"],
     "stats": {name: group["pods"] for name, group in json.loads(by_tier)["groups"].items()},
     "sql": sqlite3.connect("a.db").execute("SELECT name, tier FROM pods WHERE tier IS NOT NULL").fetchall(),
-    "python": [[pod.name, pod.traits] for pod in incident.pods() if pod.traits],
-    "redacted": [pod.traits for pod in redacted(incident)[0].each_pod() if pod.traits],
-    "logged": logged.pods()[0].traits,
+    "python": [[pod.name, pod.attributes] for pod in incident.pods() if pod.attributes],
+    "redacted": [pod.attributes for pod in redacted(incident)[0].each_pod() if pod.attributes],
+    "logged": logged.pods()[0].attributes,
 }))
 """
 
@@ -60,14 +60,14 @@ def insert(path, after, line):
 
 @pytest.fixture(scope="module")
 def answers(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trait")
+    folder = tmp_path_factory.mktemp("attribute")
     source = shutil.copytree(ROOT / "installed", folder / "source") / "ykreplay"
     model = source / "eventstore/model"
-    insert(model / "observations.py", r"(?s)class PodInfo\(.*?\n(?=\n    def )", "    tier: Trait = None\n")
+    insert(model / "observations.py", r"(?s)class PodInfo\(.*?\n(?=\n    def )", "    tier: Attribute = None\n")
     reader = source / "eventstore/ingest/objects/kubernetes.py"
     insert(reader, r'priority=pod.number\("priority"\),', 'tier=pod.text("priorityClassName") or None,')
-    insert(model / "events.py", r"from ykreplay.eventstore.model.observations import \(?", "Trait, ")
-    insert(model / "events.py", r"(?s)class AskAdded\(.*?\n(?=\n\nclass )", "    logged_tier: Trait = None\n")
+    insert(model / "events.py", r"from ykreplay.eventstore.model.observations import \(?", "Attribute, ")
+    insert(model / "events.py", r"(?s)class AskAdded\(.*?\n(?=\n\nclass )", "    logged_tier: Attribute = None\n")
     [previous] = (source / "migrations/versions").glob(f"r{REVISIONS[-1]}_*.py")
     previous.with_name("r9000_tier.py").write_text(MIGRATION.format(previous=previous.stem))
     insert(source / "eventstore/store/schema.py", f'REVISIONS = .*"{REVISIONS[-1]}"', ', "9000"')
@@ -83,7 +83,7 @@ def answers(tmp_path_factory):
     return json.loads(printed)
 
 
-def test_a_trait_from_the_pod_list_reaches_every_answer(answers):
+def test_an_attribute_from_the_pod_list_reaches_every_answer(answers):
     assert answers["why"] == "gold"
     assert answers["stats"] == {"gold": 1}
     assert answers["sql"] == [["spark/report-0", "gold"]]
@@ -91,5 +91,5 @@ def test_a_trait_from_the_pod_list_reaches_every_answer(answers):
     assert answers["redacted"] == [{"tier": "tier1"}]
 
 
-def test_an_event_can_give_a_trait(answers):
+def test_an_event_can_give_an_attribute(answers):
     assert answers["logged"] == {"logged_tier": "tin"}
