@@ -1,6 +1,7 @@
 import json
 import re
 import stat
+from contextlib import closing
 
 import pytest
 
@@ -9,9 +10,12 @@ from support.evidence import EXAMPLE, MIXED, PANIC, RECORDINGS, evidence_of
 from support.shapes import TEXT
 from ykreplay.cli.commands import writing
 from ykreplay.cli.report.incident import incident_page
+from ykreplay.eventstore.live.journal import Journal
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.redaction.lines import redact_line
+from ykreplay.eventstore.redaction.log import RedactedLog
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
+from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.export import redacting
 from ykreplay.replay.export.excerpt import least_evidence
@@ -66,6 +70,24 @@ def test_an_invalid_operator_or_effect_is_masked(cli, tmp_path):
     (tmp_path / "job.json").write_text(json.dumps({"kind": "Job", "spec": {"template": {"spec": spec}}}))
     exported = cli("export", "job.json", "--redact", "-o", "-").out
     assert '"operator":"word' in exported and "acme" not in exported.lower()
+
+
+def test_a_redacted_log_is_searched_by_pseudonyms_and_hides_its_files_names():
+    with replay.load(EXAMPLE) as incident:
+        real = incident.ordered.log
+        log = RedactedLog(real)
+        assert sorted(source.name for source in log.sources().values()) == ["dump-1", "log-1", "pods-1"]
+        assert "app1" in log.names_like("app1") and "etl" not in "".join(log.names_like("app1"))
+        assert log.batches_naming(["app1"]) == real.batches_naming(["etl-0"]) != set()
+
+
+def test_a_recorded_log_has_its_names_before_it_is_read_and_hides_its_cursor(tmp_path):
+    with closing(Database.open(tmp_path / "recorded.db", create=True)) as database:
+        journal = Journal(database, "live")
+        journal.add_log("scheduler.log", TEXT.encode(), True, {"path": "/var/log/acme.log"})
+        log = RedactedLog(journal.log)
+        assert log.names.text("etl-0 on n1") == "app1 on node1"
+        assert "acme" in repr(journal.log.sources()) and "acme" not in repr(log.sources())
 
 
 def test_the_mapping_is_written_only_when_asked_for(cli, tmp_path):

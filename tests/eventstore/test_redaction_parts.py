@@ -8,6 +8,7 @@ import pytest
 
 from support.evidence import DATA
 from ykreplay.eventstore.ingest.configuration import read_configuration
+from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import observations as o
 from ykreplay.eventstore.model.configuration import Configuration, Flaw
@@ -80,7 +81,8 @@ def test_each_field_is_masked_as_what_it_is():
     assert masked(o.Taint("node.kubernetes.io/not-ready")).key == "node.kubernetes.io/not-ready"
     assert masked(e.ProcessStarted(release="1.5.2-acme")).release == "1.5.2"
     assert masked(e.ProcessStarted(release="acme")).release == ""
-    assert masked(e.DumpTaken(unread=["allocated", "acme"])).unread == ["allocated", "_"]
+    assert masked(e.DumpTaken(unread=["usedResource", "acme"])).unread == ["usedResource", "_"]
+    assert masked(o.NodeInfo("a", labels={"b": "c"})).labels == {"label1": "label2"}
     assert masked(e.TaskFailed(pod="tg-a", reason="acme failed")) == e.TaskFailed(pod="tg-pod1", reason="_ failed")
     assert EventRedactor(Pseudonyms(), naming_only=True)(e.TaskFailed(reason="acme")).reason == "acme"
     assert EventRedactor(Pseudonyms()).of_field("node")("acme") == "node1"
@@ -104,6 +106,7 @@ def test_what_a_manifest_cites_stays():
         ("\t/home/acme/yunikorn-core@v1.5.2-acme/pkg/x.go:12 +0x1f", "\tyunikorn-core@v1.5.2/x.go:12"),
         ("\t/home/acme/x.go:12", "\t_/x.go:12"),
         (f"{HEAD}\tacme failed".replace("x.go", "acme/x.go"), f"{HEAD}\t_ failed"),
+        pytest.param(f"{HEAD}\t{'a' * 100_000}", "(withheld)", id="too long"),
         (f"{HEAD}\tfailed\t[1]", f"{HEAD}\tfailed"),
         (f'{HEAD}\tfailed\t{{"acme', f"{HEAD}\tfailed"),
         (f"{HEAD}\tBuild info: version=1.5.2-acme date=x", f"{HEAD}\tBuild info: version=1.5.2"),
@@ -151,6 +154,13 @@ def test_free_text(text, expected):
     assert names.text(text) == expected
 
 
+def test_a_message_that_is_read_stays_whatever_has_the_same_name():
+    names = Pseudonyms()
+    for message in ("task added", *messages.START_MESSAGES):
+        names.of(message.split()[0], "app")
+        assert redact_line(f"{HEAD}\t{message}", names) == f"{HEAD}\t{message}"
+
+
 def test_a_pseudonym_avoids_the_names_that_are_taken():
     names = Pseudonyms()
     names.avoid({"app1"})
@@ -162,19 +172,22 @@ CONFIGURATION = """
 partitions:
 - name: {partition}
   nodesortpolicy: {{type: {policy}, resourceweights: {{{resource}: 2}}}}
-  usergroupresolver: {{type: ldap}}
+  usergroupresolver: {{type: {policy}}}
+  limits: [{{users: [{user}]}}]
   placementrules:
   - name: fixed
     value: root.{queue}
     filter: {{type: deny, users: ["{pattern}"], groups: [{group}]}}
     parent: {{name: tag, value: {tag}, filter: {{users: ["*"], groups: [{group}, "{bad_group}"]}}}}
+  - {{name: {policy}, filter: {{type: {policy}, groups: ["{bad_group}", {group}]}}}}
+  - name: provided
   queues:
-  - name: root
+  - name: Root
     submitacl: "{user} {group}"
-    adminacl: "*"
+    adminacl: "{user} *"
     queues:
     - name: "{bad_queue}"
-      properties: {{application.sort.policy: fifo, priority.offset: {offset}, {key}: fair}}
+      properties: {{preemption.delay: 5m, priority.offset: {offset}, {key}: fair}}
       resources: {{max: {{memory: 4Gi, {resource}: {amount}}}, guaranteed: {{{resource}: 1}}}}
       childtemplate: {{resources: {{max: {{{resource}: 2}}}}}}
       limits:
@@ -191,6 +204,7 @@ def test_a_configuration_keeps_its_shape_and_its_mistakes():
     expected |= {"bad_queue": "queue1!", "offset": "word1", "key": "key1", "amount": "_", "limit": "limit1"}
     before, after = (read_configuration(CONFIGURATION.format(**names), "file") for names in (real, expected))
     found = masked(e.ConfigurationGiven(configuration=before)).configuration
+    assert found.partition.root.name == before.partition.root.name
     assert (found.partitions, found.checksum) == (after.partitions, "checksum1")
 
 

@@ -6,8 +6,10 @@ nothing, so citations and `reread` hold.
 
 import re
 
+from ykreplay.eventstore.ingest.documents import is_json
 from ykreplay.eventstore.ingest.withholding import bracketed, indented, printed
 
+_MOST_PASSES = 5
 _NOT_A_RECORD = re.compile(rb"\n(?!\d{4}-\d\d-\d\dT)[^\n]+")
 _OBJECT_IN_RECORD = (b'"metadata', *map(str.encode, printed.SIGNS))
 
@@ -15,8 +17,17 @@ _OBJECT_IN_RECORD = (b'"metadata', *map(str.encode, printed.SIGNS))
 def keep_listed(data: bytes) -> bytes:
     """The same bytes, if there is nothing to take out."""
     original = data.decode(errors="replace")
-    text = bracketed.in_text(indented.in_text(printed.in_text(original)), indented.in_string)
+    before, text = original, _one_pass(original)
+    # In damaged YAML, taking a line out can join the lines around it, so that more must go.
+    for _ in range(_MOST_PASSES):
+        if text == before or is_json(text):
+            break
+        before, text = text, _one_pass(text)
     return data if text == original else text.encode(errors="replace")
+
+
+def _one_pass(text: str) -> str:
+    return bracketed.in_text(indented.in_text(printed.in_text(text)), indented.in_string)
 
 
 def keep_listed_in_log(data: bytes) -> bytes:

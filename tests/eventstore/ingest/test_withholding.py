@@ -9,6 +9,7 @@ import sqlite3
 import textwrap
 from contextlib import closing
 from io import BytesIO
+from itertools import product
 
 import pytest
 import yaml
@@ -253,6 +254,9 @@ def object_with(unlisted):
         "parallelism completions type mode batchScheduler cores coreRequest coreLimit memory memoryOverhead "
         "memoryOverheadFactor instances groupName minReplicas maxReplicas numOfHosts submissionMode labels",
         **fields("containers initContainers sidecars", [container]),
+        # A paste may have lost what they belong to.
+        **fields("containerStatuses initContainerStatuses", [reported]),
+        terminated=states["terminated"],
         annotations=annotations,
         resources=level("requests limits"),
         volumes=[level("name", persistentVolumeClaim=level("claimName"), ephemeral=level())],
@@ -306,6 +310,16 @@ def test_a_paste_may_begin_inside_an_object(write):
     for start in starts:
         assert "--token" not in (kept := stored(in_ticket("\n".join(lines[start:]))))
         assert f'value": "{SECRET}' not in kept and f"value: {SECRET}" not in kept
+
+
+def test_damaged_text_keeps_its_lines_and_loses_no_more_when_it_is_read_again():
+    choose, texts = random.Random(2), [as_yaml(OBJECTS["list"]), in_ticket(pretty(POD)), DESCRIPTION]
+    for text in texts * 40:
+        at = choose.randrange(len(text))
+        slip = choose.choice(["", "\n", '"', "{", "]", " &a ", "\r", "- ", "\t"])
+        damaged = (text[:at] + slip + text[at + choose.choice([0, 5, 40]) :]).encode()
+        kept = keep_listed(damaged)
+        assert (kept.count(b"\n"), keep_listed(kept)) == (damaged.count(b"\n"), kept)
 
 
 def test_yaml_that_a_mail_has_wrapped_or_flattened():
@@ -402,6 +416,12 @@ def test_what_kubectl_describes(check, shape):
     assert "CrashLoopBackOff" in kept and "is queued and waiting" in kept
 
 
+def test_a_described_pod_keeps_what_tells_its_story():
+    kept = stored(DESCRIPTION)
+    for word in ("etl-0", "root.etl", "workers", "minMember", "cpu:  3", "Exit Code:    1", "FlexVolume", "Burstable"):
+        assert kept.count(word) == DESCRIPTION.count(word)
+
+
 def test_a_described_config_map_keeps_its_queues_and_log_levels(check):
     entries = "".join(f"{key}:\n----\n{text}\n" for key, text in (SETTINGS | {"queues.yaml": QUEUES}).items())
     kept = check(f"Name:         yunikorn-configs\nNamespace:    yunikorn\n\nData\n====\n{entries}\nEvents:  <none>\n")
@@ -424,6 +444,15 @@ def test_a_dump_keeps_its_log_levels(check, shape):
     assert '"log.core.level": "WARN"' in check(SHAPES[shape](planted_dump()))
 
 
+def test_a_dumps_cache_keeps_its_listed_fields():
+    def dump(unlisted):
+        cached = {"a": fields("name uid nodeName allocatable capacity conditions value") | {"podCIDRs": unlisted}}
+        cache = fields("nodes pods priorityClasses", cached) | fields("statistics schedulingState") | {"a": unlisted}
+        return {"timestamp": 1, "rmDiagnostics": fields("cache Cache", cache) | fields("empty Empty")}
+
+    assert json.loads(keep_listed(json.dumps(dump(SECRET)).encode())) == dump("(withheld)")
+
+
 def test_a_served_configuration_keeps_its_log_levels(check):
     assert "log.core.level: WARN" in check(f"{QUEUES}checksum: ABC\n{as_yaml({'extra': SETTINGS})}")
 
@@ -444,8 +473,8 @@ def test_a_log_record_that_prints_a_pod(value, collector):
 
 
 def test_a_manifest_in_another_objects_string_keeps_its_listed_fields():
-    holder = {"apiVersion": "v1", "kind": "Workflow", "spec": {"manifest": as_yaml(OBJECTS["cron job"])}}
-    for write in (as_yaml, pretty):
+    for section, write in product(("spec", "data"), (as_yaml, pretty)):
+        holder = {"apiVersion": "v1", "kind": "Any", section: {"manifest": as_yaml(OBJECTS["cron job"])}}
         kept = keep_listed(write(holder).encode()).decode()
         assert SECRET not in kept and "minMember" in kept
 
