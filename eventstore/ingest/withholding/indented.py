@@ -81,6 +81,8 @@ def in_string(text: str) -> str:
     """What is kept of a string that is not listed: a queue configuration, or the listed fields of a manifest."""
     if _is_queue_configuration(text):
         return text
+    if HEADER.match(text) and "\n" not in text.rstrip():  # a collector may wrap a log record in an object
+        return text
     if "\n" not in text or not re.search(r"yunikorn|partitions: *$", text, re.M):
         return WITHHELD
     walk = _Walk(text)

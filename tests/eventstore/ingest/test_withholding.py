@@ -484,6 +484,7 @@ def test_a_manifest_in_another_objects_string_keeps_its_listed_fields():
     [
         f"Environment: production\nNote: it began at noon\n- first this\n{RECORD}panic: oh no\n",
         f"{QUEUES}typo: here\n",
+        json.dumps({"apiVersion": "v1", "line": RECORD}),
         json.dumps({"log": RECORD, "env": "production", "metadata": {"container": "scheduler"}, "status": 200}),
     ],
 )
