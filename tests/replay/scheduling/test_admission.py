@@ -11,10 +11,11 @@ import replay
 from support.simulating import job, scenario
 from support.written import manifest, workloads
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.observations import QueueSettings, UserLimit
 from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.questions.stats.pools import PoolTotals
-from ykreplay.replay.scheduling import over_time
-from ykreplay.replay.scheduling.admission import Progress
+from ykreplay.replay.scheduling import admission, over_time
+from ykreplay.replay.scheduling.admission import Applicant, Pool, Progress, Quota
 from ykreplay.replay.scheduling.preflight.gangs import applications
 from ykreplay.replay.scheduling.preflight.queue_fit import unadmitted
 from ykreplay.replay.scheduling.survey import Survey
@@ -186,3 +187,43 @@ def test_a_release_that_does_not_enforce_limits(tmp_path):
     queues = limited(cpus("users", "ann", 1))
     assert obstacles(queues, [Ask("ann", cpu=2)], tmp_path, release="1.3.0") == [[]]
     assert never_placed(queues, Ask("ann", cpu=2), release="1.3.0") == []
+
+
+def pools(applicant, *limits):
+    settings = {"root": QueueSettings({"vcore": 9}), "root.a": QueueSettings(limits=list(limits))}
+    quotas = admission.quotas(settings.get, applicant)
+    return [quota.pool.label for quota in quotas], [pool.label for pool in admission.owners_pools(quotas)]
+
+
+def test_what_is_unknown_of_an_owner_binds_it_to_no_limit_that_it_may_escape():
+    anyone, ann = UserLimit(["*"], applications=1), UserLimit(["ann"], applications=2)
+    groups = UserLimit([], ["ops"], applications=1), UserLimit([], ["*"], applications=1)
+    assert pools(Applicant("root.a"), anyone) == (["its user"], [])
+    assert pools(Applicant("root.a"), ann, anyone) == ([], [])
+    assert pools(Applicant("root.a", "bob"), *groups) == ([], [])
+    assert Pool("root.a").is_known
+
+
+def test_the_schedulers_word_on_the_charged_group_comes_first():
+    groups = UserLimit([], ["dev"], applications=1), UserLimit([], ["ops"], applications=1)
+    assert pools(Applicant("root.a", "ann", ("dev", "ops"), "ops"), *groups) == (["group ops"], ["group ops"])
+    assert admission.owners_pools([admission.of_cluster({"vcore": 1})]) == []
+
+
+@pytest.mark.parametrize(
+    ("pool", "held"), [(Pool("root.a"), [True, False, False]), (Pool("root.a", "user", "ann"), [True, True, False])]
+)
+def test_a_reservation_gives_an_application_its_place_in_a_queue_but_not_with_its_user(pool, held):
+    assert [Quota(pool, "", applications=1).holds_back(progress, running=1) for progress in Progress] == held
+
+
+def test_a_quota_that_is_exceeded_admits_an_ask_for_none_of_that_resource():
+    quota, size = Quota(Pool("root.a"), "max", {"vcore": 1, "memory": 4}), {"vcore": 0, "memory": 1}
+    assert quota.short_of(size, {"vcore": 2}) == []
+    assert quota.most_used_beside(size) == {"memory": 3}
+
+
+def test_only_a_queues_maximum_rejects_a_gang():
+    maximum, limit = Quota(Pool("root.a"), "max", {"vcore": 2}), Quota(Pool("root.a", "user"), "limits", {"vcore": 2})
+    assert [maximum.rejects_gang({"vcore": size}) for size in (2, 3)] == [False, True]
+    assert not limit.rejects_gang({"vcore": 3})
