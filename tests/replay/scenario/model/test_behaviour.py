@@ -228,3 +228,10 @@ def test_preemption_takes_only_from_a_queue_that_is_over_its_guarantee(guarantee
     queues = SHARED.replace("vcore: 1", f"vcore: {guarantee}") % ("", "")
     played = play(job("hog", pods=4, runs=100) + job("urgent", "b", at=10, pods=2, runs=200), queues)
     assert len(played.ended("preempted")) == victims
+
+
+@pytest.mark.parametrize(("pod", "kind"), [("", "Allocated"), ("required_node: n1, priority: -1", "Reserved")])
+def test_a_young_ask_takes_room_and_a_daemonsets_reserves_its_node_at_once(pod, kind):
+    hog = job("hog", cpu=4 if pod else 1)
+    played = play(hog + job("young", at=1, pod=pod), nodes=(4, CLOSED), release="1.6.3")
+    assert [played.seconds(e) for e in played.events if e.kind == kind and e.application == "young"] == [4]

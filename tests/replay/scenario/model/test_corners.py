@@ -4,6 +4,7 @@ import pytest
 
 from support.simulating import Played, job, scenario
 from ykreplay.eventstore.model.times import parse_time
+from ykreplay.replay.scenario.format.steps import DeletePod, Trigger
 
 CLOSED = "{name: closed, capacity: {cpu: 9}, cordoned: true}"  # with it, root has headroom while the others are full
 GUARANTEED = "{name: b, resources: {guaranteed: {vcore: 2}}, properties: {preemption.delay: 5s}}"
@@ -115,7 +116,54 @@ def test_an_application_whose_pod_gives_up_before_it_is_asked_for_is_forgotten()
     assert [event.application for event in of_kind(played, "ApplicationRemoved")] == ["j"]
 
 
+def never_whole(pods):
+    """A gang with one placeholder that is placed, and one that no node is open to."""
+    groups = "{name: g, members: 1, size: {cpu: 1}}, {name: h, members: 1, size: {cpu: 1}, selector: {pool: none}}"
+    return job("g", pods=pods, pod="group: g", more=f"gang: {{groups: [{groups}], timeout: 20s}}")
+
+
+def test_half_a_gang_counts_as_running_in_its_queue_and_in_a_dump():
+    jobs, queues = never_whole(1) + job("next", at=5, pod="assumed: true"), "[{name: a, maxapplications: 1}]"
+    played = play(jobs.replace("group: g}", "group: g, assumed: true}"), queues, more="duration: 15s")
+    dump = played.events[-1]
+    assert played.starts("next-0") == [None]
+    assert (dump.queues[-1].running, dump.queues[-1].admitted) == (0, ["g"])
+    assert sorted(counters.group for counters in dump.applications[0].counters) == ["g", "h"]
+
+
+def test_a_member_that_goes_early_does_not_release_the_others():
+    jobs = never_whole(2).replace("name: g-1,", "name: g-1, gives_up: 5s,")
+    assert play(jobs).starts("g-0", "g-1") == [24, None]
+
+
+def test_an_application_is_completing_once_its_last_real_pod_ends_although_a_placeholder_is_left():
+    assert ("Completing", 9) in states(play(job("g", runs=5, pod="group: g", more=gang(2))), "g")
+
+
 # Preemption
+
+
+def test_an_ask_preempts_on_the_node_that_it_has_reserved():
+    jobs = job("hog", cpu=3, pods=2, runs=100) + job("urgent", "b", cpu=2, at=10, pods=2, runs=200)
+    played = play(jobs, OVER_AND_UNDER.replace("vcore: 2", "vcore: 3"), nodes=(4, 4))
+    assert min(played.starts("urgent-0", "urgent-1")) == 15
+
+
+@pytest.mark.parametrize(("size", "victims"), [("cpu: 1", []), ("cpu: 1, memory: 1Gi", ["low-0"])])
+def test_victims_that_are_smaller_than_the_ask_in_every_resource_do_not_suffice(size, victims):
+    jobs = job("low", runs=100).replace("cpu: 1", size) + job("high", cpu=2, runs=100, pod="priority: 9")
+    jobs += job("urgent", "b", cpu=2, at=10).replace("cpu: 2", "cpu: 2, memory: 1Mi")
+    nodes = ("{name: n1, capacity: {cpu: 4, memory: 4Gi}}", CLOSED)
+    assert play(jobs, OVER_AND_UNDER, nodes).ended("preempted") == victims
+
+
+def test_a_full_parent_is_not_relieved_at_the_cost_of_a_guarantee():
+    guaranteed = OVER_AND_UNDER.replace("{name: a}", "{name: a, resources: {guaranteed: {vcore: 2}}}")
+    queues = f"[{{name: p, resources: {{max: {{vcore: 3}}}}, queues: {guaranteed}}}, {{name: c}}]"
+    jobs = job("inside", "p.a", pods=3, runs=100, pod="selector: {pool: x}")
+    jobs += job("outside", "c", cpu=2, runs=100, pod="selector: {pool: y}")
+    jobs += job("urgent", "p.b", cpu=2, at=10, pod="selector: {pool: y}")
+    assert play(jobs, queues, nodes=(pooled("n1", 3, "x"), pooled("n2", 2, "y"))).ended("preempted") == []
 
 
 def test_a_queue_with_no_guarantee_gives_up_pods_but_never_a_daemonsets():
@@ -180,7 +228,25 @@ def test_stateaware_starts_the_oldest_application_first():
     assert played.starts("second-0", "third-0") == [23, 33]
 
 
+def test_a_created_queue_keeps_its_template_across_a_reload():
+    parent = "[{name: p, parent: true, childtemplate: {resources: {max: {vcore: 1}}}}]"
+    rules = "placementrules: [{name: provided, create: true}],"
+    reloaded = f"{{partitions: [{{{rules} name: default, queues: [{{name: root, queues: {parent}}}]}}]}}"
+    step = f"steps: [{{do: configure, when: 5s, configuration: {reloaded}}}]"
+    assert play(job("one", "p.x") + job("two", "p.x", at=1), parent, more=step, partition=rules).starts("two-0") == [13]
+
+
 # The run
+
+
+def test_what_needs_a_real_scheduler_never_comes_but_a_step_is_taken_at_once():
+    written = scenario(job("never") + job("endless") + job("deleted"), nodes=(4, 4))
+    never, endless, _ = written.pods()
+    never.arrives = endless.ends = written.nodes[1].arrives = Trigger(0, "is preempted", ("deleted-0",))
+    written.steps = [DeletePod(when=Trigger(0, "runs", ("a placeholder of endless",)), pod="deleted-0")]
+    played = Played(written)
+    assert list(played.pods) == ["endless-0"] and played.pods["endless-0"].ended is None
+    assert [event.node for event in of_kind(played, "NodeAdded")] == ["n1"]
 
 
 def test_the_shims_ticks_count_from_its_first():

@@ -122,3 +122,9 @@ def test_a_filter_decides_whom_its_rule_places(only, queues):
         place(partition, user=user, groups=groups) for user, groups in (("ann", []), ("bob", ["ops"]), ("cy", []))
     ]
     assert placed == [f"root.{name}" for name in queues]
+
+
+@pytest.mark.parametrize(("only", "queue"), [("{groups: [ops]}", "root.b"), ("{users: ['a.*']}", None)])
+def test_a_filter_of_groups_alone_is_applied_and_a_regular_expression_is_not(only, queue):
+    rules = f"placementrules: [{{name: fixed, value: a, filter: {only}}}, {{name: fixed, value: b}}]"
+    assert place(configuration("{name: a}", "{name: b}", partition=rules).partition, user="ann") == queue
