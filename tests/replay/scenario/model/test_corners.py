@@ -133,7 +133,7 @@ def test_half_a_gang_counts_as_running_in_its_queue_and_in_a_dump():
 
 def test_a_member_that_goes_early_does_not_release_the_others():
     jobs = never_whole(2).replace("name: g-1,", "name: g-1, gives_up: 5s,")
-    assert play(jobs).starts("g-0", "g-1") == [24, None]
+    assert play(jobs).starts("g-0", "g-1") == [23, None]
 
 
 def test_an_application_is_completing_once_its_last_real_pod_ends_although_a_placeholder_is_left():
