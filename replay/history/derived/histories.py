@@ -11,7 +11,7 @@ from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
 from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
 from ykreplay.fsm.history import ApplicationHistory, PodHistory, joined_applications, joined_pods, living
 from ykreplay.fsm.state import State
-from ykreplay.replay.history.derived.chunks import Part, columns_in, field_in, parts_in, to_chunk
+from ykreplay.replay.history.derived.chunks import Part, columns_in, fields_in, parts_in, to_chunk
 
 
 class ChunkLost(StoreError):
@@ -68,7 +68,7 @@ class Histories:
         counts = Counter(map(name_of, self._alive(kind)))
         for chunk in chunks:
             if columns := columns_in(chunk, kind):
-                counts.update(field_in(kind, columns, key))
+                counts.update(*fields_in(kind, columns, [key]))
         repeated = {name for name, parts in counts.items() if parts > 1}
         del counts
         held = []

@@ -67,7 +67,7 @@ class HistoryTables:
 
     def _joined_pods(self) -> Table:
         """One row for each pod. Only those in several parts, as what lived through a restart is, become objects."""
-        by_piece = [np.frombuffer(piece.packed("identity"), "<i8") for piece in self._pod_pieces]
+        by_piece = [np.frombuffer(piece.numbers["identity"], "<i8") for piece in self._pod_pieces]
         self._identities = np.concatenate([np.zeros(0, np.int64), *by_piece])
         self._piece_ends = np.cumsum([len(some) for some in by_piece], dtype=np.int64)
         ordered = np.sort(self._identities)

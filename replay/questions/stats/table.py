@@ -37,7 +37,7 @@ class Table:
         return self._columns[name]
 
     def _read(self, piece: Columns, name: str) -> Numbers:
-        column = np.frombuffer(piece.packed(name), "<i8")
+        column = np.frombuffer(piece.numbers[name], "<i8")
         if name not in piece.labels:
             return column
         labels = piece.labels_of(name)
