@@ -108,6 +108,7 @@ class Pod(Struct, array_like=True, gc=False):
     # Kubernetes
     info: PodInfo | None = None
     seen_at: Mark | None = None
+    listed_at: Mark | None = None  # the last snapshot that has it, ended or not
     missing_at: Mark | None = None  # a snapshot that should have had it did not
     missing_by_list: bool = False  # and that was only a list, whose time is unknown
     hearsay: bool = False  # only kubectl's output tells of it
@@ -206,7 +207,9 @@ class Node(Struct, omit_defaults=True, gc=False):
     uncounted: dict[str, list[Mark]] = {}  # foreign pods that were seen before the node
     reservations: dict[str, None] = {}
     roomier: int = 0  # when it last gained room
+    set_time: int = 0  # when it was last added, resized, opened or closed
     info: NodeInfo | None = None
+    cached: NodeInfo | None = None  # the shim's copy, where a list has since shown another
 
     @property
     def available(self) -> Resource | None:

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken, Event, ProcessStarted, QueueLimited
+from ykreplay.replay.diagnosis.findings import Twin
 from ykreplay.replay.history.navigator import Navigator, Position
 from ykreplay.replay.questions import configuration, strangers
 from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
 from ykreplay.replay.questions.gate import Gate, gate
 from ykreplay.replay.questions.pending import Pending, pending
+from ykreplay.replay.questions.twin import twin_of
 from ykreplay.replay.questions.why import Answer, explain
 
 if TYPE_CHECKING:
@@ -27,6 +29,9 @@ class Incident(Navigator):
 
     def pending(self, at: Position = "end") -> Pending:
         return pending(self, self.position(at), self.time_of(at) or 0)
+
+    def twin(self, identifier: str, at: Position = "end") -> Twin:
+        return twin_of(self, identifier, self.position(at))
 
     def configuration_changes(self) -> list[configuration.Change]:
         return list(self._changes.values())

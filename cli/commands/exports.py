@@ -22,11 +22,11 @@ _EXPORTED = (Output.EXPORT, Output.SIMULATED_RUN, Output.EXCERPT, Output.TICKET)
 )
 @writes_file
 def export(evidence: Evidence, finding: int | None, form: Any, **files: Any) -> None:
-    """Write a finding's least evidence, or a ticket. With no finding, write all events as JSON Lines.
+    """Write the few lines that show a finding, or a ticket. With no finding, write all events as JSON Lines.
 
     Example: ykreplay export incident/ --finding 1 --format jira --redact -o ticket.txt
     """
-    from ykreplay.replay.export.excerpt import least_evidence
+    from ykreplay.replay.export.excerpt import excerpt_for
     from ykreplay.replay.export.ticket import ticket
 
     if form and finding is None:
@@ -37,7 +37,7 @@ def export(evidence: Evidence, finding: int | None, form: Any, **files: Any) -> 
             write(handover.output, events.json_lines())
         return
     with handover.incident(evidence, finding, histories=False) as incident:
-        excerpt = least_evidence(incident, incident.finding(finding))
+        excerpt = excerpt_for(incident, incident.finding(finding))
         write(handover.output, [excerpt.text(incident) if form in (None, "log") else ticket(incident, excerpt, form)])
 
 

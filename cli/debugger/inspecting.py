@@ -10,6 +10,7 @@ from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render import state as render_state
 from ykreplay.cli.render import steps as render_steps
 from ykreplay.cli.render.terminal import Line, clock
+from ykreplay.cli.render.twins import twin_lines
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.resources import format_amount
 from ykreplay.fsm import view
@@ -111,6 +112,17 @@ def findings(session: Session, argument: str) -> Reply:
     chosen = [session.incident.finding(number(argument))] if argument else session.incident.findings
     lines = list(render_findings.finding_lines(chosen[0]) if argument else map(render_findings.headline, chosen))
     return Reply(lines or ["No findings."], {"findings": [finding.to_json() for finding in chosen]})
+
+
+def twin(session: Session, argument: str) -> Reply:
+    if argument.startswith("finding "):
+        explanation = session.incident.finding(number(argument.removeprefix("finding "))).explanation
+        if explanation is None or explanation.twin is None:
+            raise UsageError(f"{argument} has no subject with a twin; name a pod, application or node")
+        found = explanation.twin
+    else:
+        found = session.incident.twin(_identifier(session, argument), session.seq)
+    return Reply(list(twin_lines(found)), {"twin": found.to_json()})
 
 
 def state(session: Session, argument: str) -> Reply:

@@ -105,6 +105,13 @@ GROUPS = {
         Command("history [ID]", "", "List the events about a pod, application, node or queue.", inspecting.history),
         Command("findings [N]", "finding", "List the findings, or tell one in full.", inspecting.findings),
         Command("why [ID]", "", "Say why a pod waits or ended, or who holds a queue or node.", inspecting.why),
+        Command(
+            "twin [ID]",
+            "",
+            "Show a life beside the most similar one that went well, and where they part. It takes a pod, an "
+            "application, a node, or `finding N` for that finding's first subject.",
+            inspecting.twin,
+        ),
         Command("state", "", "Show the whole state.", inspecting.state),
         Command("queues", "tree", "Show the queue tree with its usage.", inspecting.queues),
         Command(

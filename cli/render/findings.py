@@ -52,7 +52,12 @@ def finding_lines(finding: Finding, others: Sequence[Finding] = ()) -> Iterator[
     yield f"  {wording.harm(finding)}"
     ending = [finding.healed_by] if finding.healed_by and finding.count == 1 else []
     yield from chain([*finding.chain[: finding.lead], *ending], finding.first.seq)
-    for sentence in (wording.repeats(finding), "" if ending else wording.healing(finding), finding.doubt):
+    for sentence in (
+        wording.cause(finding),
+        wording.repeats(finding),
+        "" if ending else wording.healing(finding),
+        finding.doubt,
+    ):
         yield from [f"  {sentence}"] if sentence else []
     for other in others:
         yield ["  With it: ", *headline(other)]
@@ -83,7 +88,7 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
             yield [("Ended:", "bold")]
         yield ""
         yield from finding_lines(leader, others)
-        if not leader.first.line:
+        if leader.explanation or not leader.first.line:
             yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
     told = shown.shown(incident)
     yield from aside_lines(incident, told)

@@ -9,6 +9,7 @@ from ykreplay.eventstore.model.shortages import readable
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.complaints import Complaints
+from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions import shown
 
@@ -32,6 +33,8 @@ def shown_lines(incident: Incident, told: list[shown.Shown]) -> Iterator[Line]:
 
 def _complaint(incident: Incident, found: Complaints, fully: bool) -> Iterator[Line]:
     times = f" ({found.count:,} times)" if found.count > 1 else ""
+    if found.is_flood:
+        times = f" ({found.count:,} times, about {enumerate_some(map(incident.naming.short, found.names))})"
     message = readable(found.message)[: 400 if fully else 100]
     yield [f"  {found.level} ", (message, "bold" * fully), f"{times}  ", (_source(incident, found), "cyan")]
     if fully and found.detail and found.detail != message:

@@ -98,13 +98,26 @@ def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
         "harm": f"{began} {wording.harm(finding)}".strip(),
         "links": [_link(incident, link) | {"first": link is first} for link in links],
         "left_out": finding.lead - sum(link is not finding.healed_by for link in links),
-        "notes": list(filter(None, (wording.repeats(finding), ending, finding.doubt))),
+        "notes": list(filter(None, (wording.cause(finding), wording.repeats(finding), ending, finding.doubt))),
+        "twin": _twin(finding),
         "issues": [
             (wording.upstream(replace(issue, addresses=[], commits=[])), [*issue.addresses, *issue.commits])
             for issue in finding.upstream
         ],
         "advice": " ".join([finding.advice, *wording.safety(finding.remedy)]),
     }
+
+
+def _twin(finding: Finding) -> dict[str, Any] | None:
+    twin = finding.explanation.twin if finding.explanation else None
+    if twin is None:
+        return None
+
+    def cell(link: Link | None) -> dict[str, str] | None:
+        return {"time": clock(link.time), "text": link.text, "source": link.source} if link else None
+
+    rows = [{"cells": [cell(row.subject), cell(row.twin)], "parts": row.parts} for row in twin.rows]
+    return {"subject": twin.subject, "twin": twin.twin, "rows": rows}
 
 
 def _link(incident: Incident, link: Link) -> dict[str, Any]:

@@ -52,7 +52,7 @@ _SIGNS = {
     # Events that another program wrote are evidence. They differ in their spaces, their order or their times.
     Output.EXPORT: rf'\{{{_TIME},"kind":"[A-Z]',
     Output.EVENT_LIST: rf'\{{"seq":\d+,{_TIME},"kind":"[A-Z]',
-    Output.EXCERPT: r"# ykreplay: the least evidence for ",
+    Output.EXCERPT: r"# ykreplay: (?:an excerpt|the least evidence) for ",
     Output.TICKET: r"(?:##|h2\.) What is wrong\n\nBroken rule: ",
     Output.SCENARIO: r"# A ykreplay scenario\.",
     Output.HANDWRITTEN_SCENARIO: rf"(?:#.*\n+|---\n)*(?=\w+:){_SCENARIO_KEYS}",

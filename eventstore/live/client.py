@@ -82,6 +82,11 @@ class Client:
         status, body = self._get("/ws/v1/scheduler/healthcheck")
         return body if status == 200 and _HEALTH.match(body) else None
 
+    def usage(self) -> bytes | None:
+        """What the core charges each user, which no dump has. None if it charges nobody."""
+        status, body = self._get("/ws/v1/partition/default/usage/users")
+        return body if status == 200 and b'"queuePath"' in body else None
+
     def page(self, start: int, count: int = PAGE) -> Page | None:
         """None where there are no event records: in 1.3, or with tracking off."""
         status, body = self._get("/ws/v1/events/batch", start=start, count=count)

@@ -29,7 +29,7 @@ def collect(
     """The names in the archive. A dump is required, unless a cluster has the log of a scheduler that is down."""
     parts = {} if cluster else {"dump.json": client.dump()}
     wanted: dict[str, Callable[[], bytes | None]] = {"dump.json": client.dump} if cluster else {}
-    wanted["health.json"] = client.health
+    wanted |= {"usage.json": client.usage, "health.json": client.health}
     wanted |= {f"{stem}.json": fetch for stem, fetch in (cluster.documents() if cluster else {}).items()}
     wanted |= {"stack.txt": client.stack, "events.ndjson": lambda: _records(client)}
     for name, fetch in wanted.items():
@@ -39,7 +39,7 @@ def collect(
             data, reason = None, str(error)
         if data:
             parts[name] = data
-        else:
+        elif name != "usage.json":  # an idle scheduler has none
             notify(f"left out {name}: {reason}")
     parts.update(_logs(cluster, notify) if cluster else ())  # last, so that they reach past the dump
     if not parts:

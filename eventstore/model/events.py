@@ -97,12 +97,12 @@ class Heartbeat(Event):
 
 
 class Notice(Event):
-    """Any other WARN or worse, or a sign of a loop. A flood is one event for each minute, with its count."""
+    """Any other WARN or worse, or INFO that keeps repeating. A flood is one event for each minute, with its count."""
 
     level: str = "WARN"
     message: str = ""
     fields: str = ""
-    meaning: Literal["", "negative-total", "deadlock", "reserved-again", "refusal"] = ""
+    meaning: Literal["", "negative-total", "deadlock", "reserved-again", "refusal", "flood"] = ""
     count: int = 1
     until: int = 0
 

@@ -99,6 +99,8 @@ class PodInfo(Observation):
     queue: str | None = None  # the one that it asks for
     controller: str | None = None  # the kind of object that owns it, such as DaemonSet
     cause: Literal["", "queue", "no-node"] = ""  # why it is not scheduled, by its condition
+    containers: int = 1
+    init_containers: int = 0
 
     def is_ours(self, possible: Sequence[str], plugin_mode: bool | None) -> bool | None:
         """A pod list does not say what scheduler ran. None if that decides, and is unknown."""

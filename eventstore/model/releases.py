@@ -81,6 +81,8 @@ FALLS_TO_DEFAULT_QUEUE = Span(since="1.5.2")  # before, the shim or the admissio
 # The queue configuration
 FIRST_QUOTA_DELAY_NAME = Span("1.8.0", "1.8.0")  # `preemption.quota.delay`, later `quota.preemption.delay`
 STATE_DUMP_FILE_PATH = Span(until="1.4.0")
+MAX_APPLICATIONS_SET_ONCE = Span(until="1.5.2")  # as a queue is created, and not by a reload
+REMOVED_LIMITS_STAY = Span(until="1.4.0")  # a reload cannot take a maximum or a guarantee away
 USER_GROUP_RESOLVER = Span(since="1.8.0")
 PARTITION_LIMITS_ARE_ROOTS = Span(since="1.5.0")
 LIMITS_FIT_WHOLE_ANCESTRY = Span(since="1.5.0")  # before, only the nearest queue with limits, and never its `*`
@@ -94,6 +96,8 @@ FIXED_RULE_NAMES_CHECKED = Span(since="1.6.0")
 
 # The shim
 RECOVERY_BEFORE_SCHEDULING = Span(until="1.4.0")
+CACHE_KEEPS_REMOVED_NODES = Span(until="1.4.0")  # an update of a pod that ran there brings one back
+CORDON_IS_NOT_PASSED_ON = Span("1.5.0", "1.8.0")  # the core's node stays open
 RECOVERY_CAN_REJECT = Span("1.5.0", "1.5.2")  # it places applications as if they were new
 TASK_FAILS_BEFORE_PLACING = Span(since="1.5.1")
 ASKS_RELEASED_APART = Span(until="1.5.2")

@@ -20,10 +20,12 @@ else:
 SourceKind = str  # such as log, records, events or dump; "unknown" is no evidence
 
 # Evidence with no time of capture. It goes with the dump that shares its file name's suffix.
-UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "stacks", "kubectl"})
+UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "usage", "stacks", "kubectl"})
 
 _MAX_PROBLEMS = 5
-_KIND_WORDS = re.compile(r"full|state|dump|pods?|nodes?|health|check|stacks?|goroutines?|yunikorn|list|[^a-z0-9]")
+_KIND_WORDS = re.compile(
+    r"full|state|dump|pods?|nodes?|health|usage|users|check|stacks?|goroutines?|yunikorn|list|[^a-z0-9]"
+)
 
 
 def snapshot_suffix(name: str) -> tuple[str, str]:

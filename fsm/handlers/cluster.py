@@ -6,6 +6,7 @@ from ykreplay.eventstore.model.releases import FOREIGN_ALLOCATIONS, RECOVERY_BEF
 from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.completeness import CHARGED, CREDITED, note_loss
+from ykreplay.fsm.handlers.lists import accompany_dump
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run
 from ykreplay.fsm.history import SettingsHistory
@@ -68,6 +69,7 @@ def queue_limited(ledgers: Ledgers, event: e.QueueLimited) -> None:
 def usage_listed(ledgers: Ledgers, event: e.UsageListed) -> None:
     if not ledgers.state.run:
         begin_run(ledgers, seen_from_start=False)
+    accompany_dump(ledgers.state, event)
     for usage in event.usages:
         queue = ledgers.state.queues.get(usage.queue) or ledgers.queue(usage.queue)
         queue.usages.append((usage, Mark(event.seq, 0)))
@@ -77,7 +79,8 @@ def usage_listed(ledgers: Ledgers, event: e.UsageListed) -> None:
 
 
 def _set_capacity(ledgers: Ledgers, node: Node, capacity: Resource) -> None:
-    node.capacity, node.roomier = capacity, ledgers.now.time
+    node.capacity = capacity
+    node.roomier = node.set_time = ledgers.now.time
     ledgers.hand_out_node(node)
 
 
@@ -170,7 +173,8 @@ def cluster_resized(ledgers: Ledgers, event: e.ClusterResized) -> None:
 def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
     if event.node:
         node = ledgers.node(event.node)
-        node.schedulable, node.roomier = event.schedulable, ledgers.now.time
+        node.schedulable = event.schedulable
+        node.roomier = node.set_time = ledgers.now.time
         ledgers.hand_out_node(node)
 
 

@@ -15,13 +15,25 @@ from ykreplay.fsm.moves import set_task
 from ykreplay.fsm.state import Mark, Pod, State
 from ykreplay.fsm.tables import Task
 
-_NOT_CACHED = ("complete", "tolerations", "claims", "pod_rules", "deleted", "resource", "other_sizes", "controller")
+_NOT_CACHED = (
+    "init_containers",
+    "complete",
+    "tolerations",
+    "claims",
+    "pod_rules",
+    "deleted",
+    "resource",
+    "other_sizes",
+    "controller",
+)
 _FILTERED_SHARE = 0.2  # a list that lacks more of the pods that are known was made with a selector
 
 
-def see_nodes(state: State, infos: list[NodeInfo]) -> None:
+def see_nodes(state: State, infos: list[NodeInfo], after_dump: bool = False) -> None:
     for info in infos:
         if node := state.nodes.get(info.name):
+            cached = node.cached or node.info
+            node.cached = cached if after_dump and cached != info else None
             node.info = info
 
 
@@ -40,6 +52,7 @@ def _see(ledgers: Ledgers, info: PodInfo, at: Mark, may_add: bool) -> Pod | None
     if pod.info and pod.info.complete and not info.complete:
         info = replace(info, **{name: getattr(pod.info, name) for name in _NOT_CACHED})
     pod.changed, pod.name, pod.info = changed, info.name, info
+    pod.listed_at = Mark(at.seq, max(at.time, state.clock))
     pod.group, pod.placeholder = pod.group or info.group, pod.placeholder or info.placeholder
     pod.priority = info.priority if pod.priority is None else pod.priority
     if info.live and not (pod.seen_at and pod.seen_at.time > at.time):
@@ -106,22 +119,20 @@ def _see_list(ledgers: Ledgers, listed: e.PodsListed, paired: bool) -> None:
         _miss(state, pod, dumped, by_list=True)
 
 
-def _follows_dump(state: State, event: e.Event) -> bool:
-    """The timeline puts undated evidence directly after the dump that it was collected with."""
-    return (
-        state.snapshot_seq in (event.seq - 1, event.seq)
-        and state.dump_at is not None
-        and event.time <= state.clock + 30 * SECOND
-    )
+def accompany_dump(state: State, event: e.Event) -> bool:
+    """Notes whether it was collected with the last dump. The timeline puts undated evidence directly after that."""
+    follows = state.dump_at is not None and state.snapshot_seq in (event.seq - 1, event.seq)
+    if event.origin != "snapshot" or not follows or event.time > state.clock + 30 * SECOND:
+        return False
+    state.snapshot_seq = event.seq
+    return True
 
 
 @applies(e.PodsListed, e.NodesListed, e.HealthChecked, e.StacksDumped)
 def companion(ledgers: Ledgers, event: e.PodsListed | e.NodesListed | e.HealthChecked | e.StacksDumped) -> None:
     state = ledgers.state
-    paired = event.origin == "snapshot" and _follows_dump(state, event)
-    if paired:
-        state.snapshot_seq = event.seq
+    paired = accompany_dump(state, event)
     if isinstance(event, e.NodesListed):
-        see_nodes(state, event.nodes)
+        see_nodes(state, event.nodes, after_dump=paired)
     elif isinstance(event, e.PodsListed):
         _see_list(ledgers, event, paired)

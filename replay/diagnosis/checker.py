@@ -137,10 +137,17 @@ class Checker:
                 changed = subject.changed if subject else self._context.now
                 violation.heal(_healing(subject, violation), latest(changed, violation.noticed))
 
-    def _after_list(self, event: e.Event) -> None:
+    def _after_list(self, event: e.PodsListed | e.NodesListed) -> None:
         # A simulated log describes pods and nodes as they come, which is no occasion to look at everything.
-        if not (event.partial and event.origin == "log"):
-            self._sweep()
+        if event.partial and event.origin == "log":
+            return
+        context, memory = self._context, self.memory
+        if self.fold.state.snapshot_seq == event.seq:
+            context.owner, context.reported = DUMP, []
+            for rule in self.rules:
+                rule.check_list(event)
+            memory.open[DUMP], context.owner = memory.open.get(DUMP, []) + context.reported, ""
+        self._sweep()
 
     def _sweep(self) -> None:
         state, context = self.fold.state, self._context
@@ -180,7 +187,7 @@ class Checker:
         if not isinstance(event, e.ProcessCrashed):
             memory.notes = {}
         if runs.begins_run(state, event):
-            memory.open = {}
+            memory.open, memory.previous_dump, memory.right_at = {}, None, {}
             for violation in self._context.ongoing():
                 violation.heal("restart", Mark(event.seq, getattr(event, "started", 0) or event.time))
 
@@ -192,9 +199,12 @@ class Checker:
         self._sweep()
         for violation in context.ongoing() if whole else ():
             self._confront(violation, dump)
-        context.owner, context.reported = DUMP, []
+        context.owner, context.reported, context.wrong_totals = DUMP, [], set()
         for rule in self.rules:
             rule.check_dump(dump)
+        if whole:
+            memory.previous_dump = Mark(dump.seq, dump.time)
+            memory.right_at = {key: mark for key, mark in memory.right_at.items() if key in context.wrong_totals}
         if whole and DUMP in memory.open:
             self._close(DUMP, None)
         memory.open[DUMP], context.owner = memory.open.get(DUMP, []) + context.reported, ""

@@ -1,4 +1,4 @@
-"""The log's WARN, ERROR and DPANIC lines that change no state, counted by message."""
+"""The log's lines that change no state but deserve a look, counted by message: WARN or worse, and INFO in floods."""
 
 import re
 
@@ -8,9 +8,11 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.shortages import readable, shortage_in
 from ykreplay.fsm.state import Mark
 
+FLOOD_LINES = 100
+
 _MAX_KINDS = 200
 _MAX_NAMES = 5
-_GRAVITY = ("FATAL", "PANIC", "DPANIC", "ERROR", "WARN")
+_GRAVITY = ("FATAL", "PANIC", "DPANIC", "ERROR", "flood", "WARN")
 _VARYING = re.compile(r"\S*\d\S*")
 _ERROR = re.compile(r'"(?:error|err|reason)":\s*"((?:[^"\\]|\\.)*)')
 
@@ -23,6 +25,7 @@ class Complaints(Struct):
     count: int = 0
     until: int = 0
     names: list[str] = []  # the first few that they are about
+    is_flood: bool = False  # of INFO lines, which matter only in such numbers
 
     @property
     def detail(self) -> str:
@@ -42,13 +45,15 @@ def count(known: dict[str, Complaints], event: e.Notice | e.AskRejected) -> None
         known[key] = Complaints(event.level, event.message, event.fields, Mark(event.seq, event.time))
     if found := known.get(key):
         found.count, found.until = found.count + event.count, max(found.until, event.time, event.until)
-        name = event.application or event.node or event.pod
+        found.is_flood = event.meaning == "flood"
+        name = (event.pod if found.is_flood else None) or event.application or event.node or event.pod
         if name and name not in found.names and len(found.names) < _MAX_NAMES:
             found.names.append(name)
 
 
 def gravest_first(known: dict[str, Complaints]) -> list[Complaints]:
     def rank(found: Complaints) -> tuple[int, int]:
-        return _GRAVITY.index(found.level) if found.level in _GRAVITY else len(_GRAVITY), -found.count
+        gravity = "flood" if found.is_flood else found.level
+        return _GRAVITY.index(gravity) if gravity in _GRAVITY else len(_GRAVITY), -found.count
 
-    return sorted(known.values(), key=rank)
+    return sorted((found for found in known.values() if not found.is_flood or found.count >= FLOOD_LINES), key=rank)

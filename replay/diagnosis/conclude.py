@@ -5,53 +5,77 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from ykreplay.fsm.state import Mark
-from ykreplay.replay.diagnosis import causes, complaints, facts, wording
+from ykreplay.replay.diagnosis import complaints, facts, grouping, wording
+from ykreplay.replay.diagnosis.causes.archive import Archive
+from ykreplay.replay.diagnosis.causes.explaining import explain
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.context import MAX_REPEATS
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Unchecked, cite
 from ykreplay.replay.diagnosis.known_issues import issues_of
-from ykreplay.replay.diagnosis.memory import Violation
+from ykreplay.replay.diagnosis.memory import Repeats, Violation
 from ykreplay.replay.diagnosis.proof import Echoes, Judge, Verdict, unrefuted
 from ykreplay.replay.diagnosis.remedies import prescribe
 from ykreplay.replay.diagnosis.rule import Rule
 
 
 def conclude(
-    running: Checker, kinds: set[str], source_of: Callable[[int, int], str], echoes: Echoes = lambda _: []
+    running: Checker,
+    kinds: set[str],
+    source_of: Callable[[int, int], str],
+    echoes: Echoes = lambda _: [],
+    archive: Archive | None = None,
 ) -> Conclusions:
-    """`kinds` are the kinds of event in the evidence, and `source_of` gives the `FILE:LINE` of a position."""
+    """`kinds` are the kinds of event in the evidence, and `source_of` gives the `FILE:LINE` of a position.
+
+    Causes are looked for only with an `archive`, from which events can be read again.
+    """
     checker = running.concluded()
     memory, state, rules = checker.memory, checker.fold.state, {rule.name: rule for rule in checker.rules}
     given = facts.sources_in(kinds if memory.whole_dumps else kinds - {"DumpTaken"})
     runs = {run.number: run for run in memory.runs}
     violations = unrefuted(sorted(memory.violations.values(), key=lambda found: found.first.seq), runs, echoes)
-    judge, repeats = Judge(runs, kinds, given), dict[tuple[object, ...], tuple[Verdict, list[Violation]]]()
+    groups = _repeats(violations, rules, Judge(runs, kinds, given))
+    if groups and archive is not None:
+        explain(grouping.in_need_of_a_cause(groups), violations, archive)
+    findings = grouping.numbered(groups)
+    prescribe(findings, state)
+    for finding in findings:
+        if memory.repeats.get(f"{finding.rule} {finding.pattern}", 0) > MAX_REPEATS:
+            finding.doubt = f"{finding.doubt} Only the first {MAX_REPEATS:,} of this pattern are listed.".strip()
+    add_sources([link for finding in findings for link in finding.links], source_of)
+    return Conclusions(
+        findings=findings,
+        unchecked=[found for rule in rules.values() if (found := _unchecked(rule, given))],
+        runs=memory.runs,
+        queues=sorted(memory.queues),
+        gaps=memory.gaps,
+        start=memory.start,
+        end=state.time,
+        given=given,
+        checked=bool(findings) or any(not facts.lacking(rule.needs, given) for rule in rules.values()),
+        complaints=complaints.gravest_first(memory.complaints),
+    )
+
+
+def add_sources(links: list[Link], source_of: Callable[[int, int], str]) -> None:
+    # In order, so that each stored batch is read once.
+    sources = {place: source_of(*place) for place in sorted({(link.seq, link.line) for link in links})}
+    for link in links:
+        link.source = sources[link.seq, link.line]
+
+
+def _repeats(violations: list[Violation], rules: dict[str, Rule], judge: Judge) -> list[Repeats]:
+    """One finding for all violations of one pattern in one scope, if they are as sure and have lasted alike."""
     exact = {(found.rule, found.run) for found in violations if not found.evidence.echoes}
+    alike: dict[tuple[object, ...], tuple[Verdict, list[Violation]]] = {}
     for violation in violations:
         verdict, evidence = judge(violation), violation.evidence
         if any((rule, violation.run) in exact for rule in evidence.echoes):
             continue
         lasting = violation.ongoing and not rules[violation.rule].effect
         kind = (violation.rule, evidence.pattern, evidence.scope, verdict.severity, lasting)
-        repeats.setdefault(kind, (verdict, []))[1].append(violation)
-    findings = causes.numbered(
-        [causes.Repeats(_finding(rules[alike[0].rule], verdict, alike), alike) for verdict, alike in repeats.values()]
-    )
-    for finding in findings:
-        finding.remedy = prescribe(finding, findings[finding.cause - 1], state)
-        if memory.repeats.get(f"{finding.rule} {finding.pattern}", 0) > MAX_REPEATS:
-            finding.doubt = f"{finding.doubt} Only the first {MAX_REPEATS:,} of this pattern are listed.".strip()
-    links = [link for found in findings for link in (found.first, found.healed_by, *found.chain) if link]
-    sources = {place: source_of(*place) for place in sorted({(link.seq, link.line) for link in links})}
-    for link in links:
-        link.source = sources[link.seq, link.line]
-    unchecked = [found for rule in rules.values() if (found := _unchecked(rule, given))]
-    checked = bool(findings) or any(not facts.lacking(rule.needs, given) for rule in rules.values())
-    queues = sorted(memory.queues)
-    said = complaints.gravest_first(memory.complaints)
-    return Conclusions(
-        findings, unchecked, memory.runs, queues, memory.gaps, memory.start, state.time, given, checked, said
-    )
+        alike.setdefault(kind, (verdict, []))[1].append(violation)
+    return [Repeats(_finding(rules[found[0].rule], verdict, found), found) for verdict, found in alike.values()]
 
 
 def _unchecked(rule: Rule, given: list[str]) -> Unchecked | None:
@@ -90,7 +114,9 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
     harms = list({harm.uid: harm for violation in violations for harm in violation.harms.values()}.values())
     harmed = [name for harm in harms if harm.proven for name in (harm.uid, harm.application)]
     story, issues = lead.evidence.tell(), issues_of(lead)
-    cure = issues[0][0].remedy if issues and not lead.evidence.on_paper else story.remedy or rule.remedy
+    cure = story.remedy or rule.remedy
+    if issues and not (lead.evidence.on_paper or story.overrules_known_issue):
+        cure = issues[0][0].remedy
     told = [story] if as_one else [evidence.tell() for evidence in repeats]
     last = max(violations, key=lambda violation: (violation.ongoing, violation.until))
     return Finding(
@@ -113,6 +139,7 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
         lasted=max(violation.until - violation.first.time if violation.first.time else 0 for violation in violations),
         ongoing=ongoing,
         healed_by=next(iter(cite(last.healed_at, wording.HEALINGS[last.healing])), None) if last.healing else None,
+        strands=any(evidence.strands for evidence in repeats),
         harms=harms,
         doubt=" ".join(filter(None, (story.doubt, verdict.doubt))),
         remedy=replace(cure, pods=_distinct(pod for each in told if each.remedy for pod in each.remedy.pods)),

@@ -23,6 +23,7 @@ class Context:
         self.owner = ""  # `pod:UID`, `application:ID`, `node:NAME` or `dump`, while that is being checked
         self.reported: list[str] = []
         self.at_end = False  # the evidence breaks off here, so no later check will come
+        self.wrong_totals: set[str] = set()  # in the dump being checked
         self._survey: Survey | None = None
         self._scanning = True
 
@@ -111,6 +112,16 @@ class Context:
         """This check cannot tell whether it goes on, so it has not been seen to end."""
         if (violation := self.known(rule, key)) and violation.ongoing and violation.owner == self.owner:
             self.reported.append(self._identify(rule, key))
+
+    def has_reported(self, rule: str) -> bool:
+        return any(pattern.startswith(rule) for pattern in self.memory.repeats)
+
+    def end(self, violation: Violation, at: Mark) -> None:
+        """It no longer holds. If only one snapshot suggested it, it may never have."""
+        if violation.basis.kind == "snapshot" and not violation.confirmed:
+            self.withdraw(violation)
+        else:
+            violation.heal("moved-on", at)
 
     def withdraw(self, violation: Violation) -> None:
         """Later evidence has explained it."""

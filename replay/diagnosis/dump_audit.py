@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from ykreplay.eventstore.model.events import DumpTaken
+from ykreplay.eventstore.model.events import DumpTaken, UsageListed
 from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode, DumpedQueue
-from ykreplay.eventstore.model.resources import Resource, format_resource, minus, total, without_zeros
+from ykreplay.eventstore.model.resources import Resource, add_to, format_resource, minus, total, without_zeros
 from ykreplay.fsm.handlers.dumps import is_whole
-from ykreplay.fsm.state import NEVER, Mark, within
+from ykreplay.fsm.state import NEVER, Mark, State, within
 from ykreplay.fsm.tables import Core
+from ykreplay.replay.diagnosis.drift import Book, Drift, Holder
 from ykreplay.replay.diagnosis.evidence import Evidence, Story
-from ykreplay.replay.diagnosis.findings import cite
+from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.wording import enumerate_some
 
 _SUM = "{name} has {stated} as %s, but %s add up to {summed}"
 _WORDING = {
@@ -18,7 +20,7 @@ _WORDING = {
     "application-pending": _SUM % ("pending", "its asks"),
     "node-total": _SUM % ("allocated", "its allocations"),
     "node-available": "{name} has {stated} available, but its capacity less what is allocated and occupied is {summed}",
-    "node-capacity": _SUM % ("capacity", "the shim's figures"),
+    "user-total": "in {0}, the user {name} is charged {stated}, but the user's pods add up to {summed}",
     "cluster-size": _SUM % ("maximum", "its nodes"),
     "queue-total": _SUM % ("allocated", "its {ledger}"),
     "queue-pending": _SUM % ("pending", "its {ledger}"),
@@ -27,9 +29,23 @@ _WORDING = {
     "orphan": "{1} is charged for {pod}, which no application has there",
     "stale-reservation": "{name} is reserved for {0}, which has no ask",
     "running-count": "{name} counts {counts[0]} running applications, but has {counts[1]}",
-    "admitted-count": "{name} still counts {0} against its maximum of applications",
-    "admitted-count-above": "{name} still counts {0} against its maximum of applications",
+    "admitted-count": "{name} still counts {all} against its maximum of applications",
+    "admitted-count-above": "{name} still counts {all} against its maximum of applications",
 }
+# For each total that lives are counted in: whose it is, and the books that go into it.
+_TOTALS: dict[str, tuple[Holder, tuple[Book, ...]]] = {
+    "application-total": ("application", ("application",)),
+    "application-pending": ("application", ("pending",)),
+    "node-total": ("node", ("node",)),
+    "node-available": ("node", ("node", "occupied", "capacity")),
+    "cluster-size": ("queue", ("capacity",)),
+    "queue-total": ("queue", ("queue",)),
+    "queue-pending": ("queue", ("pending",)),
+    "queue-preempting": ("queue", ("preempting",)),
+    "running-count": ("queue", ("running",)),
+    "user-total": ("user", ("queue",)),
+}
+_ADMITTED = ("admitted-count", "admitted-count-above")
 
 
 class Discrepancy(Evidence):
@@ -40,10 +56,12 @@ class Discrepancy(Evidence):
     ledger: str = ""
     pod: str = ""
     counts: tuple[int, int] = (0, 0)
+    at_limit: bool = False  # the count has reached the queue's maximum of applications
+    right_at: Mark = NEVER
 
     @property
     def key(self) -> str:
-        return f"{self.name} {self.pattern}"
+        return f"{self.name} {self.pattern}" + (f" {self.also[0]}" if self.pattern == "user-total" else "")
 
     @property
     def label(self) -> str:
@@ -54,13 +72,49 @@ class Discrepancy(Evidence):
         return [self.name, *self.also]
 
     @property
+    def lives(self) -> list[str]:
+        if self.pattern in ("off-node", "orphan"):
+            return [self.name]
+        if self.pattern in ("stale-reservation", *_ADMITTED):
+            return [name for name in self.also if name]
+        return []
+
+    @property
+    def excess(self) -> Resource:
+        if self.pattern == "running-count":
+            return {"applications": self.counts[0] - self.counts[1]}
+        return minus(self.stated, self.summed)
+
+    @property
+    def drift(self) -> Drift | None:
+        if self.pattern not in _TOTALS:
+            return None
+        holder, books = _TOTALS[self.pattern]
+        if holder == "user":
+            return Drift(books, holder, self.also[0] or "root", self.excess, self.right_at, self.first, self.name)
+        return Drift(books, holder, self.name, self.excess, self.right_at, self.first)
+
+    @property
     def held(self) -> Resource:
-        excess = minus(self.stated, self.summed) if self.pattern == "queue-total" else {}
-        return {name: amount for name, amount in excess.items() if amount > 0}
+        if self.pattern not in ("queue-total", "node-total"):
+            return {}
+        return {name: amount for name, amount in self.excess.items() if amount > 0}
+
+    @property
+    def obstructs(self) -> str:
+        """The core passes over a queue that seems to have nothing pending, and a node that seems full or reserved."""
+        too_little = min(self.excess.values(), default=0) < 0
+        hides_room = too_little and self.pattern in ("queue-pending", "node-available", "cluster-size")
+        if self.held or self.at_limit or hides_room or self.pattern == "stale-reservation":
+            return self.name
+        if self.pattern == "user-total" and not too_little:
+            return self.also[0] or ""
+        return self.name if too_little and self.pattern == "application-pending" else ""
 
     @property
     def scope(self) -> str:
-        return self.name if self.held else ""
+        """Each queue's total is a finding of its own."""
+        return self.name if _TOTALS.get(self.pattern, ("",))[0] == "queue" else ""
 
     @property
     def impossible(self) -> bool:
@@ -70,8 +124,10 @@ class Discrepancy(Evidence):
     def tell(self) -> Story:
         amounts = {"stated": format_resource(self.stated), "summed": format_resource(self.summed)}
         facts = {"name": self.name, "ledger": self.ledger, "pod": self.pod, "counts": self.counts}
+        facts["all"] = enumerate_some(filter(None, self.also))
         text = _WORDING[self.pattern].format(*self.also, **facts, **amounts)
-        return Story(text, cite(self.first, f"in the dump, {text}"))
+        remedy = Remedy("restart", "A restart of the scheduler rebuilds every total.", can_wait=not self.obstructs)
+        return Story(text, cite(self.first, text if self.pattern == "user-total" else f"in the dump, {text}"), remedy)
 
 
 def audit(dump: DumpTaken) -> Iterator[Discrepancy]:
@@ -93,11 +149,8 @@ def _discrepancies(dump: DumpTaken) -> Iterator[Discrepancy]:
         return
     for application in applications:
         yield from _application(application)
-    allocatable = {node.name: node.allocatable for node in dump.cached_nodes or []}
     for node in dump.nodes or []:
         yield from _node(node)
-        if node.capacity is not None and node.name in allocatable:
-            yield from _sum("node-capacity", node.name, node.capacity, allocatable[node.name])
     yield from _placements(applications, dump.nodes or [])
     yield from _queues(dump.queues or [], applications)
     for root in (queue for queue in dump.queues or [] if queue.path == "root"):
@@ -182,11 +235,31 @@ def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) ->
         # Every release leaves these behind in parents, which does harm only under a maximum.
         gone = tuple(name for name in queue.admitted if name not in live)
         if gone and (not below or queue.settings.max_applications):
-            yield Discrepancy("admitted-count-above" if below else "admitted-count", NEVER, queue.path, gone)
+            pattern = "admitted-count-above" if below else "admitted-count"
+            yield Discrepancy(pattern, NEVER, queue.path, gone, at_limit=_is_at_limit(queue))
 
 
 def _running(queue: DumpedQueue, applications: list[DumpedApplication]) -> Iterator[Discrepancy]:
     """A state that the table does not know may count as running."""
     running = sum(found.state in Core.running or found.state not in Core.table.properties for found in applications)
     if queue.running is not None and queue.running > running:
-        yield Discrepancy("running-count", NEVER, queue.path, counts=(queue.running, running))
+        counts = (queue.running, running)
+        yield Discrepancy("running-count", NEVER, queue.path, counts=counts, at_limit=_is_at_limit(queue))
+
+
+def _is_at_limit(queue: DumpedQueue) -> bool:
+    return 0 < queue.settings.max_applications <= (queue.running or 0) + len(queue.admitted)
+
+
+def audit_users(listed: UsageListed, state: State) -> Iterator[Discrepancy]:
+    """What the core charges each user in a leaf queue, against the pods that the state has."""
+    used: dict[tuple[str | None, str | None], Resource] = {}
+    for pod in state.pods.values():
+        if pod.in_queue and (application := state.application_of(pod)):
+            add_to(used.setdefault((application.user, pod.in_queue), {}), pod.resource or {})
+    parents = {usage.queue.rpartition(".")[0] for usage in listed.usages}
+    for usage in listed.usages:
+        if usage.user and usage.queue not in parents and usage.queue != "root":
+            for found in _sum("user-total", usage.user, usage.resource, used.get((usage.user, usage.queue), {})):
+                found.also, found.first = (usage.queue,), Mark(listed.seq, state.clock)
+                yield found

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.state import NEVER, Mark, Pod
+from ykreplay.replay.diagnosis.drift import Drift
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, Remedy
 
@@ -18,6 +19,7 @@ class Story(NamedTuple):
     chain: list[Link]
     remedy: Remedy | None = None  # where the rule's own does not fit
     doubt: str = ""  # why it is only suspected, or what was guessed
+    overrules_known_issue: bool = False  # whose remedy cannot be applied here
 
 
 class Evidence(Struct, tag=True, omit_defaults=True):
@@ -48,13 +50,39 @@ class Evidence(Struct, tag=True, omit_defaults=True):
         return ""
 
     @property
+    def lives(self) -> list[str]:
+        """The pods, applications or nodes that went wrong, to be compared with others of their kind."""
+        return []
+
+    @property
+    def drift(self) -> Drift | None:
+        """Where only a total is known to be wrong, so that the lives behind it have yet to be found."""
+        return None
+
+    @property
     def held(self) -> Resource:
+        """The room that it withholds from pods."""
         return {}
 
     @property
-    def stalls_queue(self) -> bool:
-        """Whether it keeps other pods of its scope waiting."""
-        return bool(self.held)
+    def obstructs(self) -> str:
+        """The queue or node at which it can keep pods waiting."""
+        return self.scope if self.held else ""
+
+    @property
+    def strands(self) -> bool:
+        """Whether its own pod does not run because of it."""
+        return False
+
+    @property
+    def waits_at(self) -> list[str]:
+        """For a wait, the queues and the node that the pod has to pass."""
+        return []
+
+    @property
+    def waits_for_nothing(self) -> bool:
+        """Whether it is a wait for which the rule has found no reason."""
+        return False
 
     @property
     def stack(self) -> list[str]:
@@ -91,6 +119,10 @@ class PodEvidence(Evidence):
     @property
     def subjects(self) -> list[str | None]:
         return [self.pod.uid, self.pod.application]
+
+    @property
+    def lives(self) -> list[str]:
+        return [self.pod.uid]
 
 
 def as_it_is_now(pod: Pod) -> Pod:

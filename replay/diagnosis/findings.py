@@ -11,6 +11,8 @@ from ykreplay.replay.diagnosis.complaints import Complaints
 Severity = Literal["fault", "warning"]
 Action = Literal["none", "restart", "delete-pods", "configure", "resubmit", "look"]
 
+COLLECT = "ykreplay collect -o evidence.tgz"
+
 
 class Link(Struct, omit_defaults=True):
     """One step of a chain of causes."""
@@ -60,6 +62,79 @@ class Remedy(Struct):
     commands: list[str] = []
     restart_is_safe: bool | None = None  # given only with a restart, and only if the whole state is known
     hazards: list[str] = []
+    can_wait: bool = False  # for a restart: it is worth its cost only once a pod is seen to wait
+
+
+class SharedTrait(Struct):
+    """Something that all the subjects of a finding have, with how many of those that went well have it too."""
+
+    trait: str
+    subjects: int
+    others_with_it: int
+    others: int
+
+
+class TwinRow(Struct):
+    subject: Link | None
+    twin: Link | None
+    parts: bool = False  # the two lives part here
+
+
+class Twin(Struct):
+    """A life beside the most similar one that went well."""
+
+    key: str  # the subject's UID or name
+    subject: str
+    twin: str
+    rows: list[TwinRow]
+
+    @property
+    def links(self) -> list[Link]:
+        return [link for row in self.rows for link in (row.subject, row.twin) if link]
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [
+            {
+                "subject": row.subject and row.subject.to_json(),
+                "twin": row.twin and row.twin.to_json(),
+                "parts": row.parts,
+            }
+            for row in self.rows
+        ]
+        return {"subject": self.subject, "twin": self.twin, "rows": rows}
+
+
+class Explanation(Struct):
+    """What the contrast with lives that went well has shown. It is never proof."""
+
+    status: Literal["inferred", "unknown"]
+    text: str
+    trigger: str = ""  # completes "whenever ..."
+    culprits: list[str] = []
+    shared: list[SharedTrait] = []
+    still_there: list[str] = []  # others that have the trigger, and have yet to go wrong
+    since: Link | None = None  # the stretch in which an unexplained difference arose
+    until: Link | None = None
+    twin: Twin | None = None
+    positions: list[int] = []  # of the events about the first culprits
+
+    @property
+    def links(self) -> list[Link]:
+        stretch = [link for link in (self.since, self.until) if link]
+        return stretch + (self.twin.links if self.twin else [])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "text": self.text,
+            "trigger": self.trigger or None,
+            "culprits": self.culprits,
+            "shared": to_builtins(self.shared),
+            "still_there": self.still_there,
+            "since": self.since and self.since.to_json(),
+            "until": self.until and self.until.to_json(),
+            "twin": self.twin and self.twin.to_json(),
+        }
 
 
 class Finding(Struct, kw_only=True):
@@ -84,12 +159,20 @@ class Finding(Struct, kw_only=True):
     lasted: int  # the longest of its repeats
     ongoing: bool
     healed_by: Link | None
+    strands: bool = False  # its own pods do not run because of it
     harms: list[Harm]
     doubt: str
     remedy: Remedy
     release: str | None
     frames: list[str]
     upstream: list[Upstream]
+    explanation: Explanation | None = None
+
+    @property
+    def links(self) -> list[Link]:
+        """Every link that it cites."""
+        own = [self.first, *self.chain, *([self.healed_by] if self.healed_by else [])]
+        return own + (self.explanation.links if self.explanation else [])
 
     @property
     def known_issues(self) -> list[str]:
@@ -116,8 +199,9 @@ class Finding(Struct, kw_only=True):
                 | {"since": format_time(harm.since), "until": format_time(harm.until)}
                 for harm in self.harms
             ],
+            "explanation": self.explanation and self.explanation.to_json(),
             "doubt": self.doubt or None,
-            "remedy": to_builtins(self.remedy),
+            "remedy": {name: value for name, value in to_builtins(self.remedy).items() if name != "can_wait"},
             "stack": self.frames,
             "upstream": to_builtins(self.upstream),
         }
@@ -163,8 +247,13 @@ class Conclusions(Struct):
 
     @property
     def causes(self) -> list[list[Finding]]:
-        """The findings of each, its leader first. Those still going on come before those that have ended."""
+        """The findings of each, its leader first. What does harm comes first, then what can stay, then what ended."""
         grouped: dict[int, list[Finding]] = {}
-        for finding in self.findings:
+        for finding in sorted(self.findings, key=lambda finding: finding.number != finding.cause):
             grouped.setdefault(finding.cause, []).append(finding)
-        return sorted(grouped.values(), key=lambda members: not any(member.ongoing for member in members))
+
+        def urgency(members: list[Finding]) -> tuple[bool, bool, int]:
+            ended = not any(member.ongoing for member in members)
+            return ended, members[0].remedy.action == "none", min(member.number for member in members)
+
+        return sorted(grouped.values(), key=urgency)

@@ -1,13 +1,13 @@
 """All that the checker knows besides the state, so that it can resume from a snapshot."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.complaints import Complaints
 from ykreplay.replay.diagnosis.evidence import Basis, Evidence
-from ykreplay.replay.diagnosis.findings import Harm, Run
+from ykreplay.replay.diagnosis.findings import Finding, Harm, Run
 
 AnyEvidence = TypeVar("AnyEvidence", bound=Evidence)  # decoding needs the union of the rules' classes
 
@@ -61,9 +61,18 @@ class MemoryOf(Struct, Generic[AnyEvidence]):
     start: int = 0
     dump_is_quiet: bool = False
     dump_is_watched: bool = False
+    previous_dump: Mark | None = None  # the last whole one of this run, before the one being checked
+    right_at: dict[str, Mark] = {}  # for each total that is wrong, the last dump in which it was not
     notes: dict[str, Mark] = {}  # for the rules' own use
     complaints: dict[str, Complaints] = {}
 
 
 Violation = ViolationOf[Evidence]
 Memory = MemoryOf[Evidence]
+
+
+class Repeats(NamedTuple):
+    """A finding with the violations that it stands for."""
+
+    finding: Finding
+    violations: list[Violation]

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import cache
 
 from ykreplay.eventstore.model.releases import (
     HALF_PLACED_GANG_CRASHES_RECOVERY,
@@ -10,39 +11,73 @@ from ykreplay.eventstore.model.releases import (
     RECOVERY_CAN_REJECT,
 )
 from ykreplay.fsm.state import Application, Pod, State
-from ykreplay.replay.diagnosis.findings import Finding, Remedy
+from ykreplay.replay.diagnosis.findings import COLLECT, Finding, Remedy
 from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.scheduling.survey import Survey
 
 _RESTART = "kubectl --namespace=yunikorn rollout restart deployment/yunikorn-scheduler"
+_COLLECT_AGAIN = "A new log, state dump and pod list would show whether it lasts."
 _MAX_NAMED = 20
 _MAX_EXAMINED = 2000
 
 
-def prescribe(finding: Finding, leader: Finding, state: State) -> Remedy:
-    """`finding.remedy` is what would cure it, if it were proven and still going on. `state` is the last."""
+def prescribe(findings: list[Finding], state: State) -> None:
+    """Until now each finding's remedy is what would cure it, if it were proven and going on. `state` is the last."""
+    leaders = {finding.number: finding for finding in findings if finding.number == finding.cause}
+    hazards = cache(lambda: list(_restart_hazards(state)))
+    harmful = {finding.cause for finding in findings if finding.ongoing and (finding.strands or finding.harms)}
+    for leader in leaders.values():
+        leader.remedy = _remedy_now(leader, keeps_pods_waiting=leader.number in harmful)
+        if leader.remedy.action == "restart":
+            leader.remedy.hazards = hazards()
+            leader.remedy.restart_is_safe = _restart_is_safe(hazards(), state)
+    for finding in findings:
+        leader = leaders[finding.cause]
+        if finding is not leader:
+            shares_remedy = finding.ongoing and leader.ongoing and finding.remedy.action != "resubmit"
+            finding.remedy = leader.remedy if shares_remedy else _remedy_now(finding, keeps_pods_waiting=False)
+
+
+def _remedy_now(finding: Finding, keeps_pods_waiting: bool) -> Remedy:
     cure = finding.remedy
     if cure.action == "resubmit":  # no later run brings failed pods back
         return cure
     if not finding.ongoing:
-        report = " No known issue matches, so it is worth a ticket." * (
-            finding.severity == "fault" and not finding.upstream
-        )
-        return Remedy("none", f"It has ended, so there is nothing to do now.{report}")
-    if leader is not finding and leader.ongoing:
-        return leader.remedy
+        text = "It has ended, so there is nothing to do now."
+        if finding.severity == "fault" and not finding.upstream:
+            text += " No known issue matches, so it is worth a ticket."
+        return Remedy("none", text)
     if cure.action == "restart" and finding.severity != "fault":
-        return Remedy("look", "Change nothing until it is proven: take the log, a state dump and a pod list now.")
-    if cure.action != "restart":
-        return Remedy(
-            cure.action,
-            cure.text,
-            cure.pods,
-            _kubectl("delete" if cure.action == "delete-pods" else "describe", cure.pods),
-        )
-    hazards = list(_restart_hazards(state))
-    safe = False if hazards else True if state.whole else None
-    return Remedy("restart", cure.text, [], [_RESTART], safe, hazards)
+        return Remedy("look", f"Change nothing until it is proven. {_COLLECT_AGAIN}", commands=[COLLECT])
+    if cure.action == "restart" and cure.can_wait and not keeps_pods_waiting:
+        text = "No pod is known to wait because of it, so do not restart now. Collect the evidence, and report it."
+        return Remedy("look", _with_outlook(text, finding), commands=[COLLECT])
+    if cure.action == "restart":
+        text = f"Collect the evidence first, as a restart destroys it. {cure.text}"
+        return Remedy("restart", _with_outlook(text, finding), commands=[COLLECT, _RESTART])
+    verb = "delete" if cure.action == "delete-pods" else "describe"
+    return Remedy(cure.action, _with_outlook(cure.text, finding), cure.pods, cure.commands + _kubectl(verb, cure.pods))
+
+
+def _with_outlook(text: str, finding: Finding) -> str:
+    """Says whether the trigger is still there. For a known issue its own remedy does."""
+    explanation = finding.explanation
+    if finding.upstream or explanation is None:
+        return text
+    if explanation.status == "unknown":
+        return f"{text} As the cause is unknown, it may come back."
+    if not explanation.trigger:
+        return text
+    text += f" Expect it again whenever {explanation.trigger}."
+    if explanation.still_there:
+        text += f" That is already so for {enumerate_some(explanation.still_there)}."
+    return text
+
+
+def _restart_is_safe(hazards: list[str], state: State) -> bool | None:
+    if hazards:
+        return False
+    return True if state.whole else None
 
 
 def _kubectl(verb: str, pods: list[str]) -> list[str]:

@@ -53,6 +53,9 @@ class Rule:
     def check_dump(self, dump: e.DumpTaken) -> None:
         """The dump has been applied."""
 
+    def check_list(self, listed: e.PodsListed | e.NodesListed) -> None:
+        """A list that was taken together with the last dump has been applied."""
+
     def check_at_end(self) -> None:
         """The conclusions are being drawn."""
 
@@ -78,6 +81,12 @@ class Rule:
         if memory.dump_is_quiet:
             return STATED
         return silence(latest(self.state.dump_at), dump_tells=False) if memory.dump_is_watched else SNAPSHOT
+
+    def right_until(self, key: str) -> Mark:
+        """For a total that this dump shows to be wrong: since when it can have gone so."""
+        memory = self.context.memory
+        self.context.wrong_totals.add(key)
+        return memory.right_at.setdefault(key, memory.previous_dump or Mark(memory.runs[-1].seq, memory.runs[-1].time))
 
     def as_absence_shows(self, pod: Pod, missing: Mark, *absent: type[e.Event]) -> Basis:
         """The halves may disagree for a while, and a list may have been taken long after its dump."""

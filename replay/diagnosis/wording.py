@@ -16,6 +16,10 @@ HEALINGS = {
 }
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def enumerate_some(labels: Iterable[str], most: int = 4) -> str:
     listed = list(dict.fromkeys(labels))
     if len(listed) > most:
@@ -58,6 +62,16 @@ def harm(finding: Finding) -> str:
     if finding.lasted < SECOND:
         return "The evidence shows no end of it."
     return f"It has lasted {lasted}, and the evidence shows no end."
+
+
+def cause(finding: Finding) -> str:
+    """Empty where the finding or a known issue says all that there is to say."""
+    explanation = finding.explanation
+    if explanation is None:
+        return ""
+    if explanation.status == "inferred":
+        return f"{'What sets it apart' if finding.upstream else 'Cause'} (inferred): {explanation.text}"
+    return "" if finding.upstream else f"Cause unknown: {explanation.text}"
 
 
 def repeats(finding: Finding) -> str:

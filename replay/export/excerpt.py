@@ -12,6 +12,7 @@ from ykreplay.eventstore.ingest import stacks
 from ykreplay.eventstore.ingest.logs import COMMENT, Place, as_written, read_log
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model import events as e
+from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Finding, Severity
@@ -53,7 +54,8 @@ class Excerpt(NamedTuple):
             file, _, line = incident.source(entry.event).rpartition(":")
             places.setdefault(file, []).append(line)
         remarks = [
-            f"the least evidence for {finding.rule}: {finding.summary}",
+            f"an excerpt for {finding.rule}: {finding.summary}",
+            *filter(None, [wording.cause(finding)]),
             "it is not a reproducer, and most of the incident is omitted; `ykreplay diagnose` reads it",
             *([f"it shows {MAX_REPEATS} of {finding.count:,} repeats"] if finding.count > MAX_REPEATS else []),
             *(["dumps and lists are cut down to what the finding needs"] if self._has_snapshot() else []),
@@ -63,7 +65,7 @@ class Excerpt(NamedTuple):
         return "".join(COMMENT + " ".join(remark.split()) + "\n" for remark in remarks) + self.body()
 
 
-def least_evidence(incident: Incident, finding: Finding) -> Excerpt:
+def excerpt_for(incident: Incident, finding: Finding) -> Excerpt:
     real = {(found.rule, key) for found in incident.findings for key in found.keys}
     for strict in (True, False):  # as a last resort, start from an excerpt that has faults of its own making
         for events in _candidates(incident, finding):
@@ -79,9 +81,11 @@ def _keys(finding: Finding) -> list[str]:
 
 
 def _required(finding: Finding, events: list[e.Event]) -> set[int]:
-    """The chain, so that the excerpt tells the cause, and the banner of each run in it."""
+    """The chain and the lives of the first culprits, so that the excerpt tells the cause, and each run's banner."""
     per_repeat = finding.lead * MAX_REPEATS if finding.count > MAX_REPEATS else len(finding.chain)
     cited = {link.seq for link in finding.chain[:per_repeat]}
+    if finding.explanation and not finding.upstream:
+        cited.update(finding.explanation.positions)
     starts = [event.seq for event in events if isinstance(event, e.ProcessStarted)]
     return cited | {start for seq in cited if (start := max((s for s in starts if s <= seq), default=0))}
 

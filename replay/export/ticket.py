@@ -41,7 +41,7 @@ def ticket(incident: Incident, excerpt: Excerpt, markup: Markup) -> str:
             [],
         ),
         (
-            "Least evidence",
+            "Excerpt",
             "Save this ticket as a file, and ykreplay diagnose finds the same in it.",
             excerpt.text(incident).splitlines(),
         ),
@@ -68,7 +68,14 @@ def _overview(finding: Finding) -> Iterator[str]:
     yield f"Release: {finding.release or 'unknown'}"
     yield f"Summary: {finding.summary}"
     yield from filter(
-        None, (wording.harm(finding), wording.repeats(finding), finding.doubt, f"Workaround: {finding.advice}")
+        None,
+        (
+            wording.harm(finding),
+            wording.cause(finding),
+            wording.repeats(finding),
+            finding.doubt,
+            f"Workaround: {finding.advice}",
+        ),
     )
 
 

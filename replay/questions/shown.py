@@ -133,6 +133,9 @@ def _rejections(incident: Navigator) -> Iterator[Shown]:
 
 
 def _usages(incident: Navigator) -> Iterator[Shown]:
+    """Beside a dump they are checked against it, and need not be listed."""
+    if "dump" in incident.conclusions.given:
+        return
     for event in incident.ordered.of_kind(e.UsageListed):
         parents = {found.queue.rpartition(".")[0] for found in event.usages}
         for found in sorted(event.usages, key=lambda found: not (found.maximum or found.max_applications)):

@@ -74,7 +74,9 @@ class OnNodes:
 
 def _has_room(pod: Pod, free: list[Node]) -> Obstacle:
     """No obstacle: names the node that is best known to take the pod, and what could not be checked."""
-    best = min(free, key=lambda node: (node.info is None, not _is_open_to(node, pod), node.roomier))
+    best = min(
+        free, key=lambda node: (node.schedulable is False, node.info is None, not _is_open_to(node, pod), node.roomier)
+    )
     unknowns = []
     if pod.info is None or best.info is None:
         unknowns.append("the pod's selector and the nodes' taints")
@@ -85,6 +87,8 @@ def _has_room(pod: Pod, free: list[Node]) -> Obstacle:
     if pod.info and pod.info.claims:
         unknowns.append("its volumes")
     text = f"{best.name} has room"
+    if best.schedulable is False and pod.required_node is None:
+        text = f"{best.name} would take it, if the core did not keep it closed"
     if best.reservations.keys() - {pod.uid}:
         text += " (a pod that cannot use it has reserved it)"
     return Obstacle("nothing", text, nodes=[best.name], unknowns=unknowns, room_since=best.roomier)

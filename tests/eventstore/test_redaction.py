@@ -18,7 +18,7 @@ from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.export import redacting
-from ykreplay.replay.export.excerpt import least_evidence
+from ykreplay.replay.export.excerpt import excerpt_for
 from ykreplay.replay.export.ticket import ticket
 
 
@@ -43,7 +43,7 @@ def test_no_name_survives_redaction_and_the_findings_are_the_same(recordings, na
         masked, _ = redacting.redacted(incident)
         events = "".join(codec.encode(codec.to_document(event)).decode() + "\n" for event in masked.events())
         lines = [masked.ordered.line_of(event) for event in masked.events() if event.origin == "log"]
-        tickets = [ticket(masked, least_evidence(masked, finding), "markdown") for finding in masked.findings]
+        tickets = [ticket(masked, excerpt_for(masked, finding), "markdown") for finding in masked.findings]
         page = re.sub(r'<(style|script)( type="module")?>.*?</\1>', "", incident_page(masked, True), flags=re.S)
         tokens = set(re.findall(r"\w[\w.-]*\w", "\n".join([events, *lines, *tickets, page])))
         assert tokens & real_names(recordings / name) == set()

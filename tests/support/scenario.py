@@ -12,9 +12,11 @@ from ykreplay.eventstore.model.observations import (
     PodInfo,
     QueueSettings,
 )
+from ykreplay.eventstore.model.releases import STARTING_STATE
 from ykreplay.eventstore.model.resources import total
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND, parse_time
 from ykreplay.fsm.state import within
+from ykreplay.replay.diagnosis.causes.archive import EventList
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 
@@ -77,10 +79,17 @@ class Scenario:
     def run(self, name, application="app", node="n1", size=CPU, placeholder=False):
         self.ask(name, application, size, placeholder)
         if not placeholder and self.state().applications[application].state == "Accepted":
-            self.move(application, "Accepted", "Running")
+            self.start_running(application)
         self.add(e.Allocated, pod=uid(name), application=application, node=node)
         self.task(name, "Scheduling", "Allocated", application)
         self.task(name, "Allocated", "Bound", application)
+
+    def start_running(self, application):
+        if STARTING_STATE.covers(self.release_name):
+            self.move(application, "Accepted", "Starting")
+            self.move(application, "Starting", "Running")
+        else:
+            self.move(application, "Accepted", "Running")
 
     def release(self, name, application="app"):
         self.add(e.ReleaseReceived, pod=uid(name), application=application)
@@ -166,7 +175,13 @@ class Scenario:
             event.seq = seq
 
     def conclusions(self, records=()):
-        return conclude(self.checker(), {event.kind for event in self.events}, "{}:{}".format, lambda _: list(records))
+        return conclude(
+            self.checker(),
+            {event.kind for event in self.events},
+            "{}:{}".format,
+            lambda _: list(records),
+            EventList(self.events),
+        )
 
     def findings(self):
         return self.conclusions().findings

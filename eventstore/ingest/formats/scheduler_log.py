@@ -9,7 +9,9 @@ from ykreplay.eventstore.ingest.registry import Found, LineFormat, Place
 from ykreplay.eventstore.store.pieces import Tally
 
 # What `export` writes above the evidence in a ticket.
-_TICKET = re.compile(r"\A\s*(?:##|h2\.) What is wrong\n.*?\n(?:##|h2\.) Least evidence\n+[^\n]*\n+[`{][^\n]*\n", re.S)
+_TICKET = re.compile(
+    r"\A\s*(?:##|h2\.) What is wrong\n.*?\n(?:##|h2\.) (?:Excerpt|Least evidence)\n+[^\n]*\n+[`{][^\n]*\n", re.S
+)
 _CLOSING_FENCE = re.compile(r"^(?:`{3,}|\{noformat\})$", re.M)
 
 

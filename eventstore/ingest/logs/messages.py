@@ -24,6 +24,7 @@ NOTICE_MEANINGS: dict[str, Any] = {
 BANNER = "Build info"
 # Written once by every run, for logs whose banner was cut off.
 START_MESSAGES = frozenset({"ServiceContext start all services", "register RM to the scheduler"})
+_KEY_IN_TEXT = re.compile(r'(?:allocationKey[= ]|allocation key": ")([\w-]+)')
 _BANNER_VERSION = re.compile(r"version=(\S*)")
 
 
@@ -41,6 +42,8 @@ def notice(time: int, line: int, level: str, message: str, text: str, fields: Fi
         return next((value for key in keys if isinstance(value := fields.get(key), str) and value), None)
 
     pod = name("taskID", "allocationKey", "allocationID", "allocationId", "ask", "askKey", "podUID")
+    if pod is None and level == "INFO" and (inside := _KEY_IN_TEXT.search(text)):
+        pod = inside[1]
     return e.Notice(
         time, line, pod and pod_key(pod), name("appID", "applicationID", "AppID", "application ID"),
         name("nodeID", "nodeName", "NodeName", "required node"), level=level, message=message[:600], fields=text[:1000],

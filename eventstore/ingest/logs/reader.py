@@ -32,12 +32,13 @@ INLINE_EVENT = '{"time":'
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
 _MAX_REMEMBERED = 2000  # heads, and messages to ignore
+_FLOOD_LINES, _FLOOD_WITHIN = 10, 5 * SECOND  # so many equal INFO lines in that time are an event
 _MARKUP_IN_RECORDS = ("](http", "|http", "\xa0")
 _KLOG = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+\s+\d+ \S+\] (.*)")
 _KLOG_LEVELS = {"W": "WARN", "E": "ERROR", "F": "FATAL"}
 _MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
-_decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
+decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class _NotAsWritten(Exception):
@@ -74,6 +75,7 @@ class _Reader:
         self.tracks: list[list[e.Event]] = [[]]
         self.ignored: Counter[str] = Counter()
         self.floods: dict[tuple[Any, ...], e.Flood] = {}
+        self.aimless: set[tuple[str, bytes]] = set()
         self.records = False
         self.time = 0  # of the last record
         self.line = 0
@@ -86,6 +88,7 @@ class _Reader:
     def read(self, lines: Iterable[tuple[int, bytes]]) -> None:
         """A line may still have its newline. Most are never decoded, as bytes are quicker to cut."""
         heads, ignored = dict[bytes, Head](), dict[str, int]()
+        recent, recent_until = dict[bytes, int](), 0  # how often each idle line has come
         append = self.tracks[-1].append
         stamp, second, endings, base, time, last = b"", b"", dict[bytes, int](), 0, self.time, self.line
         unusual = True  # something is waiting for the next record
@@ -124,7 +127,7 @@ class _Reader:
             message, reader = head.message, head.reader
             if reader is not None and not unusual and stamp:
                 try:
-                    event = reader(time, number, _decode_fields(fields))
+                    event = reader(time, number, decode_fields(fields))
                 except (*_MISREAD, RecursionError):
                     pass
                 else:
@@ -134,7 +137,13 @@ class _Reader:
                         ignored[message] = ignored.get(message, 0) + 1
                     continue
             elif head.is_idle and message in ignored:
-                ignored[message] += 1
+                if time > recent_until:
+                    recent, recent_until = {}, time + _FLOOD_WITHIN
+                repeats = recent[rest] = recent.get(rest, 0) + 1
+                if repeats < _FLOOD_LINES or not self._floods_at_info(time, number, head, fields):
+                    ignored[message] += 1
+                elif repeats == _FLOOD_LINES:
+                    self.floods[message, fields].count += _FLOOD_LINES - 1
                 continue
             text = fields.decode().removesuffix("\n")
             if head.flood and self._repeats((message, head.flood(text)), time):
@@ -234,6 +243,22 @@ class _Reader:
         self._emit(event)
         return True
 
+    def _floods_at_info(self, time: int, number: int, head: Head, text: bytes) -> bool:
+        """Counts a line that keeps coming. False if it is about nothing in particular, as a timer's line is."""
+        key = (head.message, text)
+        if self._repeats(key, time):
+            return True
+        if head.level != "INFO" or key in self.aimless:
+            return False
+        written = text.decode().removesuffix("\n")
+        notice = messages.notice(time, number, head.level, head.message, written, self._fields(written)[0])
+        if not (notice.pod or notice.application or notice.node):
+            self.aimless.add(key)
+            return False
+        notice.meaning, self.floods[key] = "flood", notice
+        self._emit(notice)
+        return True
+
     def _repeats(self, key: tuple[Any, ...], time: int) -> bool:
         first = self.floods.get(key)
         if first is None or time - first.time >= MINUTE:
@@ -247,7 +272,7 @@ class _Reader:
         if not text:
             return {}, False
         try:
-            return _decode_fields(text), False
+            return decode_fields(text), False
         except (ValueError, RecursionError):
             if self.strict:
                 raise _NotAsWritten from None
@@ -295,7 +320,7 @@ class _Reader:
 
     def _inline(self, number: int, text: str) -> bool:
         try:
-            event = codec.from_document(_decode_fields(text))
+            event = codec.from_document(decode_fields(text))
         except (ValueError, RecursionError):
             return False
         self._end_crash()

@@ -83,6 +83,8 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
         queue=queue if ours else None,
         controller=next((owner.text("kind") for owner in pod.children("ownerReferences")), None),
         cause=_UNSCHEDULED.get(scheduled.text("reason"), "") if scheduled else "",
+        containers=len(pod.children("containers")) or 1,
+        init_containers=len(pod.children("initContainers")),
     )
 
 

@@ -14,6 +14,7 @@ from ykreplay.replay.diagnosis.evidence import (
     Basis,
     PodEvidence,
     Story,
+    full_names,
     silence,
 )
 from ykreplay.replay.diagnosis.facts import Fact
@@ -24,6 +25,7 @@ from ykreplay.replay.diagnosis.rule import Rule
 class Leak(PodEvidence):
     queue: str
     limit: Resource
+    ended_as: str = ""  # Succeeded or Failed, if Kubernetes is seen to have it still
 
     @property
     def subjects(self) -> list[str | None]:
@@ -44,7 +46,8 @@ class Leak(PodEvidence):
             case "pod-absent" | "never-released":
                 chain = cite(pod.phase_at, f"{pod.short} is allocated{on}")
                 chain += cite(pod.ended_at, "its pod ends; the core does not release it")
-                chain += cite(None if pod.ended_at else pod.missing_at, "Kubernetes no longer runs the pod")
+                chain += cite(None if pod.ended_at else pod.missing_at, "the pod has ended")
+                chain += cite(pod.listed_at if self.ended_as else None, f"Kubernetes still has it, as {self.ended_as}")
             case "ended-while-replacing":
                 chain = cite(pod.replacing_at, f"{pod.short} starts to replace its placeholder")
                 chain += cite(pod.ended_at, "its pod ends; the replacement is not cancelled")
@@ -54,20 +57,28 @@ class Leak(PodEvidence):
                 chain = cite(pod.added_at, f"the shim takes on {pod.short}")
                 chain += cite(pod.ended_at, "its pod ends before the core has answered")
                 chain += cite(pod.phase_at, f"the core {verb} it{on} all the same, and does not release")
-        return Story(f"{pod.label} no longer exists, but keeps its allocation{on}", chain)
+        summary = f"{pod.label} {self._fate}, but keeps its allocation{on}"
+        if self.ended_as and not pod.ended_at:
+            text = "Delete the pods, so that the shim hears of them again. If the capacity stays held, restart."
+            return Story(summary, chain, Remedy("delete-pods", text, full_names(pod)))
+        return Story(summary, chain)
+
+    @property
+    def _fate(self) -> str:
+        return f"has ended as {self.ended_as}" if self.ended_as else "has ended"
 
     @classmethod
     def summarise(cls, repeats: Sequence[Self], ongoing: bool) -> str:
         held, limit, queue = total(*(leak.held for leak in repeats)), repeats[-1].limit, repeats[0].queue
         if full := [name for name in held if name in limit and held[name] >= limit[name]]:
-            return (
-                f"{queue} {'is' if ongoing else 'was'} full of pods that no longer exist ({usage(full, held, limit)})"
-            )
+            return f"{queue} {'is' if ongoing else 'was'} full of pods that have ended ({usage(full, held, limit)})"
         if len(repeats) == 1:
             return repeats[0].tell().summary + (f" ({format_resource(held)})" if held else "")
         amount = format_resource({name: held[name] for name in held if name != "pods"}) if held else "allocations"
         where = f" in {queue}" if queue else ""
-        return f"{len(repeats):,} pods that no longer exist {'hold' if ongoing else 'held'} {amount}{where}"
+        phases = {leak.ended_as for leak in repeats}
+        ended = f"have ended as {repeats[0].ended_as}" if len(phases) == 1 and repeats[0].ended_as else "have ended"
+        return f"{len(repeats):,} pods that {ended} {'still hold' if ongoing else 'held'} {amount}{where}"
 
 
 class AllocationWithoutPod(Rule):
@@ -92,7 +103,8 @@ class AllocationWithoutPod(Rule):
     def _report(self, pod: Pod, pattern: str, first: Mark, basis: Basis) -> None:
         queue = self.state.queue_of(pod) or ""
         limits = (self.state.limit_of(path) for path in lineage(queue) if path != "root")
-        self.report(Leak(pattern, first, pod, queue, next(filter(None, limits), {})), basis)
+        ended_as = pod.info.phase if pod.info and not pod.info.live else ""
+        self.report(Leak(pattern, first, pod, queue, next(filter(None, limits), {}), ended_as), basis)
 
 
 def _pattern(pod: Pod, ended: Mark, allocated: Mark) -> str:

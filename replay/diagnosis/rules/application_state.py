@@ -34,6 +34,10 @@ class Misfit(Evidence):
     def subjects(self) -> list[str | None]:
         return [self.application, *(pod.uid for pod in self.pods)]
 
+    @property
+    def lives(self) -> list[str]:
+        return [self.application]
+
     def tell(self) -> Story:
         name, pod = self.application, self.pods[0].label if self.pods else ""
         became = cite(self.entered, f"{name} becomes {self.state}")
@@ -59,9 +63,8 @@ class Misfit(Evidence):
                 return Story(
                     f"the restart times out the gang {name}, whose pod {pod} was running", chain, _RESUBMIT, doubt
                 )
-        became += cite(self.first, "the last thing happens to it, and it does not move on") * (
-            self.first != self.entered
-        )
+        if self.first != self.entered:
+            became += cite(self.first, f"this is the last line about {name}, which stays {self.state}")
         why = "its timer has run out" if self.state in Core.table.timers else "it holds nothing"
         return Story(f"{name} stays {self.state}, although {why}", became)
 

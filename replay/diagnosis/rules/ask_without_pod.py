@@ -13,22 +13,26 @@ from ykreplay.replay.diagnosis.wording import enumerate_some
 
 
 class DeadAsk(PodEvidence):
+    @property
+    def obstructs(self) -> str:
+        return self.pod.reserved or ""
+
     def tell(self) -> Story:
         pod, asked = self.pod, latest(self.pod.asked_at or self.pod.phase_at)
         sign = {
             "pod-ended": f"{pod.short} ends; its ask is not removed",
             "pod-unknown": f"{format_duration(self.first.time - asked.time)} later the shim does not know that pod",
-            "pod-absent": "Kubernetes no longer has the pod",
+            "pod-absent": "the pod has ended, or is deleted",
         }[self.pattern]
         chain = cite(asked, f"the core has an ask for {pod.short}") + cite(self.first, sign)
-        return Story(f"the core tries to place {pod.label}, which no longer exists", chain)
+        return Story(f"the core tries to place {pod.label}, which has ended", chain)
 
     @classmethod
     def summarise(cls, repeats: Sequence[Self], ongoing: bool) -> str:
         if len(repeats) == 1:
             return repeats[0].tell().summary
         owners = enumerate_some(ask.pod.application for ask in repeats if ask.pod.application)
-        tries = f"the core {'tries' if ongoing else 'tried'} to place {len(repeats):,} pods that no longer exist"
+        tries = f"the core {'tries' if ongoing else 'tried'} to place {len(repeats):,} pods that have ended"
         return tries + (f", of {owners}" if owners else "")
 
 

@@ -58,7 +58,11 @@ class Deadlock(Evidence):
         return self.queue
 
     @property
-    def stalls_queue(self) -> bool:
+    def obstructs(self) -> str:
+        return self.queue
+
+    @property
+    def strands(self) -> bool:
         return True
 
     def tell(self) -> Story:

@@ -32,6 +32,10 @@ class RefusedStep(Evidence):
     def scope(self) -> str:
         return f"{self.machine} {self.edge}"
 
+    @property
+    def lives(self) -> list[str]:
+        return [self.pod or self.application or self.who]
+
     def tell(self) -> Story:
         summary = f"{self.who} goes from {self.edge}, which is no edge of the {self.machine} machine"
         doubt = "" if self.release_is_known else "This release's machines are not known."

@@ -4,7 +4,7 @@ from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import Mark, Node, Pod, latest, within
 from ykreplay.fsm.tables import Core, Task
 from ykreplay.replay.diagnosis.context import GRACE
-from ykreplay.replay.diagnosis.dump_audit import Discrepancy, audit
+from ykreplay.replay.diagnosis.dump_audit import Discrepancy, audit, audit_users
 from ykreplay.replay.diagnosis.evidence import (
     BY_DESIGN,
     SNAPSHOT,
@@ -128,7 +128,7 @@ class LedgerMismatch(Rule):
     reports = (StrayCharge, Discrepancy, Complaint, OverCommitment)
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.TOTALS,)
-    after_kinds = (e.Notice, e.HealthChecked, e.NodeResized, e.AllocationRecovered)
+    after_kinds = (e.Notice, e.HealthChecked, e.NodeResized, e.AllocationRecovered, e.UsageListed)
     skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:
@@ -163,6 +163,7 @@ class LedgerMismatch(Rule):
     def check_dump(self, dump: e.DumpTaken) -> None:
         explained = [violation for violation in self.context.ongoing(self.name) if violation.owner.startswith("pod:")]
         for found in audit(dump):
+            found.right_at = self.right_until(found.key)
             if not found.impossible and self._moved(dump, found):
                 self.context.uphold(self.name, found.key)
             elif causes := [violation for violation in explained if found.name in violation.evidence.subjects]:
@@ -199,10 +200,21 @@ class LedgerMismatch(Rule):
         elif isinstance(event, e.Notice):
             if event.meaning == "negative-total":
                 self._went_negative(event, now)
+        elif isinstance(event, e.UsageListed):
+            self._check_users(event)
         elif isinstance(event, e.NodeResized):
             self.context.recheck(event.time + GRACE, f"node:{event.node}")
         elif (pod := self.state.pods.get(event.pod or "")) and pod.on_node:
             self.context.recheck(event.time, f"node:{pod.on_node}")
+
+    def _check_users(self, listed: e.UsageListed) -> None:
+        """The answer has no time, so it is held only against a dump beside it in which nothing moved."""
+        state, memory = self.state, self.context.memory
+        if not memory.dump_is_quiet or state.clock > latest(state.dump_at).time + GRACE:
+            return
+        for found in audit_users(listed, state):
+            found.right_at = Mark(memory.runs[-1].seq, memory.runs[-1].time)
+            self.report(found, SNAPSHOT)
 
     def _went_negative(self, notice: e.Notice, now: Mark) -> None:
         last = self.state.pods.get(notice.pod or next(reversed(self.state.touched_pods), ""))

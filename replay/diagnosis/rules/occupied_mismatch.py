@@ -1,9 +1,10 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import DumpedNode, PodInfo
-from ykreplay.eventstore.model.resources import Resource, format_resource, total
+from ykreplay.eventstore.model.resources import Resource, format_resource, minus, total
 from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import UNSIZED, Mark, Node, latest
 from ykreplay.replay.diagnosis.context import GRACE
+from ykreplay.replay.diagnosis.drift import Drift
 from ykreplay.replay.diagnosis.evidence import STATED, Evidence, Story, silence
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
@@ -19,10 +20,24 @@ class Miscount(Evidence):
     subtracted: str | None = None
     used: Resource | None = None  # by the foreign pods in the shim's cache
     left_out: list[str] = []
+    dumped: Drift | None = None
 
     @property
     def label(self) -> str:
         return self.node
+
+    @property
+    def drift(self) -> Drift | None:
+        return None if self.adopted else self.dumped
+
+    @property
+    def held(self) -> Resource:
+        excess = self.dumped.excess if self.dumped else {}
+        return {name: amount for name, amount in excess.items() if amount > 0}
+
+    @property
+    def obstructs(self) -> str:
+        return self.node if self.held else ""
 
     @property
     def is_negative(self) -> bool:
@@ -90,39 +105,61 @@ class OccupiedMismatch(Rule):
             on_nodes.setdefault(pod.node, []).append(pod)
         for node in dump.nodes or []:
             found = self._miscount(node.name, node.occupied, Mark(dump.seq, dump.time))
-            if (
-                found.is_negative
-                and (known := self.context.known(self.name, node.name))
-                and self._is_known_negative(node.name)
-            ):
-                known.confirmed = known.confirmed or found.seen
+            foreign = self._foreign_pods(dump, node, on_nodes.get(node.name, []))
+            if found.is_negative:
+                self._report_negative(found, foreign)
+            elif foreign is None:
                 self.context.uphold(self.name, node.name)
-            elif found.is_negative:
-                self.report(found, STATED)
-            elif dump.cached_pods is not None and is_whole(dump) and not self._is_known_negative(node.name):
-                self._compare(dump, node, on_nodes.get(node.name, []))
+            elif not self._is_known_negative(node.name):
+                self._compare(node, found.seen, foreign)
+            elif (known := self.context.known(self.name, node.name)) and isinstance(known.evidence, Miscount):
+                known.evidence.dumped = self._drift(found, foreign) or known.evidence.dumped
 
-    def _compare(self, dump: e.DumpTaken, node: DumpedNode, pods: list[PodInfo]) -> None:
+    def _report_negative(self, found: Miscount, foreign: list[PodInfo] | None) -> None:
+        """If the log has shown it already, that has the step at which it went negative."""
+        found.dumped = None if foreign is None else self._drift(found, foreign)
+        known = self.context.known(self.name, found.node)
+        if known and isinstance(known.evidence, Miscount) and known.evidence.is_negative:
+            known.confirmed = known.confirmed or found.seen
+            known.evidence.dumped = found.dumped or known.evidence.dumped
+            self.context.uphold(self.name, found.node)
+        else:
+            self.report(found, STATED)
+
+    def _foreign_pods(self, dump: e.DumpTaken, node: DumpedNode, pods: list[PodInfo]) -> list[PodInfo] | None:
+        """Those that run on the node. None if the dump cannot tell, or they have only just changed."""
+        if dump.cached_pods is None or not is_whole(dump):
+            return None
         state, known = self.state, self.state.nodes.get(node.name)
         allocated, counted = ({claim.uid for claim in claims} for claims in (node.allocations, node.foreign))
         others = [pod for pod in pods if pod.uid not in allocated and (pod.uid in counted or not pod.ours)]
-        foreign = [pod for pod in others if pod.live]
         # Whether a pod of this scheduler with no application id is foreign depends on the release and the mode.
         unsure = any(
             pod.ours and pod.live and pod.uid not in allocated | counted and not pod.application for pod in pods
         )
         young = any(pod.changed > dump.time - GRACE for pod in others)
         if unsure or young or (known and state.moved_near(dump.time, latest(known.occupied_at).time)):
-            self.context.uphold(self.name, node.name)
-            return
-        used = total(*(pod.size(state.releases) or {"pods": 1} for pod in foreign))
+            return None
+        return [pod for pod in others if pod.live]
+
+    def _use_of(self, foreign: list[PodInfo]) -> Resource:
+        return total(*(pod.size(self.state.releases) or {"pods": 1} for pod in foreign))
+
+    def _drift(self, found: Miscount, foreign: list[PodInfo]) -> Drift | None:
+        excess = minus(found.occupied, self._use_of(foreign))
+        if not excess:
+            return None
+        return Drift(("occupied",), "node", found.node, excess, self.right_until(f"{found.node} occupied"), found.seen)
+
+    def _compare(self, node: DumpedNode, now: Mark, foreign: list[PodInfo]) -> None:
+        used = self._use_of(foreign)
         # The cache leaves out init containers, so its sizes are only a lower bound.
         short = any(amount > node.occupied.get(name, 0) for name, amount in used.items())
-        if short or node.occupied.get("pods", 0) > len(foreign) or (node.occupied and not foreign):
-            pattern = "foreign-pod-missed" if short else "foreign-pod-kept"
-            found = self._miscount(node.name, node.occupied, Mark(dump.seq, dump.time), pattern)
-            found.used = used
-            found.left_out = (
-                [pod.name for pod in foreign if pod.uid not in counted] if counted or not node.occupied else []
-            )
-            self.report(found, self.as_dump_shows())
+        if not (short or node.occupied.get("pods", 0) > len(foreign) or (node.occupied and not foreign)):
+            return
+        found = self._miscount(node.name, node.occupied, now, "foreign-pod-missed" if short else "foreign-pod-kept")
+        found.used, found.dumped = used, self._drift(found, foreign)
+        counted = {claim.uid for claim in node.foreign}
+        if counted or not node.occupied:
+            found.left_out = [pod.name for pod in foreign if pod.uid not in counted]
+        self.report(found, self.as_dump_shows())

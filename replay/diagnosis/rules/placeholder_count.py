@@ -28,6 +28,10 @@ class WrongCounters(Evidence):
     def subjects(self) -> list[str | None]:
         return [self.application, *self.pods]
 
+    @property
+    def lives(self) -> list[str]:
+        return [self.application]
+
     def tell(self) -> Story:
         name, group, counters = self.application, self.group, self.counters
         chain = cite(self.too_small, "a placeholder is dropped as too small, and stays counted")

@@ -33,6 +33,10 @@ class ForgottenPod(PodEvidence):
     has_claims: bool | None = None
     runs: bool = False
 
+    @property
+    def strands(self) -> bool:
+        return not (self.runs or self.pod.placeholder or self.pod.task == Task.BOUND)
+
     def tell(self) -> Story:
         pod, application = self.pod, self.application or Application("")
         chain = cite(pod.added_at, f"{pod.short} joins {application.id}, and is never submitted")

@@ -4,6 +4,7 @@ from ykreplay.eventstore.model.shortages import shortage_in, usage
 from ykreplay.fsm.state import (
     Mark,
     Overtaking,
+    latest,
 )
 from ykreplay.replay.diagnosis.evidence import BY_DESIGN, Evidence, Story, suspected
 from ykreplay.replay.diagnosis.facts import Fact
@@ -54,7 +55,11 @@ class Refusing(Evidence):
         return ("starved-ask",)
 
     def tell(self) -> Story:
-        return Story(self.told, cite(self.first, f"{self.queue} refuses an allocation that a node has taken"))
+        chain = cite(self.first, f"{self.queue} refuses an allocation that a node has taken")
+        if self.queue != "root":
+            return Story(self.told, chain)
+        text = "Root's maximum is the sum of the nodes. Give them that resource back, or end the pods that hold it."
+        return Story(self.told, chain, Remedy("configure", text), overrules_known_issue=True)
 
 
 class QueueOverMaximum(Rule):
@@ -65,6 +70,21 @@ class QueueOverMaximum(Rule):
     reports = (Excess, Refusing)
     needs = (Fact.LIMITS,)
     after_kinds = (e.Notice,)
+
+    def check_at_end(self) -> None:
+        """Either ends when the queue is under its maximum again, or takes a pod."""
+        for violation in self.context.ongoing(self.name):
+            found = violation.evidence
+            if isinstance(found, Excess):
+                used, queue = self.state.queue_total(found.queue), self.state.queues.get(found.queue)
+                if queue and used is not None and not _over(used, found.limit) and queue.touched > found.dump.seq:
+                    violation.heal("moved-on", Mark(queue.touched, queue.changed))
+            elif isinstance(found, Refusing) and (placed := self._last_placing(found.queue)).seq > found.first.seq:
+                violation.heal("moved-on", placed)
+
+    def _last_placing(self, path: str) -> Mark:
+        pods = (self.state.pods.get(queue.last_placed or "") for queue in self.state.subtree(path))
+        return latest(*(pod.placed_at for pod in pods if pod))
 
     def after(self, notice: e.Notice) -> None:
         shortage = shortage_in(notice.fields)

@@ -22,6 +22,14 @@ class UnansweredApplication(Evidence):
     def subjects(self) -> list[str | None]:
         return [self.application, *self.waiting]
 
+    @property
+    def lives(self) -> list[str]:
+        return [self.application]
+
+    @property
+    def strands(self) -> bool:
+        return bool(self.waiting)
+
     def tell(self) -> Story:
         chain = cite(self.first, f"the shim submits {self.application}, and hears nothing")
         chain += cite(self.decided, "the core decides; its answer does not reach the shim")
@@ -29,6 +37,10 @@ class UnansweredApplication(Evidence):
 
 
 class UnansweredPod(PodEvidence):
+    @property
+    def strands(self) -> bool:
+        return self.pattern != "preemption-unheard"
+
     def tell(self) -> Story:
         summary, step = {
             "ask-unanswered": (

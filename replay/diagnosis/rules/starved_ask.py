@@ -23,7 +23,7 @@ from ykreplay.replay.diagnosis.evidence import (
     suspected,
 )
 from ykreplay.replay.diagnosis.facts import Fact
-from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
+from ykreplay.replay.diagnosis.findings import COLLECT, Link, Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.scheduling.obstacles import Obstacle
@@ -60,16 +60,30 @@ class LongWait(PodEvidence):
     node: str = ""
     dump: Mark | None = None  # in which nothing is in its way
     unknowns: list[str] = []
+    limited_user: str = ""  # whose usage, as the core counts it, no dump shows
 
     @property
     def scope(self) -> str:
         return self.queue
 
+    @property
+    def strands(self) -> bool:
+        return True
+
+    @property
+    def waits_at(self) -> list[str]:
+        places = [*lineage(self.queue), self.node, self.pod.application]
+        return [place for place in places if place]
+
+    @property
+    def waits_for_nothing(self) -> bool:
+        return self.pattern == "fits"
+
     def tell(self) -> Story:
         pod = self.pod
         chain = cite(pod.asked_at, f"{pod.short} asks for {format_resource(pod.resource)}")
         if self.pattern == "too-large":
-            remedy = Remedy("configure", "Make the pod smaller, or the limit larger.")
+            remedy = Remedy("configure", "Make the pod smaller, or give it a queue and a node that are large enough.")
             return Story(f"{pod.label} cannot be placed: {self.obstacle}", chain, remedy)
         if self.pattern == "no-victims":
             chain = cite(pod.reserved_at, f"{pod.short} reserves {pod.reserved}")
@@ -79,6 +93,12 @@ class LongWait(PodEvidence):
         chain += self.oddity.links() + cite(self.dump, f"it fits {self.queue} and {self.node}, and is still pending")
         holder = Remedy("delete-pods", "Delete the pod that has the reservation.", full_names(self.oddity.holder))
         doubt = f"Not checked: {enumerate_some(self.unknowns)}." if self.unknowns else ""
+        if self.limited_user:
+            doubt += (
+                f" A limit applies to the user {self.limited_user}, and the core may be charging the user too much. "
+                "No dump shows that, but /ws/v1/partition/default/usage/users does, and a bundle has it."
+            )
+        doubt = doubt.strip()
         return Story(
             f"{pod.label} is not placed, although {self.obstacle}", chain, holder if holder.pods else None, doubt
         )
@@ -88,7 +108,12 @@ class StarvedAsk(Rule):
     name = "starved-ask"
     invariant = "An ask that fits its queue and an eligible node gets placed."
     evidence = "The log, for how long there was room, and a state dump, for limits and taints. One gives a warning."
-    remedy = Remedy("restart", "Nothing that is known is in the pod's way, so restart the scheduler.")
+    remedy = Remedy(
+        "look",
+        "Collect the evidence while the pod waits, and report it. "
+        "A new copy of the pod shows whether the fault lies with this one. A restart would destroy the evidence.",
+        commands=[COLLECT],
+    )
     reports = (LongWait,)
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.LIMITS, Fact.NODE_RULES)
@@ -133,15 +158,32 @@ class StarvedAsk(Rule):
         if not unknowns and latest(state.dump_at).time < room_since + GRACE:
             unknowns = ["taints and cordons since the last dump"]
         if unknowns:
-            basis = suspected(Fact.LIMITS, Fact.NODE_RULES, *[Fact.POD_SPECS] * bool(pod.info))
+            basis = suspected(Fact.LIMITS, Fact.NODE_RULES, *([Fact.POD_SPECS] if pod.info else []))
         else:  # a dump does not say since when there has been room
             basis = silence(asked, dump_tells=False) if state.shim_visible else SNAPSHOT
         odd = oddity.at if oddity.at and oddity.at.seq != latest(state.dump_at).seq else asked
         found = LongWait(
-            oddity.pattern, max(asked, odd, key=lambda mark: mark.seq), pod, application.queue or "", obstacle.text,
-            oddity, obstacle.nodes[0], None if unknowns else state.dump_at, unknowns,
-        )  # fmt: skip
+            pattern=oddity.pattern,
+            first=max(asked, odd, key=lambda mark: mark.seq),
+            pod=pod,
+            queue=application.queue or "",
+            obstacle=obstacle.text,
+            oddity=oddity,
+            node=obstacle.nodes[0],
+            dump=None if unknowns else state.dump_at,
+            unknowns=unknowns,
+            limited_user=self._limited_user(application),
+        )
         self.report(found, basis)
+
+    def _limited_user(self, application: Application) -> str:
+        """Its user, if a limit names the user or a group of the user's, and no usage was given."""
+        queues = [self.state.queues[path] for path in lineage(application.queue or "root") if path in self.state.queues]
+        if any(queue.usages for queue in queues):
+            return ""
+        limits = [limit for queue in queues if queue.settings for limit in queue.settings.limits]
+        named = {name for limit in limits for name in (*limit.users, *limit.groups)}
+        return "" if named.isdisjoint(("*", application.user, *application.user_groups)) else application.user or ""
 
     def _other_doubts(self, application: Application) -> list[str]:
         state = self.state

@@ -46,6 +46,7 @@ def overview(statistics: Statistics, pending: Pending, told: list[Shown]) -> lis
         ]
     return [
         Point("What is wrong", _wrong(lead, conclusions)),
+        *_why(lead),
         Point("Since when", _since(lead, statistics)),
         Point("Who is hit", _hit(lead, pending)),
         remedy,
@@ -66,6 +67,11 @@ def _wrong(lead: Finding, conclusions: Conclusions) -> str:
     tallies = [f"{live:,} still going on"] * bool(live) + [f"{len(others) - live:,} ended"] * (live < len(others))
     more = f" Other causes, below: {', '.join(tallies)}." if others else ""
     return f"{kind}{course}: {lead.summary}.{more}"
+
+
+def _why(lead: Finding) -> list[Point]:
+    cause = wording.cause(lead)
+    return [Point("Why", cause)] if cause else []
 
 
 def _since(lead: Finding, statistics: Statistics) -> str:
@@ -97,6 +103,8 @@ def _hit(lead: Finding, pending: Pending) -> str:
 
 
 def _recurrence(lead: Finding) -> str:
+    if not lead.upstream and lead.explanation and lead.explanation.trigger:
+        return f"Yes, whenever {lead.explanation.trigger}. No known ticket matches, so no fix is known."
     if not lead.upstream:
         return "Assume so: no known ticket matches, so no fix is known."
     issue = lead.upstream[0]

@@ -15,6 +15,7 @@ from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Conclusions
+from ykreplay.replay.history.archive import StoredArchive
 from ykreplay.replay.history.derived.histories import ChunkLost, Histories, leading_to
 from ykreplay.replay.history.derived.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
 from ykreplay.replay.history.derived.tables import view_rows
@@ -67,7 +68,9 @@ def derive(log: EventLog, store: DerivedStore, views: bool = False) -> tuple[Ord
     recorded = any(source.cursor for source in ordered.sources.values())
     views = store.keeps_histories and (views or not recorded or extent.batches <= ordered_events.LONG_BATCHES)
     checker = fold_to_end(ordered, store, trusting=not views)
-    conclusions = conclude(checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes)
+    conclusions = conclude(
+        checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes, StoredArchive(ordered)
+    )
     chunks = valid_chunks(store, timeline)
     keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
     rows = view_rows(conclusions.findings, Histories(store, chunks, checker.fold.state)) if views else None
@@ -88,7 +91,7 @@ def _ordered(log: EventLog, known: _Order | None) -> tuple[Timeline, Extent, int
 
 
 def _citing(ordered: OrderedEvents, earlier: Conclusions | None, settled: int) -> Callable[[int, int], str]:
-    links = (link for finding in (earlier.findings if earlier else ()) for link in (finding.first, *finding.chain))
+    links = (link for finding in (earlier.findings if earlier else ()) for link in finding.links)
     known = {(link.seq, link.line): link.source for link in links if link.seq <= settled}
     return lambda seq, line: known.get((seq, line)) or ordered.source_at(seq, line)
 

@@ -10,6 +10,7 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import Completeness
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.checker import Checker
+from ykreplay.replay.diagnosis.findings import COLLECT
 from ykreplay.replay.diagnosis.rule import Rule
 
 LEAKED = "allocation-without-pod/never-released first"
@@ -36,7 +37,7 @@ def test_silence_is_no_proof_in_a_lossy_log(s):
     lose_lines(s)
     leak(s)
     [finding] = s.findings()
-    assert (finding.severity, finding.remedy.action, finding.remedy.commands) == ("warning", "look", [])
+    assert (finding.severity, finding.remedy.action, finding.remedy.commands) == ("warning", "look", [COLLECT])
     assert "about 1 line in 20 is missing" in finding.doubt
 
 

@@ -25,7 +25,10 @@ def remedy_of(s):
 def test_a_restart_with_no_hazard_is_safe():
     remedy = remedy_of(leaking("1.8.0"))
     assert (remedy.restart_is_safe, remedy.hazards) == (True, [])
-    assert remedy.commands == ["kubectl --namespace=yunikorn rollout restart deployment/yunikorn-scheduler"]
+    assert remedy.commands == [
+        "ykreplay collect -o evidence.tgz",
+        "kubectl --namespace=yunikorn rollout restart deployment/yunikorn-scheduler",
+    ]
 
 
 def test_after_a_gap_nobody_knows_whether_a_restart_is_safe(s):

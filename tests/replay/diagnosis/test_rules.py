@@ -182,8 +182,6 @@ def corrupt(dump, pattern):
             leaf.admitted = ["gone"]
         case "cluster-size":
             dump.queues[0].settings = QueueSettings({"vcore": 9000})
-        case "node-capacity":
-            dump.cached_nodes[0].allocatable = {"vcore": 8000}
         case "stale-reservation":
             node.reservations = [uid("gone")]
         case "off-node":
@@ -193,7 +191,7 @@ def corrupt(dump, pattern):
 
 
 DUMP_PATTERNS = """application-total node-total node-available queue-total queue-pending queue-preempting running-count
-    admitted-count cluster-size node-capacity stale-reservation off-node orphan"""
+    admitted-count cluster-size stale-reservation off-node orphan"""
 
 
 @pytest.mark.parametrize("pattern", DUMP_PATTERNS.split())
@@ -381,7 +379,7 @@ def test_a_reservation_explains_a_wait_only_while_its_pod_needs_it(s, reserver_i
     s.dump()
     assert (
         s.verdicts()
-        == ["fault starved-ask/fits small", "fault ledger-mismatch/stale-reservation n1"] * reserver_is_placed
+        == ["fault ledger-mismatch/stale-reservation n1", "fault starved-ask/fits small"] * reserver_is_placed
     )
 
 

@@ -4,7 +4,7 @@ import replay
 from support.evidence import EXAMPLE, LEAK, MIXED, PANIC, RECORDINGS, beliefs, evidence_of, outline
 from support.shapes import SHAPES, TEXT
 from ykreplay.replay.export import redacting
-from ykreplay.replay.export.excerpt import least_evidence
+from ykreplay.replay.export.excerpt import excerpt_for
 from ykreplay.replay.export.ticket import ticket
 from ykreplay.replay.minimise import minimise
 
@@ -18,7 +18,7 @@ def test_each_finding_has_a_short_excerpt_and_a_ticket_that_give_it_again(record
     with replay.load(*evidence_of(recordings / name)) as incident:
         real = {(fault.rule, subject) for fault in incident.conclusions.faults for subject in fault.subjects}
         for finding in incident.findings:
-            excerpt = least_evidence(incident, finding)
+            excerpt = excerpt_for(incident, finding)
             assert len(excerpt.text(incident).splitlines()) <= 60
             for text in (
                 excerpt.text(incident),

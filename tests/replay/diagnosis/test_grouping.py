@@ -65,8 +65,8 @@ def test_faults_about_different_things_have_different_causes(s):
     s.submit("unheard", "other")
     s.wait(20)
     assert [(found.rule, found.cause) for found in s.findings()] == [
-        ("allocation-without-pod", 1),
-        ("request-backlog", 2),
+        ("request-backlog", 1),
+        ("allocation-without-pod", 2),
     ]
 
 
@@ -96,3 +96,29 @@ def test_two_known_bugs_in_one_application_keep_their_own_remedies(s):
     s.release("third")
     s.wait(20)
     assert [(found.cause, found.remedy.action) for found in s.findings()] == [(1, "restart"), (2, "delete-pods")]
+
+
+def test_a_fault_that_can_stay_never_leads_a_stranded_pod(s):
+    s.add(e.ApplicationAdded, application="idle")
+    s.add(e.ApplicationPlaced, application="idle", queue="root.a")
+    s.ask("second")
+    s.add(e.Allocated, pod=uid("second"), application="app", node="n1")
+    s.task("second", "Scheduling", "Allocated")
+    s.task("second", "Allocated", "Failed")
+    s.release("second")
+    s.wait(90)
+    leaders = [members[0] for members in s.conclusions().causes]
+    assert [(found.severity, found.remedy.action) for found in leaders] == [
+        ("warning", "delete-pods"),
+        ("fault", "none"),
+    ]
+
+
+def test_a_queue_that_is_under_its_maximum_again_has_ended_its_finding(s):
+    s.run("second")
+    s.wait(20)
+    s.dump(QueueSettings({"vcore": 1500}))
+    assert [found.ongoing for found in s.findings()] == [True]
+    s.task("second", "Bound", "Completed")
+    s.release("second")
+    assert [found.ongoing for found in s.findings()] == [False]

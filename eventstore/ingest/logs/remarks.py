@@ -1,0 +1,25 @@
+"""INFO lines that change no state, and so are not stored as events. They can still tell lives apart."""
+
+from contextlib import suppress
+
+from ykreplay.eventstore.ingest.logs import messages
+from ykreplay.eventstore.ingest.logs.columns import split_record
+from ykreplay.eventstore.ingest.logs.message import pod_name
+from ykreplay.eventstore.ingest.logs.reader import as_written, decode_fields
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import parse_time
+
+
+def read_remark(number: int, line: str) -> e.Notice | None:
+    """None for any other line. DEBUG lines are left out, as only some lives may have been logged at that level."""
+    if "INFO" not in line and '"info"' not in line:
+        return None
+    for text in as_written([line])[:1]:
+        record = split_record(text)
+        if record and record[0].level == "INFO" and record[0].is_idle and record[1]:
+            with suppress(ValueError, RecursionError):
+                fields, time = decode_fields(record[1]), parse_time(text.partition("\t")[0])
+                remark = messages.notice(time, number, "INFO", record[0].message, record[1], fields)
+                remark.alias = pod_name(fields)
+                return remark
+    return None

@@ -1,0 +1,1 @@
+"""Finding the cause of a finding by contrast: what sets the lives that went wrong apart from those that went well."""
