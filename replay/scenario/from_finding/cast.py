@@ -35,6 +35,10 @@ class Cast:
         """After this the chain only cites snapshots, so changes around the pods are no part of it."""
         return max((link.seq for link in self.links if link.origin != "snapshot"), default=self.horizon)
 
+    @property
+    def preemptions(self) -> list[e.Preempted]:
+        return [link for link in self.links if isinstance(link, e.Preempted)]
+
     def subject(self, uid: str) -> Subject:
         return self.placeholders.get(uid) or Subject("pod", self.pods[uid].name)
 
@@ -66,6 +70,10 @@ def cast_of(incident: Incident, finding: Finding, extracted: Extracted) -> Cast:
 
 def _horizon(incident: Incident, finding: Finding, links: list[e.Event]) -> int:
     """A snapshot of a later run shows only that the fault was still there."""
+    if (explanation := finding.explanation) and explanation.positions and finding.first.inferred:
+        # The snapshot only shows what the culprits left behind, so their lives are the whole story.
+        logged = [link.seq for link in links if link.origin != "snapshot"]
+        return max(explanation.positions + logged)
     restart = incident.ordered.next_of_kind(finding.first.seq, e.ProcessStarted)
     inside = [link.seq for link in links if link.origin != "snapshot" or restart is None or link.seq < restart.seq]
     return max(finding.first.seq, *inside, 0)

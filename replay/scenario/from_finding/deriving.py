@@ -29,6 +29,7 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
     waits = Waits(incident, cast, extracted, script)
     around = Surroundings(incident, cast, extracted, script, waits, starts)
     doings.add_restarts(script, starts)  # again, as what was added may begin before an earlier one
+    doings.drop_premature_milestones(script, cast)
     doings.add_refused_bindings(script, cast, starts)
     doings.add_holds(script, cast)
     doings.shorten_timeouts(script, cast, starts)
@@ -36,9 +37,13 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
         raise UsageError(
             f"the evidence does not show the pods behind finding {finding.number}; add the log that leads up to it"
         )
+    if cast.preemptions:
+        _give_time_to_terminate(cast, whole.timing.deletion)
     kept, every = sum(len(home.pods) for home in cast.applications.values()), len(extracted.names)
     if every - kept > _MANY_PODS:
         cast.notes.append(f"It keeps {kept:,} of {every:,} pods. A fault that comes of load needs the whole workload.")
+    if finding.explanation and finding.explanation.status == "unknown" and not finding.upstream:
+        cast.notes.insert(0, "The cause of the finding is unknown, so these steps may lack what set it off.")
     return Scenario(
         release=whole.release,
         expects=_expected(incident, finding, cast, script),
@@ -54,6 +59,14 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
         applications=list(cast.applications.values()),
         steps=script.steps(finding.first.seq),
     )
+
+
+def _give_time_to_terminate(cast: Cast, usual: int) -> None:
+    """The scheduler may choose another victim this time, and much can happen while one terminates."""
+    pods = [pod for home in cast.applications.values() for pod in home.pods]
+    longest = max(usual, *(pod.grace or 0 for pod in pods))
+    for pod in pods:
+        pod.grace = longest or pod.grace
 
 
 def _expected(incident: Incident, finding: Finding, cast: Cast, script: Script) -> Expected:

@@ -185,6 +185,20 @@ def add_milestones(script: Script, cast: Cast) -> None:
             script.milestones.append(Milestone(event.seq, event.time, happening, subject))
 
 
+def drop_premature_milestones(script: Script, cast: Cast) -> None:
+    """An application may have begun with a pod that is not kept. Here it cannot move before it has one that is."""
+    begins = {
+        name: min(0 if pod.node else script.creation_of(pod.name) for pod in home.pods)
+        for name, home in cast.applications.items()
+        if home.pods
+    }
+    script.milestones = [
+        one
+        for one in script.milestones
+        if one.subject.kind != "application" or one.place > begins.get(one.subject.name, 0)
+    ]
+
+
 def _happening(event: e.Event, answered: set[str | None]) -> tuple[s.Happening, str] | None:
     """A binding that was under way when the scheduler was killed is taken to have gone through."""
     last = Task.BOUND if event.pod in answered else Task.ALLOCATED

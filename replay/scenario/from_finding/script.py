@@ -39,6 +39,11 @@ class Script:
     def between(self, first: float, last: float) -> list[Action]:
         return sorted((action for action in self.actions if first < action.place < last), key=lambda one: one.place)
 
+    def creation_of(self, pod: str) -> float:
+        """Infinite for a pod that no step creates."""
+        created = (action.place for action in self.actions if action.step == s.CreatePod(pod))
+        return min(created, default=float("inf"))
+
     def steps(self, first_wrong: int) -> list[s.Step]:
         """Each action comes as soon as all has happened that had happened before it."""
         steps: list[s.Step] = []

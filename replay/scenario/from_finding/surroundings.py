@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from ykreplay.eventstore.ingest.configuration import to_document
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.configuration import Configuration
+from ykreplay.eventstore.model.queue_tree import settings_of
+from ykreplay.eventstore.model.resources import exceeded, total
 from ykreplay.eventstore.model.times import MILLISECOND
-from ykreplay.fsm.state import lineage
+from ykreplay.fsm.state import lineage, within
 from ykreplay.replay.history.positions import at_time
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
@@ -94,7 +96,7 @@ class Surroundings:
         reloads = [
             one for one in ordered.of_kind(e.ConfigurationReloaded) if dump and self._begins < one.seq < dump.seq
         ]
-        if configuration and reloads and reloads[-1].seq < self._cast.horizon:
+        if configuration and reloads and self._reload_matters(reloads[-1], configuration):
             self._cast.notes.append(
                 "No dump shows the configuration before its reload; until then no queue has a limit."
             )
@@ -103,6 +105,18 @@ class Surroundings:
             )
             return None
         return configuration
+
+    def _reload_matters(self, reload: e.Event, configuration: Configuration) -> bool:
+        """Whether the chain cites it, or the cast held more before it than the configuration after it allows."""
+        cast = self._cast
+        if reload.seq >= cast.horizon:
+            return False
+        held = [one for uid in (*self._pods, *cast.placeholders) if holds(one := cast.histories[uid], reload.seq)]
+        for path in {path for one in held for path in lineage(one.queue or "root")}:
+            used = total(*(one.resource for one in held if within(one.queue, path)))
+            if exceeded(used, {}, settings_of(configuration.partition, path).maximum):
+                return True
+        return any(link.seq == reload.seq for link in cast.links)
 
     def _concerning(self, configuration: Configuration) -> object:
         """Without the queues that the cast has nothing to do with."""
@@ -167,8 +181,11 @@ class Surroundings:
 
     def _pin(self) -> None:
         """With several nodes, a pod that is no gang's goes where it went, since the rest depends on that."""
-        for uid, pod in self._pods.items() if len(self.nodes) > 1 else ():
+        if len(self.nodes) <= 1:
+            return
+        preemptors = {preemption.peer for preemption in self._cast.preemptions}  # they go where their victims were
+        for uid, pod in self._pods.items():
             node = self.nodes.get(self._cast.histories[uid].node or "")
-            if node and not (pod.group or pod.required_node or pod.node):
+            if node and uid not in preemptors and not (pod.group or pod.required_node or pod.node):
                 node.labels = {_HOSTNAME: node.name} | node.labels
                 pod.selector = pod.selector | {_HOSTNAME: node.labels[_HOSTNAME]}

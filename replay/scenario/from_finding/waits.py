@@ -36,6 +36,8 @@ class Waits:
         self.holders: dict[str, Pod] = {}  # by UID
         self.gates: list[Gate] = []
         self.for_room = False  # some pod waits for room, so all that takes room matters
+        # Decided first, as the steps of one pod's stand-ins would make the next seem to have waited.
+        self._waiting = {pod.uid for _, members in self._wanters() for pod in members if self._waited(pod)}
         gated = [(wanter, members) for wanter, members in self._wanters() if self._hold_back(members)]
         for wanter, members in gated:
             self._gate(wanter, members)
@@ -56,11 +58,13 @@ class Waits:
         """Long enough to matter: for good, or while something else was done."""
         if pod.asked is None or pod.asked.seq > self._cast.horizon:
             return False
+        if any(preemption.peer == pod.uid for preemption in self._cast.preemptions):
+            return True
         return pod.placed is None or bool(self._script.between(pod.asked.seq, pod.placed.seq))
 
     def _hold_back(self, members: list[PodHistory]) -> bool:
         """Brings in the holders, or says that a gate is wanted. A gate cannot let just a part of a group through."""
-        cast, waiting = self._cast, [pod for pod in members if self._waited(pod)]
+        cast, waiting = self._cast, [pod for pod in members if pod.uid in self._waiting]
         if not waiting:
             return False
         places = [pod.placed.seq if pod.placed else inf for pod in members]
@@ -84,11 +88,20 @@ class Waits:
         soon = at_time(incident.ordered, incident.snapshots, pod.asked.time + SECOND // 2)
         ends = [mark.seq - 1 for mark in (pod.placed, pod.ended) if mark]
         seq = max(pod.asked.seq, min([soon, *ends]))
+        if preemptions := [found for found in cast.preemptions if found.peer == pod.uid]:
+            return self._beside_victims(preemptions[0].seq)
         holders = [holder.uid for holder in incident.why(pod.uid, seq).holders]
         if not holders and pod.uid in cast.named and pod.placed is None:
             # Nothing explains the wait, which may be the fault. Then all that its queue holds may play a part.
             holders = [other.uid for other in cast.histories.values() if other.queue == pod.queue and holds(other, seq)]
         return [uid for uid in holders if uid in cast.histories]
+
+    def _beside_victims(self, seq: int) -> list[str]:
+        """A pod preempts only when no node has room, so the nodes that are kept must be as full as they were."""
+        cast = self._cast
+        cited = {uid for preemption in cast.preemptions for uid in (preemption.pod, preemption.peer)}
+        nodes = {history.node for uid, history in cast.histories.items() if uid in cited}
+        return [uid for uid, history in cast.histories.items() if history.node in nodes and holds(history, seq)]
 
     def _stand_in(self, history: PodHistory) -> None:
         """A plain pod, which holds the same room until the room goes to one of the cast."""
@@ -108,6 +121,7 @@ class Waits:
         self.holders[uid] = pod
         asks = [other.asked.seq for uid in (*cast.pods, *cast.placeholders) if (other := cast.histories[uid]).asked]
         place = history.placed.seq - 0.5 if history.placed.time or history.placed.seq < min(asks) else 0
+        place = min(place, self._before_preemptors())
         self._script.actions.append(Action(place, history.placed.time, s.CreatePod(pod.name)))
         self._script.milestones.append(Milestone(place + 0.1, history.placed.time, "runs", s.Subject("pod", pod.name)))
         freed = history.released.seq if history.released else inf
@@ -115,6 +129,12 @@ class Waits:
             (event for event in cast.events if isinstance(event, e.Allocated) and event.seq > freed), None
         ):
             self._script.actions.append(Action(taken.seq - 0.5, taken.time, s.FinishPod(pod.name)))
+
+    def _before_preemptors(self) -> float:
+        """A preemptor that came while there was room would just take it."""
+        cast = self._cast
+        preemptors = [cast.pods[found.peer].name for found in cast.preemptions if found.peer in cast.pods]
+        return min((self._script.creation_of(name) for name in preemptors), default=inf) - 0.2
 
     def _gate(self, wanter: Pod | TaskGroup, members: list[PodHistory]) -> None:
         cast = self._cast

@@ -1,4 +1,5 @@
 # A ykreplay scenario. Times count from the start, or from what happens to a pod.
+# Checksum, by which ykreplay knows not to replace a file that was edited: 3ae92ea6c292
 release: 1.5.2
 expects:
   rule: allocation-without-pod

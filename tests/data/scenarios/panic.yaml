@@ -1,4 +1,5 @@
 # A ykreplay scenario. Times count from the start, or from what happens to a pod.
+# Checksum, by which ykreplay knows not to replace a file that was edited: 98f878e86596
 release: 1.4.0
 expects:
   rule: crash

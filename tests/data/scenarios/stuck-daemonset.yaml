@@ -1,4 +1,5 @@
 # A ykreplay scenario. Times count from the start, or from what happens to a pod.
+# Checksum, by which ykreplay knows not to replace a file that was edited: b8a6ed13e604
 release: 1.5.2
 expects:
   rule: starved-ask
