@@ -58,10 +58,7 @@ class Limits:
     owners: list[PoolUse] = field(default_factory=list)  # its user's and group's pools, which it adds to
 
     def admit(self, size: Resource) -> bool:
-        for quota, use in self.on_resources:  # noqa: SIM110
-            if quota.short_of(size, use.used):
-                return False
-        return True
+        return not any(quota.short_of(size, use.used) for quota, use in self.on_resources)
 
 
 @dataclass(eq=False, slots=True)

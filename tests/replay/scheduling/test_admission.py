@@ -175,12 +175,32 @@ def test_preflight_names_the_group_whose_limit_is_too_small():
     assert text.endswith("asks for 2 CPU, but group ops may have 1 CPU in root.a, so it is never placed")
 
 
-def test_stats_files_a_wait_under_the_groups_limit(tmp_path):
-    jobs = "".join(job(user, at=n, more=f"user: {user}, user_groups: [ops]") for n, user in enumerate(("ann", "bob")))
-    events = replay.simulate(scenario(jobs, limited(cpus("groups", "ops", 1))))
-    (tmp_path / "run.jsonl").write_text("".join(lines_of_events(events)))
+def reasons_waited_for(written, tmp_path):
+    (tmp_path / "run.jsonl").write_text("".join(lines_of_events(replay.simulate(written))))
     with replay.load(tmp_path / "run.jsonl") as incident:
-        assert list(incident.stats().groups["root.a"]["wait_seconds"]) == ["shim", "user-limit"]
+        return list(incident.stats().groups["root.a"]["wait_seconds"])
+
+
+@pytest.mark.parametrize(
+    ("queues", "node", "reason"),
+    [
+        (limited(cpus("groups", "ops", 1)), 4, "user-limit"),
+        (limited("{groups: [ops], maxapplications: 1}"), 4, "user-limit"),
+        ("[{name: a, maxapplications: 1}, {name: b, resources: {max: {vcore: 1}}}]", 4, "applications"),
+        ("[{name: a, maxapplications: 1, resources: {max: {vcore: 1}}}]", 1, "queue"),
+    ],
+)
+def test_stats_files_a_wait_under_its_first_obstacle(queues, node, reason, tmp_path):
+    jobs = "".join(job(user, at=n, more=f"user: {user}, user_groups: [ops]") for n, user in enumerate(("ann", "bob")))
+    assert reasons_waited_for(scenario(jobs, queues, nodes=(node,)), tmp_path) == ["shim", reason]
+
+
+@pytest.mark.parametrize(("group", "reason"), [("ops", "user-limit"), ("dev", "unknown")])
+def test_stats_does_not_guess_the_group_of_an_id_that_is_used_again(group, reason, tmp_path):
+    earlier = job("twice", runs=1, more=f"user_groups: [{group}]").replace("twice-0", "earlier")
+    later = job("hog", at=60, more="user_groups: [ops]") + job("twice", at=61, more="user_groups: [ops]")
+    queues = limited(cpus("groups", "ops", 1), cpus("groups", "dev", 1))
+    assert reasons_waited_for(scenario(earlier + later, queues), tmp_path) == ["shim", reason]
 
 
 def test_a_release_that_does_not_enforce_limits(tmp_path):
@@ -227,3 +247,9 @@ def test_only_a_queues_maximum_rejects_a_gang():
     maximum, limit = Quota(Pool("root.a"), "max", {"vcore": 2}), Quota(Pool("root.a", "user"), "limits", {"vcore": 2})
     assert [maximum.rejects_gang({"vcore": size}) for size in (2, 3)] == [False, True]
     assert not limit.rejects_gang({"vcore": 3})
+
+
+def test_stats_blames_full_nodes_only_while_the_queue_has_room(tmp_path):
+    queues = "[{name: a, resources: {max: {vcore: 1}}}, {name: b}]"
+    jobs = job("first") + job("second", at=1) + job("urgent", "b", at=5, pod="priority: 9")
+    assert reasons_waited_for(scenario(jobs, queues, nodes=(1,)), tmp_path) == ["shim", "queue", "nodes"]

@@ -140,7 +140,24 @@ def test_an_application_is_completing_once_its_last_real_pod_ends_although_a_pla
     assert ("Completing", 9) in states(play(job("g", runs=5, pod="group: g", more=gang(2))), "g")
 
 
+def test_a_hard_gang_that_has_lost_a_placeholder_with_its_node_does_not_fail():
+    jobs = never_whole(1).replace("timeout: 20s", "timeout: 20s, style: hard")
+    played = play(jobs, more="steps: [{do: remove-node, node: n1, when: 10s}]")
+    assert [state for state, _ in states(played, "g")] == ["Accepted"]
+
+
+def test_the_shim_runs_a_gang_once():
+    moves = of_kind(play(job("g", pods=2, pod="group: g", more=gang(2))), "ShimApplicationMoved")
+    assert [event.trigger for event in moves] == ["AcceptApplication", "TryReserve", "RunApplication"]
+
+
 # Preemption
+
+
+def test_asks_that_failed_to_preempt_try_again_every_fifteen_seconds():
+    jobs = job("hog", pods=4, runs=200, pod="grace: 2s") + job("urgent", "b", at=10, pods=3, runs=200)
+    played = play(jobs, OVER_AND_UNDER.replace("vcore: 2", "vcore: 3"))
+    assert sorted(played.starts("urgent-0", "urgent-1", "urgent-2")) == [17, 32, 47]
 
 
 def test_an_ask_preempts_on_the_node_that_it_has_reserved():
@@ -278,11 +295,13 @@ def test_a_pod_goes_when_its_owner_is_deleted(ending, ends):
 
 
 def test_a_dump_has_what_why_needs():
-    jobs = job("one", runs=0, pod="required_node: n1") + job("two", at=1, runs=0)
+    jobs = job("one", runs=0, pod="required_node: n1") + job(
+        "two", at=1, runs=0, pod="affinity: [[{key: pool, operator: Exists}]]"
+    )
     played = play(jobs, "[{name: a, maxapplications: 1}]")
     dump = played.events[-1]
     assert {queue.path: queue.running for queue in dump.queues} == {"root": 1, "root.a": 1}
     assert [node.schedulable for node in dump.nodes] == [True]
-    assert [(pod.claims, len(pod.node_terms)) for pod in dump.cached_pods] == [(False, 1), (False, 0)]
+    assert [(pod.claims, len(pod.node_terms)) for pod in dump.cached_pods] == [(False, 1), (False, 1)]
     assert not any(claim.replaces for found in dump.applications for claim in found.asks + found.allocations)
     assert [event.capacity["vcore"] for event in of_kind(played, "ClusterResized")] == [4000]
