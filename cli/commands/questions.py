@@ -116,15 +116,15 @@ def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
 
     Example: ykreplay why report-0 incident/
     """
-    from ykreplay.cli.render import findings as render_findings
     from ykreplay.cli.render import terminal
+    from ykreplay.cli.render.why import answer_lines
 
     with evidence.opened() as incident:
         answer = incident.why(pod, at)
         if as_json:
             terminal.show_json(answer.to_json(), indent=True)
         else:
-            terminal.show(render_findings.answer_lines(answer))
+            terminal.show(answer_lines(answer))
 
 
 @click.command()

@@ -11,6 +11,7 @@ from ykreplay.cli.render import state as render_state
 from ykreplay.cli.render import steps as render_steps
 from ykreplay.cli.render.terminal import Line, clock
 from ykreplay.cli.render.twins import twin_lines
+from ykreplay.cli.render.why import answer_lines
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.resources import format_amount
 from ykreplay.fsm import view
@@ -169,4 +170,4 @@ def machine(session: Session, argument: str) -> Reply:
 
 def why(session: Session, argument: str) -> Reply:
     answer = session.incident.why(_identifier(session, argument), session.seq)
-    return Reply(list(render_findings.answer_lines(answer)), answer.to_json())
+    return Reply(list(answer_lines(answer)), answer.to_json())

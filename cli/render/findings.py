@@ -1,4 +1,4 @@
-"""Findings, answers to `why`, and comparisons with dumps, for people."""
+"""Findings, and comparisons with dumps, for people."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,17 +9,14 @@ from ykreplay.cli.render.shown import next_step, shown_json, shown_lines
 from ykreplay.cli.render.steps import value_in_words
 from ykreplay.cli.render.terminal import Line, Piece, clock, count, table
 from ykreplay.eventstore.model.events import StacksDumped
-from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Upstream
 from ykreplay.replay.history.verify import Comparison
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions import shown
-from ykreplay.replay.questions.why.answer import Answer, is_alive
 
 _MAX_LINKS = 12
-_MAX_HOLDERS = 12
 _ALIGNED_TEXT = 72
 
 
@@ -67,10 +64,10 @@ def finding_lines(finding: Finding, others: Sequence[Finding] = ()) -> Iterator[
         known.setdefault(issue.mechanism, issue)
     issues = map(wording.upstream, known.values())
     yield from (f"  {sentence}" for sentence in (*issues, finding.advice, *wording.safety(finding.remedy)))
-    yield from _commands(finding.remedy.commands)
+    yield from command_lines(finding.remedy.commands)
 
 
-def _commands(commands: list[str]) -> Iterator[Line]:
+def command_lines(commands: list[str]) -> Iterator[Line]:
     return ([(f"  $ {command}", "dim")] for command in commands)
 
 
@@ -89,7 +86,9 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
         yield ""
         yield from finding_lines(leader, others)
         if leader.explanation or not leader.first.line:
-            yield from _commands([" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))])
+            yield from command_lines(
+                [" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))]
+            )
     told = shown.shown(incident)
     yield from aside_lines(incident, told)
     yield from limit_lines(incident, told)
@@ -116,9 +115,9 @@ def _beyond_paper(given: list[str]) -> Iterator[Line]:
         yield "Not checked without the workloads' manifests: whether gangs fit their queues, and can deadlock there."
     if "configuration" not in given:
         yield "Not checked without the queue configuration: whether its queue takes it, and has room for it."
-        yield from _commands(collecting.commands_for(["configuration"], given))
+        yield from command_lines(collecting.commands_for(["configuration"], given))
     yield "If something has already gone wrong, the scheduler's log would tell most:"
-    yield from _commands(collecting.commands_for(["log"], given)[:1])
+    yield from command_lines(collecting.commands_for(["log"], given)[:1])
 
 
 def _span(conclusions: Conclusions) -> str:
@@ -151,7 +150,7 @@ def _not_checked(incident: Incident) -> Iterator[Line]:
         lines.append(f"The evidence has {count(conclusions.gaps, 'gap')}; no wait is counted across one.")
     yield from ["", *lines] if lines else []
     wanted = (source for unchecked in conclusions.unchecked for source in unchecked.sources)
-    yield from _commands(collecting.commands_for(wanted, conclusions.given))
+    yield from command_lines(collecting.commands_for(wanted, conclusions.given))
 
 
 def diagnosis_json(incident: Incident) -> dict[str, Any]:
@@ -176,42 +175,6 @@ def diagnosis_json(incident: Incident) -> dict[str, Any]:
     findings = [finding.to_json() for finding in incident.findings]
     limits = {"checked": conclusions.checked, "notices": incident.notices()} | shown_json(incident)
     return {"findings": findings, "causes": causes, "unchecked": unchecked} | limits | overview_json(incident)
-
-
-def answer_lines(answer: Answer) -> Iterator[Line]:
-    yield [(answer.text, "bold")]
-    yield from chain(answer.chain)
-    yield from holder_lines(answer)
-    yield from map(headline, answer.findings)
-    yield from unknown_lines(answer)
-
-
-def holder_lines(answer: Answer) -> Iterator[Line]:
-    if answer.holders and answer.reason != "preempted":
-        life = {True: "alive", False: "gone", None: "unknown"}
-        rows: list[list[Any]] = [
-            [
-                pod.label,
-                "" if pod.uid == pod.name else pod.uid[:8],
-                format_resource(pod.resource),
-                pod.node,
-                life[is_alive(pod)],
-            ]
-            for pod in answer.holders[:_MAX_HOLDERS]
-        ]
-        yield from table([["holder", "UID", "size", "node", "pod"], *rows], "  ")
-        if len(answer.holders) > _MAX_HOLDERS:
-            yield f"  and {len(answer.holders) - _MAX_HOLDERS:,} more"
-
-
-def unknown_lines(answer: Answer) -> Iterator[Line]:
-    if answer.unknowns:
-        more = f" {facts.in_words(answer.needs).capitalize()} would tell more:" if answer.needs else ""
-        yield f"Unknown: {'; '.join(answer.unknowns)}.{more}"
-        if answer.thin:
-            yield from _commands([collecting.one_command(source) for source in answer.needs])
-        else:
-            yield from _commands(collecting.commands_for(answer.needs, () if "pods" in answer.needs else ["pods"]))
 
 
 def comparison_lines(incident: Incident, comparison: Comparison) -> Iterator[Line]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ykreplay.cli.render.findings import headline, holder_lines, unknown_lines
+from ykreplay.cli.render.findings import headline
 from ykreplay.cli.render.terminal import Line, count, table
+from ykreplay.cli.render.why import holder_lines, unknown_lines
 from ykreplay.eventstore.model.resources import format_resource, total
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.questions.pending import Group, Pending
