@@ -140,6 +140,7 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
         ongoing=ongoing,
         healed_by=next(iter(cite(last.healed_at, wording.HEALINGS[last.healing])), None) if last.healing else None,
         strands=any(evidence.strands for evidence in repeats),
+        retains=lead.evidence.retains,
         harms=harms,
         doubt=" ".join(filter(None, (story.doubt, verdict.doubt))),
         remedy=replace(cure, pods=_distinct(pod for each in told if each.remedy for pod in each.remedy.pods)),

@@ -11,7 +11,7 @@ from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.state import NEVER, Mark, Pod
 from ykreplay.replay.diagnosis.drift import Drift
 from ykreplay.replay.diagnosis.facts import Fact
-from ykreplay.replay.diagnosis.findings import Link, Remedy
+from ykreplay.replay.diagnosis.findings import Link, Remedy, Retained
 
 
 class Story(NamedTuple):
@@ -63,6 +63,10 @@ class Evidence(Struct, tag=True, omit_defaults=True):
     def held(self) -> Resource:
         """The room that it withholds from pods."""
         return {}
+
+    @property
+    def retains(self) -> Retained | None:
+        return None
 
     @property
     def obstructs(self) -> str:

@@ -9,6 +9,8 @@ from ykreplay.fsm.state import Completeness, Mark
 from ykreplay.replay.diagnosis.complaints import Complaints
 
 Severity = Literal["fault", "warning"]
+# What the scheduler holds on to by mistake: a pod that is gone, or a queue's charge for one that the core has let go.
+Retained = Literal["pod", "charge"]
 Action = Literal["none", "restart", "delete-pods", "configure", "resubmit", "look"]
 
 COLLECT = "ykreplay collect -o evidence.tgz"
@@ -160,6 +162,7 @@ class Finding(Struct, kw_only=True):
     ongoing: bool
     healed_by: Link | None
     strands: bool = False  # its own pods do not run because of it
+    retains: Retained | None = None  # its keys are then the UIDs of those pods
     harms: list[Harm]
     doubt: str
     remedy: Remedy

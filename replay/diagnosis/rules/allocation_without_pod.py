@@ -18,7 +18,7 @@ from ykreplay.replay.diagnosis.evidence import (
     silence,
 )
 from ykreplay.replay.diagnosis.facts import Fact
-from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.findings import Remedy, Retained, cite
 from ykreplay.replay.diagnosis.rule import Rule
 
 
@@ -34,6 +34,10 @@ class Leak(PodEvidence):
     @property
     def scope(self) -> str:
         return self.queue
+
+    @property
+    def retains(self) -> Retained:
+        return "pod"
 
     @property
     def held(self) -> Resource:

@@ -7,12 +7,16 @@ from ykreplay.fsm.state import Mark, Pod, latest
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.diagnosis.evidence import STATED, Basis, PodEvidence, Story, silence
 from ykreplay.replay.diagnosis.facts import Fact
-from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.findings import Remedy, Retained, cite
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.wording import enumerate_some
 
 
 class DeadAsk(PodEvidence):
+    @property
+    def retains(self) -> Retained:
+        return "pod"
+
     @property
     def obstructs(self) -> str:
         return self.pod.reserved or ""

@@ -16,7 +16,7 @@ from ykreplay.replay.diagnosis.evidence import (
     suspected,
 )
 from ykreplay.replay.diagnosis.facts import Fact
-from ykreplay.replay.diagnosis.findings import Remedy, cite
+from ykreplay.replay.diagnosis.findings import Remedy, Retained, cite
 from ykreplay.replay.diagnosis.rule import Rule
 
 
@@ -33,6 +33,10 @@ class StrayCharge(PodEvidence):
     @property
     def scope(self) -> str:
         return self.pod.in_queue or "" if self.held else ""
+
+    @property
+    def retains(self) -> Retained:
+        return "charge" if self.scope else "pod"
 
     @property
     def held(self) -> Resource:

@@ -9,11 +9,9 @@ from ykreplay.replay.history.derived.chunks import identity
 from ykreplay.replay.questions.stats.figures import LATEST
 from ykreplay.replay.questions.stats.table import Numbers
 
-_LEAKING_RULES = ("allocation-without-pod", "ask-without-pod", "ledger-mismatch")
-
 
 def leaked_uids(conclusions: Conclusions) -> set[str]:
-    return {key for fault in conclusions.faults if fault.rule in _LEAKING_RULES for key in fault.keys}
+    return {key for fault in conclusions.faults if fault.retains for key in fault.keys}
 
 
 def kept_charges(conclusions: Conclusions) -> dict[str, int]:
@@ -21,7 +19,7 @@ def kept_charges(conclusions: Conclusions) -> dict[str, int]:
     return {
         key: LATEST if fault.ongoing else fault.until
         for fault in conclusions.faults
-        if fault.rule == "ledger-mismatch" and fault.scope
+        if fault.retains == "charge"
         for key in fault.keys
     }
 
