@@ -55,7 +55,8 @@ def finding_lines(finding: Finding, others: Sequence[Finding] = ()) -> Iterator[
         "" if ending else wording.healing(finding),
         finding.doubt,
     ):
-        yield from [f"  {sentence}"] if sentence else []
+        if sentence:
+            yield f"  {sentence}"
     for other in others:
         yield ["  With it: ", *headline(other)]
         yield f"    {wording.harm(other)} {wording.healing(other)}"
@@ -74,7 +75,7 @@ def command_lines(commands: list[str]) -> Iterator[Line]:
 def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     conclusions = incident.conclusions
     scope = f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{_span(conclusions)}"
-    if facts.is_on_paper(conclusions.given) and not conclusions.runs:
+    if facts.has_only_files(conclusions.given) and not conclusions.runs:
         scope = f" in {facts.in_words(conclusions.given)}"
     colour = "red" if conclusions.faults else "green" if conclusions.checked else "yellow"
     yield [(wording.verdict(conclusions), f"bold {colour}"), scope]
@@ -85,7 +86,7 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
             yield [("Ended:", "bold")]
         yield ""
         yield from finding_lines(leader, others)
-        if leader.explanation or not leader.first.line:
+        if not leader.is_about_a_file:
             yield from command_lines(
                 [" ".join(filter(None, ["ykreplay debug", arguments, f"--finding {leader.number}"]))]
             )
@@ -104,7 +105,7 @@ def aside_lines(incident: Incident, told: list[shown.Shown]) -> Iterator[Line]:
 def limit_lines(incident: Incident, told: list[shown.Shown]) -> Iterator[Line]:
     """What could not be checked, with the commands that collect what it takes."""
     conclusions = incident.conclusions
-    if facts.is_on_paper(conclusions.given) and not conclusions.runs:
+    if facts.has_only_files(conclusions.given) and not conclusions.runs:
         return _beyond_paper(conclusions.given)
     return next_step(incident, told) if shown.is_thin(incident) else _not_checked(incident)
 
@@ -141,14 +142,15 @@ def _not_checked(incident: Incident) -> Iterator[Line]:
     for unchecked in conclusions.unchecked:
         by_need.setdefault((unchecked.partly, unchecked.needs), []).append(unchecked.rule)
     lines = [
-        f"Not {'fully ' * partly}checked without {needs}: {', '.join(rules)}."
+        f"{'Not fully checked' if partly else 'Not checked'} without {needs}: {', '.join(rules)}."
         for (partly, needs), rules in sorted(by_need.items())
     ]
     if any(not run.from_start for run in conclusions.runs) and "dump" not in conclusions.given:
         lines.append("The evidence begins in mid-run, so pods from before it are unknown.")
     if conclusions.gaps:
         lines.append(f"The evidence has {count(conclusions.gaps, 'gap')}; no wait is counted across one.")
-    yield from ["", *lines] if lines else []
+    if lines:
+        yield from ["", *lines]
     wanted = (source for unchecked in conclusions.unchecked for source in unchecked.sources)
     yield from command_lines(collecting.commands_for(wanted, conclusions.given))
 

@@ -75,7 +75,7 @@ def incident_page(incident: Incident, redacted: bool = False) -> str:
 
 def _scope(incident: Incident) -> str:
     conclusions = incident.conclusions
-    if facts.is_on_paper(conclusions.given) and not conclusions.runs:
+    if facts.has_only_files(conclusions.given) and not conclusions.runs:
         return facts.in_words(conclusions.given).capitalize()
     span = f"{moment(conclusions.start)} to {moment(conclusions.end)}" if conclusions.start else "undated"
     return f"{count(len(incident), 'event')}, {runs_in_words(incident)}; {span}"
@@ -93,6 +93,8 @@ def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
     first = next((link for link in links if link.seq == finding.first.seq), None)
     ending = "" if finding.healed_by in links else wording.healing(finding)
     began = f"{'Since' if finding.ongoing else 'From'} {moment(finding.first.time)}." if finding.first.time else ""
+    if len(finding.episodes) > 1 and not (finding.harms or finding.effect):
+        began = ""  # each has its own time
     return {
         "finding": finding,
         "harm": f"{began} {wording.harm(finding)}".strip(),

@@ -95,12 +95,15 @@ class Checker:
         while memory.deadlines and memory.deadlines[0][0] <= state.clock:
             _, kind, keys = heapq.heappop(memory.deadlines)
             due.update(dict.fromkeys(zip(repeat(kind), keys)))
-        for kind, key in due if state.down_at is None else ():
-            self._check(kind, key)
+        if state.down_at is None:
+            for kind, key in due:
+                self._check(kind, key)
 
     def _subject(self, kind: str, key: str) -> Subject | None:
         state = self.fold.state
-        return (state.pods if kind == _POD else state.nodes if kind == _NODE else state.applications).get(key)
+        if kind == _POD:
+            return state.pods.get(key)
+        return state.nodes.get(key) if kind == _NODE else state.applications.get(key)
 
     def _check(self, kind: str, key: str) -> None:
         state, memory, context, owner = self.fold.state, self.memory, self._context, f"{kind}:{key}"
@@ -197,8 +200,9 @@ class Checker:
         memory.dump_is_quiet = whole and _is_quiet(dump)
         memory.whole_dumps += whole
         self._sweep()
-        for violation in context.ongoing() if whole else ():
-            self._confront(violation, dump)
+        if whole:
+            for violation in context.ongoing():
+                self._confront(violation, dump)
         context.owner, context.reported, context.wrong_totals = DUMP, [], set()
         for rule in self.rules:
             rule.check_dump(dump)

@@ -10,7 +10,7 @@ from ykreplay.replay.diagnosis.causes.archive import Archive
 from ykreplay.replay.diagnosis.causes.explaining import explain
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.context import MAX_REPEATS
-from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Unchecked, cite
+from ykreplay.replay.diagnosis.findings import Conclusions, Episode, Finding, Link, Unchecked, cite
 from ykreplay.replay.diagnosis.known_issues import issues_of
 from ykreplay.replay.diagnosis.memory import Repeats, Violation
 from ykreplay.replay.diagnosis.proof import Echoes, Judge, Verdict, unrefuted
@@ -66,11 +66,11 @@ def add_sources(links: list[Link], source_of: Callable[[int, int], str]) -> None
 
 def _repeats(violations: list[Violation], rules: dict[str, Rule], judge: Judge) -> list[Repeats]:
     """One finding for all violations of one pattern in one scope, if they are as sure and have lasted alike."""
-    exact = {(found.rule, found.run) for found in violations if not found.evidence.echoes}
+    exact = {(found.rule, found.run) for found in violations if not found.evidence.superseded_by}
     alike: dict[tuple[object, ...], tuple[Verdict, list[Violation]]] = {}
     for violation in violations:
         verdict, evidence = judge(violation), violation.evidence
-        if any((rule, violation.run) in exact for rule in evidence.echoes):
+        if any((rule, violation.run) in exact for rule in evidence.superseded_by):
             continue
         lasting = violation.ongoing and not rules[violation.rule].effect
         kind = (violation.rule, evidence.pattern, evidence.scope, verdict.severity, lasting)
@@ -79,7 +79,7 @@ def _repeats(violations: list[Violation], rules: dict[str, Rule], judge: Judge) 
 
 
 def _unchecked(rule: Rule, given: list[str]) -> Unchecked | None:
-    if facts.ON_PAPER.intersection(facts.lacking(rule.needs, given)):
+    if facts.OF_FILES.intersection(facts.lacking(rule.needs, given)):
         return None
     wanted = facts.sources_for((*rule.wants, *rule.needs), given)
     return (
@@ -96,16 +96,30 @@ def _chain(violation: Violation, verdict: Verdict) -> list[Link]:
     cited = {link.seq for link in chain}
     if earlier := violation.earlier:
         led_to_it = earlier.pattern != violation.evidence.pattern
-        chain += [a for a in earlier.tell().chain if a.seq not in cited and (led_to_it or a.seq == earlier.first.seq)]
+        uncited = [link for link in earlier.tell().chain if link.seq not in cited]
+        chain += [link for link in uncited if led_to_it or link.seq == earlier.first.seq]
     if violation.corroboration:
         chain += violation.corroboration.tell().chain
     if verdict.basis == "confirmed" and violation.confirmed not in {Mark(link.seq, link.time) for link in chain}:
         chain += cite(violation.confirmed, "the dump shows that it is still so")
-    return chain if violation.evidence.on_paper else sorted(chain, key=lambda link: link.seq)
+    return chain if violation.evidence.is_about_a_file else sorted(chain, key=lambda link: link.seq)
+
+
+def _episodes(violations: list[Violation]) -> list[Episode]:
+    episodes: list[Episode] = []
+    for violation in sorted(violations, key=lambda found: found.first.time):
+        since, label = violation.first.time, violation.evidence.label
+        if episodes and since <= episodes[-1].until:
+            episodes[-1].until = max(episodes[-1].until, violation.until)
+            episodes[-1].labels.append(label)
+        else:
+            episodes.append(Episode(since, max(violation.until, since), [label]))
+    return episodes
 
 
 def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Finding:
-    repeats, ongoing = [violation.evidence for violation in violations], any(found.ongoing for found in violations)
+    repeats = [violation.evidence for violation in violations]
+    ongoing = any(violation.ongoing for violation in violations)
     as_one = repeats[0].tells_as_one
     lead, chains = violations[-1 if as_one else 0], [_chain(violation, verdict) for violation in violations]
     if as_one:
@@ -115,7 +129,7 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
     harmed = [name for harm in harms if harm.proven for name in (harm.uid, harm.application)]
     story, issues = lead.evidence.tell(), issues_of(lead)
     cure = story.remedy or rule.remedy
-    if issues and not (lead.evidence.on_paper or story.overrules_known_issue):
+    if issues and not (lead.evidence.is_about_a_file or story.overrules_known_issue):
         cure = issues[0][0].remedy
     told = [story] if as_one else [evidence.tell() for evidence in repeats]
     last = max(violations, key=lambda violation: (violation.ongoing, violation.until))
@@ -126,6 +140,8 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
         severity=verdict.severity,
         basis=verdict.basis,
         summary=repeats[0].summarise(repeats, ongoing),
+        nature=rule.nature,
+        is_about_a_file=lead.evidence.is_about_a_file,
         effect=rule.effect,
         count=len(violations),
         keys=_distinct(evidence.key for evidence in repeats),
@@ -136,7 +152,7 @@ def _finding(rule: Rule, verdict: Verdict, violations: list[Violation]) -> Findi
         lead=len({(link.seq, link.line, link.text) for link in chains[0]}),
         noticed=max(violation.noticed.seq for violation in violations[:10]),
         until=last.until,
-        lasted=max(violation.until - violation.first.time if violation.first.time else 0 for violation in violations),
+        episodes=_episodes(violations),
         ongoing=ongoing,
         healed_by=next(iter(cite(last.healed_at, wording.HEALINGS[last.healing])), None) if last.healing else None,
         strands=any(evidence.strands for evidence in repeats),

@@ -67,11 +67,12 @@ class Context:
             kind, _, key = owner.partition(":")
             heapq.heappush(self.memory.deadlines, (when, kind, [key]))
 
-    def _identify(self, rule: str, key: str) -> str:
-        return f"{rule} {self.fold.state.run} {key}"
+    def _identify(self, rule: str, key: str, run: int | None = None) -> str:
+        return f"{rule} {run or self.fold.state.run} {key}"
 
-    def known(self, rule: str, key: str) -> Violation | None:
-        return self.memory.violations.get(self._identify(rule, key))
+    def known(self, rule: str, key: str, run: int | None = None) -> Violation | None:
+        """In this run, unless another is given."""
+        return self.memory.violations.get(self._identify(rule, key, run))
 
     def ongoing(self, rule: str | None = None) -> list[Violation]:
         run = self.fold.state.run
@@ -79,7 +80,8 @@ class Context:
 
     def record(self, rule: str, evidence: Evidence, basis: Basis) -> None:
         state, memory, identity = self.fold.state, self.memory, self._identify(rule, evidence.key)
-        self.reported += [identity] if self.owner else []
+        if self.owner:
+            self.reported.append(identity)
         if violation := memory.violations.get(identity):
             self._renew(violation, evidence, basis)
         else:

@@ -25,9 +25,10 @@ _WORDING = {
     "queue-total": _SUM % ("allocated", "its {ledger}"),
     "queue-pending": _SUM % ("pending", "its {ledger}"),
     "queue-preempting": _SUM % ("being preempted", "its {ledger}"),
+    "user-applications": "the user {name} is still counted as running {all}",
     "off-node": "{0} holds {pod}, which {1} does not have",
     "orphan": "{1} is charged for {pod}, which no application has there",
-    "stale-reservation": "{name} is reserved for {0}, which has no ask",
+    "stale-reservation": "{name} is reserved for {pod}, which has no ask",
     "running-count": "{name} counts {counts[0]} running applications, but has {counts[1]}",
     "admitted-count": "{name} still counts {all} against its maximum of applications",
     "admitted-count-above": "{name} still counts {all} against its maximum of applications",
@@ -75,7 +76,7 @@ class Discrepancy(Evidence):
     def lives(self) -> list[str]:
         if self.pattern in ("off-node", "orphan"):
             return [self.name]
-        if self.pattern in ("stale-reservation", *_ADMITTED):
+        if self.pattern in ("stale-reservation", "user-applications", *_ADMITTED):
             return [name for name in self.also if name]
         return []
 
@@ -107,6 +108,8 @@ class Discrepancy(Evidence):
         hides_room = too_little and self.pattern in ("queue-pending", "node-available", "cluster-size")
         if self.held or self.at_limit or hides_room or self.pattern == "stale-reservation":
             return self.name
+        if self.pattern == "user-applications":
+            return self.name
         if self.pattern == "user-total" and not too_little:
             return self.also[0] or ""
         return self.name if too_little and self.pattern == "application-pending" else ""
@@ -127,7 +130,9 @@ class Discrepancy(Evidence):
         facts["all"] = enumerate_some(filter(None, self.also))
         text = _WORDING[self.pattern].format(*self.also, **facts, **amounts)
         remedy = Remedy("restart", "A restart of the scheduler rebuilds every total.", can_wait=not self.obstructs)
-        return Story(text, cite(self.first, text if self.pattern == "user-total" else f"in the dump, {text}"), remedy)
+        return Story(
+            text, cite(self.first, text if self.pattern.startswith("user-") else f"in the dump, {text}"), remedy
+        )
 
 
 def audit(dump: DumpTaken) -> Iterator[Discrepancy]:
@@ -143,8 +148,9 @@ def _discrepancies(dump: DumpTaken) -> Iterator[Discrepancy]:
     for queue in dump.queues or []:
         yield from _negative(queue.path, "allocated", queue.allocated)
         yield from _negative(queue.path, "pending", queue.pending)
-    for node in () if dump.books_unread else dump.nodes or []:
-        yield from _room(node)
+    if not dump.books_unread:
+        for node in dump.nodes or []:
+            yield from _room(node)
     if not is_whole(dump):
         return
     for application in applications:
@@ -206,7 +212,7 @@ def _placements(applications: list[DumpedApplication], nodes: list[DumpedNode]) 
                 )
         for uid in node.reservations:
             if uid not in asked:
-                yield Discrepancy("stale-reservation", NEVER, node.name, (uid,))
+                yield Discrepancy("stale-reservation", NEVER, node.name, (uid,), pod=uid)
 
 
 def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) -> Iterator[Discrepancy]:
@@ -257,6 +263,11 @@ def audit_users(listed: UsageListed, state: State) -> Iterator[Discrepancy]:
     for pod in state.pods.values():
         if pod.in_queue and (application := state.application_of(pod)):
             add_to(used.setdefault((application.user, pod.in_queue), {}), pod.resource or {})
+    alive = {application.id for application in state.applications.values() if application.alive}
+    for usage in listed.usages:
+        ended = tuple(name for name in usage.admitted if name not in alive)
+        if usage.user and usage.queue == "root" and ended:
+            yield Discrepancy("user-applications", Mark(listed.seq, state.clock), usage.user, ended)
     parents = {usage.queue.rpartition(".")[0] for usage in listed.usages}
     for usage in listed.usages:
         if usage.user and usage.queue not in parents and usage.queue != "root":

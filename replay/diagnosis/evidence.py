@@ -26,7 +26,7 @@ class Evidence(Struct, tag=True, omit_defaults=True):
     """One broken thing. A subclass holds what its rule saw, and its name must be unique."""
 
     tells_as_one: ClassVar[bool] = False  # its repeats are parts of one story
-    on_paper: ClassVar[bool] = False  # it is about the lines of a file, and not about something that happened
+    is_about_a_file: ClassVar[bool] = False  # it is about the lines of a file, and not about something that happened
 
     pattern: str
     first: Mark  # the first wrong step
@@ -93,7 +93,7 @@ class Evidence(Struct, tag=True, omit_defaults=True):
         return []
 
     @property
-    def echoes(self) -> tuple[str, ...]:
+    def superseded_by(self) -> tuple[str, ...]:
         """It says nothing new in a run in which one of these rules has found something more exact."""
         return ()
 

@@ -48,12 +48,12 @@ SOURCES = {
 }
 
 # What people write. It is checked if it is given, and no incident lacks it.
-ON_PAPER = frozenset({Fact.CONFIGURATION, Fact.MANIFESTS})
+OF_FILES = frozenset({Fact.CONFIGURATION, Fact.MANIFESTS})
 
 
-def is_on_paper(given: Collection[str]) -> bool:
+def has_only_files(given: Collection[str]) -> bool:
     """Whether there is nothing else."""
-    return bool(given) and all(SOURCES[key].gives & ON_PAPER for key in given)
+    return bool(given) and all(SOURCES[key].gives & OF_FILES for key in given)
 
 
 def is_thin(given: Collection[str]) -> bool:

@@ -67,6 +67,14 @@ class Remedy(Struct):
     can_wait: bool = False  # for a restart: it is worth its cost only once a pod is seen to wait
 
 
+class Episode(Struct):
+    """A stretch of time in which a finding held."""
+
+    since: int  # 0 if it is unknown
+    until: int
+    labels: list[str]
+
+
 class SharedTrait(Struct):
     """Something that all the subjects of a finding have, with how many of those that went well have it too."""
 
@@ -148,6 +156,8 @@ class Finding(Struct, kw_only=True):
     severity: Severity
     basis: str  # what it rests on
     summary: str
+    nature: str
+    is_about_a_file: bool  # and not about something that happened
     effect: str  # where the rule says it, and not a time or a list of pods
     count: int
     keys: list[str]
@@ -158,7 +168,7 @@ class Finding(Struct, kw_only=True):
     lead: int  # how many links of the chain tell the first violation
     noticed: int  # the event by which the violations were plain
     until: int
-    lasted: int  # the longest of its repeats
+    episodes: list[Episode]  # in order; repeats that overlap are one
     ongoing: bool
     healed_by: Link | None
     strands: bool = False  # its own pods do not run because of it
@@ -178,6 +188,11 @@ class Finding(Struct, kw_only=True):
         return own + (self.explanation.links if self.explanation else [])
 
     @property
+    def lasted(self) -> int:
+        """The longest of its episodes."""
+        return max((episode.until - episode.since for episode in self.episodes if episode.since), default=0)
+
+    @property
     def known_issues(self) -> list[str]:
         return [ticket for issue in self.upstream for ticket in issue.tickets]
 
@@ -195,6 +210,10 @@ class Finding(Struct, kw_only=True):
         return {name: getattr(self, name) for name in plain.split()} | {
             "first": {"seq": self.first.seq, "time": format_time(self.first.time), "source": self.first.source},
             "until": format_time(self.until),
+            "episodes": [
+                {"since": format_time(episode.since), "until": format_time(episode.until), "about": episode.labels}
+                for episode in self.episodes
+            ],
             "healed_by": self.healed_by and self.healed_by.to_json(),
             "chain": [link.to_json() for link in self.chain],
             "harmed": [

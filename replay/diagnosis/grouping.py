@@ -161,7 +161,7 @@ def _final_rank(member: _Member) -> tuple[int, ...]:
 
 
 def _share_cause(one: _Member, other: _Member) -> bool:
-    if one.evidence.on_paper or other.evidence.on_paper:
+    if one.evidence.is_about_a_file or other.evidence.is_about_a_file:
         return False  # each has its own lines to show, and its own remedy
     if one.holds_up(other) or other.holds_up(one):
         return True

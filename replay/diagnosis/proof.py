@@ -29,8 +29,10 @@ class Verdict(NamedTuple):
 def unrefuted(violations: list[Violation], runs: dict[int, Run], echoes: Echoes) -> list[Violation]:
     """Without those whose missing line an event record has. Each of them is a loss in its log."""
     silent = [v for v in violations if v.basis.absent and not v.confirmed]
+    if not silent:
+        return violations
     records: dict[str | None, list[Event]] = {}
-    for record in echoes({name for violation in silent for name in _names(violation)}) if silent else ():
+    for record in echoes({name for violation in silent for name in _names(violation)}):
         records.setdefault(record.pod or record.application, []).append(record)
     refuted = [v for v in silent if any(_breaks(v, found) for name in _names(v) for found in records.get(name, ()))]
     for violation in refuted:

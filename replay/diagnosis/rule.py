@@ -18,6 +18,7 @@ class Rule:
     invariant: ClassVar[str]
     evidence: ClassVar[str]
     remedy: ClassVar[Remedy]
+    nature: ClassVar[str] = "A scheduler bug"  # what a fault of this rule is, for a reader who knows no rule
     effect: ClassVar[str] = ""  # for a rule about a moment, which has no length
     reports: ClassVar[tuple[type[Evidence], ...]]
     needs: ClassVar[tuple[Fact, ...]]  # without these it is unchecked

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.times import SECOND, format_duration, format_time
 from ykreplay.fsm.state import Completeness
-from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Remedy, Upstream
+from ykreplay.replay.diagnosis.findings import Conclusions, Episode, Finding, Remedy, Upstream
 
 HEALINGS = {
     "restart": "the scheduler starts again",
@@ -32,36 +32,55 @@ def verdict(conclusions: Conclusions) -> str:
         return "Nothing could be checked"
     faults, warnings = conclusions.faults, len(conclusions.findings) - len(conclusions.faults)
     causes, ended = len({fault.cause for fault in faults}), sum(not fault.ongoing for fault in faults)
-    text = f"{len(faults):,} fault{'s' * (len(faults) > 1)}" if faults else "No fault found"
-    text += f" with {causes:,} cause{'s' * (causes > 1)}" if causes < len(faults) else ""
-    text += f" ({ended:,} ended)" if ended else ""
-    return text + (f", {warnings:,} warning{'s' * (warnings > 1)}" if warnings else "")
+    text = counted(len(faults), "fault") if faults else "No fault found"
+    if causes < len(faults):
+        text += f" with {counted(causes, 'cause')}"
+    if ended:
+        text += f" ({ended:,} ended)"
+    if warnings:
+        text += f", {counted(warnings, 'warning')}"
+    return text
 
 
 def healing(finding: Finding) -> str:
     link = finding.healed_by
-    return (
-        f"It ends at {format_time(link.time) or 'an unknown time'}, when {link.text} ({link.source})." if link else ""
-    )
+    if link is None:
+        return ""
+    ends = "The last time ends" if len(finding.episodes) > 1 else "It ends"
+    return f"{ends} at {format_time(link.time) or 'an unknown time'}, when {link.text} ({link.source})."
 
 
 def harm(finding: Finding) -> str:
+    """Who waits because of it or, if nobody is known to, how long it has lasted."""
     if proven := [harm for harm in finding.harms if harm.proven]:
-        waited = format_duration(max(harm.until - harm.since for harm in proven))
-        verb = "waited" if not finding.ongoing else "has waited" if len(proven) == 1 else "have waited"
         who = enumerate_some(harm.name for harm in proven)
-        return f"{who} {verb} {'up to ' * (len(proven) > 1)}{waited} for that quota."
+        waited = format_duration(max(harm.until - harm.since for harm in proven))
+        if len(proven) > 1:
+            return f"{who} {'have waited' if finding.ongoing else 'waited'} up to {waited} for that room."
+        return f"{who} {'has waited' if finding.ongoing else 'waited'} {waited} for that room."
     if finding.harms:
         who = enumerate_some(harm.name for harm in finding.harms)
-        return f"{who} may {'be' if finding.ongoing else 'have been'} waiting for it; the queue's maximum is unknown."
-    if finding.effect:
-        return finding.effect
-    lasted = f"{'up to ' * (len(finding.labels) > 1)}{format_duration(finding.lasted)}"
+        return f"{who} may {'be' if finding.ongoing else 'have been'} waiting for it, but the evidence cannot tell."
+    return finding.effect or _duration(finding)
+
+
+def _duration(finding: Finding) -> str:
+    if len(finding.episodes) > 1:
+        text = f"It happened {len(finding.episodes):,} times: {enumerate_some(map(_episode, finding.episodes))}."
+        return f"{text} The evidence shows no end of the last." if finding.ongoing else text
+    lasted = format_duration(finding.lasted)
     if not finding.ongoing:
         return f"It lasted {lasted}." if finding.lasted > 0 else "It ended."
     if finding.lasted < SECOND:
         return "The evidence shows no end of it."
     return f"It has lasted {lasted}, and the evidence shows no end."
+
+
+def _episode(episode: Episode) -> str:
+    began = format_time(episode.since)
+    if began is None:
+        return "once at an unknown time"
+    return f"for {format_duration(episode.until - episode.since)} from {began[11:19]}"
 
 
 def cause(finding: Finding) -> str:

@@ -122,7 +122,8 @@ def _entry(incident: Incident, event: e.Event, as_line: bool) -> Entry:
     for line in stored[1:]:
         if line.strip() and not stacks.TRACE_LINE.match(line) and not line.startswith("("):
             break
-        lines += [line] if stacks.TRACE_LINE.match(line) else []
+        if stacks.TRACE_LINE.match(line):
+            lines.append(line)
     read = [found for track in read_log("\n".join(lines), Place())[0] for found in track]
     return Entry(event, "\n".join(lines)) if any(type(found) is type(event) for found in read) else _inline(event)
 

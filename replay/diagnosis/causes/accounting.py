@@ -7,10 +7,10 @@ from ykreplay.eventstore.model.resources import Resource, minus, total
 from ykreplay.replay.diagnosis.causes import odds
 from ykreplay.replay.diagnosis.causes.ledger import Candidate, Guess, Ledger, Share, place_of
 from ykreplay.replay.diagnosis.causes.life import Life
-from ykreplay.replay.diagnosis.causes.traits import TraitFinder
+from ykreplay.replay.diagnosis.causes.traits import ORDINARY_RESOURCES, TraitFinder
 from ykreplay.replay.diagnosis.drift import Drift
 
-_IN_SOME_RESOURCES = 0.2  # a fault in only some resources is rarer than one in all
+_IN_SOME_RESOURCES = 0.2  # a fault in only some of the resources that every pod has is rarer than one in all
 _NOT_ELSEWHERE = 0.1  # the same trait has left the total of another queue or node right
 _CERTAIN = 1e12
 
@@ -37,6 +37,8 @@ def account_for(drift: Drift, elsewhere: list[Drift], finder: TraitFinder, arise
             continue
         controls = _controls(drift, elsewhere, finder) if controls is None else controls
         fit /= ledger.chance(group[0].shares)
+        if drift.of == "application":  # its few pods are nothing unusual; that it is this one of them all is
+            fit *= len(controls) + 1
         tried = []
         for candidate in timely:
             gain, more = _tried_elsewhere(candidate.guess, controls)
@@ -73,8 +75,9 @@ def _fit(shares: list[Share], excess: Resource) -> float:
     for signed in (summed, minus({}, summed)):
         if signed == excess:
             return 1.0
-        if all(signed.get(name) == amount for name, amount in excess.items()):
-            return _IN_SOME_RESOURCES
+        all_add_to_it = all(not share.amount.keys().isdisjoint(excess) for share in shares)
+        if all_add_to_it and all(signed.get(name) == amount for name, amount in excess.items()):
+            return 1.0 if excess.keys().isdisjoint(ORDINARY_RESOURCES) else _IN_SOME_RESOURCES
     return 0.0
 
 
@@ -87,12 +90,12 @@ def _controls(drift: Drift, elsewhere: list[Drift], finder: TraitFinder) -> list
 
 def _tried_elsewhere(guess: Guess, controls: list[tuple[Drift, Ledger]]) -> tuple[float, list[Share]]:
     """What the other totals add to the belief in a guess, and its shares in those that it explains."""
-    gain, explained, contradicted = 1.0, [], False
+    gain, explained, contradictions = 1.0, [], 0
     for other, ledger in controls:
         shares = ledger.shares_of(guess)
         if shares and other.excess and _fit(shares, other.excess):
             gain = min(gain / ledger.chance(shares), _CERTAIN)
             explained += shares
         elif shares:
-            contradicted = True
-    return (gain * _NOT_ELSEWHERE if contradicted else gain), explained
+            contradictions += 1
+    return gain * _NOT_ELSEWHERE**contradictions, explained

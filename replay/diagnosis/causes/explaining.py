@@ -261,6 +261,8 @@ def _same_total_elsewhere(drift: Drift, every: list[Drift], lives: Lives) -> lis
         places = [node.name for node in dump.nodes or []]
     elif drift.of == "application":
         places = [found.id for found in dump.applications or [] if found.state not in Core.ended]
+        # One that has completed held nothing in the end.
+        places += {life.key for life in lives.all if life.end and life.was_in("running")}.difference(places)
     else:
         places = _leaves(dump.queues or [])
     if drift.place not in places:
@@ -290,6 +292,6 @@ def _mark_first(finding: Finding, link: Link, why: str) -> None:
     _add_links(finding, [link])
     marked = next(one for one in finding.chain if (one.seq, one.line) == (link.seq, link.line))
     marked.text, marked.inferred = f"{link.text}; {why}", True
-    if finding.first.time and marked.time:
-        finding.lasted += max(finding.first.time - marked.time, 0)
+    if marked.time:
+        finding.episodes[0].since = marked.time
     finding.first = replace(marked)

@@ -21,6 +21,7 @@ class PodSteps:
     def __init__(self, lives: Lives, state: State) -> None:
         self._lives, self._state = lives, state
         self._ended: set[Life] = set()
+        self._reserved: dict[Life, str | None] = {}  # the node that each reserved last
         self.by_name: dict[str, Life] = {}
 
     def life_of(self, pod: Pod) -> Life:
@@ -66,6 +67,8 @@ class PodSteps:
             life.steps[-1].caused_by = self._reserver_of(pod.node)
         elif isinstance(event, e.Allocated | e.Reserved | e.AllocationReleased):
             add(steps.trait_of(event), event.node or "")
+            if isinstance(event, e.Allocated) and self._reserved.pop(life, event.node) != event.node:
+                add(steps.AWAY_FROM_RESERVATION, event.node or "")
         elif event.pod or books != before:
             add(steps.trait_of(event))
         if pod.ended_at and life not in self._ended:
@@ -78,6 +81,8 @@ class PodSteps:
         life.counted = pod.resource
         if isinstance(event, e.AskAdded) and life.application:
             life.application.owner = event.user
+        if isinstance(event, e.Reserved):
+            self._reserved[life] = event.node
         if isinstance(event, e.ReplacementStarted) and pod.partner:
             life.partner = self.life_of(self._state.pods[pod.partner])
 
@@ -92,7 +97,9 @@ class PodSteps:
     def _reserver_of(self, name: str | None) -> Link | None:
         """No line names the victims of a pod that requires its node. It is the one that has reserved that node."""
         node = self._state.nodes.get(name or "")
-        for uid in node.reservations if node else ():
+        if node is None:
+            return None
+        for uid in node.reservations:
             pod = self._state.pods[uid]
             if pod.reserved_at:
                 text = f"{pod.short} reserves {name}, and preempts to make room there"

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import takewhile
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from ykreplay.replay.diagnosis.causes.steps import ends_as
 
 Traits = dict[Trait, list[LifeStep]]  # a property has no steps
 
-_ORDINARY_RESOURCES = ("vcore", "memory", "pods")
+ORDINARY_RESOURCES = ("vcore", "memory", "pods")
 _MAX_AROUND = 50  # steps of an application or node during one pod's life
 
 _position = attrgetter("seq")
@@ -98,7 +99,10 @@ def _as_own(tie: str, steps: Iterable[LifeStep], detail: str = "") -> Iterator[L
 
 @lru_cache(maxsize=4000)
 def _through(tie: str, trait: Trait) -> Trait:
-    return Trait(trait.words.replace("the placeholder {}", "{}").replace("{}", tie, 1), is_borrowed=True)
+    """An application is its pods, so what they have is its own."""
+    return Trait(
+        trait.words.replace("the placeholder {}", "{}").replace("{}", tie, 1), is_borrowed=not tie.startswith("a pod")
+    )
 
 
 def _properties(life: Life) -> Iterator[Trait]:
@@ -109,7 +113,7 @@ def _properties(life: Life) -> Iterator[Trait]:
     if life.size:
         yield Trait(f"{{}} asks for {format_resource(life.size)}", "incidental")
         for name in life.size:
-            if name not in _ORDINARY_RESOURCES:
+            if name not in ORDINARY_RESOURCES:
                 yield Trait(f"{{}} asks for {name}")
     if life.pod and life.pod.placeholder:
         yield Trait("{} is a placeholder")
@@ -119,11 +123,17 @@ def _properties(life: Life) -> Iterator[Trait]:
         yield Trait("{} is a gang")
     if life.info:
         yield from _from_kubernetes(life.info)
-    for pod in life.pods:
-        if pod.info:
-            yield from (
-                replace(trait, words=trait.of("a pod of {}"), listed=False) for trait in _from_kubernetes(pod.info)
-            )
+    if life.info and life.application and _outranks_earlier_pod(life, life.info, life.application):
+        yield Trait("{} has a higher priority than an earlier pod of its application", listed=True)
+    for pod in life.pods[:_MAX_AROUND]:
+        yield from (_through("a pod of {}", trait) for trait in _properties(pod) if trait.rank == "notable")
+
+
+def _outranks_earlier_pod(life: Life, info: PodInfo, application: Life) -> bool:
+    earlier = takewhile(lambda other: other is not life, application.pods[:_MAX_AROUND])
+    return bool(info.priority) and any(
+        other.info and (other.info.priority or 0) < (info.priority or 0) for other in earlier
+    )
 
 
 def _from_kubernetes(info: PodInfo) -> Iterator[Trait]:
@@ -131,6 +141,7 @@ def _from_kubernetes(info: PodInfo) -> Iterator[Trait]:
         yield ends_as(info.phase)
     properties = {
         "has init containers": info.init_containers > 0,
+        "has several init containers": info.init_containers > 1,
         "has several containers": info.containers > 1,
         "has a node selector or affinity": bool(info.selector or info.node_terms),
         "has pod affinity, spread or host ports": info.pod_rules,

@@ -120,7 +120,9 @@ class ApplicationState(Rule):
     def _failed(self, now: Mark) -> None:
         """The line has only a pod's name, and is written for each that the shim has not submitted."""
         state = self.state
-        for application in state.applications.values() if state.remembered else ():
+        if not state.remembered:
+            return
+        for application in state.applications.values():
             if (
                 application.shim_state == Shim.FAILING
                 and application.timed_out_at

@@ -4,8 +4,8 @@ from functools import partial
 from ykreplay.fsm.state import GivenConfiguration
 from ykreplay.replay.diagnosis.evidence import BY_DESIGN
 from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.file_problems import FileProblem, file_problems
 from ykreplay.replay.diagnosis.findings import Remedy
-from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.scheduling.preflight import in_force
@@ -21,7 +21,8 @@ class ConfigurationPitfall(Rule):
     evidence = "The queue configuration. A log or a dump adds the cluster's size."
     remedy = Remedy("configure", "Correct that line.")
     effect = "It is legal, so YuniKorn gives no error."
-    reports = (OnPaper,)
+    nature = "A mistake in the configuration"
+    reports = (FileProblem,)
     needs = (Fact.CONFIGURATION,)
 
     def check_at_end(self) -> None:
@@ -30,10 +31,10 @@ class ConfigurationPitfall(Rule):
             # What is refused may be misread, and its other troubles would only hide the one that matters.
             if in_force.is_accepted(given.configuration, in_force.likeliest_release(state)):
                 problems = by_release(partial(pitfalls, given.configuration, capacity=state.capacity), state.releases)
-                for found in (*on_paper("pitfall", problems, given.at), *self._not_in_force(given)):
+                for found in (*file_problems("pitfall", problems, given.at), *self._not_in_force(given)):
                     self.report(found, BY_DESIGN)
 
-    def _not_in_force(self, given: GivenConfiguration) -> Iterator[OnPaper]:
+    def _not_in_force(self, given: GivenConfiguration) -> Iterator[FileProblem]:
         configuration, own = given.configuration, in_force.served(self.state)
         if own and (paths := list(in_force.differences(configuration, own.configuration))):
             other, against = own.at, (own.configuration.line, "the scheduler's own configuration")
@@ -46,4 +47,4 @@ class ConfigurationPitfall(Rule):
             return
         queue = dict(configuration.partition.walk()).get(paths[0])
         problem = Problem(queue.line if queue else configuration.line, text, _NOT_IN_FORCE, tuple(paths), against)
-        yield from on_paper("not-in-force", [problem], given.at, other)
+        yield from file_problems("not-in-force", [problem], given.at, other)

@@ -104,8 +104,15 @@ class Crash(Rule):
         pod = max(suspects, key=lambda pod: (pod.confirmed_at or pod.changed).seq, default=None)
         partner = pods.get(pod.partner or "") if pod else None
         death = Death(
-            "died", (pod.recovered_at if pod and swapping else None) or now, self.state.run, now, crash.message,
-            crash.frames, words if words and words.time >= now.time - SECOND else None, pod and as_it_is_now(pod),
-            bool(swapping), partner and as_it_is_now(partner),
-        )  # fmt: skip
+            pattern="died",
+            first=(pod.recovered_at if pod and swapping else None) or now,
+            run=self.state.run,
+            died=now,
+            message=crash.message,
+            frames=crash.frames,
+            last_words=words if words and words.time >= now.time - SECOND else None,
+            suspect=pod and as_it_is_now(pod),
+            swapping=bool(swapping),
+            partner=partner and as_it_is_now(partner),
+        )
         self.report(death, STATED)

@@ -85,6 +85,7 @@ class GangDeadlock(Rule):
     invariant = "Of the partly placed gangs that compete for something, one can still finish."
     evidence = "The log or a state dump. Where the gangs compete for a queue, only the dump has its maximum."
     remedy = Remedy("delete-pods", "Delete one of the gangs.")
+    nature = "A limit of the scheduler's design"
     reports = (Deadlock,)
     needs = (Fact.CORE_BOOKS, Fact.PLACEHOLDERS)
     wants = (Fact.LIMITS,)
@@ -132,11 +133,20 @@ class GangDeadlock(Rule):
         source = self.context.survey.settings.assumed_source(path)
         limit_at, line = source or (queue.settings_at if queue else None, 0)
         deadlock = Deadlock(
-            "deadlock", latest(*(pod.phase_at for pod in gang.placed)), gang.application.id,
-            [rival.application.id for rival in rivals], path, list(map(as_it_is_now, gang.placed[-_MAX_CITED:])),
-            full_names(*(pod for pod in state.pods_of(gang.application) if not pod.gone)), gang.held, gang.wanted,
-            gang.moved, limit, limit_at if limit else None, line,
-        )  # fmt: skip
+            pattern="deadlock",
+            first=latest(*(pod.phase_at for pod in gang.placed)),
+            application=gang.application.id,
+            rivals=[rival.application.id for rival in rivals],
+            queue=path,
+            placeholders=list(map(as_it_is_now, gang.placed[-_MAX_CITED:])),
+            pods=full_names(*(pod for pod in state.pods_of(gang.application) if not pod.gone)),
+            holds=gang.held,
+            wants=gang.wanted,
+            moved=gang.moved,
+            limit=limit,
+            limit_at=limit_at if limit else None,
+            assumed_line=line,
+        )
         self.report(deadlock, suspected(Fact.LIMITS) if limit is None or source else silence(gang.moved))
 
 

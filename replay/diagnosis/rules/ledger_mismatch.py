@@ -32,7 +32,7 @@ class StrayCharge(PodEvidence):
 
     @property
     def scope(self) -> str:
-        return self.pod.in_queue or "" if self.held else ""
+        return (self.pod.in_queue or "") if self.held else ""
 
     @property
     def retains(self) -> Retained:
@@ -89,7 +89,7 @@ class Complaint(Evidence):
         return self.about
 
     @property
-    def echoes(self) -> tuple[str, ...]:
+    def superseded_by(self) -> tuple[str, ...]:
         return ("ledger-mismatch", "occupied-mismatch") if self.pattern == "unhealthy" else ()
 
     def tell(self) -> Story:
@@ -138,7 +138,7 @@ class LedgerMismatch(Rule):
     def check_pod(self, pod: Pod) -> None:
         state = self.state
         if pod.phase == "pending":
-            since = pod.on_node_at if pod.on_node else pod.task_at if pod.task in Task.placed else None
+            since = _placed_since(pod)
             if since and self.overdue(latest(since, pod.phase_at)):
                 self.report(StrayCharge("placed-and-pending", since, pod), silence(since, e.Allocated))
         elif pod.recovered_at and pod.in_queue and pod.on_node is None and pod.node in state.nodes:
@@ -168,12 +168,16 @@ class LedgerMismatch(Rule):
         explained = [violation for violation in self.context.ongoing(self.name) if violation.owner.startswith("pod:")]
         for found in audit(dump):
             found.right_at = self.right_until(found.key)
+            if named := self.state.pods.get(found.pod):
+                found.pod = named.name or found.pod
             if not found.impossible and self._moved(dump, found):
                 self.context.uphold(self.name, found.key)
             elif causes := [violation for violation in explained if found.name in violation.evidence.subjects]:
                 causes[0].corroboration = found
+            elif found.impossible:
+                self.report(found, STATED)
             else:
-                self.report(found, STATED if found.impossible else self.as_dump_shows() if is_whole(dump) else SNAPSHOT)
+                self.report(found, self.as_dump_shows() if is_whole(dump) else SNAPSHOT)
         for node in dump.nodes or []:
             if any(amount < 0 for amount in (node.available or {}).values()):
                 self.context.recheck(self.state.clock, f"node:{node.name}")
@@ -228,8 +232,8 @@ class LedgerMismatch(Rule):
 
     def _health(self, checked: e.HealthChecked, now: Mark) -> None:
         """The check is no more atomic than a dump, so only an orphan that it finds twice is proven."""
-        for violation in self.context.ongoing(self.name) if not checked.failures else ():
-            if violation.evidence.pattern == "unhealthy":
+        for violation in self.context.ongoing(self.name):
+            if violation.evidence.pattern == "unhealthy" and not checked.failures:
                 violation.heal("moved-on", now)
         for failure in checked.failures:
             if failure.about == "orphan":
@@ -251,3 +255,10 @@ class LedgerMismatch(Rule):
             StrayCharge("orphan", first, pod, now),
             silence(first, dump_tells=False) if pod.task else suspected(Fact.SHIM_STEPS),
         )
+
+
+def _placed_since(pod: Pod) -> Mark | None:
+    """When a node was charged for it or, failing that, when the shim heard of its node."""
+    if pod.on_node:
+        return pod.on_node_at
+    return pod.task_at if pod.task in Task.placed else None

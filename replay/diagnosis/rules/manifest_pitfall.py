@@ -6,8 +6,8 @@ from ykreplay.eventstore.model.workloads import PodTemplate, Workload
 from ykreplay.fsm.state import GivenConfiguration, Mark
 from ykreplay.replay.diagnosis.evidence import BY_DESIGN
 from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.file_problems import FileProblem, file_problems
 from ykreplay.replay.diagnosis.findings import Remedy
-from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.scheduling.preflight import gangs, in_force, queue_fit
 from ykreplay.replay.scheduling.preflight.problems import Problem, by_release
@@ -19,7 +19,8 @@ class ManifestPitfall(Rule):
     evidence = "The workload's manifest, or a pod list alone. The queue configuration or a dump adds its queue."
     remedy = Remedy("configure", "Correct that line.")
     effect = "This follows from the manifest, whether or not it has run."
-    reports = (OnPaper,)
+    nature = "A mistake in a manifest"
+    reports = (FileProblem,)
     needs = (Fact.MANIFESTS,)
     wants = (Fact.QUEUE_TREE,)
     after_kinds = (e.PodsListed,)
@@ -57,5 +58,5 @@ class ManifestPitfall(Rule):
                 self._tell("deadlock", [problem], files[id(template)], queues.at)
 
     def _tell(self, pattern: str, problems: Iterable[Problem], file: Mark, other: Mark | None = None) -> None:
-        for found in on_paper(pattern, problems, file, other):
+        for found in file_problems(pattern, problems, file, other):
             self.report(found, BY_DESIGN)

@@ -49,7 +49,7 @@ class Miscount(Evidence):
             chain += cite(skipped, f"foreign pod {pod} is seen before its node, and skipped")
             chain += cite(adopted, "the node arrives and adopts it, but does not count it")
         if self.is_negative:
-            never = ", though it was never added" * (self.subtracted in self.adopted)
+            never = ", though it was never added" if self.subtracted in self.adopted else ""
             what = f"{self.subtracted} is subtracted{never}; " if self.subtracted else ""
             chain += cite(self.seen, f"{what}the total is {occupied}")
             return Story(f"{node} has a negative occupied total ({occupied}), so it offers more than it has", chain)

@@ -57,7 +57,9 @@ class PlaceholderCount(Rule):
     needs = (Fact.TOTALS,)
 
     def check_dump(self, dump: e.DumpTaken) -> None:
-        for dumped in dump.applications or [] if is_whole(dump) else ():
+        if not is_whole(dump):
+            return
+        for dumped in dump.applications or []:
             if dumped.state not in Core.ended:
                 self._check(dump, dumped)
 

@@ -26,12 +26,16 @@ from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
 
+_GIVEN_UP = ("bind-failed", "task-failed")
+_RUNS_REMEMBERED = 5  # a scheduler that crashes as it starts may need several to find its pods
+
 
 class ForgottenPod(PodEvidence):
     application: Application | None  # without its pods
     exists_at: Mark | None = None  # Kubernetes is seen to have the pod, with nothing to hold it back
     has_claims: bool | None = None
     runs: bool = False
+    found_again_at: Mark | None = None  # by a later run, which shows that it was still there
 
     @property
     def strands(self) -> bool:
@@ -89,16 +93,16 @@ class ForgottenPod(PodEvidence):
             chain += cite(self.first, "the placeholder is gone, and the swap does not follow")
         elif not slow:
             chain += cite(self.first, "the shim never deletes the placeholder", inferred=True)
-        return (
-            f"{pod.label} is stuck replacing its placeholder",
-            chain,
-            "The placeholder may only be slow to terminate." * slow,
-        )
+        doubt = "The placeholder may only be slow to terminate." if slow else ""
+        return f"{pod.label} is stuck replacing its placeholder", chain, doubt
 
     def _failure(self) -> tuple[str, list[Link], str]:
         pod, what = self.pod, "binding" if self.pattern == "bind-failed" else "task"
         chain = cite(self.first, f"the {what} of {pod.short} fails" + (f": {pod.failure[:200]}" if pod.failure else ""))
         chain += cite(None if pod.phase else pod.phase_at, "the core releases it, and the shim does not ask again")
+        if self.found_again_at:
+            chain += cite(self.found_again_at, "the next run finds the pod still waiting")
+            return f"the scheduler gave up on {pod.label}, which waited until a restart", chain, ""
         chain += cite(self.exists_at, "Kubernetes still has the pod, with no node")
         if self.exists_at:
             return f"the scheduler has given up on {pod.label}, which stays Pending", chain, ""
@@ -116,7 +120,21 @@ class PodWithoutAsk(Rule):
     reports = (ForgottenPod,)
     needs = (Fact.CORE_BOOKS, Fact.POD_ENDS)
     wants = (Fact.POD_EXISTS,)
+    after_kinds = (e.PodAdded,)
     skips_settled = True
+
+    def after(self, added: e.PodAdded) -> None:
+        """A later run that takes on a pod which was given up shows that the pod had been there all along."""
+        memory = self.context.memory
+        if not memory.violations or added.state != Task.NEW:
+            return
+        for run in reversed(memory.runs[-_RUNS_REMEMBERED:-1]):
+            violation = self.context.known(self.name, added.pod or "", run.number)
+            if violation and isinstance(found := violation.evidence, ForgottenPod) and found.pattern in _GIVEN_UP:
+                found.found_again_at = found.found_again_at or Mark(added.seq, added.time)
+                if violation.until >= found.first.time + GRACE:
+                    violation.basis = STATED
+                return
 
     def check_pod(self, pod: Pod) -> None:
         if pod.gone or (pod.info and (pod.info.deleted or pod.info.gated)) or pod.release_asked_at:

@@ -51,7 +51,7 @@ class Refusing(Evidence):
         return self.queue
 
     @property
-    def echoes(self) -> tuple[str, ...]:
+    def superseded_by(self) -> tuple[str, ...]:
         return ("starved-ask",)
 
     def tell(self) -> Story:

@@ -2,8 +2,8 @@ from functools import partial
 
 from ykreplay.replay.diagnosis.evidence import STATED, suspected
 from ykreplay.replay.diagnosis.facts import Fact
+from ykreplay.replay.diagnosis.file_problems import FileProblem, file_problems
 from ykreplay.replay.diagnosis.findings import Remedy
-from ykreplay.replay.diagnosis.on_paper import OnPaper, on_paper
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.scheduling.preflight.problems import by_release
 from ykreplay.replay.scheduling.preflight.validation import refusals
@@ -17,7 +17,8 @@ class RefusedConfiguration(Rule):
     evidence = "The queue configuration, bare or in its ConfigMap or Helm values."
     remedy = Remedy("configure", "Correct that line.")
     effect = "A running scheduler keeps its old configuration and tells only its log; a new one cannot schedule."
-    reports = (OnPaper,)
+    nature = "A mistake in the configuration"
+    reports = (FileProblem,)
     needs = (Fact.CONFIGURATION,)
 
     def check_at_end(self) -> None:
@@ -28,5 +29,5 @@ class RefusedConfiguration(Rule):
             cut = configuration.pasted and any(flaw.problem == "no-queues" for flaw in configuration.flaws)
             problems = by_release(partial(refusals, configuration), self.state.releases)
             lead = "YuniKorn refuses the whole configuration: "
-            for found in on_paper("refused", problems, given.at, lead=lead, doubt=_EXCERPT * cut):
+            for found in file_problems("refused", problems, given.at, lead=lead, doubt=_EXCERPT if cut else ""):
                 self.report(found, suspected() if found.doubt else STATED)

@@ -34,7 +34,7 @@ class StaleCopy(Evidence):
     withheld: Resource
     dump: Mark
     listed: Mark | None
-    reloaded: Mark | None
+    set_at: Mark | None  # when the core last took it in
     by_release: bool
 
     @property
@@ -62,7 +62,10 @@ class StaleCopy(Evidence):
         return "" if self.kind == "pod" else self.subject
 
     def tell(self) -> Story:
-        chain = cite(self.reloaded, f"the configuration is reloaded; {self.name} does not take it up", inferred=True)
+        if self.kind == "queue":
+            chain = cite(self.set_at, f"the configuration is reloaded; {self.name} does not take it up", inferred=True)
+        else:
+            chain = cite(self.set_at, f"the core gets an ask for {self.name}, with that size")
         for holder, value in self.values.items():
             seen = self.listed if holder == "Kubernetes" else self.dump
             chain += cite(seen, f"{self._claim(value)} {holder if self.setting == 'presence' else f'in {holder}'}")
@@ -163,9 +166,11 @@ class StaleSetting(Rule):
     def _report(self, setting: Setting, basis: Basis, listed: Mark | None = None) -> None:
         pod = self.state.pods.get(setting.subject) if setting.kind == "pod" else None
         reloaded = self.state.configured_at if setting.kind == "queue" else None
+        asked = pod.asked_at if pod and setting.name == "size" else None
+        set_at = reloaded or asked
         stale = StaleCopy(
             pattern=f"{setting.kind}-{setting.name}".replace(" ", "-"),
-            first=reloaded or self._dump(),
+            first=set_at or self._dump(),
             kind=setting.kind,
             subject=setting.subject,
             name=pod.label if pod else setting.subject,
@@ -175,7 +180,7 @@ class StaleSetting(Rule):
             withheld=setting.withheld,
             dump=self._dump(),
             listed=listed,
-            reloaded=reloaded,
+            set_at=set_at,
             by_release=setting.by_release,
         )
         self.report(stale, basis)

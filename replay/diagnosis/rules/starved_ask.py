@@ -60,7 +60,8 @@ class LongWait(PodEvidence):
     node: str = ""
     dump: Mark | None = None  # in which nothing is in its way
     unknowns: list[str] = []
-    limited_user: str = ""  # whose usage, as the core counts it, no dump shows
+    user: str | None = None
+    usage_unknown: bool = False  # a limit applies to the user, and no dump shows what the core charges users
 
     @property
     def scope(self) -> str:
@@ -72,7 +73,7 @@ class LongWait(PodEvidence):
 
     @property
     def waits_at(self) -> list[str]:
-        places = [*lineage(self.queue), self.node, self.pod.application]
+        places = [*lineage(self.queue), self.node, self.pod.application, self.user]
         return [place for place in places if place]
 
     @property
@@ -93,10 +94,10 @@ class LongWait(PodEvidence):
         chain += self.oddity.links() + cite(self.dump, f"it fits {self.queue} and {self.node}, and is still pending")
         holder = Remedy("delete-pods", "Delete the pod that has the reservation.", full_names(self.oddity.holder))
         doubt = f"Not checked: {enumerate_some(self.unknowns)}." if self.unknowns else ""
-        if self.limited_user:
+        if self.usage_unknown:
             doubt += (
-                f" A limit applies to the user {self.limited_user}, and the core may be charging the user too much. "
-                "No dump shows that, but /ws/v1/partition/default/usage/users does, and a bundle has it."
+                f" A limit applies to the user {self.user}, and the core may be charging the user too much. "
+                "No dump shows that, but /ws/v1/partition/default/usage/users does, and `collect` fetches it."
             )
         doubt = doubt.strip()
         return Story(
@@ -172,18 +173,19 @@ class StarvedAsk(Rule):
             node=obstacle.nodes[0],
             dump=None if unknowns else state.dump_at,
             unknowns=unknowns,
-            limited_user=self._limited_user(application),
+            user=application.user,
+            usage_unknown=self._is_usage_unknown(application),
         )
         self.report(found, basis)
 
-    def _limited_user(self, application: Application) -> str:
-        """Its user, if a limit names the user or a group of the user's, and no usage was given."""
+    def _is_usage_unknown(self, application: Application) -> bool:
+        """Whether a limit names its user or a group of the user's, and no usage was given."""
         queues = [self.state.queues[path] for path in lineage(application.queue or "root") if path in self.state.queues]
         if any(queue.usages for queue in queues):
-            return ""
+            return False
         limits = [limit for queue in queues if queue.settings for limit in queue.settings.limits]
         named = {name for limit in limits for name in (*limit.users, *limit.groups)}
-        return "" if named.isdisjoint(("*", application.user, *application.user_groups)) else application.user or ""
+        return not named.isdisjoint(("*", application.user, *application.user_groups))
 
     def _other_doubts(self, application: Application) -> list[str]:
         state = self.state
@@ -200,14 +202,23 @@ class StarvedAsk(Rule):
         pending = sum(queue.pending.get("pods", 0) + queue.pending.get(UNSIZED, 0) for queue in queues)
         return pending >= _BACKLOG and any(queue.changed > self.state.clock - 2 * SECOND for queue in queues)
 
+    def _behind_reservation(self, application: Application) -> Oddity | None:
+        """One of its pods requires a node that another pod has reserved."""
+        state = self.state
+        for sibling in state.pods_of(application):
+            node = state.nodes.get(sibling.required_node or "")
+            if sibling.phase != "pending" or node is None:
+                continue
+            if holder := next((state.pods[uid] for uid in node.reservations if uid != sibling.uid), None):
+                return Oddity("behind-reservation", holder.reserved_at, as_it_is_now(holder), as_it_is_now(sibling))
+        return None
+
     def _oddity(self, application: Application, pinned: bool) -> Oddity:
         state = self.state
         if application.too_small_at:
             return Oddity("placeholder-too-small", application.too_small_at)
-        for sibling in state.pods_of(application) if pinned else ():
-            node = state.nodes.get(sibling.required_node or "") if sibling.phase == "pending" else None
-            for holder in (state.pods[uid] for uid in (node.reservations if node else ()) if uid != sibling.uid):
-                return Oddity("behind-reservation", holder.reserved_at, as_it_is_now(holder), as_it_is_now(sibling))
+        if pinned and (reservation := self._behind_reservation(application)):
+            return reservation
         for path in lineage(application.queue or "root")[:-1]:
             limit, used = state.limit_of(path) or {}, self.context.survey.used(path) or {}
             if over := [name for name in limit if used.get(name, 0) > limit[name]]:

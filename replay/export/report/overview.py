@@ -11,12 +11,6 @@ from ykreplay.replay.questions.shown import Shown, is_thin, next_source
 from ykreplay.replay.questions.stats.statistics import Statistics
 
 _CAPACITY = ("queue", "user-limit", "applications", "nodes", "too-large")
-_NOT_BUGS = {
-    "gang-deadlock": "A limit of the scheduler's design",
-    "configuration-pitfall": "A mistake in the configuration",
-    "refused-configuration": "A mistake in the configuration",
-    "manifest-pitfall": "A mistake in a manifest",
-}
 
 
 class Point(NamedTuple):
@@ -37,7 +31,7 @@ def overview(statistics: Statistics, pending: Pending, told: list[Shown]) -> lis
         return _without_findings(statistics, pending, told)
     remedy = Point("What to do", " ".join([lead.advice, *wording.safety(lead.remedy)]), lead.remedy.commands)
     sure = Point("How sure", f"{_certainty(lead)} {_coverage(conclusions)}")
-    if lead.first.line:  # it is about a file, and not about something that happened
+    if lead.is_about_a_file:
         return [
             Point("What is wrong", _wrong(lead, conclusions)),
             Point("Who is hit", wording.harm(lead)),
@@ -60,8 +54,8 @@ def moment(time: int) -> str:
 
 
 def _wrong(lead: Finding, conclusions: Conclusions) -> str:
-    kind = _NOT_BUGS.get(lead.rule, "A scheduler bug") if lead.severity == "fault" else "A warning"
-    course = "" if lead.first.line else ", still going on" if lead.ongoing else ", which has ended"
+    kind = lead.nature if lead.severity == "fault" else "A warning"
+    course = "" if lead.is_about_a_file else ", still going on" if lead.ongoing else ", which has ended"
     others = [members for members in conclusions.causes if members[0].cause != lead.cause]
     live = sum(any(finding.ongoing for finding in members) for members in others)
     tallies = [f"{live:,} still going on"] * bool(live) + [f"{len(others) - live:,} ended"] * (live < len(others))
@@ -81,6 +75,8 @@ def _since(lead: Finding, statistics: Statistics) -> str:
         return f"Unknown: {first.source or 'the evidence'} has no time."
     if event and event.origin == "snapshot" and first.time == event.time:
         return f"Since {moment(first.time)} at the latest: {first.source} shows it, but not its beginning."
+    if len(lead.episodes) > 1:
+        return f"First at {moment(first.time)} ({first.source}), and {len(lead.episodes):,} times in all."
     if not lead.ongoing:
         return f"From {moment(first.time)} to {moment(lead.until)} ({first.source})."
     left = incident.conclusions.end - first.time
@@ -97,7 +93,7 @@ def _hit(lead: Finding, pending: Pending) -> str:
     tied = told | {pod.uid for group in blaming for pod in group.pods}
     if unrelated := sum(pod.uid not in tied for group in pending.groups for pod in group.pods):
         others += f" Waiting at the end, with no known tie to it: {unrelated:,} pod{'s' * (unrelated > 1)}."
-    elif lead.ongoing and lead.rule == "allocation-without-pod" and not (pending.groups or pending.notes or lead.harms):
+    elif lead.ongoing and lead.retains and not (pending.groups or pending.notes or lead.harms):
         others = " No pod waits for that room yet."
     return named + wording.harm(lead) + others
 
@@ -122,8 +118,8 @@ def _certainty(lead: Finding) -> str:
 
 
 def _coverage(conclusions: Conclusions) -> str:
-    if facts.is_on_paper(conclusions.given):
-        return "It was checked on paper only, against no scheduler."
+    if facts.has_only_files(conclusions.given):
+        return "Only the files were checked, against no running scheduler."
     if not conclusions.checked:
         return "Nothing could be checked."
     flawed = conclusions.gaps or any(run.completeness.missing or not run.from_start for run in conclusions.runs)
@@ -139,7 +135,7 @@ def _wanted(conclusions: Conclusions) -> str:
 def _without_findings(statistics: Statistics, pending: Pending, told: list[Shown]) -> list[Point]:
     conclusions = statistics.incident.conclusions
     sure = Point("How sure", _coverage(conclusions))
-    if facts.is_on_paper(conclusions.given):
+    if facts.has_only_files(conclusions.given):
         return [Point("What is wrong", f"Nothing was found in {facts.in_words(conclusions.given)}."), sure]
     whole = conclusions.checked and statistics.tables.is_whole_at(conclusions.end)
     short = [group for group in pending.groups if group.reason in _CAPACITY]

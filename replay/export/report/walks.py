@@ -37,7 +37,7 @@ def told_links(finding: Finding) -> list[Link]:
 def walks(incident: Navigator, findings: Sequence[Finding]) -> list[list[Stop]]:
     """One cursor goes forwards through the steps of all of them."""
     chains = [{link.seq for link in (found.first, *told_links(found)) if link.seq} for found in findings]
-    chains = [set() if found.first.line else chain for found, chain in zip(findings, chains, strict=True)]
+    chains = [set() if found.is_about_a_file else chain for found, chain in zip(findings, chains, strict=True)]
     near = min(_MOST_NEAR, _MAX_STEPS // (2 * max(sum(map(len, chains)), 1)))
     visits: dict[int, list[tuple[int, e.Event]]] = {}
     subjects: list[tuple[str | None, str | None]] = []

@@ -122,3 +122,24 @@ def test_a_queue_that_is_under_its_maximum_again_has_ended_its_finding(s):
     s.task("second", "Bound", "Completed")
     s.release("second")
     assert [found.ongoing for found in s.findings()] == [False]
+
+
+def test_episodes_are_told_apart_and_a_pod_that_the_next_run_finds_was_there_all_along(s):
+    for name in ("second", "third"):
+        s.ask(name)
+        s.add(e.Allocated, pod=uid(name), application="app", node="n1")
+        s.task(name, "Scheduling", "Allocated")
+        s.task(name, "Allocated", "Failed")
+        s.release(name)
+        s.wait(30)
+        s.start()
+        s.application()
+        s.run(name)
+        s.wait(100)
+    [finding] = s.findings()
+    assert (finding.severity, finding.doubt) == ("fault", "")
+    assert [(episode.labels, (episode.until - episode.since) // SECOND) for episode in finding.episodes] == [
+        (["second"], 30),
+        (["third"], 30),
+    ]
+    assert wording.harm(finding) == "It happened 2 times: for 30 s from 00:00:00 and for 30 s from 00:02:10."

@@ -181,3 +181,17 @@ def test_differences_made_of_arbitrary_pods_are_seldom_given_a_cause(seed):
             queue.allocated = excess
         named += t.findings()[0].explanation.status == "inferred"
     assert named <= 1
+
+
+def test_a_resource_that_few_pods_have_accounts_for_their_applications_totals(t):
+    names = []
+    for _ in range(2):
+        names.append(t.begin())
+        next(event for event in reversed(t.events) if isinstance(event, e.AskAdded)).resource |= {"gpu": 1}
+        t.add(e.PodEnded, pod=uid(names[-1]), phase="Succeeded")
+        t.release(names[-1], f"app-{names[-1]}")
+    dump = t.dump_with_excess()
+    for application in dump.applications[-2:]:
+        application.used = {"gpu": 1}
+    [finding] = t.findings()
+    assert (finding.explanation.trigger, finding.explanation.culprits) == ("a pod asks for gpu", list(map(uid, names)))

@@ -11,10 +11,10 @@ from ykreplay.replay.scheduling.preflight.problems import Problem
 _MAX_CITED = 100
 
 
-class OnPaper(Evidence):
+class FileProblem(Evidence):
     """The problems of one file that have one remedy."""
 
-    on_paper: ClassVar[bool] = True
+    is_about_a_file: ClassVar[bool] = True
 
     summary: str
     chain: list[Link]
@@ -43,9 +43,9 @@ class OnPaper(Evidence):
         return Story(self.summary, list(self.chain), remedy, self.doubt)
 
 
-def on_paper(
+def file_problems(
     pattern: str, problems: Iterable[Problem], file: Mark, other: Mark | None = None, lead: str = "", doubt: str = ""
-) -> Iterator[OnPaper]:
+) -> Iterator[FileProblem]:
     """`other` is the file of what a problem conflicts with, if that is another. `lead` goes before the summary."""
     alike: dict[object, list[Problem]] = {}
     for problem in problems:
@@ -54,10 +54,12 @@ def on_paper(
         chain = []
         for problem in (first, *more[:_MAX_CITED]):
             chain += cite(file, problem.fact, line=problem.line)
-            chain += cite(other or file, problem.against[1], line=problem.against[0]) if problem.against else []
+            if problem.against:
+                line, text = problem.against
+                chain += cite(other or file, text, line=line)
         names = list(dict.fromkeys(name for problem in (first, *more) for name in problem.subjects))
         summary = lead + first.text + (f" (and {len(more):,} more)" if more else "")
-        yield OnPaper(pattern, file, summary, chain, first.remedy, names, doubt or _only_in(first.releases))
+        yield FileProblem(pattern, file, summary, chain, first.remedy, names, doubt or _only_in(first.releases))
 
 
 def _only_in(releases: tuple[str, ...]) -> str:
