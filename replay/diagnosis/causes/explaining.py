@@ -95,7 +95,10 @@ class _Explainer:
         first = shares[0]
         culprits = list(dict.fromkeys(share.life for share in shares))
         traits = account.guess.traits
-        healthy = [life for life in account.others if life.kind == first.life.kind and life.steps]
+        # One application has too few pods to compare with, and several places have more than the first.
+        around = self._lives.all if len(places) > 1 or drift.of == "application" else account.others
+        like = (first.life.kind, first.life.run)
+        healthy = [life for life in around if (life.kind, life.run) == like and life.steps and life not in culprits]
         shared = [SharedTrait(trait.of("it"), len(culprits), 0, len(healthy)) for trait in traits]
         if traits == (MISCOUNTED,) and (apart := self._differences(culprits)):
             traits, shared = (apart[0].trait,), [_shared(culprits, apart[0]), *shared]

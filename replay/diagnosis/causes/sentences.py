@@ -25,11 +25,11 @@ def accounted(account: Account, shares: list[Share], traits: Sequence[Trait], dr
         text += f", {len(shares) + 1:,} times in all"
     elif len(shares) > len(culprits):
         text += ", twice" if len(shares) == 2 else f", {len(shares):,} times in all"
-    amount = _amount(total(*(share.amount for share in shares)))
+    summed = total(*(share.amount for share in shares))
+    if any(name not in drift.excess for share in account.own for name in share.amount):
+        summed = {name: amount for name, amount in summed.items() if name in drift.excess}
     makes = "The extra times make" if traits[0].repeats and len(shares) > 1 else "That makes"
-    text += f". {makes} {amount}, which is exactly the difference"
-    if any(name not in drift.excess for share in shares for name in share.amount) and len(account.own) == len(shares):
-        text += f" in {enumerate_some(drift.excess)}"
+    text += f". {makes} {_amount(summed)}, which is exactly the difference"
     text += f" ({_counts(len(culprits), 0, others, culprits[0])})."
     if account.or_on_entering:
         text += " The mark is where the first left the total; a slip as it entered would look the same."

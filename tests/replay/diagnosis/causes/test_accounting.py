@@ -185,8 +185,9 @@ def test_differences_made_of_arbitrary_pods_are_seldom_given_a_cause(seed):
 
 def test_a_resource_that_few_pods_have_accounts_for_their_applications_totals(t):
     names = []
+    t.add(e.NodeAdded, node="accelerated", capacity={"vcore": 9000, "pods": 9, "gpu": 2})
     for _ in range(2):
-        names.append(t.begin())
+        names.append(t.begin(node="accelerated"))
         next(event for event in reversed(t.events) if isinstance(event, e.AskAdded)).resource |= {"gpu": 1}
         t.add(e.PodEnded, pod=uid(names[-1]), phase="Succeeded")
         t.release(names[-1], f"app-{names[-1]}")
