@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ykreplay.eventstore.errors import UsageError
+
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
@@ -35,6 +37,25 @@ class Evidence:
     db: str
     incident: str | None
     release: str | None
+
+    @classmethod
+    def named(cls, name: str, db: str, release: str | None = None) -> "Evidence":
+        """A path or a stored incident. Where the name is that of both, the path wins unless --db is given."""
+        as_path = cls((name,), db, None, release)
+        is_path = name == "-" or os.path.exists(name)
+        if is_path and not _is_db_given():
+            return as_path
+        from ykreplay.cli.render import terminal
+        from ykreplay.eventstore.store.database import Database
+        from ykreplay.eventstore.store.event_log import EventLog
+
+        try:
+            with Database.open(db, notify=terminal.notice) as database:
+                return cls((), db, EventLog(database, name).name, release)
+        except UsageError as error:
+            if is_path:
+                return as_path
+            raise UsageError(f"{name}: no such file or folder, nor stored incident ({error})") from error
 
     @contextmanager
     def opened(self, histories: bool = True) -> Iterator["Incident"]:
@@ -67,6 +88,10 @@ class Evidence:
         return shlex.join([*db, *named])
 
 
+def _is_db_given() -> bool:
+    return click.get_current_context().get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
+
+
 def _answers_in_words() -> bool:
     """Whether this command's standard output is for a person. JSON, CSV and files must hold nothing else."""
     given = click.get_current_context().params
@@ -76,16 +101,20 @@ def _answers_in_words() -> bool:
 def reads_evidence(command: Command) -> Command:
     @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(allow_dash=True, readable=False))
     @db_option
-    @click.option("--incident", metavar="NAME", help="Which incident in the database.  [default: the latest]")
+    @click.option(
+        "--incident", metavar="NAME", help="A stored incident; its name also works as PATH.  [default: the latest]"
+    )
     @release_option
     @wraps(command)
     def with_evidence(paths: tuple[str, ...], db: str, incident: str | None, release: str | None, **rest: Any) -> Any:
-        db_given = click.get_current_context().get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
-        if paths and (db_given or incident):
+        evidence = Evidence(paths, db, incident, release)
+        if len(paths) == 1 and not incident:
+            evidence = Evidence.named(paths[0], db, release)
+        if evidence.paths and (_is_db_given() or incident):
             raise click.UsageError("give PATHs or --db and --incident, not both; `ykreplay import` stores PATHs")
-        if release and not paths:
+        if release and not evidence.paths:
             raise click.UsageError("--release applies when PATHs are read")
-        return command(Evidence(paths, db, incident, release), **rest)
+        return command(evidence, **rest)
 
     return with_evidence
 

@@ -1,20 +1,13 @@
 """The commands about all pods at once: what waits, how long, and what changed."""
 
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
 
 import click
 
 from ykreplay.cli.commands.options import Evidence, at_option, db_option, json_option, reads_evidence
 from ykreplay.cli.commands.output_files import OutputFile, force_option
 from ykreplay.cli.commands.writing import html_option, write
-from ykreplay.eventstore.errors import ReplayError, UsageError
 from ykreplay.eventstore.ingest.own_output import Output
-
-if TYPE_CHECKING:
-    from ykreplay.replay.incident import Incident
 
 
 class _Grouping(click.Choice):  # type: ignore[type-arg]
@@ -120,8 +113,8 @@ def compare(
         raise click.UsageError("give B, or --split, or both --range-a and --range-b")
     page_file = OutputFile(html, [Output.COMPARISON_PAGE], force) if html else None
     with ExitStack() as stack:
-        first = stack.enter_context(_opened(a, db))
-        second = stack.enter_context(_opened(b, db)) if b and b != a else None
+        first = stack.enter_context(Evidence.named(a, db).opened())
+        second = stack.enter_context(Evidence.named(b, db).opened()) if b and b != a else None
         ranges = range_a or ("start", split or "end"), range_b or (split or "start", "end")
         contrast = first.compare(second, by, *ranges)
         if as_json:
@@ -132,24 +125,6 @@ def compare(
             from ykreplay.cli.report.comparing import compare_page
 
             write(page_file, [compare_page(contrast, (a, b or a))], counted=False)
-
-
-@contextmanager
-def _opened(name: str, db: str) -> Iterator["Incident"]:
-    """A path wins over a stored incident of the same name, unless --db is given."""
-    db_given = click.get_current_context().get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
-    is_path = name == "-" or os.path.exists(name)
-    with ExitStack() as stack:
-        incident = None
-        if db_given or not is_path:
-            try:
-                incident = stack.enter_context(Evidence((), db, name, None).opened())
-            except ReplayError as error:
-                if not isinstance(error, UsageError):
-                    raise
-                if not is_path:
-                    raise UsageError(f"{name} is no file or folder, and {error}") from error
-        yield incident if incident is not None else stack.enter_context(Evidence((name,), db, None, None).opened())
 
 
 COMMANDS = (pending, stats, compare)

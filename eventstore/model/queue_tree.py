@@ -12,6 +12,8 @@ from ykreplay.eventstore.model.resources import Resource, without_zeros
 
 _QUANTITY = re.compile(r"([0-9]{1,30})\s*(m|[kMGTPE]|[KMGTPE]i)?")
 
+DEFAULT_WEIGHTS = {"vcore": 1.0, "memory": 1.0}  # of the resources by which nodes are sorted
+
 # The names that the core accepts in its newest release.
 QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
 USER_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:#/_.@-]*[$]?")
@@ -126,4 +128,4 @@ def user_limits(queue: QueueConfig, release: str | None) -> list[UserLimit]:
 def partition_settings(partition: Partition) -> PartitionSettings:
     policy = "binpacking" if partition.node_sort_policy == "binpacking" else "fair"
     preemption, quota_preemption = partition.preemption is not False, bool(partition.quota_preemption)
-    return PartitionSettings(policy, partition.resource_weights, preemption, quota_preemption)
+    return PartitionSettings(policy, partition.resource_weights or DEFAULT_WEIGHTS, preemption, quota_preemption)

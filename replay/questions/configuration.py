@@ -15,7 +15,7 @@ from ykreplay.fsm.state import NEVER, Mark
 
 PARTITION = "the partition"
 
-_NAMES = {"guaranteed": "guarantee", "max_applications": "maxapplications"}
+_NAMES = {"guaranteed": "guarantee", "max_applications": "maxapplications", "resource_weights": "resource weighting"}
 _IMPLIED = ("one_at_a_time", "backs_off")  # by other settings
 
 
@@ -107,7 +107,9 @@ def differences(old: Period, new: Period) -> list[Difference]:
     if old.maximums_only or new.maximums_only:
         return [one for one in found if one.setting == "maximum"]
     if old.partition and new.partition:
-        found += _differing(PARTITION, dict(_plain(asdict(old.partition))), dict(_plain(asdict(new.partition))))
+        before, after = dict(_plain(asdict(old.partition))), dict(_plain(asdict(new.partition)))
+        # A setting that one side lacks is unknown there, so it takes the other's.
+        found += _differing(PARTITION, after | before, before | after)
     return found
 
 
@@ -125,23 +127,32 @@ def _in_words(key: tuple[str, str], value: Any) -> str:
 
 
 def _of_queue(path: str, settings: QueueSettings) -> Iterator[tuple[tuple[str, str], Any]]:
-    """Each value under its setting and its resource. Root's maximum is the nodes' sum, and no setting."""
+    """Each value under its setting and its resource."""
     values = asdict(settings)
     for name in ("maximum", "guaranteed"):
-        amounts = values.pop(name) if path != "root" else values.pop(name) and {}
+        amounts = values.pop(name)
+        if path == "root":  # its maximum is the nodes' sum, and no setting
+            continue
         for resource in sorted(amounts, key=lambda resource: resource != "vcore"):
             yield (_NAMES.get(name, name), resource), amounts[resource]
     for limit in values.pop("limits"):
-        allowed = [format_resource(limit.resource)] * bool(limit.resource)
-        allowed += [f"{limit.applications} applications"] * bool(limit.applications)
+        allowed = [format_resource(limit.resource)] if limit.resource else []
+        if limit.applications:
+            allowed.append(f"{limit.applications} applications")
         for who in (*(f"user {user}" for user in limit.users), *(f"group {group}" for group in limit.groups)):
             yield (f"limit for {who}", ""), ", ".join(allowed)
     yield from _plain(values | {"max_applications": settings.max_applications or None})
 
 
-def _plain(values: dict[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
+def _plain(values: dict[str, Any]) -> Iterator[tuple[tuple[str, str], str]]:
     for name, value in values.items():
         if value not in (None, {}) and name not in _IMPLIED:
-            text = ("off", "on")[value] if isinstance(value, bool) else value
-            text = format_duration(value) if name.endswith("delay") else text
-            yield (_NAMES.get(name, name.replace("_", " ")), ""), text
+            yield (_NAMES.get(name, name.replace("_", " ")), ""), _spelled(name, value)
+
+
+def _spelled(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, dict):
+        return ", ".join(f"{weight:g} for {unit_of(resource)}" for resource, weight in sorted(value.items()))
+    return format_duration(value) if name.endswith("delay") else str(value)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.model.queue_tree import DEFAULT_WEIGHTS
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import SECOND
 
@@ -14,7 +15,6 @@ Rank = tuple[Any, ...]
 Sibling = TypeVar("Sibling")
 
 _INSERTION_BLOCK = 20  # Go sorts a longer list in another way, for which the intended order stands in
-_DEFAULT_WEIGHTS = {"vcore": 1.0, "memory": 1.0}
 
 
 def whole_seconds(time: int) -> int:
@@ -77,7 +77,7 @@ def ask_rank(priority: int, created: int) -> Rank:
 def node_rank(policy: str, weights: dict[str, float], capacity: Resource, available: Resource) -> float:
     """`fair` tries the emptiest first, and `binpacking` the fullest. Equals go by name."""
     used = counted = 0.0
-    for name, weight in (weights or _DEFAULT_WEIGHTS).items():
+    for name, weight in (weights or DEFAULT_WEIGHTS).items():
         if whole := capacity.get(name):
             used += weight * (1 - available.get(name, 0) / whole)
             counted += weight

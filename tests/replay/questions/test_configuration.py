@@ -1,7 +1,9 @@
 import replay
 from support.scenario import Scenario
+from ykreplay.eventstore.model.configuration import Partition
 from ykreplay.eventstore.model.events import ConfigurationReloaded
-from ykreplay.eventstore.model.observations import QueueSettings, UserLimit
+from ykreplay.eventstore.model.observations import PartitionSettings, QueueSettings, UserLimit
+from ykreplay.eventstore.model.queue_tree import partition_settings
 from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.questions.configuration import changes
@@ -55,3 +57,15 @@ def test_a_lowered_maximum_is_shown_at_the_reload_and_blamed_for_a_wait(cli):
             assert answer.text.endswith("its maximum went from 4 CPU to 1 CPU")
         assert incident.stats().groups["root.a"]["seconds_at_limit"] >= 20
     assert "~ maximum of root.a: 4 CPU -> 1 CPU" in cli("replay").out
+
+
+def test_the_partition_s_settings_are_compared_only_where_both_are_known_and_are_put_in_words():
+    def between(*partitions):
+        dumps = [SettingsHistory("dump", Mark(seq, seq), partition=one) for seq, one in enumerate(partitions, 1)]
+        return [one.text for change in changes(dumps) for one in change.differences]
+
+    even = PartitionSettings("fair", {"vcore": 1.0, "memory": 1.0}, preemption=True)
+    assert between(PartitionSettings("fair"), even) == between(partition_settings(Partition()), even) == []
+    assert between(even, PartitionSettings("fair", {"vcore": 2.5})) == [
+        "the resource weighting of the partition goes from 1 for memory, 1 for CPU to 2.5 for CPU"
+    ]
