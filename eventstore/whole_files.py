@@ -1,5 +1,7 @@
-"""Writing a file whole or not at all, so that a full disk or a kill leaves what was there before."""
+"""Reading a file as text, and writing one whole or not at all, so that a full disk or a kill loses nothing."""
 
+import codecs
+import io
 import os
 import re
 import secrets
@@ -8,12 +10,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from ykreplay.eventstore.errors import ReplayError, UsageError
+from ykreplay.eventstore.errors import LimitExceeded, ReplayError, UsageError
 
 OWNER_ONLY = 0o600
 AS_UMASK_ALLOWS = 0o666
 
 _OPEN_ALREADY = re.compile(r"/dev/std(?:out|err)|/(?:dev|proc/\w+)/fd/\d+")
+
+
+def is_utf16(beginning: bytes) -> bool:
+    return beginning.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def text_of(data: bytes) -> str:
+    """Decodes anything that a user gives. Its lines end in a line feed."""
+    return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_utf16(data) else "utf-8-sig", "replace").read()
+
+
+def read_text(path: str | Path, most_bytes: int) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(most_bytes + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > most_bytes:
+        raise LimitExceeded(f"{path} is larger than {most_bytes // 2**20} MB")
+    return text_of(data)
 
 
 @contextmanager

@@ -56,7 +56,7 @@ class OutputFile:
 
     def _present(self) -> Output | None:
         with self.path.open("rb") as file:
-            return own_output(file.read(BEGINNING_BYTES).decode(errors="replace"))
+            return own_output(whole_files.text_of(file.read(BEGINNING_BYTES)))
 
     def check_is_not(self, output: Output) -> None:
         if self._is_guarded() and self._present() is output:
@@ -106,7 +106,7 @@ def with_checksum(scenario: str) -> str:
 
 
 def _was_edited(scenario: Path) -> bool:
-    _, marked, rest = scenario.read_text("utf-8", "replace").partition(_CHECKSUM)
+    _, marked, rest = whole_files.text_of(scenario.read_bytes()).partition(_CHECKSUM)
     digest, _, body = rest.partition("\n")
     return bool(marked) and digest != _digest(body)
 

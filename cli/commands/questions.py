@@ -1,12 +1,13 @@
 """The commands that ask questions of an incident."""
 
-from typing import TextIO
+from typing import BinaryIO
 
 import click
 
 from ykreplay.cli.commands.options import Command, Evidence, at_option, json_option, reads_evidence
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.releases import RELEASES
+from ykreplay.eventstore.whole_files import text_of
 
 
 def _selects_events(command: Command) -> Command:
@@ -135,13 +136,13 @@ def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
 @click.option(
     "-x",
     "--script",
-    type=click.File(encoding="utf-8-sig", errors="replace"),
+    type=click.File("rb"),
     help="Run the commands in a file and exit.",
 )
 @click.option("--finding", type=int, metavar="N", help="Open at this finding.  [default: the first]")
 @json_option
 def debug(
-    evidence: Evidence, commands: tuple[str, ...], script: TextIO | None, finding: int | None, as_json: bool
+    evidence: Evidence, commands: tuple[str, ...], script: BinaryIO | None, finding: int | None, as_json: bool
 ) -> int:
     """Step through the incident, forwards and backwards.
 
@@ -149,8 +150,9 @@ def debug(
     """
     from ykreplay.cli.debugger.prompt import debug_incident
 
+    scripted = text_of(script.read()).splitlines() if script else []
     with evidence.opened() as incident:
-        return debug_incident(incident, [*commands, *(script or [])], bool(commands or script), finding, as_json)
+        return debug_incident(incident, [*commands, *scripted], bool(commands or script), finding, as_json)
 
 
 @click.command()

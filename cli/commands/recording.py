@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from ykreplay.cli.commands.options import Command, db_option
 from ykreplay.cli.commands.output_files import OutputFile
 from ykreplay.cli.commands.writing import not_standard_output
-from ykreplay.eventstore.whole_files import OWNER_ONLY
+from ykreplay.eventstore.whole_files import OWNER_ONLY, text_of
 
 if TYPE_CHECKING:
     from ykreplay.eventstore.live.client import Client
@@ -29,7 +29,7 @@ _REACH_OPTIONS = (
     click.argument("url", required=False),
     click.option(
         "--token-file",
-        type=click.File(encoding="utf-8-sig", errors="replace"),
+        type=click.File("rb"),
         help="Holds a bearer token for URL; or set YKREPLAY_TOKEN.",
     ),
     click.option("--ca-file", type=_FILE, help="The authority that signed the certificate of URL."),
@@ -47,7 +47,7 @@ class Reach:
     """How to reach the scheduler and its cluster. No credential is looked for that was not named."""
 
     url: str | None
-    token_file: TextIO | None
+    token_file: BinaryIO | None
     ca_file: str | None
     kubeconfig: str | None
     context: str | None
@@ -64,7 +64,9 @@ class Reach:
             if cluster := self._cluster():
                 stack.callback(cluster.close)
             if self.url is not None:
-                token = self.token_file.read().strip() if self.token_file else os.environ.get("YKREPLAY_TOKEN") or None
+                token = os.environ.get("YKREPLAY_TOKEN") or None
+                if self.token_file:
+                    token = text_of(self.token_file.read()).strip()
                 yield stack.enter_context(closing(Client.at(self.url, token, self.ca_file))), cluster
             elif cluster is None or self.token_file or self.ca_file:
                 raise click.UsageError("give the scheduler's URL, or only --kubeconfig or --in-cluster")

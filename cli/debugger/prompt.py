@@ -12,6 +12,7 @@ from ykreplay.cli.render import steps as render_steps
 from ykreplay.cli.render import terminal, waiting
 from ykreplay.cli.render.terminal import Line
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.whole_files import text_of
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.incident import Incident
 
@@ -24,7 +25,7 @@ def debug_incident(incident: Incident, commands: list[str], scripted: bool, find
     if not as_json:
         terminal.show(debugger.opening())
     if scripted or not sys.stdin.isatty():
-        lines = commands if scripted else sys.stdin.buffer.read().decode("utf-8-sig", "replace").splitlines()
+        lines = commands if scripted else text_of(sys.stdin.buffer.read()).splitlines()
         return 0 if debugger.run(lines, echo=not as_json) else 2
     from ykreplay.cli.debugger.completion import typed_lines
 

@@ -8,6 +8,7 @@ import msgspec
 
 from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
+from ykreplay.eventstore.ingest.lined_yaml import NotYaml, load_documents
 from ykreplay.eventstore.store.pieces import Tally
 
 WITHHELD = "(withheld)"  # in place of a value that is not stored
@@ -64,21 +65,10 @@ def parse_json(text: str, name: str) -> Any:
 
 
 def parse_yaml(text: str, name: str) -> Any:
-    """kubectl's YAML as one list. It never has aliases, and a few of them can stand for gigabytes."""
-    import yaml
-
-    if len(text) > limits.YAML_BYTES:
-        raise LimitExceeded(f"{name} is YAML of more than {limits.YAML_BYTES // limits.MEGABYTE} MB; use -o json")
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    """Reads kubectl's YAML, several documents as one list. None if it is not YAML."""
     try:
-        depth = 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > limits.DOCUMENT_DEPTH:
-                raise LimitExceeded(f"{name} nests YAML more than {limits.DOCUMENT_DEPTH} deep")
-            if isinstance(event, yaml.AliasEvent):
-                raise LimitExceeded(f"{name} uses YAML aliases, which kubectl never writes; use -o json")
-        documents = [document for document in yaml.load_all(text, loader) if isinstance(document, dict)]
-    except (yaml.YAMLError, ValueError):
+        loaded = load_documents(text, name, most_bytes=limits.YAML_BYTES)
+    except NotYaml:
         return None
+    documents = [document for document in loaded if isinstance(document, dict)]
     return documents[0] if len(documents) == 1 else {"kind": "List", "items": documents}

@@ -22,6 +22,7 @@ from xopen import xopen
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.ingest.own_output import BEGINNING_BYTES
+from ykreplay.eventstore.whole_files import is_utf16, text_of
 
 _READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
 _PLAIN_READ_BYTES = 256 * 1024
@@ -84,7 +85,7 @@ class Evidence:
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """UTF-8, with no byte-order mark."""
-        wide = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        wide = is_utf16(self.head)
         decoder = codecs.getincrementaldecoder("utf-16")("replace")
         block, mark = self.head + self.stream.read(max(0, size - len(self.head))), codecs.BOM_UTF8
         while block:
@@ -145,11 +146,6 @@ def _oldest(path: Path) -> list[Any]:
     """Natural order, but `x.log.2` before `x.log.1` before `x.log`. The timeline does not depend on it."""
     stem, rotation = re.fullmatch(r"(.*?)(?:(?<=\.log)\.(\d+))?(?:\.(?:gz|zst|xz|bz2))?", str(path), re.S).groups()  # type: ignore[union-attr]
     return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", stem)], -int(rotation or 0)]
-
-
-def text_of(head: bytes) -> str:
-    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return head.decode("utf-16" if wide else "utf-8-sig", "replace")
 
 
 def beginning_of(path: Path) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.logs.reflow import unmark
 from ykreplay.eventstore.ingest.loose_json import read_members
-
-_QUOTING = re.compile(r"^(?: ?>)+ ?", re.M)
+from ykreplay.eventstore.ingest.pasted_yaml import QUOTE_MARKS
 
 
 def any_key(keys: Iterable[str]) -> str:
@@ -16,7 +15,7 @@ def any_key(keys: Iterable[str]) -> str:
 
 def fragments(text: str, first_keys: Iterable[str]) -> Iterator[tuple[range, dict[str, Any]]]:
     """The lines of each object that begins with one of the keys, and as much of it as stands in the text."""
-    text, starts = unmark(_QUOTING.sub("", text)), re.compile(any_key(first_keys) + r"\s*:")
+    text, starts = unmark(QUOTE_MARKS.sub("", text)), re.compile(any_key(first_keys) + r"\s*:")
     offset, line, counted = 0, 1, 0
     while start := starts.search(text, offset):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
@@ -27,8 +26,10 @@ def fragments(text: str, first_keys: Iterable[str]) -> Iterator[tuple[range, dic
 
 def lines_with(mark: re.Pattern[str], text: str, count: int, first: int, pasted: bool) -> list[int]:
     """The line of each of a document's items, by a mark that each has once. Failing that, where they begin."""
+    if pasted:
+        return [first] * count
     lines, line, counted = [], 1, 0
-    for match in () if pasted else mark.finditer(text):
+    for match in mark.finditer(text):
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         lines.append(line)
     return lines if len(lines) == count else [first] * count

@@ -1,4 +1,4 @@
-"""YAML or JSON that a person wrote, as plain values whose maps know the line of each key.
+"""Loads YAML, or JSON that a person wrote, as plain values whose maps know the line of each key.
 
 Scalars stay text, as only the reader knows whether `010` or `no` is a name. Anchors and merge keys work.
 """
@@ -12,7 +12,7 @@ from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest import limits
 
 WRITTEN_BYTES = 8 * limits.MEGABYTE  # Kubernetes stores no object over 1.5 MB
-WRITTEN_VALUES = 1_000_000  # counting what each alias stands for
+_ALIASED_VALUES = 1_000_000  # a few aliases can stand for gigabytes
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SURROGATE_PAIR = re.compile(r"(?i)(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
 _MISTAKES = (
@@ -42,19 +42,18 @@ def line_of(value: Any, key: str = "") -> int:
     return value.lines.get(key, value.line) if isinstance(value, Lined) else 0
 
 
-def load_documents(text: str, name: str, first_line: int = 1, one_line: bool = False, scale: int = 1) -> list[Any]:
-    """`one_line` is for text that was a quoted string in its file, all of which is cited by its first line.
-
-    `scale` multiplies the limits on size.
-    """
+def load_documents(
+    text: str, name: str, first_line: int = 1, one_line: bool = False, most_bytes: int = WRITTEN_BYTES
+) -> list[Any]:
+    """Every document in the text. With `one_line` it was a quoted string in its file, and is all cited by one line."""
     import yaml
 
-    if len(text) > scale * WRITTEN_BYTES:
-        raise LimitExceeded(f"{name} is larger than {scale * WRITTEN_BYTES // limits.MEGABYTE} MB")
+    if len(text) > most_bytes:
+        raise LimitExceeded(f"{name} is YAML of more than {most_bytes // limits.MEGABYTE} MB")
     if text.lstrip().startswith("{"):
         text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)  # the one JSON that is not YAML
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    builder = _Builder(events, name, first_line, one_line, scale * WRITTEN_VALUES)
+    builder = _Builder(events, name, first_line, one_line)
     try:
         return [builder.value(next(builder.events)) for e in builder.events if isinstance(e, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
@@ -70,10 +69,10 @@ def _cause(text: str, error: Any) -> str:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], name: str, first_line: int, one_line: bool, most: int) -> None:
+    def __init__(self, events: Iterator[Any], name: str, first_line: int, one_line: bool) -> None:
         self.events, self.name, self.first_line, self.one_line = events, name, first_line, one_line
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
-        self.most, self.size, self.deepest, self.last = most, 0, 0, first_line
+        self.aliased, self.size, self.deepest, self.last = 0, 0, 0, first_line
 
     def line(self, mark: Any) -> int:
         return self.first_line + (0 if self.one_line or mark is None else int(mark.line))
@@ -83,6 +82,9 @@ class _Builder:
             if event.anchor not in self.anchors:
                 raise NotYaml(self.name, self.line(event.start_mark), "an alias has no finished anchor before it")
             value, size, height = self.anchors[event.anchor]
+            self.aliased += size
+            if self.aliased > _ALIASED_VALUES:
+                raise LimitExceeded(f"{self.name} has aliases that stand for more than {_ALIASED_VALUES:,} values")
             self._count(size, depth + height)
             return value
         size, deepest, self.deepest = self.size, self.deepest, depth
@@ -97,8 +99,6 @@ class _Builder:
         self.size, self.deepest = self.size + size, max(self.deepest, depth)
         if depth > limits.DOCUMENT_DEPTH:
             raise LimitExceeded(f"{self.name} nests YAML more than {limits.DOCUMENT_DEPTH} deep")
-        if self.size > self.most:
-            raise LimitExceeded(f"{self.name} has more than {self.most:,} values, with its aliases expanded")
 
     def _until(self, end: str) -> Iterator[Any]:
         while (event := next(self.events)).__class__.__name__ != end:

@@ -71,5 +71,5 @@ def own_output(beginning: str, name: str = "") -> Output | None:
     """What ykreplay wrote the file as. None for any other file, and for what `collect` and `reproduce` gather."""
     if _DRAFT_NAME.fullmatch(name.rpartition("/")[2]):
         return Output.DRAFT
-    text = beginning.replace("\r\n", "\n").lstrip()
+    text = beginning.lstrip()
     return next((output for output, sign in _SIGNS.items() if re.match(sign, text)), None)

@@ -3,14 +3,20 @@
 import re
 from collections.abc import Iterator
 
-_QUOTE = re.compile(r"^ {0,8}(?:> ?)*>(?: |$)|^ {0,8}>+", re.M)
+QUOTE_MARKS = re.compile(r"^ {0,8}>(?: ?>)* ?", re.M)
 _MARKUP = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\{(?:code(?::[\w=|.]+)?|noformat)\}")
 _ENTRY = re.compile(r"- |-$|#|[a-z][\w./-]*:(?: |$)")
 
 
+def split_quote_marks(line: str) -> tuple[str, str]:
+    """The marks with which a mail quotes the line, and the line itself."""
+    marks = QUOTE_MARKS.match(line)
+    return (marks[0], line[marks.end() :]) if marks else ("", line)
+
+
 def unquoted(text: str) -> str:
-    """Without a mail's quote marks, a terminal's colours, Jira's fences and a web page's hard spaces."""
-    return _QUOTE.sub("", _MARKUP.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
+    """The text without a mail's quote marks, a terminal's colours, Jira's fences and a web page's hard spaces."""
+    return QUOTE_MARKS.sub("", _MARKUP.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
 
 
 def blocks(text: str, key: str) -> Iterator[tuple[int, str]]:

@@ -13,6 +13,7 @@ from ykreplay.eventstore.ingest import files
 from ykreplay.eventstore.ingest.limits import MEGABYTE
 from ykreplay.eventstore.ingest.own_output import Output, own_output
 from ykreplay.eventstore.model.times import parse_time
+from ykreplay.eventstore.whole_files import text_of
 
 _NEVER_EVIDENCE = (Output.MAPPING, Output.DATABASE, Output.DRAFT)
 _SQLITE_SIDE_FILE = re.compile(r"-(?:wal|shm|journal)$")
@@ -91,7 +92,7 @@ class Selection:
         """Every file that is not ykreplay's own. Own ones that turn up in an archive are set aside."""
         for name, path in self._others:
             for member, evidence in enumerate(files.open_file(name, path)):
-                if output := own_output(files.text_of(evidence.head), evidence.name):
+                if output := own_output(text_of(evidence.head), evidence.name):
                     self.own.append(OwnFile(evidence.name, output, (name, path), member))
                 else:
                     yield path, evidence

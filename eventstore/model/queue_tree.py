@@ -8,9 +8,9 @@ from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.configuration import Partition, Quantities, QueueConfig, Template
 from ykreplay.eventstore.model.observations import PartitionSettings, QueueSettings, UserLimit
 from ykreplay.eventstore.model.queue_properties import SORT_POLICY, from_properties
-from ykreplay.eventstore.model.resources import Resource, without_zeros
+from ykreplay.eventstore.model.resources import Resource, parse_quantity, without_zeros
 
-_QUANTITY = re.compile(r"([0-9]{1,30})\s*(m|[kMGTPE]|[KMGTPE]i)?")
+_WHOLE_QUANTITY = re.compile(r"[0-9]+\s*(m|[kMGTPE]|[KMGTPE]i)?")
 
 DEFAULT_WEIGHTS = {"vcore": 1.0, "memory": 1.0}  # of the resources by which nodes are sorted
 
@@ -29,15 +29,12 @@ def configured_amount(name: str, text: str) -> int | None:
 
     Unlike Kubernetes it knows no fractions, and scales only `vcore`.
     """
-    match = _QUANTITY.fullmatch(text.strip())
-    if not match or (match[2] == "m" and name != "vcore"):
+    match, amount = _WHOLE_QUANTITY.fullmatch(text.strip()), parse_quantity(text)
+    if not match or amount is None or (match[1] == "m" and name != "vcore"):
         return None
-    amount, suffix = int(match[1]), match[2] or ""
-    if suffix not in ("", "m"):
-        amount *= (1024 if suffix.endswith("i") else 1000) ** ("KMGTPE".index(suffix[0].upper()) + 1)
-    if name == "vcore" and suffix != "m":
+    if name == "vcore":
         amount *= 1000
-    return amount if amount < 2**63 else None
+    return int(amount) if amount < 2**63 else None
 
 
 def configured_resource(quantities: Quantities) -> Resource:

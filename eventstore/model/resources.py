@@ -11,7 +11,7 @@ Resource = dict[str, int]
 
 _MAP_ENTRY = re.compile(r"([\w./-]+):(-?\d{1,19})(?=[ \]])")
 _PROTOBUF_ENTRY = re.compile(r'key:\s*"([^"]+)"\s*value:\s*[{<]\s*(?:value:\s*(-?\d{1,19}))?')
-_QUANTITY = re.compile(r"([-+]?(?:\d{1,24}\.?|(?=\.\d)\.)\d{0,24}(?:[eE][-+]?\d{1,2})?)\s*([numkMGTPE]|[KMGTPE]i)?")
+_QUANTITY = re.compile(r"([-+]?(?:\d{1,24}\.?|(?=\.\d)\.)\d{0,24})(?:([eE][-+]?\d{1,2})|\s*([numkMGTPE]|[KMGTPE]i))?")
 _SCALES: dict[str | None, Decimal] = {
     None: Decimal(1),
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
@@ -40,18 +40,42 @@ def from_protobuf_json(resource: Any) -> Resource | None:
     return {name: int(amount["value"]) for name, amount in resource["resources"].items() if amount.get("value")}
 
 
+def parse_quantity(text: str) -> Decimal | None:
+    """Reads `500m`, `1.5Gi` or `1e3`. None if it is no quantity."""
+    match = _QUANTITY.fullmatch(text.strip())
+    return Decimal(match[1] + (match[2] or "")) * _SCALES[match[3]] if match else None
+
+
 def from_quantities(quantities: dict[str, Any] | None) -> Resource:
-    """Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`."""
+    """Reads Kubernetes' `{"cpu": "500m", "memory": "1Gi"}`."""
     resource = {}
     for name, text in (quantities or {}).items():
-        match = _QUANTITY.fullmatch(str(text).strip())
-        if not match:
+        amount = parse_quantity(str(text))
+        if amount is None:
             raise ValueError(f"{text!r} is not a quantity")
-        amount = Decimal(match[1]) * _SCALES[match[2]]
         if name in ("cpu", "vcore"):
             name, amount = "vcore", amount * 1000
         resource[name] = math.ceil(amount)
     return resource
+
+
+def to_quantities(resource: Resource) -> dict[str, str]:
+    """Writes a resource as a manifest has it."""
+    return {"cpu" if name == "vcore" else name: to_quantity(name, resource[name]) for name in _in_order(resource)}
+
+
+def to_quantity(name: str, amount: int) -> str:
+    """Writes an amount as Kubernetes and queues.yaml spell it, with nothing rounded."""
+    if name == "vcore":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    for suffix in ("Ti", "Gi", "Mi", "G", "M", "Ki"):
+        if amount and not amount % int(_SCALES[suffix]):
+            return f"{amount // int(_SCALES[suffix])}{suffix}"
+    return str(amount)
+
+
+def _in_order(resource: Resource) -> list[str]:
+    return sorted(resource, key=lambda name: (name != "vcore", name != "memory", name))
 
 
 def without_zeros(resource: Resource | None) -> Resource:
@@ -114,7 +138,7 @@ def format_resource(resource: Resource | None) -> str:
     if resource is None:
         return "unknown"
     parts = []
-    for name in sorted(resource, key=lambda name: (name != "vcore", name != "memory", name)):
+    for name in _in_order(resource):
         if name == "pods" and resource[name] == 1 and len(resource) > 1:
             continue
         amount = format_amount(name, resource[name])

@@ -9,11 +9,12 @@ from contextlib import suppress
 from typing import Any
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
-from ykreplay.eventstore.ingest.configuration.decoding import decode_configuration
+from ykreplay.eventstore.ingest.configuration.keys import decode_configuration
 from ykreplay.eventstore.ingest.documents import WITHHELD
 from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES, Lined, NotYaml, load_documents
 from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted
 from ykreplay.eventstore.model.configuration import Configuration, Flaw
+from ykreplay.eventstore.whole_files import text_of
 
 _PARTITIONS = r"partitions: *(?:$|[#\[&])"
 _CHECKSUM = re.compile(r"checksum: .{0,64}", re.S)
@@ -133,4 +134,4 @@ def decompressed(encoded: str, name: str) -> str:
         raise UsageError(f"{name}: the compressed queue configuration is not gzip in base64") from None
     if len(data) > WRITTEN_BYTES:
         raise LimitExceeded(f"{name} holds a configuration that expands to more than {WRITTEN_BYTES // 2**20} MB")
-    return data.decode(errors="replace")
+    return text_of(data)

@@ -91,7 +91,9 @@ def _pod(sections: dict[str, str], line: int, context: Context) -> Described:
     if initial := _containers(sections.get("Init Containers", "")):
         spec["initContainers"] = initial
     info = read_pod(Fields(spec, context.tally), False, context.release)
-    gated = "SchedulingGates" in sections or "Scheduling Gates" in sections
+    reason = ": ".join(filter(None, (word("Reason"), sections.get("Message", "").strip()[:400])))
+    if not reason and ("SchedulingGates" in sections or "Scheduling Gates" in sections):
+        reason = "SchedulingGated"
     pod = e.PodDescribed(
         line=line,
         origin="snapshot",
@@ -99,8 +101,7 @@ def _pod(sections: dict[str, str], line: int, context: Context) -> Described:
         application=info.application,
         node=info.node,
         phase=info.phase if info.phase in ("Pending", "Running", "Succeeded", "Failed") else "",
-        reason=": ".join(filter(None, (word("Reason"), sections.get("Message", "").strip()[:400])))
-        or "SchedulingGated" * gated,
+        reason=reason,
         resource=info.resource if spec["containers"] or word("QoS Class") == "BestEffort" else None,
         queue=info.queue,
         user=info.user,

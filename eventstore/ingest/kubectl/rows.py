@@ -52,7 +52,9 @@ def _bare_messages(text: str, heads: list[re.Match[str]]) -> Iterator[re.Match[s
         return
     in_rows = {head.end() for head in heads}
     wide = "SUBOBJECT" in text or any(_WIDE.fullmatch(text[h.end() :].partition("\n")[0].strip()) for h in heads[:1])
-    for found in () if wide else OWN_MESSAGE.finditer(text):
+    if wide:
+        return
+    for found in OWN_MESSAGE.finditer(text):
         before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
         quoted = re.search(r'"\w+":\s*"[^"]*$|Note:$', text[max(found.start() - 200, 0) : found.start()])
         start = (

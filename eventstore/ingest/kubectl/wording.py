@@ -67,7 +67,8 @@ def interpret(event: e.KubernetesEvent) -> e.KubernetesEvent:
     event.message, event.origin = " ".join(event.message.split())[:2000], "snapshot"
     meaning, match = _meaning_of(event.message)
     event.meaning = meaning
-    for name, value in match.groupdict().items() if match else ():
+    names = match.groupdict() if match else {}
+    for name, value in names.items():
         if value and not (name == "pod" and event.pod):
             setattr(event, name, value)
     if event.reporter == "default-scheduler":

@@ -11,6 +11,7 @@ import msgspec
 
 from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.ingest.logs.reflow import HEADER, STAMP, Lines
+from ykreplay.eventstore.ingest.pasted_yaml import split_quote_marks
 from ykreplay.eventstore.store.pieces import Tally
 
 # A line's number, the container that wrote it, and its text.
@@ -18,7 +19,6 @@ Entry = tuple[int, str, str]
 Route = tuple[str | int, ...]
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
-_QUOTING = re.compile(r"(?: ?>)+ ?")
 _KUBECTL_PREFIX = re.compile(r"\[(pod/[^\]\s]+)\] ")
 _CONTAINER_RUNTIME = re.compile(rf"{STAMP} (stdout|stderr) ([FP])(?: |$)")
 _WRITER_FIELD = re.compile(r"(?:^|[._@])(?:pod|container|logstream)(?:_?name)?$", re.I)
@@ -47,8 +47,7 @@ def _strip_known_prefixes(entries: list[Entry]) -> Iterator[Entry]:
     unfinished: dict[tuple[str, str], tuple[int, str]] = {}
     for number, writer, line in entries:
         line = _COLOUR.sub("", line) if "\x1b" in line else line
-        if quoting := _QUOTING.match(line):
-            line = line[quoting.end() :]
+        _, line = split_quote_marks(line)
         if prefix := _KUBECTL_PREFIX.match(line):
             writer, line = prefix[1], line[prefix.end() :]
         if runtime := _CONTAINER_RUNTIME.match(line):

@@ -35,9 +35,13 @@ def find_workloads(text: str, name: str, tally: Tally, release: str | None = Non
 
 
 def _objects(documents: Any) -> Iterator[Lined]:
-    for document in documents if isinstance(documents, list) else ():
-        if isinstance(document, Lined):
-            yield from _objects(document["items"]) if "items" in document else [document]
+    if not isinstance(documents, list):
+        return
+    for document in documents:
+        if isinstance(document, Lined) and "items" in document:
+            yield from _objects(document["items"])
+        elif isinstance(document, Lined):
+            yield document
 
 
 def _workload(found: Fields, release: str | None) -> Workload | None:

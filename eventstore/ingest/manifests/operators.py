@@ -8,7 +8,7 @@ from typing import Any
 from ykreplay.eventstore.ingest.lined_yaml import Lined, line_of
 from ykreplay.eventstore.ingest.manifests.templates import GROUP_NAME, PREFIX, SPARK_OVERHEAD, TASK_GROUPS
 from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.model.resources import total
+from ykreplay.eventstore.model.resources import to_quantities, total
 
 Written = list[tuple[str, Fields]]  # each role's template
 
@@ -127,8 +127,8 @@ def ray_templates(metadata: Fields, spec: Fields) -> tuple[Written, bool]:
 def _ray_minimum(template: Fields) -> dict[str, str]:
     """KubeRay adds up the containers, and leaves init containers out."""
     sections = (container.child("resources") for container in template.child("spec").children("containers"))
-    size = total(*(resources.quantities("limits") | resources.quantities("requests") for resources in sections))
-    return {"cpu" if name == "vcore" else name: f"{amount}{'m' * (name == 'vcore')}" for name, amount in size.items()}
+    sizes = (resources.quantities("limits") | resources.quantities("requests") for resources in sections)
+    return to_quantities(total(*sizes))
 
 
 def _generate(members: list[tuple[str, int, dict[str, str], Fields]], labels: dict[str, str], line: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from ykreplay.eventstore.ingest.lined_yaml import Lined, line_of
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.kubernetes import read_pod
+from ykreplay.eventstore.model.resources import parse_quantity
 from ykreplay.eventstore.model.workloads import Addition, GangFlaw, PodTemplate, is_requestable
 
 PREFIX = "yunikorn.apache.org/"
@@ -16,7 +17,6 @@ SPARK_OVERHEAD = "sparkOverhead"  # not Kubernetes': set by operators.py on a te
 
 _PARAMETERS = f"{PREFIX}schedulingPolicyParameters"
 _PARAMETER = re.compile(r"placeholderTimeoutInSeconds=\d+|gangSchedulingStyle=(?:Hard|Soft)")
-_QUANTITY = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[numkMGTPE]|[KMGTPE]i|[eE][-+]?\d+)?")
 _GROUP_FIELDS = {"name": str, "minMember": int, "minResource": dict, "nodeSelector": dict, "tolerations": list,
                  "affinity": dict, "labels": dict, "annotations": dict}  # fmt: skip
 _SPELLINGS = {name.lower(): name for name in _GROUP_FIELDS}  # Go matches JSON keys in any case
@@ -82,7 +82,8 @@ def _task_groups(annotations: dict[str, Any]) -> tuple[list[dict[str, Any]], lis
         parsed = json.loads(text)
         json.dumps(parsed, ensure_ascii=False).encode()  # half a surrogate pair is no text
     except (ValueError, RecursionError) as error:
-        return [], [], [GangFlaw("not-json", line + is_block * getattr(error, "lineno", 0))]
+        offset = getattr(error, "lineno", 0) if is_block else 0
+        return [], [], [GangFlaw("not-json", line + offset)]
     if not isinstance(parsed, list) or not all(isinstance(group, dict) for group in parsed):
         return [], [], [GangFlaw("not-json", line)]
     groups = [{_SPELLINGS.get(key.lower(), key): value for key, value in group.items()} for group in parsed]
@@ -98,6 +99,10 @@ def _task_groups(annotations: dict[str, Any]) -> tuple[list[dict[str, Any]], lis
     return ([], [], flaws) if flaws else (groups, lines, [])
 
 
+def _is_quantity(text: str) -> bool:
+    return parse_quantity(text) is not None and " " not in text and not text.startswith("-")
+
+
 def _problems(group: dict[str, Any], seen: bool) -> Iterator[Any]:
     if any(group.get(key) is not None and type(group[key]) is not kind for key, kind in _GROUP_FIELDS.items()):
         yield "wrong-type"
@@ -109,7 +114,7 @@ def _problems(group: dict[str, Any], seen: bool) -> Iterator[Any]:
         "no-name": not group.get("name"),
         "no-members": not 0 < (group.get("minMember") or 0) < 2**31,
         "no-resource": resource is None,
-        "quantity": not all(_QUANTITY.fullmatch(str(amount).strip()) for amount in (resource or {}).values()),
+        "quantity": not all(_is_quantity(str(amount).strip()) for amount in (resource or {}).values()),
         "resource-name": not all(map(is_requestable, resource or {})),
         "repeated": seen,
     }

@@ -63,14 +63,15 @@ class Fields:
         value = self.raw.get(key, "")
         if type(value) is str:
             return value
-        # YAML reads an unquoted name such as 123 as a number.
         return str(value) if type(value) in (int, float) else self._typed(key, str) or ""
 
     def flag(self, key: str) -> bool:
         value = self.raw.get(key, False)
         if type(value) is bool:
             return value
-        return value == "true" if value in ("true", "false") else bool(self._typed(key, bool))
+        if str(value).lower() in ("true", "false"):
+            return str(value).lower() == "true"
+        return bool(self._typed(key, bool))
 
     def number(self, key: str) -> int | None:
         value = self.raw.get(key)

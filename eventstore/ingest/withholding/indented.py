@@ -13,7 +13,7 @@ from ykreplay.eventstore.ingest.kubectl.wording import OWN_MESSAGE
 from ykreplay.eventstore.ingest.lined_yaml import load_documents
 from ykreplay.eventstore.ingest.logs import COMMENT
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
-from ykreplay.eventstore.ingest.pasted_yaml import unquoted
+from ykreplay.eventstore.ingest.pasted_yaml import split_quote_marks, unquoted
 from ykreplay.eventstore.ingest.withholding import bracketed
 from ykreplay.eventstore.ingest.withholding.listed import (
     ANYWHERE,
@@ -56,7 +56,6 @@ _KEY = re.compile(r"""("[^"]*"|'[^']*'|<<|[A-Z][\w -]{0,30}|[\w./@$-]+) *:(?:[ \
 _ANCHOR = re.compile(r"&([\w-]+)(?:[ \t]+|$)")
 _ANCHOR_IN_LINE = re.compile(r"[:-] +&([\w-]+)(?: |$)")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]*(?: +#.*)? *")
-_QUOTE_MARKS = re.compile(r"(?:(?: {0,8}>)+ ?)?")
 _EVENT_ROW = re.compile(r"\b(?:Normal|Warning)\s+[A-Z]\w+\s")
 _NO_SECRET = frozenset({"", "null", "~", "true", "false", '""', "{}", "[]", "<none>", WITHHELD, f'"{WITHHELD}"'})
 _GZIP_IN_BASE64 = "H4sI"
@@ -74,7 +73,7 @@ def in_text(text: str) -> str:
     walk = _Walk(_DESCRIBED_LAST_WORDS.sub(_described_last_words, _DESCRIBED_DATA.sub(_described_data, plain)))
     walk.run(is_object=False)
     lines = zip(text.split("\n"), plain.split("\n"), walk.kept, strict=True)
-    return "\n".join(line if kept == was else _quote_marks(line) + kept for line, was, kept in lines)
+    return "\n".join(line if kept == was else split_quote_marks(line)[0] + kept for line, was, kept in lines)
 
 
 def in_string(text: str) -> str:
@@ -110,10 +109,6 @@ def _described_data(entry: re.Match[str]) -> str:
 
 def _described_last_words(entry: re.Match[str]) -> str:
     return f"{entry['key']}{WITHHELD}" + "\n" * entry["value"].count("\n")
-
-
-def _quote_marks(line: str) -> str:
-    return _matched(_QUOTE_MARKS, line)
 
 
 def _matched(pattern: re.Pattern[str], text: str, offset: int = 0) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple, get_args
 
-from ykreplay.replay.scenario.format.shapes import suggestion
-from ykreplay.replay.scenario.format.spelling import Mistake, Place
+from ykreplay.eventstore.ingest.typed_yaml import KeyPath, Mistake, suggestion
 from ykreplay.replay.scenario.format.steps import (
     ITSELF,
     OTHERS,
@@ -24,7 +23,7 @@ MOST_MEMBERS = 100_000
 
 
 class _Known(NamedTuple):
-    pods: dict[str, Place]
+    pods: dict[str, KeyPath]
     applications: dict[str, Application]
 
 
@@ -55,7 +54,7 @@ def check(scenario: Scenario) -> None:
     _check_circles([pod for _, pod, _ in pods], places)
 
 
-def _pods(scenario: Scenario) -> Iterator[tuple[Place, Pod, Application | None]]:
+def _pods(scenario: Scenario) -> Iterator[tuple[KeyPath, Pod, Application | None]]:
     for index, pod in enumerate(scenario.foreign_pods):
         yield ("foreign_pods", index), pod, None
     for number, application in enumerate(scenario.applications):
@@ -63,8 +62,8 @@ def _pods(scenario: Scenario) -> Iterator[tuple[Place, Pod, Application | None]]
             yield ("applications", number, "pods", index), pod, application
 
 
-def _unique(what: str, named: list[tuple[Place, str]]) -> dict[str, Place]:
-    places: dict[str, Place] = {}
+def _unique(what: str, named: list[tuple[KeyPath, str]]) -> dict[str, KeyPath]:
+    places: dict[str, KeyPath] = {}
     for place, name in named:
         if name.split() != [name] or name == ITSELF:
             raise Mistake(f"{name!r} cannot be the name of a {what}", *place, "name")
@@ -115,7 +114,7 @@ def _check_step(step: Step, known: _Known, *place: str | int) -> None:
         raise Mistake("it must be at least 1", *place, "times")
 
 
-def _check_gang(application: Application, place: Place) -> None:
+def _check_gang(application: Application, place: KeyPath) -> None:
     groups = application.gang.groups if application.gang else []
     _unique("task group", [((*place, index), group.name) for index, group in enumerate(groups)])
     for index, group in enumerate(groups):
@@ -123,7 +122,7 @@ def _check_gang(application: Application, place: Place) -> None:
             raise Mistake(f"a task group has from 1 to {MOST_MEMBERS:,} members", *place, index, "members")
 
 
-def _check_circles(pods: list[Pod], places: dict[str, Place]) -> None:
+def _check_circles(pods: list[Pod], places: dict[str, KeyPath]) -> None:
     try:
         TopologicalSorter({pod.name: pod.arrives.pods for pod in pods if pod.arrives.pods}).prepare()
     except CycleError as error:

@@ -5,12 +5,11 @@ from typing import Any
 
 import msgspec
 
-from ykreplay.eventstore.ingest.configuration.writing import write_configuration
+from ykreplay.eventstore.ingest.configuration import write_configuration
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.observations import Requirement, Taint
-from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.resources import Resource, to_quantities
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.replay.scenario.format.spelling import write_size
 from ykreplay.replay.scenario.format.steps import ChangeNode
 from ykreplay.replay.scenario.format.workload import Application, Gang, Node, Pod, Scenario, TaskGroup, kubernetes_name
 
@@ -95,7 +94,7 @@ def _difference(old: Object, new: Object) -> Object:
 
 
 def _room(capacity: Resource) -> Object:
-    quantities = write_size({"pods": 110} | capacity)
+    quantities = to_quantities({"pods": 110} | capacity)
     return {"capacity": quantities, "allocatable": dict(quantities)}
 
 
@@ -106,7 +105,7 @@ def _taints(taints: list[Taint]) -> list[Object]:
 def pod_object(pod: Pod, application: Application | None, owner: Object | None = None) -> Object:
     """With no application, it is another scheduler's."""
     namespace, name = kubernetes_name(pod.name)
-    requests = write_size({name: amount for name, amount in pod.size.items() if name != "pods"})
+    requests = to_quantities({name: amount for name, amount in pod.size.items() if name != "pods"})
     limits = {name: amount for name, amount in requests.items() if name not in ("cpu", "memory")}
     spec = {
         "schedulerName": "yunikorn" if application else "another-scheduler",
@@ -148,7 +147,7 @@ def _annotations(pod: Pod, application: Application) -> dict[str, str]:
 
 
 def _task_group(group: TaskGroup) -> Object:
-    size = write_size({name: amount for name, amount in group.size.items() if name != "pods"})
+    size = to_quantities({name: amount for name, amount in group.size.items() if name != "pods"})
     return {"name": group.name, "minMember": group.members, "minResource": size} | _constraints(group, group.affinity)
 
 

@@ -1,38 +1,16 @@
 """How values are spelled in a scenario file. A field annotated with a `Spelling` is read and written by it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 from ykreplay.eventstore.ingest.configuration import decode_configuration, to_document
+from ykreplay.eventstore.ingest.typed_yaml import Mistake, Spelling
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.queue_tree import configured_amount
-from ykreplay.eventstore.model.resources import Resource, from_quantities
+from ykreplay.eventstore.model.resources import Resource, from_quantities, to_quantities
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND, format_exact_time, parse_duration, parse_time
 
 LONGEST = 3650 * 1440 * MINUTE
-
-
-Place = tuple[str | int, ...]
-
-
-class Mistake(ValueError):
-    """Something wrong at a place in the file, which is a path of keys and indexes."""
-
-    def __init__(self, message: str, *place: str | int, line: int = 0) -> None:
-        super().__init__(message)
-        self.place: Place = place
-        self.line = line
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """`read` takes a value of the type `written`, and raises ValueError."""
-
-    read: Callable[[Any], Any]
-    write: Callable[[Any], Any]
-    written: Any = str
 
 
 def read_duration(text: str) -> int:
@@ -46,8 +24,8 @@ def write_duration(duration: int) -> str:
     """`1h2m3.25s`, to the millisecond."""
     minutes, rest = divmod(round(duration / MILLISECOND) * MILLISECOND, MINUTE)
     hours, minutes = divmod(minutes, 60)
-    seconds = f"{rest / SECOND:g}s" if rest or not (hours or minutes) else ""
-    return f"{hours}h" * bool(hours) + f"{minutes}m" * bool(minutes) + seconds
+    parts = ((str(hours), "h"), (str(minutes), "m"), (f"{rest / SECOND:g}", "s"))
+    return "".join(amount + unit for amount, unit in parts if amount != "0") or "0s"
 
 
 def read_size(quantities: dict[str, str]) -> Resource:
@@ -60,21 +38,6 @@ def _size(quantities: tuple[tuple[str, str], ...]) -> Resource:
     if wrong := [name for name, amount in size.items() if not 0 <= amount < 2**63]:
         raise ValueError(f"the amount of {wrong[0]} is negative or too large")
     return size
-
-
-def write_size(size: Resource) -> dict[str, str]:
-    names = sorted(size, key=lambda name: (name != "vcore", name != "memory", name))
-    return {"cpu" if name == "vcore" else name: write_quantity(name, size[name]) for name in names}
-
-
-def write_quantity(name: str, amount: int) -> str:
-    """As Kubernetes and queues.yaml spell it, with nothing rounded."""
-    if name == "vcore":
-        return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    for suffix, scale in (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("G", 10**9), ("M", 10**6), ("Ki", 2**10)):
-        if amount and not amount % scale:
-            return f"{amount // scale}{suffix}"
-    return str(amount)
 
 
 def read_queues(document: Any) -> Configuration:
@@ -94,5 +57,5 @@ def read_queues(document: Any) -> Configuration:
 
 Duration = Annotated[int, Spelling(read_duration, write_duration)]
 Moment = Annotated[int, Spelling(parse_time, format_exact_time)]
-Size = Annotated[Resource, Spelling(read_size, write_size, dict[str, str])]
+Size = Annotated[Resource, Spelling(read_size, to_quantities, dict[str, str])]
 Queues = Annotated[Configuration, Spelling(read_queues, to_document, Any)]

@@ -17,8 +17,9 @@ from typing import Annotated, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
+from ykreplay.eventstore.ingest.typed_yaml import Spelling
 from ykreplay.eventstore.model.observations import Taint
-from ykreplay.replay.scenario.format.spelling import Duration, Queues, Size, Spelling, read_duration, write_duration
+from ykreplay.replay.scenario.format.spelling import Duration, Queues, Size, read_duration, write_duration
 
 # Kubernetes shows the first kind. The scheduler's log shows the others, anew in each of its runs.
 InCluster = Literal["arrives", "runs", "is terminating", "ends"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ykreplay.replay.scenario.format.shapes import converters
+from ykreplay.eventstore.ingest.typed_yaml import Dialect
 from ykreplay.replay.scenario.format.workload import Scenario
 
 _HEADING = "# A ykreplay scenario. Times count from the start, or from what happens to a pod.\n"
@@ -19,7 +19,7 @@ _RESOLVER = yaml.resolver.Resolver()
 def format_scenario(scenario: Scenario) -> str:
     def document() -> Iterator[yaml.Event]:
         yield from (yaml.StreamStartEvent(), yaml.DocumentStartEvent())
-        yield from _events(converters(Scenario)[1](scenario), "", False)
+        yield from _events(Dialect().write(Scenario, scenario), key="", inline=False)
         yield from (yaml.DocumentEndEvent(), yaml.StreamEndEvent())
 
     return _HEADING + str(yaml.emit(document(), Dumper=_DUMPER, width=2**30, allow_unicode=True))

@@ -6,11 +6,11 @@ import shlex
 import yaml
 from msgspec.structs import replace
 
-from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.eventstore.model.resources import format_resource, to_quantities
 from ykreplay.replay.scenario.format import manifests
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.manifests import FINALIZER, NAMESPACE, Object
-from ykreplay.replay.scenario.format.spelling import write_duration, write_size
+from ykreplay.replay.scenario.format.spelling import write_duration
 from ykreplay.replay.scenario.format.wording import expected_in_words, step_in_words
 from ykreplay.replay.scenario.format.workload import Application, Node, Pod, Scenario, kubernetes_name
 
@@ -187,7 +187,7 @@ class _Guide:
             case s.ChangeNode():
                 old = self._nodes[step.node]
                 new = self._nodes[step.node] = manifests.node_patches(old, step)[0]
-                return self._describe(old, new) or [f"# Set its systemReserved to leave {write_size(new.capacity)}."]
+                return self._describe(old, new) or [f"# Set its systemReserved to leave {to_quantities(new.capacity)}."]
             case s.Stop() | s.Start() | s.Restart():
                 return [_SCALE + "0"] * (not isinstance(step, s.Start)) + [_SCALE + "1"] * (
                     not isinstance(step, s.Stop)

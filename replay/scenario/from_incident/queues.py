@@ -7,11 +7,11 @@ from ykreplay.eventstore.ingest.configuration import to_document
 from ykreplay.eventstore.model.configuration import Configuration, Limit, Quantities
 from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.queue_tree import settings_of
-from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.resources import Resource, to_quantity
 from ykreplay.fsm.circumstances import DumpedSettings
 from ykreplay.fsm.state import GivenConfiguration
 from ykreplay.replay.scenario.format.editing import open_configuration, written_queue
-from ykreplay.replay.scenario.format.spelling import write_duration, write_quantity
+from ykreplay.replay.scenario.format.spelling import write_duration
 from ykreplay.replay.scenario.format.steps import Configure, Step, Trigger
 from ykreplay.replay.scenario.from_incident.background import Background
 
@@ -73,7 +73,7 @@ def _configuration(dump: DumpedSettings, release: str | None) -> Configuration:
 
 
 def _quantities(resource: Resource) -> Quantities:
-    return {name: write_quantity(name, amount) for name, amount in resource.items()}
+    return {name: to_quantity(name, amount) for name, amount in resource.items()}
 
 
 def _properties(actual: QueueSettings, inherited: QueueSettings, leaf: bool) -> dict[str, str]:

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from ykreplay.eventstore.ingest.typed_yaml import Mistake
 from ykreplay.replay.minimise import minimise
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.checks import check
-from ykreplay.replay.scenario.format.spelling import Mistake
 from ykreplay.replay.scenario.format.workload import Expected, Scenario
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.reproducing import Settings, reproduce

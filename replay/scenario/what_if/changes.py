@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
+from ykreplay.eventstore.ingest.typed_yaml import suggestion
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.times import MILLISECOND
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.scenario.format.editing import open_configuration
-from ykreplay.replay.scenario.format.shapes import suggestion
 from ykreplay.replay.scenario.format.steps import START, Configure, RemoveNode, Trigger
 from ykreplay.replay.scenario.format.workload import Application, Node, Pod, Scenario
 from ykreplay.replay.scenario.what_if.settings import NONE, PARTITION, Setting, apply_setting

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.configuration import read_configuration
+from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES
+from ykreplay.eventstore.whole_files import read_text
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.scenario.format.reading import read_text
 from ykreplay.replay.scenario.format.workload import Scenario
 from ykreplay.replay.scenario.what_if.changes import Variation
 from ykreplay.replay.scenario.what_if.comparison import Baseline, Comparison
@@ -26,7 +27,7 @@ class Question:
         find: str | None = None,
         runs: int | None = None,
     ) -> None:
-        configuration = read_configuration(read_text(config), str(config)) if config else None
+        configuration = read_configuration(read_text(config, WRITTEN_BYTES), str(config)) if config else None
         base = Variation(configuration=configuration, remove_named=_several(remove_node))
         self.change, self.axis = plan(base, _several(settings), add_nodes, remove_nodes, load)
         self.goal, self.config, self.runs = read_goal(find) if find else None, config, runs

@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.eventstore.ingest.typed_yaml import suggestion
 from ykreplay.eventstore.model.configuration import Limit, Partition, QueueConfig
 from ykreplay.eventstore.model.queue_properties import PROPERTY_VALUES
 from ykreplay.eventstore.model.queue_tree import configured_amount
 from ykreplay.replay.scenario.format.editing import written_queue
-from ykreplay.replay.scenario.format.shapes import suggestion
 
 PARTITION, NONE = "partition", "none"
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
+from ykreplay.eventstore.ingest.typed_yaml import suggestion
 from ykreplay.eventstore.model.queue_tree import configured_amount
 from ykreplay.eventstore.model.times import SECOND, parse_duration
 from ykreplay.fsm.state import within
-from ykreplay.replay.scenario.format.shapes import suggestion
 from ykreplay.replay.scenario.what_if.changes import Variation, changed
 from ykreplay.replay.scenario.what_if.comparison import WORDS, Baseline, Comparison, spelled
 from ykreplay.replay.scenario.what_if.outcomes import COUNTS

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ykreplay.eventstore.model.observations import Gang, PodInfo, Taint, TaskGroup
-from ykreplay.eventstore.model.resources import Resource, total
+from ykreplay.eventstore.model.resources import Resource, to_quantities, total
 from ykreplay.eventstore.model.workloads import GangFlaw, PodTemplate, Workload
 from ykreplay.replay.scheduling.preflight.problems import Problem, amounts, quoted
 
@@ -110,12 +110,8 @@ def oversized(application: WrittenApplication, template: PodTemplate, release: s
 
 def _as_quantities(size: Resource, names: list[str]) -> str:
     """These amounts as a manifest has them. They are exact, since a rounded one may be too small again."""
-
-    def exact(amount: int) -> str:
-        units = (("Gi", 2**30), ("G", 10**9), ("Mi", 2**20), ("M", 10**6), ("", 1))
-        return next(f"{amount // unit}{suffix}" for suffix, unit in units if amount % unit == 0)
-
-    return ", ".join(f"cpu: {size[name]}m" if name == "vcore" else f"{name}: {exact(size[name])}" for name in names)
+    quantities = to_quantities({name: size[name] for name in names})
+    return ", ".join(f"{name}: {quantity}" for name, quantity in quantities.items())
 
 
 def mismatches(application: WrittenApplication, template: PodTemplate) -> Iterator[Problem]:

@@ -103,7 +103,7 @@ PAST_A_LIMIT = {
     "nested more than": lambda: nested(limits.ARCHIVE_NESTING + 1),
     "members": crowded,
     "expands more than": lambda: compress(zipped("a", b"")) + compress(b"x" * 2**24) * 200,
-    "aliases": lambda: b"apiVersion: v1\na: &a [1, 1]\nb: [*a, *a]\n",
+    "aliases": lambda: b"apiVersion: v1\na: &a [" + b"1, " * 1000 + b"]\nb: [" + b"*a, " * 1001 + b"]\n",
 }
 
 

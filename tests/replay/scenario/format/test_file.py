@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
-from ykreplay.replay.scenario.format.reading import parse_scenario, read_scenario
+from ykreplay.replay.scenario.format.reading import is_scenario, parse_scenario, read_scenario
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, ChangeNode, Trigger
 from ykreplay.replay.scenario.format.workload import Node, Pod, Scenario, kubernetes_name
 from ykreplay.replay.scenario.format.writing import format_scenario
@@ -102,12 +102,11 @@ def test_a_mistake_is_named_with_its_line(old, new, message):
     assert str(raised.value).startswith("day.yaml:") and message in str(raised.value)
 
 
-def test_a_file_saved_on_windows_is_the_same_or_the_cause_is_named(tmp_path):
-    (path := tmp_path / "day.yaml").write_bytes(WRITTEN.replace("\n", "\r\n").encode("utf-8-sig"))
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_is_the_same(tmp_path, encoding):
+    (path := tmp_path / "day.yaml").write_bytes(WRITTEN.replace("\n", "\r\n").encode(encoding))
+    assert is_scenario(path)
     assert read_scenario(path) == parse_scenario(WRITTEN)
-    path.write_text(WRITTEN, "utf-16")
-    with pytest.raises(UsageError, match="save it as UTF-8"):
-        read_scenario(path)
 
 
 def test_a_reused_name_is_the_same_name_in_a_cluster():
