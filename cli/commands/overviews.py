@@ -57,29 +57,34 @@ def pending(evidence: Evidence, at: str, everything: bool, as_json: bool) -> Non
 @_by_option
 @click.option("--from", "start", metavar="POSITION", default="start", help="Where the range begins.")
 @click.option("--to", "end", metavar="POSITION", default="end", help="Where it ends.")
+@click.option("--every", type=click.Choice(["hour", "day"]), help="Add the trend. With --csv, write only that.")
 @_all_option
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
-def stats(evidence: Evidence, by: str, start: str, end: str, everything: bool, as_json: bool, as_csv: bool) -> None:
+def stats(
+    evidence: Evidence, by: str, start: str, end: str, every: str | None, everything: bool, as_json: bool, as_csv: bool
+) -> None:
     """Show how long pods waited and why, and what they used.
 
     Example: ykreplay stats incident/ --by user --from 09:00:00 --to 17:00:00
     """
     from ykreplay.cli.render import statistics as render_statistics
     from ykreplay.cli.render import terminal
-    from ykreplay.cli.render.database import write_csv
+    from ykreplay.cli.render.database import cell, write_csv
 
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
     with evidence.opened() as incident:
         statistics = incident.stats(by, start, end)
         if as_json:
-            terminal.show_json(statistics.to_json(), indent=True)
+            trend = {"trend": statistics.trend(every)} if every else {}
+            terminal.show_json(statistics.to_json() | trend, indent=True)
         elif as_csv:
-            write_csv(*render_statistics.statistics_rows(statistics))
+            rows = statistics.trend(every) if every else statistics.rows()
+            write_csv(list(rows[0]) if rows else [by], (list(map(cell, row.values())) for row in rows))
             terminal.notice_lines(statistics.notes())
         else:
-            terminal.show(render_statistics.statistics_lines(statistics, everything))
+            terminal.show(render_statistics.statistics_lines(statistics, everything, every))
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""`stats` and `compare`, for people and as CSV."""
+"""`stats` and `compare`, for people."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from ykreplay.cli.render.findings import chain
 from ykreplay.cli.render.gauges import bar, seconds, sparkline
 from ykreplay.cli.render.terminal import Line, table
-from ykreplay.eventstore.model.resources import format_amount, unit_of
+from ykreplay.eventstore.model.resources import format_amount, is_bytes, unit_of
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.questions.compare import Contrast
 from ykreplay.replay.questions.stats.reasons import REASONS
@@ -35,19 +35,27 @@ def span_in_words(statistics: Statistics) -> str:
     return f"{format_time(statistics.start)} to {format_time(statistics.end)} ({lasting})"
 
 
-def statistics_lines(statistics: Statistics, everything: bool = False) -> Iterator[Line]:
+def statistics_lines(statistics: Statistics, everything: bool = False, period: str | None = None) -> Iterator[Line]:
     every, by = statistics.groups, statistics.by
     ranked = sorted(every, key=lambda name: -(every[name]["mean_wait"] or 0) * every[name]["pods"])
     groups = {name: every[name] for name in (ranked if everything else ranked[:_MAX_ROWS])}
     yield [(f"By {by}", "bold"), f", {span_in_words(statistics)}"]
     if not groups:
         yield f"No pod with a known {by} arrives or runs in this range."
-    for rows in (_waits(groups, by), _reasons(groups), *_usage(statistics, groups)):
+    tables = [
+        _waits(groups, by),
+        _reasons(groups),
+        *_usage(statistics, groups),
+        _resource_hours(statistics, everything),
+    ]
+    if period:
+        tables.append(_trend(statistics, groups, period))
+    for rows in tables:
         if len(rows) > 1:
             yield from ["", *table(rows)]
     notes = statistics.notes()
     if len(groups) < len(every):
-        notes.insert(0, f"{len(every) - len(groups):,} more with less waiting; --all shows them.")
+        notes.insert(0, f"{len(every) - len(groups):,} more are left out of each table; --all shows them.")
     if notes:
         yield from ["", *notes]
 
@@ -74,7 +82,7 @@ def _reasons(groups: Groups) -> list[list[Any]]:
 
 
 def _usage(statistics: Statistics, groups: Groups) -> Iterator[list[list[Any]]]:
-    for index, resource in enumerate(name for name in statistics.tables.resources if name != "pods"):
+    for index, resource in enumerate(_resources(statistics)):
         used = {name: figures["usage"][resource] for name, figures in groups.items() if resource in figures["usage"]}
         keys = [key for key in _USAGE if any(own[key] for own in used.values())]
         # The time at a limit is of all resources together, so only the first table has it.
@@ -101,18 +109,63 @@ def _amount(resource: str, amount: float | None, like: int) -> str | None:
     return format_amount(resource, round(amount), like)
 
 
-def statistics_rows(statistics: Statistics) -> tuple[list[str], list[list[Any]]]:
-    groups, resources = statistics.groups, statistics.tables.resources
-    plain = [key for key in next(iter(groups.values()), ()) if key not in ("wait_seconds", "usage")]
-    columns = [statistics.by, *plain, *(f"wait_seconds_{reason}" for reason in REASONS)]
-    columns += [f"{resource}_{key}" for resource in resources for key in _USAGE]
-    rows = []
-    for name, figures in groups.items():
-        row = [name, *map(figures.get, plain)]
-        row += [figures["wait_seconds"].get(reason, 0) for reason in REASONS]
-        row += [figures["usage"].get(resource, {}).get(key) for resource in resources for key in _USAGE]
-        rows.append(row)
-    return columns, rows
+def _hours_heading(resource: str) -> str:
+    return f"{resource} Gi-hours" if is_bytes(resource) else f"{unit_of(resource)}-hours"
+
+
+def _hours(resource: str, hours: float) -> str:
+    if resource == "vcore":
+        hours /= 1000
+    elif is_bytes(resource):
+        hours /= 2**30
+    return f"{hours:,.0f}" if hours >= 100 else f"{round(hours, 4):.3g}"
+
+
+def _resources(statistics: Statistics) -> list[str]:
+    return [name for name in statistics.tables.resources if name != "pods"]
+
+
+def _resource_hours(statistics: Statistics, everything: bool) -> list[list[Any]]:
+    """The groups that held most come first, each with its share of what all of them held."""
+    resources = _resources(statistics)
+    hours = {
+        name: [figures["usage"].get(resource, {}).get("hours", 0) for resource in resources]
+        for name, figures in statistics.groups.items()
+    }
+    totals = [sum(column) for column in zip(*hours.values(), strict=True)]
+    ranked = sorted((name for name in hours if any(hours[name])), key=hours.__getitem__, reverse=True)
+    rows: list[list[Any]] = [["held", *map(_hours_heading, resources)]]
+    for name in ranked if everything else ranked[:_MAX_ROWS]:
+        cells = zip(resources, hours[name], totals, strict=True)
+        rows.append(
+            [name, *(f"{_hours(kind, own)} ({own / whole:.0%})" if own else None for kind, own, whole in cells)]
+        )
+    if len(rows) > 2:
+        rows.append(["all", *map(_hours, resources, totals)])
+    return rows
+
+
+def _trend(statistics: Statistics, groups: Groups, every: str) -> list[list[Any]]:
+    resources, by = _resources(statistics), statistics.by
+    shown = [row for row in statistics.trend(every) if row[by] in groups]
+    top = max((row["mean_wait"] or 0 for row in shown), default=0) or 1
+    heading = [by, f"{every} (UTC)", "pods", "mean wait", "", "p95", "mostly for", *map(_hours_heading, resources)]
+    rows: list[list[Any]] = [heading]
+    for row in shown:
+        spent = {reason: row[f"wait_seconds_{reason}"] for reason in REASONS}
+        rows.append(
+            [
+                row[by],
+                row["start"].strftime("%Y-%m-%d %H:00" if every == "hour" else "%Y-%m-%d"),
+                f"{row['pods']:,}",
+                seconds(row["mean_wait"]),
+                bar((row["mean_wait"] or 0) / top),
+                seconds(row["p95_wait"]),
+                max(spent, key=spent.__getitem__) if any(spent.values()) else None,
+                *(_hours(resource, row[f"{resource}_hours"]) for resource in resources),
+            ]
+        )
+    return rows
 
 
 def contrast_lines(contrast: Contrast, names: tuple[str, str], everything: bool = False) -> Iterator[Line]:

@@ -116,11 +116,15 @@ def exceeded(resource: Resource, used: Resource, limit: Resource) -> list[str]:
     return [name for name, amount in resource.items() if name in limit and 0 < amount > limit[name] - used.get(name, 0)]
 
 
+def is_bytes(name: str) -> bool:
+    return name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+
+
 def format_amount(name: str, amount: int, like: int = 0) -> str:
     """Bytes are in G or in Gi, as `like` would be if it is given."""
     if name == "vcore":
         return f"{amount // 1000}" if amount % 1000 == 0 else f"{amount}m"
-    if name in ("memory", "ephemeral-storage") or name.startswith("hugepages-"):
+    if is_bytes(name):
         decimal = (like or amount) % 10**6 == 0 and (like or amount) % 2**20 != 0
         base, suffix = (1000, "") if decimal else (1024, "i")
         for power in range(5, 0, -1):

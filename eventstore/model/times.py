@@ -7,6 +7,7 @@ from functools import lru_cache
 MILLISECOND = 10**6
 SECOND = 10**9
 MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 
 # Lines are stamped before they are written, so smaller steps back are normal.
 JUMP_BACK = 2 * SECOND
@@ -46,6 +47,11 @@ def format_time(time: int) -> str | None:
 @lru_cache(maxsize=256)
 def _format_second(second: int) -> str:
     return (_EPOCH + timedelta(seconds=second)).isoformat().removesuffix("+00:00")
+
+
+def as_datetime(time: int) -> datetime | None:
+    """In UTC. None for the time 0, which stands for an unknown one."""
+    return _EPOCH + timedelta(microseconds=time // 1000) if time else None
 
 
 def format_exact_time(time: int) -> str | None:

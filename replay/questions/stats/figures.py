@@ -41,17 +41,25 @@ def within(times: Numbers, start: int, end: int) -> Mask:
 
 def figures(pods: Table, applications: Table, by: str, start: int = 0, end: int = LATEST) -> dict[str, list[Any]]:
     """A value for each label of the column `by`. A pod or application belongs to the range in which it arrived."""
-    group, count, real = pods[by], len(pods.codes[by]), pods["placeholder"] == 0
-    counted = real & within(first_sight(pods), start, end)
-    timed = counted & (pods["wait"] >= 0)
-    found = {"pods": np.bincount(group[counted], minlength=count).tolist()}
-    found |= _spread(group[timed], pods["wait"][timed], count)
+    group, count = pods[by], len(pods.codes[by])
+    counted = (pods["placeholder"] == 0) & within(first_sight(pods), start, end)
+    found = wait_figures(pods, counted, group[counted], count)
     owners, seconds = _application_seconds(pods, applications, by, start, end)
     found["mean_application_seconds"] = rounded(_means(owners, seconds, count))
     found["finished_applications"] = np.bincount(owners, minlength=count).tolist()
-    started = (pods["bound"] != 0) | ((pods["placed"] != 0) & ((pods["added"] == 0) | (pods["asked"] == 0)))
-    found["never_started"] = np.bincount(group[counted & ~started], minlength=count).tolist()
+    found["never_started"] = found.pop("never_started")  # the order of CSV's columns
     return found
+
+
+def wait_figures(pods: Table, rows: Mask, group: Numbers, count: int) -> dict[str, list[Any]]:
+    """How many of the pods in `rows` each group has, and how long they waited. `group` is given for those rows."""
+    waits = pods["wait"][rows]
+    started = (pods["bound"] != 0) | ((pods["placed"] != 0) & ((pods["added"] == 0) | (pods["asked"] == 0)))
+    return {
+        "pods": np.bincount(group, minlength=count).tolist(),
+        **_spread(group[waits >= 0], waits[waits >= 0], count),
+        "never_started": np.bincount(group[~started[rows]], minlength=count).tolist(),
+    }
 
 
 def rounded(values: NDArray[Any]) -> list[float | None]:

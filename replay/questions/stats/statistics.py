@@ -7,9 +7,10 @@ import numpy as np
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.attributes import ATTRIBUTES
-from ykreplay.eventstore.model.times import SECOND, format_time
+from ykreplay.eventstore.model.times import HOUR, SECOND, format_time
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.diagnosis.context import GRACE
+from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.history.navigator import Navigator, Position
 from ykreplay.replay.questions.configuration import Period
 from ykreplay.replay.questions.stats import GROUPINGS, reasons
@@ -17,7 +18,10 @@ from ykreplay.replay.questions.stats.curves import Amounts, Curves, highest, sum
 from ykreplay.replay.questions.stats.figures import LATEST, Figures, figures, first_sight, rounded, within
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.table import Mask, Numbers
+from ykreplay.replay.questions.stats.trend import Holdings, trend
 from ykreplay.replay.scheduling.over_time import Series
+
+_USAGE_COLUMNS = ("mean", "peak", "guaranteed", "maximum", "mean_placeholders", "mean_leaked", "hours")
 
 
 class Statistics:
@@ -44,9 +48,9 @@ class Statistics:
         self._arrived = (tables.pods["placeholder"] == 0) & self._inside(first_sight(tables.pods))
         self._until = tables.charged_until if by == "queue" else tables.until
         self._held = (tables.since <= self.end) & (self._until > self.start) & (tables.since < self._until)
-        self._curves = Curves(
-            self._group[self._held], *self._clipped(tables.since[self._held], self._until[self._held])
-        )
+        stretches = self._clipped(tables.since[self._held], self._until[self._held])
+        self._holdings = Holdings(np.flatnonzero(self._held), *stretches)
+        self._curves = Curves(self._group[self._held], *stretches)
         self._values = {name: self._curves.values(tables.amounts(name)[self._held]) for name in tables.resources}
 
     def _inside(self, times: Numbers) -> Mask:
@@ -112,10 +116,12 @@ class Statistics:
         """Each group's use of the resource, by the group's code."""
         tables, amounts = self.tables, self.tables.amounts(resource)
 
-        def mean(rows: Mask, since: Numbers) -> list[Any]:
+        def over_time(rows: Mask, since: Numbers) -> Any:
             first, last = self._clipped(since, self._until)
-            weighted = amounts * np.maximum(last - first, 0) / (self.end + 1 - self.start)
-            return list(self._sum(rows, weighted).round(1).tolist())
+            return self._sum(rows, amounts * np.maximum(last - first, 0))
+
+        def mean(rows: Mask, since: Numbers) -> list[Any]:
+            return list((over_time(rows, since) / (self.end + 1 - self.start)).round(1).tolist())
 
         peaks, times = self._curves.peaks(self._values[resource], len(self._codes))
         ended = np.maximum(tables.ending(tables.pods["ended"]), tables.since)
@@ -126,6 +132,7 @@ class Statistics:
             "peak_time_ns": [time or None for time in times.tolist()],
             "mean_placeholders": mean(self._held & (tables.pods["placeholder"] != 0), tables.since),
             "mean_leaked": mean(leaked, ended),
+            "hours": rounded(over_time(self._held, tables.since) / HOUR),
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -202,6 +209,25 @@ class Statistics:
         """The highest total in each of so many equal parts of the range."""
         edges = [self.start + (self.end + 1 - self.start) * index // parts for index in range(parts + 1)]
         return highest(self._series(name, resource), np.array(edges, np.int64))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The groups as flat rows, all with the same keys."""
+        rows = []
+        for name, own in self.groups.items():
+            row = {self.by: name} | {key: value for key, value in own.items() if not isinstance(value, dict)}
+            row |= {f"wait_seconds_{reason}": own["wait_seconds"].get(reason, 0) for reason in reasons.REASONS}
+            for resource in self.tables.resources:
+                row |= {f"{resource}_{key}": own["usage"].get(resource, {}).get(key) for key in _USAGE_COLUMNS}
+            rows.append(row)
+        return rows
+
+    def trend(self, every: str = "hour") -> list[dict[str, Any]]:
+        """A flat row for each group and each hour or day of UTC."""
+        return trend(self.tables, self.by, every, self._arrived, self._waits.spent, self._holdings)
+
+    def __repr__(self) -> str:
+        pods = sum(own["pods"] for own in self.figures.values())
+        return f"<Statistics by {self.by}: {enumerate_some(self.figures) or 'no group'}; pods: {pods:,}>"
 
     def notes(self) -> list[str]:
         """What limits these figures."""

@@ -1,9 +1,13 @@
 import csv
+from datetime import timedelta
+from random import Random
 
 import pytest
 
 import replay
 from support.evidence import EXAMPLE, LEAK, MIXED, RECORDINGS, evidence_of, logs_of
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import HOUR, parse_time
 from ykreplay.replay.questions.stats.figures import figures_by_queue
 
 
@@ -95,3 +99,57 @@ def test_a_charge_that_only_the_queue_keeps_counts_for_the_queue_alone(recording
         by_queue, by_namespace = incident.stats(), incident.stats("namespace")
         assert (by_queue.usage("root.a")[-1][1], by_namespace.usage("default")[-1][1]) == (1000, 0)
         assert by_queue.groups["root.a"]["usage"]["vcore"]["mean_leaked"] == pytest.approx(780, abs=10)
+
+
+def days(tmp_path):
+    """Pods of two queues arrive over two days, and many run through the end of an hour."""
+    random, midnight, events = Random(1), parse_time("2026-03-02T00:00:00Z"), []
+    for index in range(30):
+        names = {"pod": f"p{index}", "application": f"a{index}"}
+        size = {"vcore": 500 * random.randint(1, 4)}
+        asked = midnight + random.randrange(30 * HOUR)
+        placed = asked + random.randrange(HOUR)
+        events += [
+            e.ApplicationPlaced(asked - 1, application=f"a{index}", queue=f"root.{'ab'[index % 2]}"),
+            e.AskAdded(asked, resource=size, **names),
+            e.Allocated(placed, node="n", resource=size, **names),
+            e.AllocationReleased(placed + random.randrange(3 * HOUR), **names),
+        ]
+    events.sort(key=lambda event: event.time)
+    return replay.append([e.ProcessStarted(midnight), *events], tmp_path / "days.db")
+
+
+def test_resource_hours_are_each_pod_s_size_times_the_hours_that_it_held_it(tmp_path):
+    with days(tmp_path) as incident:
+        pods = [pod for pod in incident.pods() if pod.queue == "root.a"]
+        held = sum(pod.resource["vcore"] * (pod.released.time - pod.placed.time) / HOUR for pod in pods)
+        assert incident.stats().groups["root.a"]["usage"]["vcore"]["hours"] == pytest.approx(held)
+
+
+@pytest.mark.parametrize(("every", "length"), [("hour", timedelta(hours=1)), ("day", timedelta(days=1))])
+def test_a_row_of_the_trend_has_the_figures_of_its_range(tmp_path, every, length):
+    with days(tmp_path) as incident:
+        trend = incident.stats().trend(every)
+        assert sum(row["pods"] for row in trend) == 30
+        for row in trend:
+            start = row.pop("start")
+            ranged = incident.stats(start=start.isoformat(), end=(start + length).isoformat())
+            [same] = [one for one in ranged.rows() if one["queue"] == row["queue"]]
+            assert {key: value or 0 for key, value in row.items()} == pytest.approx(
+                {key: same[key] or 0 for key in row}, abs=0.002
+            )
+
+
+def test_the_trend_as_text_json_and_csv(cli, tmp_path):
+    days(tmp_path).close()
+    command = ("stats", "--db", "days.db", "--every", "day")
+    trend, rows = cli(*command, "--json").json["trend"], list(csv.DictReader(cli(*command, "--csv").out.splitlines()))
+    assert (
+        [row["start"][:10] for row in trend] == [row["start"][:10] for row in rows] == ["2026-03-02", "2026-03-03"] * 2
+    )
+    assert [row["vcore_hours"] for row in trend] == [float(row["vcore_hours"]) for row in rows]
+    last = cli(*command).out.split("day (UTC)")[1].splitlines()[4].split()
+    assert (last[:2], float(last[-1])) == (
+        ["root.b", "2026-03-03"],
+        pytest.approx(trend[-1]["vcore_hours"] / 1000, 0.01),
+    )
