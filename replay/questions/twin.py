@@ -23,9 +23,11 @@ def twin_of(incident: Navigator, identifier: str, seq: int) -> Twin:
         if explanation.twin and explanation.twin.key in keys:
             return replace(explanation.twin)
     positions = [event.seq for event in focus.events if event.origin != "snapshot"]
-    finder = Reading(StoredArchive(incident.ordered)).around(positions[0], positions, keys) if positions else None
-    lives = [life for key in keys if finder and (life := finder.lives.find(key, seq)) and life.steps]
-    if finder is None or not lives:
+    lives = []
+    if positions:
+        finder = Reading(StoredArchive(incident.ordered)).around(positions[0], positions, keys)
+        lives = [life for key in keys if (life := finder.lives.find(key, seq)) and life.steps]
+    if not lives:
         raise UsageError(f"the evidence has no steps of {identifier}; they are in the scheduler's log")
     begun = [life for life in lives if life.steps[0].seq <= seq]
     life = begun[-1] if begun else lives[0]

@@ -39,17 +39,15 @@ def explain(groups: Sequence[Repeats], every: Sequence[Violation], archive: Arch
     at_fault = {name for found in every for name in found.evidence.lives}
     drifts = [drift for found in every if (drift := found.evidence.drift)]
     patterns = Counter((group.finding.rule, group.finding.pattern) for group in groups)
-    for group in groups[:_MAX_EXPLAINED]:
+    for group in sorted(groups, key=lambda one: bool(one.finding.upstream))[:_MAX_EXPLAINED]:
         finding, lead = group.finding, group.violations[0]
         names = [name for found in group.violations[:_MAX_SUBJECTS] for name in found.evidence.lives]
         if drift := lead.evidence.drift:
-            _Explainer(group, reading.for_drift(drift), at_fault).by_accounting(drift, drifts)
-        elif names and _may_have_a_cause(group):
+            _Explainer(group, reading.for_drift(drift, drifts), at_fault).by_accounting(drift, drifts)
+        elif names and _may_have_a_cause(group) and reading.can_afford(is_known_issue=bool(finding.upstream)):
             cited = [link.seq for link in finding.chain[: finding.lead]]
-            if finder := reading.around(finding.first.seq, cited, names):
-                _Explainer(group, finder, at_fault).by_contrast(
-                    is_one_of_many=patterns[finding.rule, finding.pattern] > 1
-                )
+            explainer = _Explainer(group, reading.around(finding.first.seq, cited, names), at_fault)
+            explainer.by_contrast(is_one_of_many=patterns[finding.rule, finding.pattern] > 1)
 
 
 def _may_have_a_cause(group: Repeats) -> bool:

@@ -8,6 +8,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import QueueSettings, Usage
 from ykreplay.eventstore.model.resources import minus, total
 from ykreplay.replay.diagnosis import wording
+from ykreplay.replay.diagnosis.causes import reading
 
 
 @pytest.fixture
@@ -196,3 +197,14 @@ def test_a_resource_that_few_pods_have_accounts_for_their_applications_totals(t)
         application.used = {"gpu": 1}
     [finding] = t.findings()
     assert (finding.explanation.trigger, finding.explanation.culprits) == ("a pod asks for gpu", list(map(uid, names)))
+
+
+def test_a_long_stretch_is_narrowed_to_the_queue_and_gives_the_same_culprits(t, monkeypatch):
+    names, removal = lose_node(t, 500, 2000)
+    t.add(e.QueueAdded, queue="root.b")
+    t.lives(20, queue="root.b")
+    t.dump_with_excess(size(500), size(2000))
+    monkeypatch.setattr(reading, "SHORT", 100)
+    monkeypatch.setattr(reading, "SAMPLE", 50)
+    [finding] = t.findings()
+    assert (finding.first.seq, finding.explanation.culprits) == (removal.seq, list(map(uid, names)))
