@@ -1,12 +1,12 @@
 """The commands about all pods at once: what waits, how long, and what changed."""
 
 from contextlib import ExitStack
+from typing import Any
 
 import click
 
 from ykreplay.cli.commands.options import Evidence, at_option, db_option, json_option, reads_evidence
-from ykreplay.cli.commands.output_files import OutputFile, force_option
-from ykreplay.cli.commands.writing import html_option, write
+from ykreplay.cli.commands.writing import Handover, write, writes_page
 from ykreplay.eventstore.ingest.own_output import Output
 
 
@@ -96,12 +96,11 @@ def stats(
 @click.option("--range-b", nargs=2, metavar="FROM TO", help="Only this range of B or, with no B, of A.")
 @_by_option
 @_all_option
-@html_option
-@force_option
+@writes_page
 @json_option
 def compare(
     a: str, b: str | None, db: str, split: str | None, range_a: tuple[str, str] | None,
-    range_b: tuple[str, str] | None, by: str, everything: bool, html: str | None, force: bool, as_json: bool,
+    range_b: tuple[str, str] | None, by: str, everything: bool, as_json: bool, **files: Any,
 ) -> None:  # fmt: skip
     """Say what differs between two incidents, or two ranges of one.
 
@@ -116,7 +115,7 @@ def compare(
         raise click.UsageError("--split cuts one incident in two, so it takes no B and no ranges")
     if not (b or split or (range_a and range_b)):
         raise click.UsageError("give B, or --split, or both --range-a and --range-b")
-    page_file = OutputFile(html, [Output.COMPARISON_PAGE], force) if html else None
+    page = Handover.of_page(Output.COMPARISON_PAGE, **files)
     with ExitStack() as stack:
         first = stack.enter_context(Evidence.named(a, db).opened())
         second = stack.enter_context(Evidence.named(b, db).opened()) if b and b != a else None
@@ -126,10 +125,18 @@ def compare(
             terminal.show_json(contrast.to_json(), indent=True)
         else:
             terminal.show(contrast_lines(contrast, (a, b or a), everything))
-        if page_file:
+        if page:
             from ykreplay.cli.report.comparing import compare_page
 
-            write(page_file, [compare_page(contrast, (a, b or a))], counted=False)
+            names = (a, b or a)
+            if page.redact:
+                from ykreplay.replay.export.redacting import redacted_pair
+
+                masked, other, pseudonyms = redacted_pair(first, second)
+                contrast = masked.compare(other, by, contrast.a.positions, contrast.b.positions)
+                names = ("one incident", "the same" if other is None else "another")
+                page.write_mapping(pseudonyms.mapping)
+            write(page.output, [compare_page(contrast, names, page.redact)], counted=False)
 
 
 COMMANDS = (pending, stats, compare)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ykreplay.cli.commands.options import Evidence, json_option, reads_evidence
-from ykreplay.cli.commands.output_files import OutputFile, check_distinct, force_option
-from ykreplay.cli.commands.writing import html_option, not_standard_output, write
+from ykreplay.cli.commands.output_files import OutputFile, check_distinct
+from ykreplay.cli.commands.writing import Handover, not_standard_output, write, writes_page
 from ykreplay.eventstore.ingest.own_output import Output
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     "settings",
     metavar="QUEUE:KEY=VALUE",
     multiple=True,
-    help="Change a setting, such as root.etl:max.vcore=24. Give 12,16,24 or 12..48 for a sweep.",
+    help="Change a setting, such as root.etl:max.vcore=24. Give 12,16,24 or 12..48 for a sweep; two make a grid.",
 )
 @click.option("--config", metavar="FILE", type=click.Path(dir_okay=False), help="Use this queue configuration.")
 @click.option("--add-nodes", metavar="N", help="Add copies of the commonest node, with its foreign pods.")
@@ -42,10 +42,12 @@ if TYPE_CHECKING:
     callback=not_standard_output,
     help="Write the changed run as an incident.",
 )
-@html_option
-@force_option
+@writes_page
 @json_option
-def what_if(evidence: Evidence, output: str | None, html: str | None, force: bool, as_json: bool, **asked: Any) -> None:
+def what_if(
+    evidence: Evidence, output: str | None, html: str | None, redact: bool, mapping: str | None, force: bool,
+    as_json: bool, **asked: Any,
+) -> None:  # fmt: skip
     """Simulate the same workload with other settings, nodes or load. PATH may also be a scenario file.
 
     Example: ykreplay what-if incident/ --set root.etl:max.vcore=24 --add-nodes 2
@@ -57,24 +59,36 @@ def what_if(evidence: Evidence, output: str | None, html: str | None, force: boo
     from ykreplay.replay.scenario.what_if.sweep import Sweep
 
     run_file = OutputFile(output, [Output.SIMULATED_RUN], force) if output else None
-    page_file = OutputFile(html, [Output.WHAT_IF_PAGE], force) if html else None
-    check_distinct(run_file, page_file)
+    page = Handover.of_page(Output.WHAT_IF_PAGE, html, redact, mapping, force)
+    if page:
+        check_distinct(run_file, page.output, page.mapping)
+    if redact and run_file:
+        raise click.UsageError("--redact covers only the page; write the run without it, then `export --redact` that")
     question = Question(**asked)
     if len(evidence.paths) == 1 and is_scenario(evidence.paths[0]):
-        answer = question.ask(read_scenario(evidence.paths[0]))
+        if redact:
+            raise click.UsageError("--redact needs the evidence; `scenario --redact` writes a scenario with pseudonyms")
+        answer = for_page = question.ask(read_scenario(evidence.paths[0]))
     else:
         with evidence.opened() as incident:
             if run_file:
                 run_file.check_not_read(incident)
-            answer = question.ask(incident)
+            answer = for_page = question.ask(incident)
+            if page and redact:
+                from ykreplay.replay.export.redacting import redacted_pair
+
+                # Asked afresh, so that no sentence can carry a real name.
+                masked, _, pseudonyms = redacted_pair(incident, None)
+                for_page = question.redacted(pseudonyms).ask(masked)
+                page.write_mapping(pseudonyms.mapping)
     if as_json:
         terminal.show_json(answer.to_json(), indent=True)
     else:
         terminal.show(answer_lines(answer))
-    if page_file:
+    if page:
         from ykreplay.cli.report.comparing import what_if_page
 
-        write(page_file, [what_if_page(answer)], counted=False)
+        write(page.output, [what_if_page(for_page, redact)], counted=False)
     if run_file:
         _write_run(run_file, answer.chosen if isinstance(answer, Sweep) else answer)
 

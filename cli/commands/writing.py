@@ -25,24 +25,18 @@ def not_standard_output(_: click.Context, __: click.Parameter, path: str | None)
     return path
 
 
-html_option = click.option(
-    "--html",
-    metavar="FILE",
+_mapping_option = click.option(
+    "--mapping",
     type=click.Path(dir_okay=False),
     callback=not_standard_output,
-    help="Also write the answer as a page that works offline.",
+    help="With --redact, write each name's pseudonym here.",
 )
 
 
 def writes_file(command: Command) -> Command:
     for option in (
         force_option,
-        click.option(
-            "--mapping",
-            type=click.Path(dir_okay=False),
-            callback=not_standard_output,
-            help="With --redact, write each name's pseudonym here.",
-        ),
+        _mapping_option,
         click.option(
             "--redact", is_flag=True, help="Replace names with pseudonyms, and leave out what may not be safe."
         ),
@@ -58,9 +52,26 @@ def writes_file(command: Command) -> Command:
     return command
 
 
+def writes_page(command: Command) -> Command:
+    for option in (
+        force_option,
+        _mapping_option,
+        click.option("--redact", is_flag=True, help="Replace names with pseudonyms on the page, and only there."),
+        click.option(
+            "--html",
+            metavar="FILE",
+            type=click.Path(dir_okay=False),
+            callback=not_standard_output,
+            help="Also write the answer as a page that works offline.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 @dataclass(frozen=True)
 class Handover:
-    """The files that go to other people, from the options of `writes_file`."""
+    """The files that go to other people, from the options of `writes_file` or `writes_page`."""
 
     output: OutputFile
     redact: bool
@@ -77,6 +88,16 @@ class Handover:
         check_distinct(file, mapping_file)
         return cls(file, redact, mapping_file)
 
+    @classmethod
+    def of_page(
+        cls, kind: Output, html: str | None, redact: bool, mapping: str | None, force: bool
+    ) -> "Handover | None":
+        if html:
+            return cls.of([kind], html, redact, mapping, force)
+        if redact or mapping:
+            raise click.UsageError("--redact and --mapping are for the page, so they need --html")
+        return None
+
     @contextmanager
     def incident(self, evidence: Evidence, finding: int | None = None, histories: bool = True) -> Iterator["Incident"]:
         with evidence.opened(histories) as incident:
@@ -85,7 +106,7 @@ class Handover:
                 incident.finding(finding)  # a wrong number is refused before the long work of masking
             shown, names = _masked(incident, histories) if self.redact else (incident, {})
             yield shown
-            self._write_mapping(names)
+            self.write_mapping(names)
 
     @contextmanager
     def events(self, evidence: Evidence) -> Iterator["OrderedEvents"]:
@@ -103,14 +124,14 @@ class Handover:
                 shown, names = _masked(incident, histories=False) if self.redact else (incident, {})
                 events = shown.ordered
             yield events
-            self._write_mapping(names)
+            self.write_mapping(names)
 
     def _check_against(self, incident: "Incident") -> None:
         self.output.check_not_read(incident)
         if not incident.conclusions.simulated:  # a simulated run is then not an earlier export of it
             self.output.check_is_not(Output.SIMULATED_RUN)
 
-    def _write_mapping(self, names: dict[str, str]) -> None:
+    def write_mapping(self, names: dict[str, str]) -> None:
         import json
 
         if self.mapping:

@@ -16,23 +16,27 @@ from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, picked, templates
 
 
 class RedactedLog(EventLog):
-    def __init__(self, original: EventLog) -> None:
+    def __init__(self, original: EventLog, beside: "RedactedLog | None" = None) -> None:
+        """A log that is compared with it, `beside`, is given the same pseudonyms, so it must not have been read yet."""
         super().__init__(original.database, original.name)
         self.name = "incident"
         self._kept: dict[int, bytes] = {}
+        logs = [beside, self] if beside else [self]
         # The first pass only finds the real names, so that the second never picks one as a pseudonym.
-        self.names = Pseudonyms()
-        self._name_everything()
-        real = set(self.names.mapping)
-        if not real.isdisjoint(self.names.mapping.values()):
-            self.names = Pseudonyms()
-            self.names.avoid(real)
-            self._name_everything()
-        self._redact = EventRedactor(self.names)
-        self._real = {pseudonym: name for name, pseudonym in self.names.mapping.items()}
+        names = _pseudonyms_of(logs, avoiding=set())
+        real = set(names.mapping)
+        if not real.isdisjoint(names.mapping.values()):
+            names = _pseudonyms_of(logs, avoiding=real)
+        for log in logs:
+            log._use(names)
 
-    def _name_everything(self) -> None:
-        redact = EventRedactor(self.names, naming_only=True)
+    def _use(self, names: Pseudonyms) -> None:
+        self.names = names
+        self._redact = EventRedactor(names)
+        self._real = {pseudonym: name for name, pseudonym in names.mapping.items()}
+
+    def name_everything(self, names: Pseudonyms) -> None:
+        redact = EventRedactor(names, naming_only=True)
         try:
             for batch in self.batches():
                 _name(self._real_rows(batch), redact)
@@ -81,6 +85,14 @@ class RedactedLog(EventLog):
     def batches_with_queue(self, path: str) -> set[int]:
         """All of them, as the stored details have only the real path."""
         return {batch.id for batch in self.batches()}
+
+
+def _pseudonyms_of(logs: list[RedactedLog], avoiding: set[str]) -> Pseudonyms:
+    names = Pseudonyms()
+    names.avoid(avoiding)
+    for log in logs:
+        log.name_everything(names)
+    return names
 
 
 def _name(rows: Rows, redact: EventRedactor) -> None:

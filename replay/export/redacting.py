@@ -1,6 +1,7 @@
 """The same incident under pseudonyms, diagnosed afresh so that no sentence can carry a real name."""
 
 from ykreplay.eventstore.redaction.log import RedactedLog
+from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.derived import TransientStore
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
@@ -9,8 +10,21 @@ from ykreplay.replay.incident import Incident
 
 def redacted(incident: Incident, keeps_histories: bool = True) -> tuple[Incident, dict[str, str]]:
     """With the mapping from each real name to its pseudonym. It shares the original's database."""
-    log = RedactedLog(incident.ordered.log)
-    return Incident(log, store=TransientStore(log, code_version(), keeps_histories)), log.names.mapping
+    masked, _, names = redacted_pair(incident, None, keeps_histories)
+    return masked, names.mapping
+
+
+def redacted_pair(
+    first: Incident, second: Incident | None, keeps_histories: bool = True
+) -> tuple[Incident, Incident | None, Pseudonyms]:
+    """One incident or two, in which a name that both have gets the same pseudonym."""
+
+    def opened(log: RedactedLog) -> Incident:
+        return Incident(log, store=TransientStore(log, code_version(), keeps_histories))
+
+    log = RedactedLog(first.ordered.log)
+    other = None if second is None else opened(RedactedLog(second.ordered.log, beside=log))
+    return opened(log), other, log.names
 
 
 def redacted_events(incident: Incident) -> tuple[OrderedEvents, dict[str, str]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.attributes import ATTRIBUTES
-from ykreplay.eventstore.model.times import HOUR, SECOND, format_time
+from ykreplay.eventstore.model.times import HOUR, SECOND, format_exact_time, format_time
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.diagnosis.wording import enumerate_some
@@ -35,7 +35,7 @@ class Statistics:
     ) -> None:
         if by not in GROUPINGS:
             raise UsageError(f"there are no figures by {by!r}; there are {', '.join(GROUPINGS)}")
-        self.incident, self.by, self.asked_for = incident, by, (start, end)
+        self.incident, self.by = incident, by
         self._range = (_time(incident, start, "start", 0), _time(incident, end, "end", LATEST))
         if self._range[0] > self._range[1]:
             raise UsageError(f"the range from {start} to {end} ends before it starts")
@@ -52,6 +52,12 @@ class Statistics:
         self._holdings = Holdings(np.flatnonzero(self._held), *stretches)
         self._curves = Curves(self._group[self._held], *stretches)
         self._values = {name: self._curves.values(tables.amounts(name)[self._held]) for name in tables.resources}
+
+    @property
+    def positions(self) -> tuple[Position, Position]:
+        """The range in terms that name no file, and so hold for the same incident under pseudonyms."""
+        start, end = self._range
+        return format_exact_time(start) or "start", "end" if end == LATEST else format_exact_time(end) or 0
 
     def _inside(self, times: Numbers) -> Mask:
         return within(times, *self._range)

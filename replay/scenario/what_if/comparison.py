@@ -6,6 +6,7 @@ from statistics import fmean, pstdev
 from typing import Any, Literal
 
 from ykreplay.eventstore.errors import UsageError
+from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.scenario.format.workload import Scenario
 from ykreplay.replay.scenario.from_incident.extract import extract
@@ -39,6 +40,12 @@ WORDS = {
 _JUDGED = ("mean_wait", "mean_application_seconds")
 
 Verdict = Literal["gains", "loses", "mixed", "same"]
+# Of one queue, and of several.
+_VERBS = {
+    "gains": ("gains", "gain"),
+    "loses": ("loses", "lose"),
+    "mixed": ("both gains and loses", "both gain and lose"),
+}
 
 
 def spelled(name: str, value: float | None) -> str:
@@ -152,6 +159,21 @@ class Comparison:
             return []
         return [self._effect(queue) for queue in self.groups]
 
+    @property
+    def summary(self) -> str | None:
+        """Who gains and who loses, in a sentence. None where there are no effects."""
+        if not self.effects:
+            return None
+        clauses = []
+        for verdict, (one, several) in _VERBS.items():
+            if queues := [effect.queue for effect in self.effects if effect.verdict == verdict]:
+                clauses.append(f"{enumerate_some(queues)} {one if len(queues) == 1 else several}")
+        if not clauses:
+            return "no queue gains or loses"
+        if all(effect.verdict in ("gains", "same") for effect in self.effects):
+            clauses.append("no queue loses")
+        return "; ".join(clauses)
+
     def _effect(self, queue: str) -> Effect:
         before, after = self.baseline.unchanged.mean.get(queue), self.changed.mean.get(queue)
         if before is None or after is None:
@@ -164,7 +186,9 @@ class Comparison:
             notable = [name for name in notable if name in COUNTS or better[name] == better["never_started"]]
         verdict = _verdict([better[name] for name in notable])
         text = ", ".join(
-            f"{WORDS[name]} {spelled(name, before[name])} -> {spelled(name, after[name])}" for name in notable
+            f"{WORDS[name]} {'down' if better[name] else 'up'} "
+            f"from {spelled(name, before[name])} to {spelled(name, after[name])}"
+            for name in notable
         )
         return Effect(queue, verdict, text or "no notable difference")
 
@@ -184,6 +208,20 @@ class Comparison:
             found.append("Retries: a pod that the model preempts is not created again.")
         return found
 
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat row for each queue and side."""
+        verdicts = {effect.queue: effect.verdict for effect in self.effects}
+        return [
+            {"queue": queue, "side": side, **figures, "verdict": verdicts.get(queue) if side == "changed" else None}
+            for queue, sides in self.groups.items()
+            for side, figures in sides.items()
+            if figures
+        ]
+
+    def __repr__(self) -> str:
+        outcome = "the model does not reproduce what was observed" if self.trusted is False else self.summary
+        return f"<Comparison with {self.change} changed: {outcome or 'no effects'}>"
+
     def to_json(self) -> dict[str, Any]:
         return {
             "change": str(self.change),
@@ -191,6 +229,7 @@ class Comparison:
             "doubts": self.baseline.doubts,
             "groups": self.groups,
             "effects": [vars(effect) for effect in self.effects],
+            "summary": self.summary,
             "rejected_applications": dict(self.changed.rejections),
             "runs": len(self.changed.outcomes),
             "spread": {queue: self.changed.spread(queue) for queue in self.changed.mean},

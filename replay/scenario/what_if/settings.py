@@ -8,6 +8,7 @@ from ykreplay.eventstore.ingest.typed_yaml import suggestion
 from ykreplay.eventstore.model.configuration import Limit, Partition, QueueConfig
 from ykreplay.eventstore.model.queue_properties import PROPERTY_VALUES
 from ykreplay.eventstore.model.queue_tree import configured_amount
+from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.replay.scenario.format.editing import written_queue
 
 PARTITION, NONE = "partition", "none"
@@ -26,6 +27,18 @@ class Setting(NamedTuple):
     def resource(self) -> str | None:
         match = re.search(r"(?:^|\.)(?:max|guaranteed)\.(.+)", self.key)
         return match[1] if match else None
+
+    def redacted(self, names: Pseudonyms) -> "Setting":
+        """Its value is left as it is, so it must have been checked."""
+        if self.queue == PARTITION:
+            return self
+        owner, key = "", self.key
+        if match := _OF_SOMEONE.fullmatch(key):
+            owner, key = f"{match[1]}.{names.of(match[2], match[1])}.", match[3]
+        limit, _, resource = key.partition(".")
+        if limit in ("max", "guaranteed"):
+            key = f"{limit}.{names.resource(resource)}"
+        return Setting(names.queue(self.queue), owner + key, self.value)
 
     def __str__(self) -> str:
         return f"{self.queue}:{self.key}={self.value}"

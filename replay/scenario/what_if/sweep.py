@@ -1,8 +1,11 @@
-"""One thing varied over several values, and the search for the smallest that meets a goal."""
+"""One or two things varied over several values, and the search for the smallest that meets a goal."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -12,13 +15,14 @@ from ykreplay.eventstore.ingest.typed_yaml import suggestion
 from ykreplay.eventstore.model.queue_tree import configured_amount
 from ykreplay.eventstore.model.times import SECOND, parse_duration
 from ykreplay.fsm.state import within
+from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.scenario.what_if.changes import Variation, changed
 from ykreplay.replay.scenario.what_if.comparison import WORDS, Baseline, Comparison, spelled
 from ykreplay.replay.scenario.what_if.outcomes import COUNTS
-from ykreplay.replay.scenario.what_if.settings import read_setting
+from ykreplay.replay.scenario.what_if.settings import Setting
 
-MOST_VALUES = 50
-_POINTS = 8  # of a range
+MOST_POINTS = 50
+_POINTS_OF_RANGE = {1: 8, 2: 5}  # by the number of things that are varied
 
 _RANGE = re.compile(r"(\d{1,9})([A-Za-z]*)\.\.(\d{1,9})\2")
 _GOAL = re.compile(r"(?:(.+):)?\s*(\w+)\s*(<=|<|=)\s*(\S+)")
@@ -78,6 +82,15 @@ class Axis:
     def value(self, index: int) -> str:
         return f"{self.values[index]}{self.unit}"
 
+    def indexes(self, points_of_range: int, smallest_first: bool) -> list[int]:
+        """Those of the values to try: all of a list, and a few of a range."""
+        last = len(self.values) - 1
+        if isinstance(self.values, range):
+            return sorted({round(last * step / (points_of_range - 1)) for step in range(points_of_range)})
+        if smallest_first:
+            return sorted(range(last + 1), key=lambda index: _size(self.value(index)))
+        return list(range(last + 1))
+
 
 def _whole(option: str, text: str) -> int:
     if not re.fullmatch("[0-9]{1,9}", text):
@@ -93,10 +106,7 @@ def _factor(text: str) -> float:
 
 def _axis(name: str, text: str, apply: Callable[[Variation, str], Variation]) -> Axis:
     if ".." not in text:
-        values = list(dict.fromkeys(value.strip() for value in text.split(",")))
-        if len(values) > MOST_VALUES:
-            raise LimitExceeded(f"a sweep takes at most {MOST_VALUES} values")
-        return Axis(name, values, "", apply)
+        return Axis(name, list(dict.fromkeys(value.strip() for value in text.split(","))), "", apply)
     match = _RANGE.fullmatch(text.replace("%", "pc"))
     if not match or int(match[1]) >= int(match[3]):
         raise UsageError(f"{text!r} is not a range: give two rising whole numbers with one unit, such as 8Gi..64Gi")
@@ -104,10 +114,14 @@ def _axis(name: str, text: str, apply: Callable[[Variation, str], Variation]) ->
 
 
 def plan(
-    base: Variation, settings: Sequence[str], add_nodes: object = None, remove_nodes: object = None, load: object = None
-) -> tuple[Variation, Axis | None]:
-    """Reads the options into a change, from those with one value, and the axis of the one that has several."""
-    axes = [_setting_axis(text) for text in settings]
+    base: Variation,
+    settings: Sequence[Setting],
+    add_nodes: object = None,
+    remove_nodes: object = None,
+    load: object = None,
+) -> tuple[Variation, list[Axis]]:
+    """Reads the options into a change, from those with one value, and an axis for each that has several."""
+    axes = [_setting_axis(setting) for setting in settings]
     options: dict[str, tuple[object, Callable[[Variation, str], Variation]]] = {
         "added nodes": (add_nodes, lambda change, text: replace(change, add_nodes=_whole("--add-nodes", text))),
         "removed nodes": (remove_nodes, lambda change, t: replace(change, remove_nodes=_whole("--remove-nodes", t))),
@@ -115,17 +129,19 @@ def plan(
     }
     axes += [_axis(name, str(given), apply) for name, (given, apply) in options.items() if given is not None]
     varied = [axis for axis in axes if len(axis.values) > 1]
-    if len(varied) > 1:
-        raise UsageError(f"only one thing can be varied at a time, not both {varied[0].name} and {varied[1].name}")
+    if len(varied) > 2:
+        raise UsageError(f"at most two things can be varied, not {enumerate_some(axis.name for axis in varied)}")
+    if len(varied) == 2 and varied[0].name == varied[1].name:
+        raise UsageError(f"{varied[0].name} is varied twice; give its values in one list")
+    if prod(len(axis.indexes(_POINTS_OF_RANGE[len(varied)], False)) for axis in varied) > MOST_POINTS:
+        raise LimitExceeded(f"a sweep takes at most {MOST_POINTS} values, or pairs of values")
     for axis in axes:
         if axis not in varied:
             base = axis.apply(base, axis.value(0))
-    return base, varied[0] if varied else None
+    return base, varied
 
 
-def _setting_axis(text: str) -> Axis:
-    setting = read_setting(text)
-
+def _setting_axis(setting: Setting) -> Axis:
     def apply(change: Variation, value: str) -> Variation:
         return replace(change, settings=(*change.settings, setting._replace(value=value)))
 
@@ -134,56 +150,84 @@ def _setting_axis(text: str) -> Axis:
 
 @dataclass(frozen=True)
 class Sweep:
-    name: str
-    points: dict[str, Comparison]  # by value
+    varied: list[str]  # one name, or two for a grid
+    cells: dict[tuple[str, ...], Comparison]  # by the value of each
     goal: Goal | None = None
 
     @property
-    def found(self) -> str | None:
-        """The first value that meets the goal. None also where the model is not trusted."""
-        met = (value for value, point in self.points.items() if self.goal and self.goal.is_met(point))
-        return None if self.last.trusted is False else next(met, None)
+    def name(self) -> str:
+        return " and ".join(self.varied)
+
+    @cached_property
+    def points(self) -> dict[str, Comparison]:
+        """By value. In a grid that is both values, as in `24, 2`."""
+        return {", ".join(values): point for values, point in self.cells.items()}
+
+    def meets_goal(self, point: Comparison) -> bool:
+        """Never where the model is not trusted."""
+        return self.goal is not None and point.trusted is not False and self.goal.is_met(point)
 
     @property
-    def last(self) -> Comparison:
-        return list(self.points.values())[-1]
+    def found(self) -> str | None:
+        """The first value that meets the goal."""
+        return next((value for value, point in self.points.items() if self.meets_goal(point)), None)
 
     @property
     def chosen(self) -> Comparison:
-        return self.points.get(self.found or "", self.last)
+        """The point that was found, or else the last."""
+        return self.points[self.found or list(self.points)[-1]]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat row for each point and queue."""
+        return [
+            dict(zip(self.varied, values, strict=True)) | row
+            for values, point in self.cells.items()
+            for row in point.rows()
+            if row.pop("side") == "changed"
+        ]
 
     def to_json(self) -> dict[str, Any]:
-        points = [
-            {"value": value, "groups": point.changed.mean}
-            | ({"meets_goal": self.goal.is_met(point)} if self.goal else {})
-            for value, point in self.points.items()
-        ]
+        points = []
+        for (values, point), value in zip(self.cells.items(), self.points, strict=True):
+            told = {"value": value, "values": dict(zip(self.varied, values, strict=True)), "groups": point.changed.mean}
+            goal = {"meets_goal": self.goal.is_met(point)} if self.goal else {}
+            points.append(told | {"effects": [vars(effect) for effect in point.effects]} | goal)
         search = {"goal": str(self.goal), "found": self.found} if self.goal else {}
         return self.chosen.to_json() | {"varied": self.name, "sweep": points} | search
 
+    def __repr__(self) -> str:
+        search = f"; {self.goal}: {self.found or 'not found'}" if self.goal else ""
+        return f"<Sweep of {self.name}, {len(self.cells)} points{search}>"
 
-def sweep(baseline: Baseline, base: Variation, axis: Axis, goal: Goal | None = None) -> Sweep:
-    """Tries each value of a list, or a few of a range. For a goal, it then bisects to the first that meets it."""
-    last = len(axis.values) - 1
-    if isinstance(axis.values, range):
-        indexes = sorted({round(last * step / (_POINTS - 1)) for step in range(_POINTS)})
-    else:
-        indexes = sorted(range(last + 1), key=lambda index: _size(axis.value(index)) if goal else 0)
+
+def sweep(baseline: Baseline, base: Variation, axes: Sequence[Axis], goal: Goal | None = None) -> Sweep:
+    """Tries the values of one axis, or each pair of two. A lone range is bisected to the first that meets a goal."""
+
+    def values_at(indexes: tuple[int, ...]) -> tuple[str, ...]:
+        return tuple(axis.value(index) for axis, index in zip(axes, indexes, strict=True))
+
+    def change_at(indexes: tuple[int, ...]) -> Variation:
+        change = base
+        for axis, value in zip(axes, values_at(indexes), strict=True):
+            change = axis.apply(change, value)
+        return change
+
     queues = {application.queue_path for application in baseline.scenario.applications}
     if goal and not any(within(queue, goal.queue) for queue in queues):
         raise UsageError(f"the goal's queue {goal.queue} has no pods{suggestion(goal.queue, sorted(queues))}")
-    for index in indexes:  # so that a mistake in any value costs no run
-        changed(baseline.scenario, axis.apply(base, axis.value(index)))
-    tried = {index: baseline.what_if(axis.apply(base, axis.value(index))) for index in indexes}
-    if goal and isinstance(axis.values, range):
-        high = next((index for index in indexes if goal.is_met(tried[index])), 0)
-        low = max((index for index in indexes if index < high), default=high)
+    cells = list(product(*(axis.indexes(_POINTS_OF_RANGE[len(axes)], goal is not None) for axis in axes)))
+    for cell in cells:  # so that a mistake in any value costs no run
+        changed(baseline.scenario, change_at(cell))
+    tried = {cell: baseline.what_if(change_at(cell)) for cell in cells}
+    if goal and len(axes) == 1 and isinstance(axes[0].values, range):
+        high = next((cell[0] for cell in cells if goal.is_met(tried[cell])), 0)
+        low = max((cell[0] for cell in cells if cell[0] < high), default=high)
         while high - low > 1:
             middle = (low + high) // 2
-            tried[middle] = baseline.what_if(axis.apply(base, axis.value(middle)))
-            low, high = (low, middle) if goal.is_met(tried[middle]) else (middle, high)
-        indexes = sorted(tried)
-    return Sweep(axis.name, {axis.value(index): tried[index] for index in indexes}, goal)
+            tried[middle,] = baseline.what_if(change_at((middle,)))
+            low, high = (low, middle) if goal.is_met(tried[middle,]) else (middle, high)
+        cells = sorted(tried)
+    return Sweep([axis.name for axis in axes], {values_at(cell): tried[cell] for cell in cells}, goal)
 
 
 def _size(value: str) -> float:

@@ -103,7 +103,7 @@ def test_a_whole_configuration_that_lacks_a_queue_rejects_its_applications(cli, 
         "partitions:\n- name: default\n  queues:\n  - name: root\n    queues: [{name: a}]\n"
     )
     text = cli("what-if", day, "--config", "new.yaml").out
-    assert "loses root.b: pods not started 0 -> 1" in text and "1 application: there is no queue root.b" in text
+    assert "loses root.b: pods not started up from 0 to 1" in text and "1 application: there is no queue root.b" in text
 
 
 def test_a_sweep_gives_a_table_and_a_curve(cli, day):
@@ -115,6 +115,27 @@ def test_a_sweep_gives_a_table_and_a_curve(cli, day):
         ("4", 2.5),
     ]
     assert [line.count("█") for line in cli(*arguments).out.splitlines() if "█" in line][1:4] == [24, 11, 4]
+
+
+def test_each_cell_of_a_grid_is_that_pair_of_changes(cli, day):
+    grid = replay.what_if(day, settings="root.a:max.vcore=4,1", add_nodes="0,1", find="mean_wait<3", runs=1)
+    assert list(grid.points) == ["1, 0", "1, 1", "4, 0", "4, 1"]
+    for (maximum, nodes), point in grid.cells.items():
+        alone = replay.what_if(day, settings=f"root.a:max.vcore={maximum}", add_nodes=nodes, runs=1)
+        assert point.groups == alone.groups
+    assert [row["verdict"] for row in grid.rows() if row["root.a:max.vcore"] == "4" and row["added nodes"] == "0"] == [
+        "gains",
+        "loses",
+    ]
+    text = cli("what-if", day, "--set", "root.a:max.vcore=1,4", "--add-nodes", "0,1", "--runs", 1).out
+    assert ["4", "2.5", "s", "2.5", "s"] in [line.split() for line in text.splitlines()]
+    assert "At (1, 0) and (1, 1): no queue gains or loses." in text
+    assert "root.a gains; root.b loses." in text
+
+
+def test_the_heading_counts_the_nodes_of_both_sides(cli, day):
+    text = cli("what-if", day, "--add-nodes", 2, "--runs", 1).out
+    assert "5 pods on 1 node unchanged, and 5 pods on 3 nodes changed" in text
 
 
 @pytest.mark.parametrize(
@@ -135,7 +156,10 @@ def test_the_smallest_value_that_meets_a_goal(day, values, goal, found):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--add-nodes", "1,2", "--load", "1,2"], "only one thing can be varied"),
+        (["--add-nodes", "1,2", "--load", "1,2", "--set", "root.a:max.vcore=1,2"], "at most two things can be varied"),
+        (["--set", "root.a:max.vcore=1,2", "--set", "root.a:max.vcore=3,4"], "is varied twice"),
+        (["--redact"], "need --html"),
+        (["--redact", "--html", "a.html"], "--redact needs the evidence"),
         (["--add-nodes", "-1"], "takes a whole number"),
         (["--add-nodes", "5..1"], "is not a range"),
         (["--load", "0"], "a factor above 0"),
