@@ -88,6 +88,7 @@ class TwinRow(Struct):
     subject: Link | None
     twin: Link | None
     parts: bool = False  # the two lives part here
+    missing: bool = False  # the subject never takes the twin's step
 
 
 class Twin(Struct):

@@ -1,6 +1,7 @@
-"""INFO lines that change no state, and so are not stored as events. They can still tell lives apart."""
+"""Reading a stored line again. INFO lines that change no state are not events, but can still tell lives apart."""
 
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.ingest.logs.columns import split_record
@@ -8,6 +9,25 @@ from ykreplay.eventstore.ingest.logs.message import pod_name
 from ykreplay.eventstore.ingest.logs.reader import as_written, decode_fields
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import parse_time
+
+
+class Record(NamedTuple):
+    time: int
+    level: str
+    message: str
+    fields: dict[str, Any]
+
+
+def read_record(line: str) -> Record | None:
+    """Any record of the log. A time or fields that are damaged are left empty."""
+    for text in as_written([line])[:1]:
+        if record := split_record(text):
+            time, fields = 0, {}
+            with suppress(ValueError, RecursionError):
+                time = parse_time(text.partition("\t")[0])
+                fields = decode_fields(record[1])
+            return Record(time, record[0].level, record[0].message, fields)
+    return None
 
 
 def read_remark(number: int, line: str) -> e.Notice | None:

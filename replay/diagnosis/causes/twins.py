@@ -31,8 +31,14 @@ def side_by_side(life: Life, twin: Life, trigger: LifeStep | None = None) -> Twi
     pairs = _aligned(left, right)
     parting = _parting(pairs, left, right, trigger)
     start = max(0, min((parting or 0) - _BEFORE_PARTING, len(pairs) - _MAX_ROWS))
+    taken = {step.trait for step in life.steps}
     rows = [
-        TwinRow(subject=_link(own, life), twin=_link(other, twin), parts=index == parting)
+        TwinRow(
+            subject=_link(own, life),
+            twin=_link(other, twin),
+            parts=index == parting,
+            missing=other is not None and other.trait not in taken,
+        )
         for index, (own, other) in enumerate(pairs)
     ]
     return Twin(key=life.key, subject=life.name, twin=twin.name, rows=rows[start : start + _MAX_ROWS])
