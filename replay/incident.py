@@ -48,8 +48,9 @@ class Incident(Navigator):
         seq = self.position(at)
         return location(self, self.ordered.event(seq)) if seq else None
 
-    def backtrace(self, at: Position = "start") -> Backtrace:
-        return backtrace(self, self.position(at))
+    def backtrace(self, at: Position = "start", goroutine: int | None = None) -> Backtrace:
+        seq = self.position(at)
+        return backtrace(self, self.ordered.event(seq) if seq else None, goroutine)
 
     def gate(self, fail_on: str = "fault", ignore: Iterable[str] = ()) -> Gate:
         return gate(self.conclusions, fail_on, ignore)

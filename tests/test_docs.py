@@ -11,6 +11,7 @@ from glob import glob
 import pytest
 
 from support.evidence import EXAMPLE, ROOT
+from support.go_source import write_core
 from support.reference import GENERATED
 from ykreplay.cli.debugger.prompt import PROMPT
 
@@ -21,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 def shell(cli, tmp_path, recordings):
     (tmp_path / "examples").symlink_to(EXAMPLE.parent)
     (tmp_path / "recordings").symlink_to(recordings)
+    write_core(tmp_path / "made-up-core@v1.4.0-1")
 
     def run_block(block):
         transcript = ""

@@ -1,5 +1,6 @@
 """The commands that ask questions of an incident."""
 
+from pathlib import Path
 from typing import BinaryIO
 
 import click
@@ -8,6 +9,17 @@ from ykreplay.cli.commands.options import Command, Evidence, at_option, json_opt
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.releases import RELEASES
 from ykreplay.eventstore.whole_files import text_of
+
+_source_option = click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    envvar="YKREPLAY_SOURCE",
+    show_envvar=True,
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Your checkout of YuniKorn's core or shim, or Go's module cache; may be repeated.",
+)
 
 
 def _selects_events(command: Command) -> Command:
@@ -61,29 +73,35 @@ def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json:
 @click.command()
 @reads_evidence
 @click.option("--at", metavar="POSITION", help="The event.  [default: the first wrong step of the first finding]")
+@_source_option
 @json_option
-def code(evidence: Evidence, at: str | None, as_json: bool) -> None:
-    """Link to the line of YuniKorn's source that wrote an event.
+def code(evidence: Evidence, at: str | None, sources: tuple[Path, ...], as_json: bool) -> None:
+    """Show the line of YuniKorn's source that wrote an event.
 
-    Example: ykreplay code scheduler.log --at scheduler.log:111
+    Example: ykreplay code scheduler.log --at scheduler.log:111 --source ~/yunikorn-core
     """
     from ykreplay.cli.render import code as render_code
     from ykreplay.cli.render import steps as render_steps
     from ykreplay.cli.render import terminal
+    from ykreplay.replay.debugger.checkouts import Checkouts
+    from ykreplay.replay.debugger.listing import listing
 
+    checkouts = Checkouts(sources)
     with evidence.opened() as incident:
         if at is None and not incident.findings:
             raise click.UsageError("there is no finding to start from, so give --at")
         seq = incident.findings[0].first.seq if at is None else incident.position(at)
-        if (found := incident.code(seq)) is None:
-            raise UsageError(
-                f"event {seq} names no place in the source, as a line of the log does; for a crash, try bt"
-            )
+        found = incident.code(seq)
+        if found is None:
+            raise UsageError(f"event {seq} is not a log line that names its place in the source; for a crash, try bt")
         event = incident.ordered.event(seq)
+        listed = listing(incident, checkouts, found, event)
         if as_json:
-            terminal.show_json(render_steps.event_json(incident, event) | {"code": found._asdict()}, indent=True)
+            terminal.show_json(
+                render_steps.event_json(incident, event) | {"code": render_code.code_json(found, listed)}, indent=True
+            )
         else:
-            terminal.show([render_steps.event_line(incident, event), *render_code.location_lines(found)])
+            terminal.show([render_steps.event_line(incident, event), *render_code.code_lines(found, listed)])
 
 
 @click.command()
@@ -91,20 +109,25 @@ def code(evidence: Evidence, at: str | None, as_json: bool) -> None:
 @click.option(
     "--at", metavar="POSITION", default="start", help="An error with a stack, or where to look for a crash from."
 )
+@click.option("--goroutine", type=int, metavar="N", help="This one, of a crash or a goroutine dump.")
+@_source_option
 @json_option
-def bt(evidence: Evidence, at: str, as_json: bool) -> None:
-    """Show the stack of a crash, with links to the source.
+def bt(evidence: Evidence, at: str, goroutine: int | None, sources: tuple[Path, ...], as_json: bool) -> None:
+    """Show the stack of a crash, an error or a goroutine, with its source.
 
-    Example: ykreplay bt scheduler-previous.log
+    Example: ykreplay bt scheduler-previous.log --source ~/yunikorn-core
     """
     from ykreplay.cli.render import code as render_code
     from ykreplay.cli.render import terminal
+    from ykreplay.replay.debugger.checkouts import Checkouts
 
+    checkouts = Checkouts(sources)
     with evidence.opened() as incident:
+        trace = incident.backtrace(at, goroutine)
         if as_json:
-            terminal.show_json(render_code.backtrace_json(incident, incident.backtrace(at)), indent=True)
+            terminal.show_json(render_code.backtrace_json(incident, checkouts, trace), indent=True)
         else:
-            terminal.show(render_code.backtrace_lines(incident, incident.backtrace(at)))
+            terminal.show(render_code.backtrace_lines(incident, checkouts, trace))
 
 
 @click.command()
@@ -140,19 +163,29 @@ def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
     help="Run the commands in a file and exit.",
 )
 @click.option("--finding", type=int, metavar="N", help="Open at this finding.  [default: the first]")
+@_source_option
 @json_option
 def debug(
-    evidence: Evidence, commands: tuple[str, ...], script: BinaryIO | None, finding: int | None, as_json: bool
+    evidence: Evidence,
+    commands: tuple[str, ...],
+    script: BinaryIO | None,
+    finding: int | None,
+    sources: tuple[Path, ...],
+    as_json: bool,
 ) -> int:
     """Step through the incident, forwards and backwards.
 
     Example: ykreplay debug incident/ -c 'watch queues/root.a/allocated' -c continue
     """
-    from ykreplay.cli.debugger.prompt import debug_incident
+    from ykreplay.cli.debugger.prompt import debug_session
+    from ykreplay.replay.debugger.checkouts import Checkouts
+    from ykreplay.replay.debugger.session import Session
 
+    checkouts = Checkouts(sources)
     scripted = text_of(script.read()).splitlines() if script else []
     with evidence.opened() as incident:
-        return debug_incident(incident, [*commands, *scripted], bool(commands or script), finding, as_json)
+        session = Session(incident, finding, checkouts)
+        return debug_session(session, [*commands, *scripted], scripted=bool(commands or script), as_json=as_json)
 
 
 @click.command()

@@ -1,9 +1,8 @@
-"""The debugger's commands that ask about all pods, and about the source."""
+"""The debugger's commands that ask about all pods."""
 
 import re
 
 from ykreplay.cli.debugger.reply import Reply
-from ykreplay.cli.render import code as render_code
 from ykreplay.cli.render import statistics as render_statistics
 from ykreplay.cli.render.configuration import difference_lines
 from ykreplay.cli.render.pending import pending_lines
@@ -44,7 +43,8 @@ def compare(session: Session, argument: str) -> Reply:
     by, places = _grouping(session, argument)
     if len(places) not in (0, 1, 4):
         raise UsageError("write compare [by WHAT], then one place to cut at, or the two ends of each range")
-    ends = places if len(places) == 4 else ["start", *(places or [session.seq]) * 2, "end"]
+    cut = places[0] if places else session.seq
+    ends = places if len(places) == 4 else ["start", cut, cut, "end"]
     found = session.incident.compare(None, by, (ends[0], ends[1]), (ends[2], ends[3]))
     names = (f"{ends[0]} to {ends[1]}", f"{ends[2]} to {ends[3]}")
     return Reply(list(render_statistics.contrast_lines(found, names)), found.to_json())
@@ -58,18 +58,4 @@ def changes(session: Session, argument: str) -> Reply:
         lines += difference_lines(incident, change, " " * 8)
     return Reply(
         lines or ["The evidence shows no change."], {"configuration_changes": [one.to_json() for one in found]}
-    )
-
-
-def code(session: Session, argument: str) -> Reply:
-    found = session.incident.code(session.locate(argument or "here"))
-    if found is None:
-        raise UsageError("only a line of the scheduler's log names its place in the source; for a crash, try bt")
-    return Reply(list(render_code.location_lines(found)), {"code": found._asdict()})
-
-
-def backtrace(session: Session, argument: str) -> Reply:
-    trace = session.incident.backtrace(session.seq)
-    return Reply(
-        list(render_code.backtrace_lines(session.incident, trace)), render_code.backtrace_json(session.incident, trace)
     )

@@ -9,10 +9,11 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, InMemoryHistory
 
-from ykreplay.cli.debugger.table import COMMANDS
+from ykreplay.cli.debugger.table import COMMANDS, SPELLINGS
+from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import KINDS
-from ykreplay.fsm import view
-from ykreplay.replay.debugger.paths import FIELDS
+from ykreplay.replay.debugger.paths import SECTIONS, children, field_types, parse_path
+from ykreplay.replay.debugger.records import HOLDERS, records_in
 from ykreplay.replay.debugger.session import Session
 
 _MAX_COMPLETIONS = 200
@@ -47,6 +48,8 @@ class Words(Completer):
 
     def _choices(self, earlier: list[str], word: str) -> list[str]:
         command = COMMANDS[earlier[0]].name if earlier and earlier[0] in COMMANDS else None
+        if earlier == ["info"]:
+            return [spelling.removeprefix("info ") for spelling in SPELLINGS if spelling.startswith("info ")]
         if command in (None, "help"):
             return [found.name for found in COMMANDS.values()]
         if command == "rev":
@@ -56,7 +59,9 @@ class Words(Completer):
             return ["start", "end", "finding", "run", *self._session.marks, *sources]
         if command in ("print", "watch", "display"):
             return self._paths(word)
-        return self._names(word) + ([*KINDS, "finding", *self._paths(word)] if command == "break" else [])
+        if command in ("break", "tbreak"):
+            return [*self._names(word), *KINDS, "crash", "error", "finding", *self._paths(word)]
+        return self._names(word)
 
     def _names(self, word: str) -> list[str]:
         incident = self._session.incident
@@ -68,12 +73,23 @@ class Words(Completer):
         ]
 
     def _paths(self, word: str) -> list[str]:
-        section, *rest = word.split("/")
-        if not rest or section not in FIELDS:
-            return [f"{name}/" for name in FIELDS]
-        state, holder = self._session.state, view.SECTIONS[section][0]
-        if len(rest) == 1:
-            keys = [pod.short for pod in state.pods.values()] if holder == "pods" else getattr(state, holder)
-            return [f"{section}/{key}" for key in keys]
-        parts = FIELDS[section] if len(rest) == 2 else ["vcore", "memory", *(state.capacity or ())]
-        return [f"{word.rpartition('/')[0]}/{part}" for part in parts]
+        above, _, _ = word.rpartition("/")
+        if not above:
+            return [f"{name}/" for name in SECTIONS]
+        try:
+            return [f"{above}/{name}" for name in self._names_inside(above)]
+        except UsageError:
+            return []
+
+    def _names_inside(self, text: str) -> list[str]:
+        state = self._session.state
+        if text in HOLDERS and text != "scheduler":
+            if HOLDERS[text] == "pods":
+                return [pod.short for pod in state.pods.values()]
+            return list(records_in(state, HOLDERS[text]))
+        path = parse_path(self._session.incident, text)
+        if not path.parts:
+            return [*field_types(path), *path.dumps.fields_of(path.holder)]
+        value = path.look(state)
+        values = [value] if path.keys else value.values()
+        return [name for one in values for name in children(one)]

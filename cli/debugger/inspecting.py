@@ -1,57 +1,37 @@
 """The debugger's commands that look."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
+from ykreplay.cli.debugger import source
 from ykreplay.cli.debugger.moving import number
 from ykreplay.cli.debugger.reply import Reply
 from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render import state as render_state
 from ykreplay.cli.render import steps as render_steps
+from ykreplay.cli.render.code import stretch_json, stretch_lines
 from ykreplay.cli.render.terminal import Line, clock
 from ykreplay.cli.render.twins import twin_lines
+from ykreplay.cli.render.values import value_json, value_lines
 from ykreplay.cli.render.why import answer_lines
 from ykreplay.eventstore.errors import UsageError
-from ykreplay.eventstore.model.resources import format_amount
 from ykreplay.fsm import view
-from ykreplay.replay.debugger.paths import FIELDS, Path, parse_path
+from ykreplay.replay.debugger.listing import GO_LINE
+from ykreplay.replay.debugger.paths import SECTIONS, parse_path
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.debugger.walks import walks_of
 from ykreplay.replay.history.steps import changes_between, sections
+from ykreplay.replay.questions.code import stretch
 
 _MAX_LINES = 200
 _PLACES = re.compile(r"(?:finding|run) \d+|\S+")
 
 
-def value_lines(session: Session, path: Path) -> Iterator[Line]:
-    value = path.read(session.state)
-    if path.keys:
-        yield f"{path.text} = {_in_words(session, path, value)}"
-        return
-    label = session.incident.naming.label if view.SECTIONS[path.section][0] == "pods" else str
-    for key, entry in list(value.items())[:_MAX_LINES]:
-        words = _in_words(session, path.of(key), entry) if path.pattern else render_steps.value_in_words(entry)
-        yield f"{label(key)}: {words}"
-    if not value:
-        yield "none"
-    elif len(value) > _MAX_LINES:
-        yield f"and {len(value) - _MAX_LINES:,} more"
-
-
-def _in_words(session: Session, path: Path, value: Any) -> str:
-    if Path("", path.section, path.keys).read(session.state) is None:
-        return "not there"
-    if path.name and type(value) is int and (amount := format_amount(path.name, value)) != str(value):
-        return f"{value} ({amount})"
-    return render_steps.value_in_words(value)
-
-
 def print_(session: Session, argument: str) -> Reply:
-    if "/" not in argument and argument not in FIELDS:
+    if "/" not in argument and argument not in SECTIONS:
         return show(session, argument)
     path = parse_path(session.incident, argument)
-    return Reply(list(value_lines(session, path)), {"path": argument, "value": path.read(session.state)})
+    lines = list(value_lines(session.incident, path, session.state))
+    return Reply(lines, value_json(session.incident, path, session.state))
 
 
 def display(session: Session, argument: str) -> Reply:
@@ -59,15 +39,17 @@ def display(session: Session, argument: str) -> Reply:
         session.displays.clear()
     elif argument:
         session.displays.append(parse_path(session.incident, argument))
-    return Reply(
-        [line for path in session.displays for line in value_lines(session, path)] or ["Nothing is displayed."]
-    )
+    lines = [line for path in session.displays for line in value_lines(session.incident, path, session.state)]
+    return Reply(lines or ["Nothing is displayed."])
 
 
 def list_(session: Session, argument: str) -> Reply:
+    if GO_LINE.fullmatch(argument):
+        return source.code(session, argument)
     if not len(session.incident):
         raise UsageError("the incident has no events")
-    event, reach = session.incident.ordered.event(max(session.seq, 1)), min(number(argument, 5), _MAX_LINES)
+    event = session.event or session.incident.ordered.event(1)
+    reach = min(number(argument, 5), _MAX_LINES)
     found = session.incident.ordered.log.lines(event.source, event.line - reach, event.line + reach)
     lines: list[Line] = [
         [(f"{'>' if at == event.line else ' '}{at:>6}  {text[:400]}", "bold" if at == event.line else "")]
@@ -81,8 +63,10 @@ def diff(session: Session, argument: str) -> Reply:
     if len(places) > 2:
         raise UsageError("write diff A, or diff A B")
     first, second = (session.locate(place) for place in (*places, "here")[:2])
-    before, run = sections(state := session.cursor.seek(first)), state.run
-    changes = changes_between(before, sections(state := session.cursor.seek(second)))
+    state = session.cursor.seek(first)
+    before, run = sections(state), state.run
+    state = session.cursor.seek(second)
+    changes = changes_between(before, sections(state))
     lines: list[Line] = [f"From event {first} to {second}"]
     if 0 < run != state.run:
         lines.append(f"Across a restart, from run {run} to {state.run}: - was lost, ~ came back changed")
@@ -123,7 +107,11 @@ def twin(session: Session, argument: str) -> Reply:
         found = explanation.twin
     else:
         found = session.incident.twin(_identifier(session, argument), session.seq)
-    return Reply(list(twin_lines(found)), {"twin": found.to_json()})
+    lines, data = list(twin_lines(found)), {"twin": found.to_json(), "stretch": None}
+    if missing := stretch(session.incident, found):
+        lines += stretch_lines(session.incident, session.checkouts, found, missing)
+        data["stretch"] = stretch_json(session.incident, session.checkouts, missing)
+    return Reply(lines, data)
 
 
 def state(session: Session, argument: str) -> Reply:

@@ -1,6 +1,8 @@
 """The debugger's commands that move, and those that say where to stop."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from ykreplay.cli.debugger.reply import Reply
 from ykreplay.cli.render.terminal import count, table
@@ -19,44 +21,45 @@ def number(text: str, default: int = 1) -> int:
 
 
 def _arrived(session: Session, note: str = "") -> Reply:
-    edge = (
-        "This is the start." if session.seq == 0 else "This is the end." if session.seq == len(session.incident) else ""
-    )
-    return Reply([[(note or edge, "bold")]] if note or edge else [], {"stopped": note or edge or None}, moved=True)
+    if not note and session.seq == 0:
+        note = "This is the start."
+    elif not note and session.seq == len(session.incident):
+        note = "This is the end."
+    return Reply([[(note, "bold")]] if note else [], {"stopped": note or None}, moved=True)
 
 
 def step(session: Session, argument: str, sign: int = 1) -> Reply:
-    session.go(session.seq + sign * number(argument))
+    session.step(sign * number(argument))
     return _arrived(session)
 
 
 def next_(session: Session, argument: str, sign: int = 1) -> Reply:
     found = session.next(sign * number(argument))
-    return _arrived(
-        session,
-        ""
-        if found or not session.focus
-        else f"Nothing {'later' if sign > 0 else 'earlier'} is about {session.focus.label}.",
-    )
+    if found or session.focus is None:
+        return _arrived(session)
+    return _arrived(session, f"Nothing {'later' if sign > 0 else 'earlier'} is about {session.focus.label}.")
 
 
 def continue_(session: Session, argument: str, sign: int = 1) -> Reply:
-    hit = session.run(sign < 0, number(argument))
+    hit = session.run(backwards=sign < 0, times=number(argument))
     if hit is None:
         return _arrived(session)
-    subjects = [
-        session.state.pods[key].label if key in session.state.pods else key for key in hit.subjects.get(session.seq, ())
-    ]
-    notes = [enumerate_some(subjects)] * bool(subjects) + [f"hit {hit.hits:,}"] * (hit.hits > 1)
-    return _arrived(session, f"Stopped by {hit.number}: {hit.text}" + (f" ({', '.join(notes)})" if notes else ""))
+    notes = []
+    if keys := hit.subjects.get(session.seq):
+        pods = session.state.pods
+        notes.append(enumerate_some([pods[key].label if key in pods else key for key in keys]))
+    if hit.hits > 1:
+        notes.append(f"hit {hit.hits:,}")
+    stopped = f"Stopped by {hit.number}: {hit.text}"
+    return _arrived(session, f"{stopped} ({', '.join(notes)})" if notes else stopped)
 
 
 def search(session: Session, argument: str, sign: int = 1) -> Reply:
     quoted = len(argument) > 2 and argument[0] == argument[-1] == "'"
-    found = session.search(argument[1:-1] if quoted else argument, sign < 0)
-    if found is None:
+    found = session.search(argument[1:-1] if quoted else argument, backwards=sign < 0)
+    if not found or session.event is None:
         return Reply([f"No {'later' if sign > 0 else 'earlier'} line has that text."], {"found": None})
-    return Reply([[(found.source, "cyan"), f"  {found.text[:400]}"]], {"found": found.source}, moved=True)
+    return Reply([], {"found": session.incident.source(session.event)}, moved=True)
 
 
 def ignore(session: Session, argument: str) -> Reply:
@@ -82,6 +85,11 @@ def rev(session: Session, argument: str) -> Reply:
 def goto(session: Session, argument: str) -> Reply:
     session.go(session.locate(argument))
     return _arrived(session)
+
+
+def restart(session: Session, argument: str) -> Reply:
+    session.go(0)
+    return continue_(session, "")
 
 
 def back(session: Session, argument: str) -> Reply:
@@ -124,6 +132,24 @@ def break_(session: Session, argument: str) -> Reply:
     return _added(session, stops.breakpoint_on(session.incident, argument))
 
 
+def break_once(session: Session, argument: str) -> Reply:
+    stop = stops.breakpoint_on(session.incident, argument)
+    stop.once = True
+    return _added(session, stop)
+
+
+def condition(session: Session, argument: str) -> Reply:
+    chosen, _, test = argument.partition(" ")
+    old = _chosen(session, str(number(chosen)))[0]
+    kind, _, what = old.text.partition(" ")
+    if kind != "break":
+        raise UsageError("a watch takes no condition; write `break PATH == VALUE`")
+    what = re.split(r"(?:^| )if ", what)[0]
+    new = stops.breakpoint_on(session.incident, f"{what} if {test}".strip() if test else what)
+    session.stops[old.number] = replace(new, number=old.number, enabled=old.enabled, hits=old.hits, once=old.once)
+    return breakpoints(session, "")
+
+
 def watch(session: Session, argument: str) -> Reply:
     return _added(session, stops.watch(session.incident, argument))
 
@@ -138,10 +164,11 @@ def breakpoints(session: Session, argument: str) -> Reply:
 def _status(stop: Stop) -> str:
     facts = {
         "disabled": not stop.enabled,
+        "once": stop.once,
         count(stop.hits, "hit"): stop.hits,
         f"ignores the next {stop.skips:,}": stop.skips,
     }
-    return ", ".join(text for text, so in facts.items() if so)
+    return ", ".join(text for text, applies in facts.items() if applies)
 
 
 def _chosen(session: Session, argument: str) -> list[Stop]:
@@ -151,10 +178,12 @@ def _chosen(session: Session, argument: str) -> list[Stop]:
     return [session.stops[chosen] for chosen in dict.fromkeys(numbers)]
 
 
-def switch(enabled: bool) -> Callable[[Session, str], Reply]:
+def switch(enabled: bool | None) -> Callable[[Session, str], Reply]:
+    """The command that switches on, off or, with None, over."""
+
     def run(session: Session, argument: str) -> Reply:
         for stop in _chosen(session, argument):
-            stop.enabled = enabled
+            stop.enabled = not stop.enabled if enabled is None else enabled
         return breakpoints(session, "")
 
     return run

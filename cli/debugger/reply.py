@@ -27,6 +27,7 @@ class Command:
     def name(self) -> str:
         return self.usage.split()[0]
 
-    @property
-    def needs_argument(self) -> bool:
-        return " " in self.usage and not self.usage.split()[1].startswith("[")
+    def accepts(self, argument: str) -> bool:
+        """Whether the usage allows an argument, or having none."""
+        _, _, expected = self.usage.partition(" ")
+        return expected.startswith("[") or bool(argument) == bool(expected)

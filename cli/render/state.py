@@ -23,8 +23,12 @@ def _limited(heading: list[str], rows: list[list[Any]], most: int | None, indent
 
 
 def _bar(used: Resource | None, limit: Resource | None) -> str:
-    """Of whichever resource is fullest."""
-    if used is None or not limit:
+    """How full a queue is, by whichever resource is fullest."""
+    if limit is None:
+        return "maximum unknown"
+    if not limit:
+        return "no maximum"
+    if used is None:
         return ""
     name = max(limit, key=lambda name: (used.get(name, 0) / max(limit[name], 1), name == "vcore"))
     filled = min(_BAR, max(0, round(_BAR * used.get(name, 0) / max(limit[name], 1))))
@@ -35,27 +39,35 @@ def queue_tree(state: State, most: int | None = None) -> Iterator[Line]:
     rows = []
     for path in sorted(state.queues, key=lambda path: path.split(".")):
         used, limit = state.queue_total(path), state.limit_of(path)
-        fullness = _bar(used, limit) or ("maximum unknown" if limit is None else "" if limit else "no maximum")
         rows.append(
             [
                 "  " * path.count(".") + path,
                 format_resource(used),
                 format_resource(state.queue_total(path, "pending")),
-                fullness,
+                _bar(used, limit),
             ]
         )
     yield from _limited(["queue", "allocated", "pending", "usage"], rows, most)
 
 
 def _core_view(pod: Pod) -> str:
-    where = (
-        f" on {pod.node}"
-        if pod.phase == "allocated" and pod.node
-        else f", reserves {pod.reserved}"
-        if pod.reserved
-        else ""
-    )
-    return (pod.phase or ("released" if pod.phase_at else "-")) + where
+    phase = pod.phase or ("released" if pod.phase_at else "-")
+    if pod.phase == "allocated" and pod.node:
+        return f"{phase} on {pod.node}"
+    return f"{phase}, reserves {pod.reserved}" if pod.reserved else phase
+
+
+def _kubernetes_view(pod: Pod) -> str:
+    if pod.gone:
+        return "gone"
+    if pod.info is None:
+        return "unknown"
+    return f"{pod.info.phase} on {pod.info.node}" if pod.info.node else pod.info.phase
+
+
+def _remarks(pod: Pod) -> str:
+    remarks = {"placeholder": pod.placeholder, "pod is gone": pod.gone}
+    return ", ".join(text for text, applies in remarks.items() if applies)
 
 
 def _pods(pods: list[Pod], naming: Naming, most: int | None, indent: str = "") -> Iterator[Line]:
@@ -67,7 +79,7 @@ def _pods(pods: list[Pod], naming: Naming, most: int | None, indent: str = "") -
             pod.task,
             _core_view(pod),
             format_resource(pod.resource) if pod.resource is not None else None,
-            ", ".join(["placeholder"] * bool(pod.placeholder) + ["pod is gone"] * pod.gone),
+            _remarks(pod),
         ]
         for index, pod in enumerate(sorted(pods, key=lambda pod: (not pod.gone, pod.phase == "allocated")))
     ]
@@ -80,15 +92,11 @@ def _matters(pod: Pod) -> bool:
 
 def state_lines(state: State, naming: Naming, everything: bool = False) -> Iterator[Line]:
     most = None if everything else _MAX_ROWS
-    where = f"After event {state.seq}, {format_time(state.time) or 'time unknown'}"
-    yield [
-        (
-            f"{where}, run {state.run}, release {state.release or 'unknown'}"
-            if state.seq
-            else "Before the first event",
-            "bold",
-        )
-    ]
+    heading = "Before the first event"
+    if state.seq:
+        time = format_time(state.time) or "time unknown"
+        heading = f"After event {state.seq}, {time}, run {state.run}, release {state.release or 'unknown'}"
+    yield [(heading, "bold")]
     if state.run and not state.whole:
         yield "The evidence begins in mid-run or has a gap, so there may be more than this."
     nodes = [
@@ -110,7 +118,9 @@ def state_lines(state: State, naming: Naming, everything: bool = False) -> Itera
 
 
 def _shim_view(application: Application) -> str | None:
-    return application.shim_state and application.shim_state + " (inferred)" * application.shim_inferred
+    if application.shim_state and application.shim_inferred:
+        return f"{application.shim_state} (inferred)"
+    return application.shim_state
 
 
 def node_lines(state: State, node: Node, naming: Naming) -> Iterator[Line]:
@@ -148,11 +158,10 @@ def pod_lines(pod: Pod, naming: Naming) -> Iterator[Line]:
         (f"{kind} {pod.name or naming.name(pod.uid) or pod.label}", "bold"),
         f" ({pod.uid}) of {pod.application}{size}",
     ]
-    info, gone = pod.info, pod.ended_at or pod.missing_at
-    kubernetes = "gone" if gone else (info.phase + (f" on {info.node}" if info.node else "")) if info else "unknown"
+    gone = pod.ended_at or pod.missing_at
     rows: list[list[str | None]] = [
         ["", "shim", "core", "Kubernetes"],
-        ["state", "forgotten" if pod.dropped else pod.task, _core_view(pod), kubernetes],
+        ["state", "forgotten" if pod.dropped else pod.task, _core_view(pod), _kubernetes_view(pod)],
         ["since", _since(pod.task_at), _since(pod.phase_at), _since(gone or pod.seen_at)],
     ]
     yield from table(rows, "  ")

@@ -42,7 +42,7 @@ def _summary(incident: Incident, event: Event) -> str:
     words, change = describe(event, incident.naming), incident.configuration_change(event)
     if not (change and change.differences and change.among == 1) or change.by == "record":
         return words
-    more = f", and {len(change.differences) - 1:,} more" * (len(change.differences) > 1)
+    more = f", and {len(change.differences) - 1:,} more" if len(change.differences) > 1 else ""
     return f"{words}; {change.differences[0].text}{more}"
 
 
@@ -66,9 +66,8 @@ def step_lines(incident: Incident, step: Step) -> Iterator[Line]:
     yield from ([f"{_INDENT}{move.machine}: ", *move_pieces(move)] for move in step.moves)
     if isinstance(event, ProcessStarted):
         lost = Counter(change.path[0] for change in step.changes if change.after is None)
-        yield from (
-            [f"{_INDENT}- forgets {', '.join(f'{n:,} {section}' for section, n in lost.items())}"] if lost else []
-        )
+        if lost:
+            yield f"{_INDENT}- forgets {', '.join(f'{count:,} {section}' for section, count in lost.items())}"
     elif not isinstance(event, ConfigurationReloaded):  # its only effect on the state is that limits become unknown
         yield from change_lines(incident, _worth_showing(step), _MAX_CHANGES, _INDENT)
     if (change := incident.configuration_change(event)) and change.by != "record":
@@ -76,8 +75,16 @@ def step_lines(incident: Incident, step: Step) -> Iterator[Line]:
     if isinstance(event, ProcessCrashed):
         yield from (f"{_INDENT}at {frame}" for frame in event.frames[:6])
     if event.origin != "snapshot":
-        text = _RECORD_HEAD.sub("", incident.ordered.line_of(event))
-        yield [(f"{_INDENT}| {text[:_MAX_SOURCE_LINE]}{'...' * (len(text) > _MAX_SOURCE_LINE)}", "dim")]
+        yield evidence_line(incident, event)
+
+
+def evidence_line(incident: Incident, event: Event) -> Line:
+    text = _RECORD_HEAD.sub("", incident.ordered.line_of(event))
+    return [(f"{_INDENT}| {shortened(text, _MAX_SOURCE_LINE)}", "dim")]
+
+
+def shortened(text: str, most: int) -> str:
+    return f"{text[:most]}..." if len(text) > most else text
 
 
 def _worth_showing(step: Step) -> list[Change]:
@@ -117,15 +124,15 @@ def value_in_words(value: Any) -> str:
         return format_resource(value)
     if isinstance(value, dict):
         facts = {name: fact for name, fact in value.items() if fact not in (None, False, {}) and name != "pod"}
-        return (
-            ", ".join(
-                name
-                if fact is True
-                else value_in_words(fact)
-                if name in ("resource", "state")
-                else f"{name} {value_in_words(fact)}"
-                for name, fact in facts.items()
-            )
-            or "empty"
-        )
-    return "unknown" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        return ", ".join(_fact_in_words(name, fact) for name, fact in facts.items()) or "empty"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unknown" if value is None else str(value)
+
+
+def _fact_in_words(name: str, fact: Any) -> str:
+    if fact is True:
+        return name
+    if name in ("resource", "state"):
+        return value_in_words(fact)
+    return f"{name} {value_in_words(fact)}"

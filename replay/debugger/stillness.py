@@ -15,7 +15,9 @@ _OF_LIMITS: Kinds = (e.ConfigurationReloaded, e.QueueLimited)
 _OF_ROOTS_LIMIT: Kinds = (e.ClusterResized, e.NodeAdded, e.NodeRemoved, e.NodeResized)
 
 
-def stirring(cursor: Cursor, paths: list[Path], first: int, last: int, backwards: bool) -> Iterator[tuple[int, int]]:
+def stretches_with_change(
+    cursor: Cursor, paths: list[Path], first: int, last: int, backwards: bool
+) -> Iterator[tuple[int, int]]:
     """The stretches between snapshots in which the paths may change, nearest first."""
 
     def halved(cuts: list[int]) -> Iterator[tuple[int, int]]:
@@ -29,13 +31,16 @@ def stirring(cursor: Cursor, paths: list[Path], first: int, last: int, backwards
 
     cuts = sorted({first - 1, last, *(s.seq for s in cursor.snapshots if first <= s.seq < last)}, reverse=backwards)
     # Most often the change is near, and a look ahead would lose the state at hand.
-    yield from halved(cuts[:2]) if backwards else [(first, cut) for cut in cuts[1:2]]
+    if backwards:
+        yield from halved(cuts[:2])
+    elif len(cuts) > 1:
+        yield first, cuts[1]
     yield from halved(cuts[1:])
 
 
 def _is_still(cursor: Cursor, paths: list[Path], first: int, last: int) -> bool:
     """False where that cannot be told. It is quick if snapshots lie just before `first` and at `last`."""
-    if not all(path.keys and path.section in ("queues", "nodes") for path in paths):
+    if not all(path.keys and path.is_in_state_json and path.section in ("queues", "nodes") for path in paths):
         return False
     kinds = {kind for path in paths for kind in _unmarked(path)}
     if cursor.ordered.spans(first, last, lambda batch: any(map(batch.has, kinds))):
@@ -49,7 +54,9 @@ def _is_still(cursor: Cursor, paths: list[Path], first: int, last: int) -> bool:
 def _unmarked(path: Path) -> Kinds:
     if path.section == "nodes" or path.field not in (None, "maximum"):
         return _OF_ALL
-    return _OF_ALL + _OF_LIMITS + _OF_ROOTS_LIMIT * ("root" in path.keys)
+    if "root" in path.keys:
+        return _OF_ALL + _OF_LIMITS + _OF_ROOTS_LIMIT
+    return _OF_ALL + _OF_LIMITS
 
 
 def _may_be_touched(cursor: Cursor, path: Path, key: str, first: int) -> bool:

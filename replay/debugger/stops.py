@@ -7,11 +7,16 @@ from typing import Any
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.store.event_log import BatchInfo
 from ykreplay.fsm.state import State
 from ykreplay.fsm.tables import MACHINES
-from ykreplay.replay.debugger.fields import event_test
-from ykreplay.replay.debugger.paths import COMPARISON, Path, nearest, parse_condition, parse_path
-from ykreplay.replay.debugger.stillness import stirring
+from ykreplay.replay.debugger import log_lines
+from ykreplay.replay.debugger.conditions import COMPARISON, event_test, record_test, state_condition
+from ykreplay.replay.debugger.listing import GO_LINE
+from ykreplay.replay.debugger.paths import Gone, Path, nearest, parse_path
+from ykreplay.replay.debugger.records import records_in
+from ykreplay.replay.debugger.search import Place, search
+from ykreplay.replay.debugger.stillness import stretches_with_change
 from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.steps import is_forgetting, touched_by
 from ykreplay.replay.incident import Incident
@@ -29,10 +34,31 @@ class Stop:
     enabled: bool = True
     hits: int = 0
     skips: int = 0  # hits that are still to be passed over
+    once: bool = False  # it is removed at its first hit
     subjects: dict[int, list[str]] = field(default_factory=dict)  # what a wildcard stood for, by the position of a hit
+
+    def nearest(self, cursor: Cursor, here: Place, end: Place) -> Place | None:
+        """Its first hit on the way from here to the end, which may lie behind."""
+        backwards = end < here
+        if backwards:
+            first = end.seq + 1 if end.line else end.seq
+            last = here.seq if here.line else here.seq - 1
+        else:
+            first, last = here.seq + 1, end.seq
+        first = max(first, 1)
+        seq = self.find(cursor, first, last, backwards) if first <= last else None
+        return None if seq is None else Place(seq)
 
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
         raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class AtLines(Stop):
+    lines_in: log_lines.LinesIn
+
+    def nearest(self, cursor: Cursor, here: Place, end: Place) -> Place | None:
+        return search(cursor.ordered, self.lines_in, here, end)
 
 
 @dataclass(kw_only=True)
@@ -40,7 +66,8 @@ class AtEvents(Stop):
     seqs: list[int]
 
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
-        return (max if backwards else min)((seq for seq in self.seqs if first <= seq <= last), default=None)
+        hits = [seq for seq in self.seqs if first <= seq <= last]
+        return max(hits, default=None) if backwards else min(hits, default=None)
 
 
 @dataclass(kw_only=True)
@@ -52,7 +79,9 @@ class AtKind(Stop):
         ordered = cursor.ordered
         spans = ordered.spans(first, last, lambda batch: any(map(batch.has, self.kinds)))
         for start, end in reversed(spans) if backwards else spans:
-            if hits := [v.seq for v in ordered.between(start, end) if type(v) in self.kinds and self.matches(v)]:
+            events = ordered.between(start, end)
+            hits = [event.seq for event in events if type(event) in self.kinds and self.matches(event)]
+            if hits:
                 return hits[-1 if backwards else 0]
         return None
 
@@ -68,20 +97,20 @@ class OnState(Stop):
     def find(self, cursor: Cursor, first: int, last: int, backwards: bool) -> int | None:
         # Queues and nodes change with their pods, whose events do not always name them.
         if any(path.focus is None or path.section == "nodes" for path in self.paths):
-            stretches: Iterable[tuple[int, int, bool]] = (
-                (start, end, True) for start, end in stirring(cursor, self.paths, first, last, backwards)
-            )
+            changing = stretches_with_change(cursor, self.paths, first, last, backwards)
+            stretches: Iterable[tuple[int, int, bool]] = ((start, end, True) for start, end in changing)
         else:
             stretches = sorted(self._stretches(cursor, first, last), reverse=backwards)
         for start, end, busy in stretches:
-            if hits := self._scan(cursor, start, end, backwards) if busy else self._bisect(cursor, start, end):
+            hits = self._scan(cursor, start, end, backwards) if busy else self._bisect(cursor, start, end)
+            if hits:
                 return hits[-1 if backwards else 0]
         return None
 
     def _stretches(self, cursor: Cursor, first: int, last: int) -> Iterator[tuple[int, int, bool]]:
-        """Where the log names the thing, every event is tried. Between, only a restart or a dump can change it."""
+        """Where the log names the thing, every event is tried. Between, only a restart or a snapshot can change it."""
         named = {event.seq for path in self.paths if path.focus for event in path.focus.events}
-        named |= {event.seq for event in cursor.ordered.of_kind(e.ProcessStarted)}
+        named |= {event.seq for event in cursor.ordered.of_kind(e.ProcessStarted, e.DumpTaken, e.PodsListed)}
         busy: list[list[int]] = []
         for seq in sorted(seq for seq in named if first <= seq <= last):
             if busy and seq - busy[-1][1] < _NEIGHBOURS and seq - busy[-1][0] < _STRETCH:
@@ -89,8 +118,10 @@ class OnState(Stop):
             else:
                 busy.append([seq, seq])
         for start, end in [*busy, [last + 1, last]]:
-            yield from [(first, start - 1, False)] if first < start else []
-            yield from [(start, end, True)] if start <= end else []
+            if first < start:
+                yield first, start - 1, False
+            if start <= end:
+                yield start, end, True
             first = end + 1
 
     def _scan(self, cursor: Cursor, start: int, end: int, to_the_end: bool) -> list[int]:
@@ -110,8 +141,11 @@ class OnState(Stop):
             return []
         while end - start > _STRETCH:
             middle = (start + end) // 2
-            start, end = (middle + 1, end) if self.read(cursor.seek(middle)) == before else (start, middle)
-        return self._scan(cursor, start, end, True)
+            if self.read(cursor.seek(middle)) == before:
+                start = middle + 1
+            else:
+                end = middle
+        return self._scan(cursor, start, end, to_the_end=True)
 
 
 @dataclass(kw_only=True)
@@ -120,15 +154,24 @@ class OnEach(OnState):
 
     def _scan(self, cursor: Cursor, start: int, end: int, to_the_end: bool) -> list[int]:
         holder = next(path.holder for path in self.paths if path.pattern)
-        mixed, state, hits = not all(path.pattern for path in self.paths), cursor.seek(start - 1), []
-        values = {key: self.read(state, key) for key in getattr(state, holder)}
+        reads_all = holder == "users" or not all(path.pattern for path in self.paths)
+        reads_records = not all(path.is_in_state_json for path in self.paths)
+        state, hits = cursor.seek(start - 1), []
+        values = {key: self.read(state, key) for key in records_in(state, holder)}
+        if_gone = self.read(State(), "")
         for event in cursor.ordered.between(start, end):
-            touched = None if mixed else touched_by(state, event)
+            # An event that names no pod can change a field of any record, though not one that `state --json` shows.
+            is_wide = reads_all or (reads_records and (event.pod is None or event.origin == "snapshot"))
+            touched = None if is_wide else touched_by(state, event)
             cursor.fold.apply(event)
             state, moved = cursor.state, []
-            for key in touched[holder] if touched else [*(values | getattr(state, holder))]:
-                before, values[key] = values.get(key), self.read(state, key)
-                moved += [key] if values[key] != before and self.counts(before, values[key]) else []
+            records = records_in(state, holder)
+            for key in touched[holder] if touched else list(values | records):
+                before, after = values.pop(key, if_gone), self.read(state, key)
+                if key in records:
+                    values[key] = after
+                if after != before and self.counts(before, after):
+                    moved.append(key)
             if moved:
                 hits.append(event.seq)
                 self.subjects[event.seq] = moved
@@ -141,7 +184,8 @@ def _on_state(label: str, paths: list[Path], read: Callable[..., Any], counts: C
     holders = {path.holder for path in paths if path.pattern}
     if len(holders) > 1:
         raise UsageError(f"all wildcards stand for one thing, so they cannot be of {' and of '.join(sorted(holders))}")
-    return (OnEach if holders else OnState)(label, paths=paths, read=read, counts=counts)
+    kind = OnEach if holders else OnState
+    return kind(label, paths=paths, read=read, counts=counts)
 
 
 def watch(incident: Incident, text: str) -> Stop:
@@ -150,16 +194,31 @@ def watch(incident: Incident, text: str) -> Stop:
         path = replace(path, pattern="*")
 
     def read(state: State, key: str = "") -> Any:
-        return path.of(key).read(state) if not path.pattern or path.covers(state, key) else None
+        if path.pattern and not path.covers(state, key):
+            return Gone.RECORD
+        return path.of(key).look(state)
 
-    return _on_state(f"watch {text}", [path], read, lambda old, new: not is_forgetting(old, new))
+    def counts(before: Any, after: Any) -> bool:
+        """The state drops what has finished, which is not the scheduler's doing."""
+        if after is Gone.RECORD:
+            return path.is_in_state_json and before is not None and not is_forgetting(before, None)
+        return before is not Gone.RECORD or after is not None
+
+    return _on_state(f"watch {text}", [path], read, counts)
 
 
 def breakpoint_on(incident: Incident, text: str) -> Stop:
     label, kinds = f"break {text}", {name.lower(): kind for name, kind in e.KINDS.items()}
+    kinds |= {"crash": e.ProcessCrashed, "panic": e.ProcessCrashed}
     word, _, rest = text.partition(" ")
     if guarded := _GUARD.fullmatch(text):
         return _guarded(incident, label, guarded[1], guarded[2])
+    if go_line := GO_LINE.fullmatch(text):
+        return AtLines(label, lines_in=log_lines.written_at(incident.ordered, go_line[1], int(go_line[2])))
+    if text.endswith(".go"):
+        raise UsageError(f"give a line too, as in `break {text}:100`")
+    if text in ("error", "errors"):
+        return AtLines(label, lines_in=log_lines.errors(incident.ordered))
     if word in ("finding", "findings"):
         if rest and not rest.strip().isdecimal():
             raise UsageError("write `break finding` or `break finding N`")
@@ -168,7 +227,7 @@ def breakpoint_on(incident: Incident, text: str) -> Stop:
     if edge := _EDGE.fullmatch(text):
         return _on_edge(label, *edge.groups())
     if COMPARISON.search(text):
-        condition = parse_condition(incident, text)
+        condition = state_condition(incident, text)
         return _on_state(label, condition.paths, condition.holds, lambda _, holds: bool(holds))
     if kind := kinds.get(word.lower()):
         if rest:
@@ -178,12 +237,15 @@ def breakpoint_on(incident: Incident, text: str) -> Stop:
         return AtEvents(label, seqs=[event.seq for event in incident.focus(text).events])
     except UsageError:
         if text[:1].isupper():
-            raise UsageError(f"there is no kind of event {word!r}; {nearest(word, e.KINDS)}") from None
+            hint = f"{nearest(word, e.KINDS)} A place in the code is written FILE.go:LINE."
+            raise UsageError(f"there is no kind of event {word!r}; {hint}") from None
         raise
 
 
 def _guarded(incident: Incident, label: str, what: str | None, condition: str) -> Stop:
     stop = breakpoint_on(incident, what) if what else AtKind(label, kinds=tuple(e.KINDS.values()))
+    if isinstance(stop, AtLines):
+        return AtLines(label, lines_in=_only_records(incident, stop.lines_in, condition))
     if isinstance(stop, AtKind):
         matches, test = stop.matches, event_test(incident, stop.kinds, condition)
         return AtKind(label, kinds=stop.kinds, matches=lambda event: matches(event) and test(event))
@@ -191,6 +253,15 @@ def _guarded(incident: Incident, label: str, what: str | None, condition: str) -
         raise UsageError("`if` tests an event's fields; join conditions on the state with `and`")
     test = event_test(incident, e.KINDS.values(), condition)
     return AtEvents(label, seqs=[seq for seq in stop.seqs if test(incident.ordered.event(seq))])
+
+
+def _only_records(incident: Incident, lines_in: log_lines.LinesIn, condition: str) -> log_lines.LinesIn:
+    test = record_test((text for batch in incident.ordered.batches for text in lines_in(batch).values()), condition)
+
+    def passing(batch: BatchInfo) -> dict[int, str]:
+        return {number: text for number, text in lines_in(batch).items() if test(text)}
+
+    return passing
 
 
 def _on_edge(label: str, machine: str | None, source: str | None, destination: str) -> Stop:

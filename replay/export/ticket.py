@@ -13,6 +13,7 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.diagnosis.rules import RULES
 from ykreplay.replay.export.excerpt import Excerpt
 from ykreplay.replay.incident import Incident
+from ykreplay.replay.questions.code import stretch
 
 Markup = Literal["markdown", "jira"]
 
@@ -33,7 +34,8 @@ def ticket(incident: Incident, excerpt: Excerpt, markup: Markup) -> str:
             "The first wrong step is marked. Line numbers are those of the original files.",
             list(_chain(finding)),
         ),
-        *([("Stack", "", finding.frames)] if finding.frames else []),
+        ("Stack", "", finding.frames),
+        ("Code to read", *_code_to_read(incident, finding)),
         ("Queue configuration", *_queues(incident, finding)),
         (
             "Known issue",
@@ -48,6 +50,8 @@ def ticket(incident: Incident, excerpt: Excerpt, markup: Markup) -> str:
     ]
     parts = []
     for title, prose, lines in sections:
+        if not prose and not lines:
+            continue
         parts += [
             f"## {title}" if markup == "markdown" else f"h2. {title}",
             prose,
@@ -82,8 +86,20 @@ def _overview(finding: Finding) -> Iterator[str]:
 def _chain(finding: Finding) -> Iterator[str]:
     for link in finding.chain[: finding.lead]:
         marker = "=>" if link.seq == finding.first.seq else "  "
-        text = link.text + " (inferred)" * link.inferred
+        text = f"{link.text} (inferred)" if link.inferred else link.text
         yield f"{marker} {format_time(link.time) or 'undated'}  {text}  [{link.source}]"
+
+
+def _code_to_read(incident: Incident, finding: Finding) -> tuple[str, list[str]]:
+    twin = finding.explanation.twin if finding.explanation else None
+    found = stretch(incident, twin) if twin else None
+    if found is None:
+        return "", []
+    lines = []
+    for heading, end in (("Last logged", found.last), ("Its healthy twin logs next", found.missing)):
+        lines += [f"{heading}: {end.step.text}", f"  {end.location.url or end.location.file_and_line}"]
+    lines += dict.fromkeys(f"Note: {end.location.doubt}." for end in found if end.location.doubt)
+    return "A step is missing. The bug usually lies between these two places.", lines
 
 
 def _queues(incident: Incident, finding: Finding) -> tuple[str, list[str]]:
@@ -99,8 +115,11 @@ def _queues(incident: Incident, finding: Finding) -> tuple[str, list[str]]:
     for queue in queues[:_MAX_QUEUES]:
         settings = queue.settings
         facts = [f"maximum {format_resource(settings.maximum)}" if settings.maximum else "no maximum"]
-        facts += [f"guaranteed {format_resource(settings.guaranteed)}"] * bool(settings.guaranteed)
-        facts += [f"at most {settings.max_applications} applications"] * bool(settings.max_applications)
-        facts += [f"{len(settings.limits)} user or group limits"] * bool(settings.limits)
+        if settings.guaranteed:
+            facts.append(f"guaranteed {format_resource(settings.guaranteed)}")
+        if settings.max_applications:
+            facts.append(f"at most {settings.max_applications} applications")
+        if settings.limits:
+            facts.append(f"{len(settings.limits)} user or group limits")
         lines.append(f"{queue.path}: {'; '.join(facts)}")
     return f"As in the state dump of {format_time(dump.time) or 'unknown time'}.", lines

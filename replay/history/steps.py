@@ -86,7 +86,11 @@ def touched_by(state: State, event: e.Event) -> dict[str, list[str]] | None:
     applications = [state.applications[name] for name in names if name in state.applications]
     if isinstance(event, _OF_ALL_PODS) and (event.pod is None or event.origin == "record"):
         pods += [pod for application in applications[:1] for pod in state.pods_of(application)]
-    nodes = [event.node, *(name for pod in pods for name in (pod.node, pod.on_node)), *(r.node for r in state.resizes)]
+    nodes = [
+        event.node,
+        *(name for pod in pods for name in (pod.node, pod.on_node, pod.reserved)),
+        *(r.node for r in state.resizes),
+    ]
     nodes += [state.remembered[uid].node for uid in uids if uid in state.remembered]
     paths = [getattr(event, "queue", None), *(pod.in_queue for pod in pods), *(a.queue for a in applications)]
     if isinstance(event, e.ClusterResized):

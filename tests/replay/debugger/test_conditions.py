@@ -8,7 +8,7 @@ from ykreplay.replay.debugger.session import Session
 
 def hits(incident, stop, backwards=False):
     session, found = Session(incident), []
-    session.seq = len(incident) if backwards else 0
+    session.go(len(incident) if backwards else 0)
     session.add_stop(stop)
     while session.run(backwards):
         found.append(session.seq)

@@ -161,7 +161,7 @@ def test_completion_offers_commands_names_and_paths():
     assert offers == {
         "rew": ["rewind"],
         "why repo": ["report", "report-0"],
-        "p queues/root.a/al": ["queues/root.a/allocated"],
+        "p queues/root.a/al": ["queues/root.a/allocated", "queues/root.a/allocatedResource"],
     }
 
 

@@ -4,7 +4,7 @@ import replay
 from support.evidence import MIXED, evidence_of
 from ykreplay.eventstore.ingest import reading
 from ykreplay.replay.debugger.paths import parse_path
-from ykreplay.replay.debugger.stillness import stirring
+from ykreplay.replay.debugger.stillness import stretches_with_change
 from ykreplay.replay.history.derived import snapshotting
 
 
@@ -21,7 +21,7 @@ def test_only_what_stood_still_is_passed_over(recordings, monkeypatch):
         values = [[path.read(cursor.state) for path in paths]]
         values += ([path.read(cursor.state) for path in paths] for _ in cursor.each(len(incident)))
         for (index, path), backwards in product(enumerate(paths), (False, True)):
-            stretches = list(stirring(cursor, [path], 1, len(incident), backwards))
+            stretches = list(stretches_with_change(cursor, [path], 1, len(incident), backwards))
             assert stretches == sorted(stretches, reverse=backwards)
             still = set(range(1, len(values))).difference(*(range(start, end + 1) for start, end in stretches))
             assert [seq for seq in still if values[seq][index] != values[seq - 1][index]] == [], path.text
