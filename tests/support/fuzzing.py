@@ -72,16 +72,18 @@ def read_and_check(data):
     from ykreplay.eventstore.ingest.reading import jobs
     from ykreplay.eventstore.store.rows import unpack
     from ykreplay.fsm.view import view
+    from ykreplay.replay.diagnosis.causes.archive import EventList
     from ykreplay.replay.diagnosis.checker import Checker
     from ykreplay.replay.diagnosis.conclude import conclude
 
-    checker = Checker()
+    checker, events = Checker(), []
     with contextlib.suppress(ReplayError):
         for job in jobs(Evidence("input", io.BytesIO(data))):
             for batch in job().batches:
-                checker.apply_all(unpack(batch.rows, first_seq=checker.fold.state.seq + 1))
+                events += unpack(batch.rows, first_seq=len(events) + 1)
+    checker.apply_all(events)
     checker.save()
-    conclude(checker, set(), "{}:{}".format)
+    conclude(checker, set(), "{}:{}".format, archive=EventList(events))
     return view(checker.fold.state)["seq"]
 
 

@@ -36,9 +36,7 @@ def account_for(drift: Drift, elsewhere: list[Drift], finder: TraitFinder, arise
         if not (fit and timely):
             continue
         controls = _controls(drift, elsewhere, finder) if controls is None else controls
-        fit /= ledger.chance(group[0].shares)
-        if drift.of == "application":  # its few pods are nothing unusual; that it is this one of them all is
-            fit *= len(controls) + 1
+        fit /= _chance(drift, ledger, group[0].shares, len(controls))
         tried = []
         for candidate in timely:
             gain, more = _tried_elsewhere(candidate.guess, controls)
@@ -81,6 +79,11 @@ def _fit(shares: list[Share], excess: Resource) -> float:
     return 0.0
 
 
+def _chance(drift: Drift, ledger: Ledger, shares: list[Share], other_places: int) -> float:
+    """An application has so few pods that any of them fits. What tells is that it is this application of them all."""
+    return ledger.chance(shares) / (other_places + 1 if drift.of == "application" else 1)
+
+
 def _controls(drift: Drift, elsewhere: list[Drift], finder: TraitFinder) -> list[tuple[Drift, Ledger]]:
     by_place: dict[str | None, list[Life]] = {}
     for life in finder.lives.all:
@@ -94,7 +97,7 @@ def _tried_elsewhere(guess: Guess, controls: list[tuple[Drift, Ledger]]) -> tupl
     for other, ledger in controls:
         shares = ledger.shares_of(guess)
         if shares and other.excess and _fit(shares, other.excess):
-            gain = min(gain / ledger.chance(shares), _CERTAIN)
+            gain = min(gain / _chance(other, ledger, shares, len(controls)), _CERTAIN)
             explained += shares
         elif shares:
             contradictions += 1

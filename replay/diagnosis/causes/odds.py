@@ -2,7 +2,7 @@
 
 Among hundreds of traits, one may fit by chance. So each kind of trait has a weight before looking, which the traits
 of that kind divide among them, and one weight is kept for a cause that the evidence does not show. A match is named
-only if it then outweighs that, and every other match, three to one.
+only if it then outweighs that three to one, and all other matches together too.
 """
 
 import math
@@ -27,7 +27,7 @@ KINDS: dict[Plausibility, Kind] = {
     "incidental": Kind(0.03, 20),
     "pair": Kind(0.03, 20),  # two notable traits together
 }
-_UNSEEN_CAUSE = 0.25
+_UNSEEN_CAUSE = 0.5
 _ODDS = 3
 
 _MAX_DRAWN = 8
@@ -42,7 +42,7 @@ def weight_of(plausibility: Plausibility, traits: int) -> float:
 
 def convinces(support: float, rivals: float = 0.0) -> bool:
     """`support` is a trait's weight, divided by the chance that it fits by accident."""
-    return support >= _ODDS * (_UNSEEN_CAUSE + rivals)
+    return support >= _ODDS * max(_UNSEEN_CAUSE, rivals)
 
 
 def chance_of_sum(amounts: list[Resource], sizes: list[Resource], names: list[str]) -> float:

@@ -122,7 +122,7 @@ def ends_as(phase: str) -> Trait:
     """The same trait, whether a line or a pod list shows it."""
     if phase == "Deleted":
         return Trait("{} is deleted")
-    return Trait(f"{{}} ends as {phase}")
+    return Trait(f"{{}} ends as {phase}", "usual" if phase == "Succeeded" else "notable")
 
 
 @lru_cache
