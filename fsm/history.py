@@ -66,6 +66,8 @@ class PodHistory(History):
     ending: Ending | None = None
     preemptor: str | None = None
     evicted: Mark | None = None  # the core asked the shim to delete it
+    preempted: Mark | None = None  # it was chosen as a victim
+    steps_across_runs: list[Stage] = []  # only for a pod whose wait a restart interrupted; see `steps`
     attributes: dict[str, str] = {}  # not in its parts: they are handed out by themselves, and added to the whole
 
     @property
@@ -74,32 +76,65 @@ class PodHistory(History):
 
     @property
     def wait(self) -> int | None:
-        """The time from its arrival to its binding. Event records see neither, so its ask and placing stand in."""
-        if self.added:
-            first, last = self.added, self.bound
-        elif self.asked:
-            first, last = self.asked, self.bound or self.placed
-        else:
-            return None
-        if last is None or not first.time or not last.time:
+        """The time from its arrival until it started."""
+        first, last = self.added or self.asked, self.started
+        if first is None or last is None or not first.time or not last.time or self.found_running:
             return None
         return max(0, last.time - first.time)
 
-    def intervals(self) -> list[Interval]:
-        """Its life in stretches: shim, gang, pending, replacing, binding, running, and gone (but still in the core)."""
+    @property
+    def arrived(self) -> Mark | None:
+        """The first sight of it. Event records do not see it arrive, so its ask stands in."""
+        return self.added or self.asked or self.placed
+
+    @property
+    def found_running(self) -> bool:
+        """Whether it was placed before the evidence saw it, so that its wait is unknown."""
+        return self.placed is not None and not self.placed.time and not (self.asked or self.replacing)
+
+    @property
+    def started(self) -> Mark | None:
+        """When it began to run. Event records do not see the binding, so its placing stands in."""
+        if self.found_running:
+            return self.arrived
+        if self.added or self.ending == "failed":
+            return self.bound
+        return self.bound or self.placed
+
+    @property
+    def left(self) -> Mark | None:
+        """The end of its life: its own or, where that is not seen, the end of its time in the core."""
+        return self.ended or self.released
+
+    def steps(self) -> list[Stage]:
+        """What it did from each step on, over all runs.
+
+        That is shim, gang, pending, replacing, binding and running; abandoned, where the scheduler gave up a pod that
+        still waited; and restart, from the end of one run until the next has the pod.
+        """
+        if self.steps_across_runs:
+            return self.steps_across_runs
+        if self.found_running and self.arrived:
+            return [Stage("running", self.arrived)]
+        was_let_go = self.ended and self.released and self.released.seq < self.ended.seq and not self.started
         marks = (
             ("shim", self.added),
             ("gang", self.gang_since),
             ("shim", self.gang_until),
             ("pending", self.asked),
             ("replacing", self.replacing),
-            ("binding" if self.added else "running", self.placed),
-            ("running", self.bound),
+            ("binding", None if self.placed == self.started else self.placed),
+            ("abandoned", self.released if was_let_go else None),
+            ("running", self.started),
         )
-        stages = [Stage(reason, at) for reason, at in marks if at and not (self.ended and at.seq > self.ended.seq)]
+        return [Stage(reason, at) for reason, at in marks if at]
+
+    def intervals(self) -> list[Interval]:
+        """Its steps up to its end, and then `gone` for as long as the core still has it."""
+        stages = [step for step in self.steps() if not (self.ended and step.at.seq > self.ended.seq)]
         if self.ended and (self.asked or self.placed) and not (self.released and self.released.seq <= self.ended.seq):
             return _intervals([*stages, Stage("gone", self.ended)], self.released)
-        return _intervals(stages, self.released or self.ended)
+        return _intervals(stages, self.left)
 
 
 class ApplicationHistory(History):
@@ -198,7 +233,7 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         gang_since=pod.gang_since or _held_for_gang(pod, application),
         gang_until=pod.gang_until,
         asked=pod.asked_at,
-        replacing=pod.replacing_at,
+        replacing=None if pod.placeholder else pod.replacing_at,
         placed=pod.placed_at,
         bound=pod.bound_at,
         ended=ended,
@@ -206,12 +241,15 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         ending=ending,
         preemptor=pod.preemptor,
         evicted=pod.release_asked_at,
+        preempted=pod.preempted_at or pod.victim_at or (released if ending == "preempted" else None),
     )
 
 
 def _ending(pod: Pod) -> Ending:
     if pod.termination in _TERMINATIONS:
         return _TERMINATIONS[pod.termination]
+    if pod.preempted_at or pod.victim_at:
+        return "preempted"
     if pod.failed_at:
         return "failed"
     return "finished" if pod.placed_at else "withdrawn"
@@ -282,19 +320,34 @@ def joined_pods(parts: Iterable[PodHistory]) -> list[PodHistory]:
 
 def _continued(earlier: PodHistory, later: PodHistory) -> PodHistory:
     """Joins two parts of a pod's life. A step counts when it was first taken, and the end is the last run's."""
-    if earlier.ending == "failed" and not earlier.bound and later.run > earlier.run and later.placed:
-        # Its first allocation was given back, so it held nothing until the next run placed it.
-        earlier = replace(earlier, placed=None, node=None, ended=None, ending="restart")
+    is_next_run = later.run > earlier.run
+    is_taken_up = is_next_run and bool(later.asked or later.placed or not later.ended)
+    steps = earlier.steps_across_runs
+    if is_next_run and not earlier.started and (is_taken_up or earlier.ending == "restart"):
+        steps = [*earlier.steps(), *_interruption(earlier), *later.steps()]
+        if earlier.ending != "restart" or later.asked:
+            # Any allocation was given back, so it held nothing until the next run placed it.
+            earlier = replace(earlier, placed=None, node=None, ended=None, ending="restart")
     known = {name: value for name in earlier.__struct_fields__ if (value := getattr(earlier, name)) is not None}
     if earlier.placed:
-        known |= {name: getattr(earlier, name) for name in ("gang_since", "gang_until", "asked", "replacing")}
+        before_placing = ("added", "gang_since", "gang_until", "asked", "replacing")
+        known |= {name: getattr(earlier, name) for name in before_placing}
         known["bound"] = earlier.bound or later.bound
-    whole = replace(later, **known)
+    whole = replace(later, **known | {"steps_across_runs": steps})
     if earlier.ending == "restart":
         whole.ended, whole.ending = later.ended, later.ending
-    if later.run > earlier.run and (later.placed or not earlier.placed):
+        if later.ending == "withdrawn" and whole.placed:  # the next run saw only its end
+            whole.ending = "preempted" if whole.preempted else "finished"
+    if is_next_run and (later.placed or not earlier.placed):
         whole.released, whole.node = later.released, later.node or earlier.node
     return whole
+
+
+def _interruption(earlier: PodHistory) -> list[Stage]:
+    """What a waiting pod did from the end of that part of its life until the next run had it."""
+    if earlier.left is None:
+        return []
+    return [Stage("restart" if earlier.ending == "restart" else "abandoned", earlier.left)]
 
 
 def joined_applications(parts: Iterable[ApplicationHistory]) -> list[ApplicationHistory]:

@@ -98,6 +98,7 @@ class Pod(Struct, array_like=True, gc=False):
     preemptor: str | None = None
     quota_preempted: bool = False
     preempted_at: Mark | None = None
+    victim_at: Mark | None = None  # the shim is told to delete it as a victim, which every kind of preemption logs
     reserved: str | None = None
     reserved_at: Mark | None = None
     required_node: str | None = None

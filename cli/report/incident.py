@@ -33,9 +33,12 @@ _REASONS = {
     "user-limit": "user's limit",
     "nodes": "no node with room",
     "reservation": "room is reserved",
+    "too-large": "too large to fit",
     "unknown": "pending, reason unknown",
     "replacing": "replacing a placeholder",
     "binding": "binding",
+    "restart": "scheduler restarting",
+    "abandoned": "given up by the scheduler",
 }
 
 

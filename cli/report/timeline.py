@@ -21,6 +21,8 @@ _LANE_STATES = {
     "pending": "pending",
     "replacing": "replacing a placeholder",
     "binding": "binding",
+    "restart": "waiting while the scheduler restarts",
+    "abandoned": "given up by the scheduler",
     "running": "running",
     "placeholder": "a placeholder",
     "gone": "gone, not yet released",

@@ -12,7 +12,7 @@ from ykreplay.replay.scheduling.admission import Applicant, Pool, Progress, Quot
 Times = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-KINDS = ("queue", "applications", "user-limit", "nodes", "reservation")
+KINDS = ("queue", "applications", "user-limit", "nodes", "reservation", "too-large")
 
 
 class Series(NamedTuple):
@@ -46,13 +46,27 @@ class Totals(Protocol):
 
     def nodes_with_room(self, size: Resource, unreserved: bool) -> Series: ...
 
+    def outgrows_nodes(self, size: Resource, times: Times) -> Mask:
+        """At which of these times there were nodes, and each was too small for that size even if empty."""
+
+
+class Refusal(NamedTuple):
+    """When one quota had too little of one resource left for an ask or, with no resource, too many applications."""
+
+    period: int
+    quota: Quota
+    resource: str | None
+    part: slice  # of the times that were asked about
+    refused: Mask  # within that part
+
 
 def obstacles(totals: Totals, ask: Ask, times: Times) -> Times:
-    """For each time the first obstacle, as an index into KINDS, or -1."""
-    found = np.full(len(times), -1)
-    for period, part in totals.periods_of(times):
-        for quota in totals.quotas(period, ask.applicant):
-            refused = _refused(totals, period, quota, ask, times[part])
+    """For each time the obstacle that cannot pass or else the first, as an index into KINDS, or -1."""
+    found = np.where(totals.outgrows_nodes(ask.size, times), KINDS.index("too-large"), -1)
+    for _, quota, _, part, refused in refusals(totals, ask, times):
+        if quota.pool.is_whole_queue and quota.short_of(ask.size, {}):
+            found[part] = KINDS.index("too-large")
+        else:
             found[part][refused & (found[part] < 0)] = KINDS.index(quota.reason)
     for kind in ("nodes", "reservation"):
         if (found < 0).any():
@@ -61,10 +75,13 @@ def obstacles(totals: Totals, ask: Ask, times: Times) -> Times:
     return found
 
 
-def _refused(totals: Totals, period: int, quota: Quota, ask: Ask, times: Times) -> Mask:
-    refused = np.zeros(len(times), bool)
-    for resource, most in quota.most_used_beside(ask.size).items():
-        refused |= totals.used_by(period, quota.pool, resource).at(times) > most
-    if quota.limits_start(ask.progress):
-        refused |= totals.running_in(period, quota.pool).at(times) >= quota.applications
-    return refused
+def refusals(totals: Totals, ask: Ask, times: Times) -> Iterator[Refusal]:
+    """Those of every quota that binds the ask, in the order in which the core comes to them."""
+    for period, part in totals.periods_of(times):
+        for quota in totals.quotas(period, ask.applicant):
+            for resource, most in quota.most_used_beside(ask.size).items():
+                used = totals.used_by(period, quota.pool, resource).at(times[part])
+                yield Refusal(period, quota, resource, part, used > most)
+            if quota.limits_start(ask.progress):
+                running = totals.running_in(period, quota.pool).at(times[part])
+                yield Refusal(period, quota, None, part, running >= quota.applications)

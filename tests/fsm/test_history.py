@@ -120,7 +120,7 @@ def test_a_pod_whose_binding_failed_holds_nothing_until_the_next_run_places_it()
         ({"bound": Mark(3, 3)}, {}, 2),
         ({"ending": "restart"}, {}, 2),
         ({}, {"run": 1}, 2),
-        ({}, {"placed": None}, 2),
+        ({}, {"placed": None, "ended": Mark(7, 7)}, 2),
     ],
 )
 def test_only_a_placing_whose_binding_failed_gives_way_to_the_next_runs(earlier, later, placed):

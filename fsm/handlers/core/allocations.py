@@ -117,6 +117,8 @@ def release_requested(ledgers: Ledgers, event: e.ReleaseRequested) -> None:
         pod = ledgers.pod(event.pod, event.application)
         pod.termination, pod.release_asked_at = event.termination, pod.release_asked_at or ledgers.now
         ledgers.state.shim_calling_time = event.time
+        if event.termination == "PREEMPTED_BY_SCHEDULER":
+            pod.victim_at = pod.victim_at or ledgers.now
 
 
 @applies(e.Preempted)

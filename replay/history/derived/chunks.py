@@ -6,7 +6,7 @@ would cost `stats` 0.1 s for every 100 MB of log.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter
@@ -19,11 +19,14 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from ykreplay.eventstore.store.pieces import compress, decompress
-from ykreplay.fsm.history import ApplicationHistory, History, PodHistory
+from ykreplay.fsm.history import ApplicationHistory, History, PodHistory, ReservationHistory, SettingsHistory
 from ykreplay.fsm.state import Mark
 
 Part = TypeVar("Part", bound=History)
 
+_FOREVER = 2**63 - 1
+_SPAN = "span"  # the section with the times between which a chunk's pods, applications and reservations lasted
+_LASTING = (PodHistory, ApplicationHistory, ReservationHistory)
 _NO_MARK = -1  # in place of an event's number
 _UNIQUE_TEXTS = ("uid", "name")  # labels would save nothing, and nobody groups by them
 
@@ -61,12 +64,44 @@ def identity(name: str) -> int:
     return xxh3_64_intdigest(name.encode()) >> 1
 
 
-def to_chunk(parts: Iterable[History]) -> bytes:
-    by_kind: dict[type[History], list[History]] = defaultdict(list)
+def to_chunk(parts: Iterable[History], until: int = _FOREVER) -> bytes:
+    """`until` is a time by which all of the parts had ended."""
+    by_kind: dict[type[History], list[Any]] = defaultdict(list)
     for part in parts:
         by_kind[type(part)].append(part)
     encode = msgspec.msgpack.encode
-    return encode({kind.__name__: compress(encode(to_columns(kind, some))) for kind, some in by_kind.items()})
+    sections = {kind.__name__: compress(encode(to_columns(kind, some))) for kind, some in by_kind.items()}
+    if any(step.reason == "restart" for step in by_kind[SettingsHistory]):
+        until = _FOREVER  # these lives may go on in any later chunk
+    return encode(sections | {_SPAN: encode((min(_beginnings(by_kind), default=until), until))})
+
+
+def _beginnings(by_kind: dict[type[History], list[Any]]) -> Iterator[int]:
+    for pod in by_kind[PodHistory]:
+        yield pod.arrived.time if pod.arrived and not pod.found_running else 0
+    yield from (application.stages[0].at.time for application in by_kind[ApplicationHistory] if application.stages)
+    yield from (reservation.since for reservation in by_kind[ReservationHistory])
+
+
+def narrowed(chunk: bytes, since: int, until: int) -> bytes:
+    """The chunk, without its pods, applications and reservations if none of them lasted into that stretch of time."""
+    sections = _decode_sections(chunk)
+    first, last = msgspec.msgpack.decode(sections[_SPAN])
+    if first <= until and since <= last:
+        return chunk
+    for kind in _LASTING:
+        sections.pop(kind.__name__, None)
+    return msgspec.msgpack.encode(sections)
+
+
+def pods_in(chunks: Iterable[bytes], field: Literal["uid", "application"], wanted: Container[str]) -> list[PodHistory]:
+    """The parts whose field has one of those values. Only they become objects."""
+    parts = []
+    for columns in filter(None, (columns_in(chunk, PodHistory) for chunk in chunks)):
+        [values] = fields_in(PodHistory, columns, [field])
+        if rows := [row for row, value in enumerate(values) if value in wanted]:
+            parts += from_columns(PodHistory, columns, rows)
+    return parts
 
 
 def to_columns(kind: type[Part], parts: Sequence[Part]) -> Columns:
@@ -90,6 +125,7 @@ def _pod_figures(columns: Columns, pods: Sequence[PodHistory]) -> None:
     waits = [pod.wait for pod in pods]
     columns.put_numbers("wait", [-1 if wait is None else wait for wait in waits])
     columns.put_numbers("placeholder", [bool(pod.placeholder) for pod in pods])
+    columns.put_numbers("interrupted", [bool(pod.steps_across_runs) for pod in pods])
     columns.put_numbers("identity", [identity(pod.uid) for pod in pods])
     columns.put_numbers("name_identity", [identity(pod.name or pod.uid) for pod in pods])
     columns.put_labels("namespace", [pod.namespace for pod in pods])

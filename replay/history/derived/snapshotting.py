@@ -49,7 +49,7 @@ class SnapshottingChecker:
         state, checks = map(compress, self.checker.save())
         fold, chunk = self.checker.fold, b""
         if fold.histories is not None:
-            chunk, fold.histories = to_chunk(fold.histories), []
+            chunk, fold.histories = to_chunk(fold.histories, fold.state.time), []
         made = Snapshot(self.seq, fold.state.time, state, checks, self._saved, chunk)
         self._saved = self.seq
         return made

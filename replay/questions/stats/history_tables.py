@@ -41,8 +41,9 @@ class NodeSpell(NamedTuple):
 
 
 class HistoryTables:
-    def __init__(self, incident: Navigator) -> None:
-        self.incident, self.chunks = incident, incident.history_chunks()
+    def __init__(self, incident: Navigator, chunks: list[bytes] | None = None) -> None:
+        """With `chunks` that are narrowed to a stretch of time, the totals are right only in that stretch."""
+        self.incident, self.chunks = incident, chunks or incident.history_chunks()
         self._pod_pieces = self._pieces(PodHistory)
         self.pods = self._joined_pods()
         self.applications = Table(self._pieces(ApplicationHistory))

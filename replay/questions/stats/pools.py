@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from ykreplay.eventstore.model.resources import Resource
+from ykreplay.eventstore.model.resources import Resource, fits
 from ykreplay.fsm.history import ApplicationHistory
 from ykreplay.fsm.state import within
 from ykreplay.replay.questions.stats.curves import summed
+from ykreplay.replay.questions.stats.figures import LATEST
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.table import Mask, Numbers, Table
 from ykreplay.replay.scheduling import admission
@@ -81,6 +82,32 @@ class PoolTotals:
 
     def nodes_with_room(self, size: Resource, unreserved: bool) -> Series:
         return self._tables.nodes_with_room(size, unreserved)
+
+    def outgrows_nodes(self, size: Resource, times: Numbers) -> Mask:
+        some, large = np.zeros(len(times), bool), np.zeros(len(times), bool)
+        for capacity, nodes in self._nodes_by_capacity:
+            there = nodes.at(times) > 0
+            some |= there
+            if capacity is None or fits(size, capacity):
+                large |= there
+        return some & ~large
+
+    @cached_property
+    def _nodes_by_capacity(self) -> list[tuple[Resource | None, Series]]:
+        """How many nodes of each capacity there were, open or closed."""
+        spells = defaultdict(list)
+        for node in self._tables.nodes:
+            ends = [*(later.at.time for later in node.stages[1:]), LATEST]
+            for stage, until in zip(node.stages, ends, strict=True):
+                if stage.reason in ("open", "closed"):
+                    spells[tuple((stage.capacity or {}).items())].append((stage.at.time, until))
+        return [(dict(capacity) or None, summed(*np.array(found, np.int64).T)) for capacity, found in spells.items()]
+
+    def pods_in(self, period: int, pool: Pool) -> Mask:
+        return np.isin(self.applicant_of_pod, self._members(period, pool))
+
+    def applications_in(self, period: int, pool: Pool) -> Mask:
+        return np.isin(self._applicant_of_application, self._members(period, pool))
 
     def _members(self, period: int, pool: Pool) -> Members:
         if pool.is_whole_queue:

@@ -18,6 +18,7 @@ QUEUES = """[{name: a}, {name: b}, {name: full, resources: {max: {vcore: 1}}}, {
   {name: shared, limits: [{limit: each, users: [ann], maxresources: {vcore: 1}}]}]""".replace("\n", "")
 JOBS = [
     job("over", "full", pods=2),
+    job("huge", "full", cpu=2, at=55),
     job("first", "single"),
     job("second", "single", at=1),
     job("anns", "shared", pods=2, more="user: ann"),

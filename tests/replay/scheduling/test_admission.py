@@ -59,7 +59,7 @@ def obstacles(queues, asks, tmp_path, release="1.8.0", logs_groups=True):
                 assert reason_in_stats(statistics, state, asked.pod, asked.time - 1) is None
                 found.append([])
             else:
-                reason = "queue" if kinds[0] == "too-large" else kinds[0]
+                reason = "too-large" if "too-large" in kinds else kinds[0]
                 assert reason_in_stats(statistics, state, asked.pod, state.clock) == reason, asked.application
                 found.append(kinds)
     return found
