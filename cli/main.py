@@ -55,6 +55,7 @@ def ykreplay() -> None:
     """Replay an Apache YuniKorn incident, forwards and backwards, to the first wrong step.
 
     Start with `ykreplay diagnose PATH`, where PATH is a scheduler log, a state dump, or a folder or archive of both.
+    Given a queues.yaml, Helm values or a workload's manifest, it checks them before you apply them.
     """
 
 

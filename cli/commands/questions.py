@@ -43,7 +43,7 @@ def _selects_events(command: Command) -> Command:
 @click.option("--ignore", multiple=True, metavar="RULE|TICKET", help="Set these findings aside; may be repeated.")
 @json_option
 def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json: bool) -> int:
-    """Find what went wrong, and the first wrong step. Exits 1 on a fault.
+    """Find what went wrong and why, or check a configuration or manifest. Exits 1 on a fault.
 
     Example: ykreplay diagnose scheduler.log dump.json
     """

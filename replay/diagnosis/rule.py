@@ -12,7 +12,7 @@ from ykreplay.replay.diagnosis.findings import Remedy
 
 
 class Rule:
-    """Override the hooks that the rule needs. `invariant`, `evidence` and `remedy` are published in docs/rules.md."""
+    """Override the hooks that the rule needs. `invariant` and `evidence` are published in docs/rules.md."""
 
     name: ClassVar[str]
     invariant: ClassVar[str]

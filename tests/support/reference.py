@@ -18,15 +18,30 @@ def table(heading, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
 
 
+# The page explains these once, and each command only names those that it takes.
+COMMON_OPTIONS = ("--db", "--incident", "--release", "--json", "--force")
+
+
 def commands(command=ykreplay, parent=None):
-    context = click.Context(command, parent, command.name, terminal_width=100, **ykreplay.context_settings)
-    own = (
-        [f"## {context.command_path.removeprefix('ykreplay ')}\n\n```text\n{command.get_help(context)}\n```"]
-        if parent
-        else []
-    )
+    context = click.Context(command, parent, command.name, terminal_width=130, **ykreplay.context_settings)
     children = command.list_commands(context) if isinstance(command, click.Group) else []
-    return "\n\n".join(own + [commands(command.commands[name], context) for name in children])
+    sections = [one_command(command, context)] if parent else []
+    return "\n\n".join(sections + [commands(command.commands[name], context) for name in children])
+
+
+def one_command(command, context):
+    options = [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
+    common = [name for option in options for name in option.opts if name in COMMON_OPTIONS]
+    own = [option.get_help_record(context) for option in options if not set(option.opts) & set(common)]
+    arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    formatter = context.make_formatter()
+    command.format_help_text(context, formatter)
+    if own:
+        formatter.write_paragraph()
+        with formatter.indentation():
+            formatter.write_dl(own)
+    usage = " ".join([context.command_path, *arguments, *(f"[{name}]" for name in common)])
+    return f"## {context.command_path.removeprefix('ykreplay ')}\n\n```text\n{usage}\n\n{formatter.getvalue()}```"
 
 
 def debugger():
@@ -48,10 +63,7 @@ def event_kinds():
 
 
 def nested_fields():
-    return "\n\n".join(
-        f"### {name}\n\n{meaning}\n\n{table(['Field', 'Type', 'Default', 'Note'], rows)}"
-        for name, meaning, rows in sections()
-    )
+    return "\n\n".join(f"### {name}\n\n{meaning}\n\n" + "\n".join(fields) for name, meaning, fields in sections())
 
 
 def machines():
@@ -59,10 +71,7 @@ def machines():
 
 
 def rules():
-    return "\n\n".join(
-        f"### {rule.name}\n\n{rule.invariant}\n\n- Evidence: {rule.evidence}\n- What to do: {rule.remedy.text}"
-        for rule in RULES
-    )
+    return "\n\n".join(f"### {rule.name}\n\n{rule.invariant} *Evidence:* {rule.evidence}" for rule in RULES)
 
 
 def known_issues():
