@@ -72,7 +72,7 @@ class _Salvaged(io.RawIOBase):
 
 
 @dataclass
-class Evidence:
+class InputFile:
     """One file, to be read before the next is asked for."""
 
     name: str
@@ -158,7 +158,7 @@ def beginning_of(path: Path) -> str:
         return ""
 
 
-def open_file(name: str, path: Path) -> Generator[Evidence, None, None]:
+def open_file(name: str, path: Path) -> Generator[InputFile, None, None]:
     try:
         with path.open("rb") as stream:
             size = path.stat().st_size
@@ -171,7 +171,7 @@ def open_file(name: str, path: Path) -> Generator[Evidence, None, None]:
         raise UsageError(f"{path}: {error.strerror}") from error
 
 
-def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[Evidence]:
+def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[InputFile]:
     if depth > limits.ARCHIVE_NESTING:
         raise LimitExceeded(f"{budget.name} has archives nested more than {limits.ARCHIVE_NESTING} deep")
     problems: list[str] = []
@@ -179,7 +179,7 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
     head = content.read(BEGINNING_BYTES)
     is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
     if not is_zip and not is_tar:
-        yield Evidence(name, content, head, problems)
+        yield InputFile(name, content, head, problems)
         return
     # Members are read in place. The copy has no name, and only makes the archive seekable.
     with tempfile.TemporaryFile() as spool:
@@ -194,7 +194,7 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
         except (*_DAMAGE, RuntimeError, ValueError) as error:  # zipfile refuses encryption with RuntimeError
             problems.append(f"archive is cut, corrupt or encrypted, read as far as possible ({error})")
     if problems:
-        yield Evidence(name, io.BytesIO(), b"", problems)
+        yield InputFile(name, io.BytesIO(), b"", problems)
 
 
 def _decompressed(stream: IO[bytes], budget: Budget, problems: list[str], depth: int) -> IO[bytes]:

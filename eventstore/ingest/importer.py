@@ -98,7 +98,7 @@ def read_files(selection: Selection, release: str | None, workers: int, progress
             yield FileReport(file.name, tally=Tally(problems=[file.output.value]), left_out_as=file.output), None
 
 
-def _attempts(selection: Selection) -> Iterator[Iterator[tuple[Path, files.Evidence]]]:
+def _attempts(selection: Selection) -> Iterator[Iterator[tuple[Path, files.InputFile]]]:
     """The sets of files to try, until one has evidence."""
     yield selection.others()
     for own in selection.stand_ins():
@@ -106,14 +106,14 @@ def _attempts(selection: Selection) -> Iterator[Iterator[tuple[Path, files.Evide
         yield _each_opened(own)
 
 
-def _each_opened(own: list[OwnFile]) -> Iterator[tuple[Path, files.Evidence]]:
+def _each_opened(own: list[OwnFile]) -> Iterator[tuple[Path, files.InputFile]]:
     for file in own:
         with file.opened() as evidence:
             yield file.holder[1], evidence
 
 
 def _all_jobs(
-    opened: Iterable[tuple[Path, files.Evidence]], release: str | None, progress: Callable[[int], None]
+    opened: Iterable[tuple[Path, files.InputFile]], release: str | None, progress: Callable[[int], None]
 ) -> Iterator[tuple[FileReport, Job | None]]:
     done, previous = 0, None
     for path, evidence in opened:

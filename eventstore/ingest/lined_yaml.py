@@ -6,6 +6,7 @@ Scalars stay text, as only the reader knows whether `010` or `no` is a name. Anc
 import json
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
@@ -101,8 +102,7 @@ class _Builder:
             raise LimitExceeded(f"{self.name} nests YAML more than {limits.DOCUMENT_DEPTH} deep")
 
     def _until(self, end: str) -> Iterator[Any]:
-        while (event := next(self.events)).__class__.__name__ != end:
-            yield event
+        return takewhile(lambda event: event.__class__.__name__ != end, self.events)
 
     def _written(self, event: Any, depth: int) -> Any:
         if event.__class__.__name__ == "ScalarEvent":

@@ -15,6 +15,9 @@ class Members(dict[str, Any]):
     cut = True  # it has an elision, or is never closed
 
 
+_CONTAINERS = {"{": Members, "[": list}
+
+
 def is_cut(value: Any) -> bool:
     return isinstance(value, Members) and value.cut
 
@@ -38,9 +41,7 @@ def read_members(text: str, offset: int) -> tuple[Members, int]:
         if not (string or opening or scalar) or (scalar and offset == len(text)):
             continue
         try:
-            value: Any = (
-                (Members() if opening == "{" else []) if opening else json.loads(string or scalar, strict=False)
-            )
+            value: Any = _CONTAINERS[opening]() if opening else json.loads(string or scalar, strict=False)
         except ValueError:
             break
         if string:

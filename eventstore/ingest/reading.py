@@ -10,7 +10,7 @@ from typing import Any
 from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.ingest.documents import is_json, parse_json, parse_yaml
-from ykreplay.eventstore.ingest.files import Evidence
+from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.formats import event_stream, own_events, scheduler_log
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.ingest.recognition import REPORT as REPORT
@@ -40,12 +40,13 @@ class Job:
         return self.read(self.data, self.context)
 
 
-def jobs(evidence: Evidence, release: str | None = None) -> Iterator[Job]:
+def jobs(evidence: InputFile, release: str | None = None) -> Iterator[Job]:
     blocks = evidence.blocks(CHUNK_BYTES)
     first = next(blocks, b"")
     head = first[:SNIFF_BYTES].decode(errors="replace")
     if not (head.strip() or first.strip()) or head.count("\0") > len(head) // 100:
-        evidence.problems += [] if evidence.problems else ["binary data" if first.strip() else "empty"]
+        if not evidence.problems:
+            evidence.problems.append("binary data" if first.strip() else "empty")
         return
     if "\n" not in head:
         first, blocks = first.replace(b"\r", b"\n"), (block.replace(b"\r", b"\n") for block in blocks)
@@ -69,7 +70,7 @@ def _line_format(head: str) -> LineFormat | None:
     return next((shape for shape in formats(LineFormat) if shape.recognises(head)), None)
 
 
-def _chunks(evidence: Evidence, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+def _chunks(evidence: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
     """Cut before a record, so that a trace or a wrapped record stays in one chunk. The last is flagged."""
     held = next(blocks)
     for block in blocks:
@@ -133,8 +134,11 @@ def read_document(name: str, data: bytes, release: str | None) -> Piece:
     context = Context(text, tally, release)
     # What a cluster holds has UIDs. YAML without them was written by hand, and may have anchors.
     written = "uid:" not in text and any(shape.recognises(text) for shape in formats(TextFormat))
-    listed = _YAML.search(text, 0, SNIFF_BYTES) and not written
-    parse = parse_json if is_json(text) else parse_yaml if listed else None
+    parse = None
+    if is_json(text):
+        parse = parse_json
+    elif _YAML.search(text, 0, SNIFF_BYTES) and not written:
+        parse = parse_yaml
     document = parse(text, name) if parse else None
     if document is not None and (whole := read_object(document, context)):
         return _piece([whole], data, 1, tally)

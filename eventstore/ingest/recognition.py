@@ -54,6 +54,9 @@ def what_it_is(text: str) -> str:
         "a list of attachments that are not in the file": r"^\W*Attachments:",
     }
     seen = [what for what, sign in signs.items() if re.search(sign, text[:SNIFF_BYTES].replace("\n\n", "\n"), re.M)]
-    talk = re.search(r"(?i)yunikorn|scheduler|\bpods?\b", text[:SNIFF_BYTES])
-    form = "JSON of another kind" if is_json(text) else REPORT if talk else "text"
+    form = "text"
+    if is_json(text):
+        form = "JSON of another kind"
+    elif re.search(r"(?i)yunikorn|scheduler|\bpods?\b", text[:SNIFF_BYTES]):
+        form = REPORT
     return f"{form} with {', '.join(seen)}" if seen else f"{form} with no scheduler output"

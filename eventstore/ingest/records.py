@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.fields import pod_key
 from ykreplay.eventstore.ingest.objects.refusals import cause_of, cleared_by
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import from_protobuf_json
@@ -53,8 +53,10 @@ def read_records(numbered: Iterable[tuple[int, Record]], tally: Tally, opens: bo
         if opens or restarted:
             # Every run's first record adds the root queue.
             first = isinstance(event, e.QueueAdded) and event.queue == "root"
-            events += [e.ProcessStarted(time, line, origin="record")] if first or restarted else []
-            events += [] if first else [e.Gap(time, line, origin="record", certain=restarted or lost)]
+            if first or restarted:
+                events.append(e.ProcessStarted(time, line, origin="record"))
+            if not first:
+                events.append(e.Gap(time, line, origin="record", certain=restarted or lost))
         elif lost:
             events.append(e.Gap(time, line, origin="record", certain=True))
         opens = restarted = lost = False

@@ -20,18 +20,18 @@ _SQLITE_SIDE_FILE = re.compile(r"-(?:wal|shm|journal)$")
 _EVENT_TIME = re.compile(rb'^\{"time":"([^"]+)"', re.M)
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     earliest_ns: int
     latest_ns: int
 
-    def is_apart_from(self, other: "Span") -> bool:
+    def is_apart_from(self, other: "TimeSpan") -> bool:
         return self.latest_ns < other.earliest_ns or other.latest_ns < self.earliest_ns
 
 
 class Contents(NamedTuple):
     checksum: str
     lines: int
-    span: Span | None  # of an export that has times
+    span: TimeSpan | None  # of an export that has times
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class OwnFile:
     member: int = 0
 
     @contextmanager
-    def opened(self) -> Iterator[files.Evidence]:
+    def opened(self) -> Iterator[files.InputFile]:
         with closing(files.open_file(*self.holder)) as members:
             yield next(islice(members, self.member, None))
 
@@ -58,15 +58,15 @@ class OwnFile:
         span = _span(first, last) if first and last and self.output is Output.EXPORT else None
         return Contents(evidence.checksum.hexdigest(), lines, span)
 
-    def can_join(self, span: Span | None) -> bool:
+    def can_join(self, span: TimeSpan | None) -> bool:
         """Only exports of different times add up to one incident."""
         own = self.contents.span
         return own is not None and span is not None and own.is_apart_from(span)
 
 
-def _span(first: bytes, last: bytes) -> Span | None:
+def _span(first: bytes, last: bytes) -> TimeSpan | None:
     try:
-        return Span(parse_time(first.decode()), parse_time(last.decode()))
+        return TimeSpan(parse_time(first.decode()), parse_time(last.decode()))
     except ValueError:
         return None
 
@@ -88,7 +88,7 @@ class Selection:
     def files_read(self) -> list[tuple[str, Path]]:
         return list(dict.fromkeys([*self._others, *(file.holder for file in self.chosen)]))
 
-    def others(self) -> Iterator[tuple[Path, files.Evidence]]:
+    def others(self) -> Iterator[tuple[Path, files.InputFile]]:
         """Every file that is not ykreplay's own. Own ones that turn up in an archive are set aside."""
         for name, path in self._others:
             for member, evidence in enumerate(files.open_file(name, path)):

@@ -37,7 +37,7 @@ class Spelling:
     written: Any = str
 
 
-class Entry(NamedTuple):
+class YamlEntry(NamedTuple):
     """A value in the file. The items of a list go by the list's key."""
 
     value: Any
@@ -63,17 +63,17 @@ class Dialect:
     def types(self, kind: type[Struct]) -> dict[str, Any]:
         return _types(kind)
 
-    def wrong_type(self, entry: Entry, expected: str) -> None:
+    def wrong_type(self, entry: YamlEntry, expected: str) -> None:
         raise entry.mistake(f"expected {expected}, but found {_SHAPES[type(entry.value)]}")
 
-    def unknown_key(self, entry: Entry, known: Keys) -> None:
+    def unknown_key(self, entry: YamlEntry, known: Keys) -> None:
         hint = suggestion(entry.key, known) or f"; the keys are {', '.join(known)}"
         raise entry.mistake(f"there is no such key{hint}")
 
     def repeated_key(self, key: str, line: int) -> None:
         raise Mistake("it is given twice", key, line=line)
 
-    def read(self, kind: Any, entry: Entry) -> Any:
+    def read(self, kind: Any, entry: YamlEntry) -> Any:
         origin, arguments = _parts(kind)
         if origin in (str, int, float, bool):
             return self.scalar(origin, entry)
@@ -93,7 +93,7 @@ class Dialect:
         values = {attribute: self.read(types[attribute], one) for attribute, one in given if attribute}
         return self.build(kind, values, entry, given)
 
-    def scalar(self, kind: type, entry: Entry) -> Any:
+    def scalar(self, kind: type, entry: YamlEntry) -> Any:
         text = entry.value
         if not isinstance(text, str):
             self.wrong_type(entry, "a single value")
@@ -103,30 +103,34 @@ class Dialect:
             raise entry.mistake(f"{text!r} is not a whole number")
         return kind(text)
 
-    def items(self, kind: Any, entry: Entry) -> list[Entry]:
+    def items(self, kind: Any, entry: YamlEntry) -> list[YamlEntry]:
         if not isinstance(entry.value, list):
             self.wrong_type(entry, "a list")
             return []
-        return [Entry(item, entry.key, line_of(item) or entry.line) for item in entry.value]
+        return [YamlEntry(item, entry.key, line_of(item) or entry.line) for item in entry.value]
 
-    def build(self, kind: type[Struct], values: dict[str, Any], entry: Entry, given: list[tuple[str, Entry]]) -> Any:
+    def build(
+        self, kind: type[Struct], values: dict[str, Any], entry: YamlEntry, given: list[tuple[str, YamlEntry]]
+    ) -> Any:
         for name, default in _defaults(kind).items():
             if default is NODEFAULT and name not in values:
                 raise entry.mistake(f"`{name}` is missing")
         return kind(**values)
 
-    def _entries(self, entry: Entry) -> list[Entry]:
+    def _entries(self, entry: YamlEntry) -> list[YamlEntry]:
         mapping = entry.value
         if isinstance(mapping, Lined):
             for key, line in mapping.repeated:
                 self.repeated_key(key, line)
-            return [Entry(value, key, mapping.lines[key], bool(mapping.styles[key])) for key, value in mapping.items()]
+            return [
+                YamlEntry(value, key, mapping.lines[key], bool(mapping.styles[key])) for key, value in mapping.items()
+            ]
         if isinstance(mapping, dict):
-            return [Entry(value, str(key), entry.line) for key, value in mapping.items()]
+            return [YamlEntry(value, str(key), entry.line) for key, value in mapping.items()]
         self.wrong_type(entry, "a map")
         return []
 
-    def _given(self, keys: Keys, entry: Entry) -> Iterator[tuple[str, Entry]]:
+    def _given(self, keys: Keys, entry: YamlEntry) -> Iterator[tuple[str, YamlEntry]]:
         """Each entry that has a value, with the attribute that it sets."""
         for one in self.keyed_entries(entry):
             target = keys.get(one.key)
@@ -140,23 +144,23 @@ class Dialect:
                 yield "", one
                 yield from self._given(target, one)
 
-    def keyed_entries(self, entry: Entry) -> list[Entry]:
+    def keyed_entries(self, entry: YamlEntry) -> list[YamlEntry]:
         """The entries of a map whose keys are the dialect's own, and not names."""
         return self._entries(entry)
 
-    def _spelled(self, spelling: Spelling, entry: Entry) -> Any:
+    def _spelled(self, spelling: Spelling, entry: YamlEntry) -> Any:
         written = self.read(spelling.written, entry)
         try:
             return spelling.read(written)
         except ValueError as error:
             raise Mistake(str(error), entry.key, line=getattr(error, "line", 0) or entry.line) from None
 
-    def _choice(self, entry: Entry, choices: dict[str, Any]) -> Any:
+    def _choice(self, entry: YamlEntry, choices: dict[str, Any]) -> Any:
         if self.scalar(str, entry).lower() not in choices:
             raise entry.mistake(f"{entry.value!r} is not one of {', '.join(choices)}")
         return choices[entry.value.lower()]
 
-    def _tagged(self, base: type[Struct], entry: Entry) -> Any:
+    def _tagged(self, base: type[Struct], entry: YamlEntry) -> Any:
         """The subclass that the entry names, if the struct is a family of them."""
         key = base.__struct_config__.tag_field
         if not key:

@@ -105,7 +105,9 @@ class Client:
     def stream(self) -> Iterator[Record]:
         """Ends with the connection. Yields nothing where there is no stream."""
         with self._endpoint.answer(f"{self._prefix}/ws/v1/events/stream", _STREAM_SILENCE_SECONDS) as response:
-            for line in chain.from_iterable(self._endpoint.lines(response)) if response.status_code == 200 else ():
+            if response.status_code != 200:
+                return
+            for line in chain.from_iterable(self._endpoint.lines(response)):
                 try:
                     record = msgspec.json.decode(line)
                 except (ValueError, RecursionError):

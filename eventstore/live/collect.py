@@ -10,10 +10,10 @@ from itertools import chain
 from typing import IO
 
 from ykreplay.eventstore.ingest.withholding import keep_listed
+from ykreplay.eventstore.live.background import NotYet
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
 from ykreplay.eventstore.live.endpoint import Refused, Unavailable
-from ykreplay.eventstore.live.errand import NotYet
 from ykreplay.eventstore.live.follower import Follower, Progress
 from ykreplay.eventstore.live.pod_log import LogMark, lines_after
 
@@ -41,7 +41,8 @@ def collect(
             parts[name] = data
         elif name != "usage.json":  # an idle scheduler has none
             notify(f"left out {name}: {reason}")
-    parts.update(_logs(cluster, notify) if cluster else ())  # last, so that they reach past the dump
+    if cluster:
+        parts.update(_logs(cluster, notify))  # last, so that they reach past the dump
     if not parts:
         raise Unavailable("nothing could be collected")
     parts = {name: keep_listed(data) for name, data in parts.items()}
@@ -71,8 +72,10 @@ def _logs(cluster: Cluster, notify: Callable[[str], None]) -> Iterator[tuple[str
     logs: list[bytearray] = []
     try:
         for line in chain.from_iterable(lines_after(cluster, LogMark(), follow=False)):
-            logs += [bytearray()] if line.fresh else []
+            if line.fresh:
+                logs.append(bytearray())
             logs[-1] += line.text
     except (Unavailable, Refused) as error:
-        notify(f"left out {'the rest of ' * bool(logs)}the scheduler's log: {error}")
+        what = "the rest of the scheduler's log" if logs else "the scheduler's log"
+        notify(f"left out {what}: {error}")
     return ((f"scheduler-{number}.log", bytes(log)) for number, log in enumerate(logs, 1))

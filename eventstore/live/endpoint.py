@@ -67,7 +67,8 @@ def proxy_for(url: httpx.URL) -> str | None:
 def checked_url(url: str, complaint: str) -> httpx.URL:
     """The URL may hold a secret, so it is never quoted."""
     with suppress(httpx.InvalidURL, ValueError):
-        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
+        parsed = httpx.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
             return parsed
     raise UsageError(complaint)
 

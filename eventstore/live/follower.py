@@ -14,8 +14,8 @@ from msgspec import Struct
 
 from ykreplay.eventstore.errors import ReplayError
 from ykreplay.eventstore.ingest.records import LOST_RECORDS
+from ykreplay.eventstore.live.background import BackgroundCall
 from ykreplay.eventstore.live.client import Client, Page
-from ykreplay.eventstore.live.errand import Errand
 
 _REMEMBERED = 20_000
 _MAX_STREAMED = 200_000
@@ -43,7 +43,7 @@ class Follower:
         self._stream_id: int | None = None  # of the first record in `_streamed`
         self._ids: dict[bytes, int] = {}
         self._remarks: list[bytes] = []  # lines that go before the next record
-        self._errand = Errand[tuple[int, Page | None]]()
+        self._call = BackgroundCall[tuple[int, Page | None]]()
         self._aim = self._lead = self._highest = 0
         self._first_contact = False  # what the ring dropped before it is no loss
 
@@ -102,7 +102,7 @@ class Follower:
 
     @property
     def busy(self) -> bool:
-        return self._errand.busy
+        return self._call.busy
 
     @property
     def unread(self) -> int:
@@ -112,7 +112,7 @@ class Follower:
         """`progress` is that of the lines just yielded. Raises Unavailable and NotYet."""
         self.behind, progress = True, self.progress
         for _ in range(_PAGES_PER_ROUND):
-            asked, page = self._errand.result(partial(self._ask, max(progress.next_id, self._aim)))
+            asked, page = self._call.result(partial(self._ask, max(progress.next_id, self._aim)))
             self.available = page is not None
             if page is None:
                 break
@@ -153,7 +153,8 @@ class Follower:
             self._aim = min(page.lowest + self._lead, page.highest)
 
     def _skip_to(self, start: int) -> None:
-        if (lost := start - self.progress.next_id) > 0:
+        lost = start - self.progress.next_id
+        if lost > 0:
             self.progress.next_id = start
             if not self._first_contact:
                 self._remarks.append(_encode({LOST_RECORDS: lost}))

@@ -19,7 +19,7 @@ from ykreplay.eventstore.store.rows import unpack
 
 RECORDS = "records.ndjson"
 
-Insist = Callable[[Callable[[], Any]], Any]  # calls it until the database is there
+KeepTrying = Callable[[Callable[[], Any]], Any]  # calls it until the database is there
 
 
 class Stored(NamedTuple):
@@ -39,8 +39,8 @@ def saved_cursor(logs: Iterable[EventLog], kind: Any, records: bool) -> Any:
 
 
 class Journal:
-    def __init__(self, database: Database, name: str, insist: Insist = call) -> None:
-        self._appender, self._insist = Appender(database, name), insist
+    def __init__(self, database: Database, name: str, keep_trying: KeepTrying = call) -> None:
+        self._appender, self._keep_trying = Appender(database, name), keep_trying
         self.log = EventLog(database, name)
         self._ends = self._stored_ends()
         self._log_name = next((source.name for source in reversed(_growing(self.log, records=False))), None)
@@ -63,8 +63,8 @@ class Journal:
         piece = read_document(name, data, None)
         if not piece.batches:
             return None
-        source, _ = self._insist(lambda: self._appender.append(name, piece, None, WHOLE_DOCUMENT))
-        self._insist(lambda: self._appender.finish(source, piece.digest.hex()))
+        source, _ = self._keep_trying(lambda: self._appender.append(name, piece, None, WHOLE_DOCUMENT))
+        self._keep_trying(lambda: self._appender.finish(source, piece.digest.hex()))
         return self._stored(name, piece)
 
     def _grow(self, name: str, kind: str, text: bytes, cursor: Any) -> Stored:
@@ -77,7 +77,7 @@ class Journal:
                 return stored[0]
             return self._appender.append(name, piece, source, msgspec.json.encode(cursor).decode()).source_id
 
-        self._ends[name] = (self._insist(append), lines + piece.tally.lines)
+        self._ends[name] = (self._keep_trying(append), lines + piece.tally.lines)
         return self._stored(name, piece)
 
     def _stored(self, name: str, piece: Piece) -> Stored:

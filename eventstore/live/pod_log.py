@@ -49,10 +49,15 @@ def lines_after(cluster: Cluster, mark: LogMark, follow: bool) -> Iterator[list[
     for pod in sorted(cluster.scheduler_pods(), key=_age):
         status = _status(pod, cluster.installation.container)
         restarts, waiting = _standing(status)
-        # While it waits to be restarted, the container that has just ended is the previous one.
-        kept = [(restarts - (not waiting), True)] if "terminated" in status.get("lastState", {}) else []
-        for number, previous in kept + ([] if waiting else [(restarts, False)]):
-            if (container := (*_age(pod), number)) >= mark.container:
+        kept = []
+        if "terminated" in status.get("lastState", {}):
+            # While it waits to be restarted, the container that has just ended is the previous one.
+            kept.append((restarts if waiting else restarts - 1, True))
+        if not waiting:
+            kept.append((restarts, False))
+        for number, previous in kept:
+            container = (*_age(pod), number)
+            if container >= mark.container:
                 since = mark if container == mark.container else LogMark(container)
                 options = {"previous": previous, "follow": follow and not previous}
                 yield from _read(cluster, status, since, options)

@@ -63,7 +63,9 @@ class ConfigurationRedactor:
         return word if word.lower() in _KEYWORDS else self._names.of(word, "word")
 
     def _name(self, name: str, role: str, valid: re.Pattern[str]) -> str:
-        return self._names.of(name, role) + "!" * (name not in ("", "*") and not valid.fullmatch(name))
+        """Masks a name. One that the scheduler would refuse stays invalid."""
+        pseudonym = self._names.of(name, role)
+        return pseudonym if name in ("", "*") or valid.fullmatch(name) else f"{pseudonym}!"
 
     def _queue_name(self, name: str) -> str:
         return name if name.lower() == "root" else self._name(name.lower(), "queue", QUEUE_NAME)

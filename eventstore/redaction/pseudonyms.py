@@ -40,7 +40,8 @@ class Pseudonyms:
             return name
         while name not in self.mapping:
             self._made[role] += 1
-            pseudonym = f"{_PLACEHOLDER_PREFIX * name.startswith(_PLACEHOLDER_PREFIX)}{role}{self._made[role]}"
+            prefix = _PLACEHOLDER_PREFIX if name.startswith(_PLACEHOLDER_PREFIX) else ""
+            pseudonym = f"{prefix}{role}{self._made[role]}"
             if pseudonym not in self._taken:
                 self.mapping[name] = pseudonym
         return self.mapping[name]

@@ -214,6 +214,17 @@ class EventLog:
                 found[line] = lines[line - start].decode(errors="replace").removesuffix("\r")
         return found
 
+    def lines_with(self, block: int, wanted: str) -> dict[int, str]:
+        """The block's lines that hold the text, by line number. Case counts only if the text has a capital."""
+        text, needle = self.text(block), wanted.encode(errors="replace")
+        folded = text.lower() if needle == needle.lower() else text
+        if needle not in folded:
+            return {}
+        with self.database.reading() as connection:
+            first = connection.scalar(select(schema.blocks.c.first_line).filter_by(id=block)) or 1
+        pairs = enumerate(zip(text.split(b"\n"), folded.split(b"\n"), strict=True), first)
+        return {number: line.decode(errors="replace").rstrip() for number, (line, plain) in pairs if needle in plain}
+
     def _blocks_with(self, source: int, first: int, last: int) -> list[Any]:
         """Their ids, first lines and lengths. Lines are mostly asked for in order, so the last block is kept."""
         if (recent := self._recent_blocks.get(source)) and recent[1] <= first <= last < recent[1] + recent[2]:

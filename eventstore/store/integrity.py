@@ -60,9 +60,11 @@ def _own(connection: Connection, table: Table, log: EventLog) -> Iterator[Any]:
 def _check_whole(connection: Connection) -> Iterator[str]:
     if connection.dialect.name == "sqlite":
         verdict = connection.exec_driver_sql("PRAGMA integrity_check").scalar()
-        yield from [] if verdict == "ok" else [f"SQLite reports: {verdict}"]
+        if verdict != "ok":
+            yield f"SQLite reports: {verdict}"
     for row in connection.execute(select(schema.recorders)).mappings().all():
-        yield from [] if seals.is_intact(row) else [f"the alerts of the recorder {row['name']} were changed"]
+        if not seals.is_intact(row):
+            yield f"the alerts of the recorder {row['name']} were changed"
     for table, what, owned in _owners():
         if strays := connection.scalar(select(func.count()).select_from(table).where(~owned)):
             yield f"{strays} {table.name.replace('_', ' ')} belong to no {what}"

@@ -116,5 +116,7 @@ def make_piece(
         tally.note(f"data with a field of the wrong type (line {notice.line}, {notice.message[:200]})")
     if mistyped and len(mistyped) == tally.events:
         kind, batches, tally.events = "unknown", [], 0
-    tally.lines = count_newlines(text) + (not text.endswith(b"\n") and bool(text))
+    tally.lines = count_newlines(text)
+    if text and not text.endswith(b"\n"):
+        tally.lines += 1
     return Piece(kind, first_line, compress(text), blake3(text).digest(), batches, tally)

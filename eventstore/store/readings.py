@@ -52,7 +52,8 @@ class NewReading:
         b, previous = schema.batches.c, b""
         chain = select(b.block_id, b.reading, b.chain, schema.IN_NEWEST_READING).where(b.incident_id == log.id)
         for block, reading, stored, is_newest in connection.execute(chain.order_by(b.id)):
-            self._links[block] += [_Link(reading, previous, stored)] if is_newest else []
+            if is_newest:
+                self._links[block].append(_Link(reading, previous, stored))
             previous = stored
 
     def blocks(self, source: Source) -> list[Block]:

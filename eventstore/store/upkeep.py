@@ -1,4 +1,4 @@
-"""Which incidents a database holds, removing them, and giving their space back."""
+"""Which incidents a database holds, removing them, giving their space back, and what recorders save."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +11,7 @@ from ykreplay.eventstore.store import full_disk, schema
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.provenance import Provenance, provenances
+from ykreplay.eventstore.store.seals import insert_sealed, is_intact
 
 
 def incident_ages(database: Database) -> dict[str, int]:
@@ -91,3 +92,16 @@ def shrink(target: str | Path, work: Callable[[Database], None], notify: Callabl
         work(stand_in)
         compact(stand_in)
     return True
+
+
+def load_recorder_state(database: Database, name: str) -> str | None:
+    """What a recorder keeps that belongs to no one incident. The text is opaque here."""
+    with database.reading() as connection:
+        row = connection.execute(select(schema.recorders).filter_by(name=name)).mappings().first()
+    return row["state"] if row and is_intact(row) else None
+
+
+def save_recorder_state(database: Database, name: str, state: str) -> None:
+    with database.writing() as connection:
+        connection.execute(delete(schema.recorders).filter_by(name=name))
+        insert_sealed(connection, schema.recorders, name=name, state=state)

@@ -32,7 +32,7 @@ def appender_for(database: Database, name: str, release: str | None, simulated: 
     return Appender(database, name, release, simulated=simulated)
 
 
-class Writer:
+class ImportWriter:
     def __init__(self, appender: Appender, early_fold: EarlyFold, histories: bool) -> None:
         self._appender = appender
         self._log = EventLog(appender.database, appender.incident)
@@ -46,7 +46,8 @@ class Writer:
 
     def write(self, report: FileReport, piece: Piece | None) -> None:
         """None ends the file."""
-        self._pieces += [piece] if piece else []
+        if piece:
+            self._pieces.append(piece)
         enough = min(_FEWEST_PIECES + self._stored // 16, _MOST_PIECES)
         if self._pieces and (piece is None or len(self._pieces) >= enough):
             self._flush(report)
@@ -58,7 +59,8 @@ class Writer:
         pieces, self._pieces = self._pieces, []
         appended = self._appender.append_all(report.name, pieces, self._source)
         for piece, (self._source, first_ids) in zip(pieces, appended, strict=True):
-            report.new_events += 0 if first_ids is None else piece.tally.events
+            if first_ids is not None:
+                report.new_events += piece.tally.events
             for index, batch in enumerate(piece.batches):
                 self._early_fold.place(batch, first_ids[index] if first_ids else None)
         self._stored += len(pieces)

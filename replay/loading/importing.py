@@ -47,7 +47,8 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
         size, workers = sum(path.stat().st_size for _, path in found), options.workers if is_large(found) else 1
         pieces = read_files(selection, options.release, workers, lambda done: options.progress(done, size))
         early_fold = helpers.enter_context(closing(EarlyFold(workers > 1, options.histories)))
-        for report, piece in _folding(helpers.enter_context(closing(pieces)), early_fold, _HEAD_START * (workers > 1)):
+        head_start = _HEAD_START if workers > 1 else ()
+        for report, piece in _folding(helpers.enter_context(closing(pieces)), early_fold, head_start):
             if piece is None:
                 reports.append(report)
             elif writer is None:
@@ -58,7 +59,7 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
                 name = options.name or default_name(selection.files_read)
                 database = on_failure.enter_context(import_writer.open_target(target, options.notify))
                 appender = import_writer.appender_for(database, name, options.release, simulated, selection.chosen)
-                writer = import_writer.Writer(appender, early_fold, options.histories)
+                writer = import_writer.ImportWriter(appender, early_fold, options.histories)
             if writer is not None:
                 writer.write(report, piece)
         options.progress(size, size)  # with what was left out
@@ -92,5 +93,6 @@ def _keep_freed_memory() -> None:
 
 def _nothing_in(reports: list[FileReport], paths: Sequence[str | Path]) -> str:
     seen = [f"{report.name} is {(report.tally.problems or ['empty'])[0]}" for report in reports[:3]]
-    seen += [f"and {len(reports) - 3} more"] if len(reports) > 3 else []
+    if len(reports) > 3:
+        seen.append(f"and {len(reports) - 3} more")
     return f"no YuniKorn evidence: {'; '.join(seen) or f'{paths[0]} holds no files'}"

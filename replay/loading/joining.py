@@ -2,7 +2,7 @@
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.own_output import Output, own_output
-from ykreplay.eventstore.ingest.selection import OwnFile, Span
+from ykreplay.eventstore.ingest.selection import OwnFile, TimeSpan
 from ykreplay.eventstore.store.event_log import EventLog, Source
 
 APPENDED = "appended-"  # begins the name of a source that was made in Python, and is spelled as an export is
@@ -37,5 +37,5 @@ def _is_same(file: OwnFile, source: Source) -> bool:
     return source.checksum == file.contents.checksum
 
 
-def _spans(log: EventLog) -> list[Span]:
-    return [Span(batch.earliest, batch.latest) for batch in log.batches()]
+def _spans(log: EventLog) -> list[TimeSpan]:
+    return [TimeSpan(batch.earliest, batch.latest) for batch in log.batches()]

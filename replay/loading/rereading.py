@@ -7,7 +7,7 @@ from itertools import count
 
 from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
-from ykreplay.eventstore.ingest.files import Evidence
+from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.importer import FileReport
 from ykreplay.eventstore.ingest.logs import Place
 from ykreplay.eventstore.ingest.reading import Job, jobs
@@ -30,7 +30,8 @@ def reread(log: EventLog, release: str | None, progress: Callable[[int, int], No
             for block, piece in zip(stored.blocks[source.id], stored.pieces(source, given), strict=True):
                 report.tally.add(piece.tally)
                 report.kind = report.kind if report.recognised else piece.kind
-                report.new_events += piece.tally.events if reading.offer(source, block, piece.batches) else 0
+                if reading.offer(source, block, piece.batches):
+                    report.new_events += piece.tally.events
                 progress(next(done), total)
             # A source may be the last lines of a log, which by themselves look like nothing.
             report.kind = report.kind if report.recognised else source.kind
@@ -78,7 +79,7 @@ class _Stored:
             yield from (read_recorded(source.kind, text(block), block.first_line, release) for block in blocks)
             return
         opening = text(self.blocks[self._beginning(source).id][0])
-        job = next(jobs(Evidence(source.name, BytesIO(opening)), release), None)
+        job = next(jobs(InputFile(source.name, BytesIO(opening)), release), None)
         if job is None:
             yield from (make_piece("unknown", text(block), block.first_line, [], Tally()) for block in blocks)
         elif isinstance(job.context, Place):

@@ -63,7 +63,7 @@ class Alerts(Struct):
                 post("ended", alert, lead)
                 continue
             alert.keys, alert.summary = lead.keys[:_SAMPLE], lead.summary
-            if lead.severity == "fault" != alert.severity:
+            if lead.severity == "fault" and alert.severity != "fault":
                 alert.severity = "fault"
                 post("proven", alert, lead)
             still_open.append(alert)

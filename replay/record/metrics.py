@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -16,11 +17,28 @@ from prometheus_client.registry import Collector
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.replay.diagnosis.rules import RULES
-from ykreplay.replay.record.status import Status
 
 _STALLED_SECONDS = 300
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 _ADDRESS = re.compile(r"(?:(?:\[(.+)\]|([^:]*)):)?([0-9]{1,5})")
+
+
+@dataclass
+class Status:
+    """How the recorder and the cluster stand. Each value is replaced whole, so other threads may read it."""
+
+    round_at: float  # when the last round ended, by the monotonic clock
+    caught_up_at: float
+    up: dict[str, bool] = field(default_factory=dict)  # whether the scheduler, the database and so on answer
+    findings: dict[tuple[str, str], int] = field(default_factory=dict)  # open, by rule and severity
+    leaked: dict[tuple[str, str, str], int] = field(default_factory=dict)  # by queue, resource and severity
+    waits: dict[str, float] = field(default_factory=dict)  # the longest, in seconds, by queue
+    records_behind: int = 0
+    records_lost: int = 0
+    gaps: int = 0
+    restarts: int = 0
+    events: int = 0
+    alerts_waiting: int = 0
 
 
 def _gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float]) -> Metric:
@@ -76,7 +94,8 @@ def serving(address: str, status: Status, round_seconds: float) -> Iterator[str]
 
         def do_GET(self) -> None:
             code, media, body = 404, "text/plain", b"try /metrics or /healthz\n"
-            if (path := self.path.partition("?")[0]) == "/metrics":
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
                 code, media, body = 200, _TEXT_FORMAT, generate_latest(registry)
             elif path == "/healthz":
                 problem = trouble(status, round_seconds)

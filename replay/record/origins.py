@@ -24,7 +24,8 @@ class Origins:
 
     def number(self, part: Stored) -> None:
         self._incident, file = part.incident, (part.incident, part.source)
-        for self.seq, event in enumerate(part.events, self.seq + 1):  # noqa: B020
+        for event in part.events:
+            self.seq += 1
             event.seq, self._known[self.seq] = self.seq, (file, event.line)
 
     def source_of(self, seq: int, line: int) -> str:
@@ -36,7 +37,8 @@ class Origins:
         if seq not in self._known:
             return ""
         (incident, name), own_line = self._known[seq]
-        return f"{f'{incident}/' * (incident != self._incident)}{name}:{line or own_line}"
+        source = f"{name}:{line or own_line}"
+        return source if incident == self._incident else f"{incident}/{source}"
 
     def keep_only_cited(self, *roots: Struct) -> None:
         if len(self._known) > self._limit:

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from ykreplay.eventstore.errors import StoreAway, StoreFull
+from ykreplay.eventstore.live.background import NotYet
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
-from ykreplay.eventstore.live.errand import NotYet
 from ykreplay.eventstore.live.feed import Feed, Pipe
 from ykreplay.eventstore.live.follower import Follower, Progress
 from ykreplay.eventstore.live.journal import Journal, saved_cursor
@@ -25,18 +25,22 @@ from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.full_disk import is_short_of_room
 from ykreplay.eventstore.store.provenance import Provenance
-from ykreplay.eventstore.store.recorders import load_state, save_state
-from ykreplay.eventstore.store.upkeep import incident_provenances, remove_incident
+from ykreplay.eventstore.store.upkeep import (
+    incident_provenances,
+    load_recorder_state,
+    remove_incident,
+    save_recorder_state,
+)
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.derived.derive import derive
 from ykreplay.replay.record.alerts import Alerts
+from ykreplay.replay.record.metrics import Status
 from ykreplay.replay.record.plan import Plan as Plan
 from ykreplay.replay.record.retry import Retry
 from ykreplay.replay.record.snapshots import Snapshots
-from ykreplay.replay.record.status import Status
 from ykreplay.replay.record.watcher import Watcher
-from ykreplay.replay.record.webhook import Courier, Webhook
+from ykreplay.replay.record.webhook import AlertSender, Webhook
 
 _MAX_BACK_OFF_ROUNDS = 30
 _LOG_LAG_SECONDS = 3  # how long a dump waits for the log to reach it
@@ -87,35 +91,35 @@ class Recorder:
         self._known_until = self._watcher.log_time if self._feed and self._feed.repeats else 0
         self._gaps_before = self._watcher.gaps
         self._snapshots = Snapshots(client, cluster, notify)
-        self._courier = self._hire_courier(webhook) if webhook else None
+        self._sender = self._open_sender(webhook) if webhook else None
         self._dump_due = self._log_due = self._waits_due = self._letting_go_due = 0.0
         self._derived_at, self._derived_events, self._derive_cost = ticks(), 0, 0.0
         self._expiry_retry_at: float | None = None
         self._remove_expired()
 
     def _open_journal(self, name: str) -> Journal:
-        journal: Journal = self._insist(partial(Journal, self._database, name, self._insist))
+        journal: Journal = self._keep_trying(partial(Journal, self._database, name, self._keep_trying))
         return journal
 
     def _incidents(self) -> dict[str, Provenance]:
-        return dict(self._insist(partial(incident_provenances, self._database)))
+        return dict(self._keep_trying(partial(incident_provenances, self._database)))
 
     def _open_feed(self, logs: list[EventLog]) -> Feed | None:
+        if self._plan.log == "-":
+            return Pipe()
         if self._plan.log:
-            return (
-                Pipe() if self._plan.log == "-" else Tail(self._plan.log, saved_cursor(logs, Bookmark, records=False))
-            )
+            return Tail(self._plan.log, saved_cursor(logs, Bookmark, records=False))
         return PodLog(self._cluster, saved_cursor(logs, LogMark, records=False)) if self._cluster else None
 
-    def _hire_courier(self, webhook: Webhook) -> Courier:
+    def _open_sender(self, webhook: Webhook) -> AlertSender:
         database, name = self._database, self._plan.name
-        saved = load_state(database, name)
+        saved = load_recorder_state(database, name)
         alerts = msgspec.json.decode(saved, type=Alerts) if saved else Alerts(self._watcher.clock)
 
         def save(state: str) -> None:
-            self._insist(partial(save_state, database, name, state))
+            self._keep_trying(partial(save_recorder_state, database, name, state))
 
-        return Courier(webhook, alerts, save, self._notify, self._plan.round_seconds)
+        return AlertSender(webhook, alerts, save, self._notify, self._plan.round_seconds)
 
     def run(self) -> None:
         """Until `stop` is set."""
@@ -128,8 +132,8 @@ class Recorder:
             self._keep_records(self._follower.from_stream())
             while self._read_log() and self._feed and self._feed.repeats:  # a pipe cannot be read again
                 pass
-            if self._courier:
-                self._courier.finish(self._ticks())
+            if self._sender:
+                self._sender.finish(self._ticks())
         finally:
             self.stop.set()
             if self._feed:
@@ -145,7 +149,7 @@ class Recorder:
             self._database.disconnect()
         self.stop.wait(self._plan.round_seconds)
         if lets_go:
-            self._insist(self._database.revision)
+            self._keep_trying(self._database.revision)
             self._letting_go_due = self._ticks() + _LET_GO_EVERY_SECONDS
 
     @property
@@ -154,7 +158,8 @@ class Recorder:
         return (follower.behind and self._asking.up and not follower.busy) or bool(self._feed and self._feed.behind)
 
     def round(self) -> None:
-        if self.journal.log.name != (name := self._plan.incident_at(self._now())):
+        name = self._plan.incident_at(self._now())
+        if name != self.journal.log.name:
             self._derive(views=True)
             self.journal, self._dump_due = self._open_journal(name), 0
             self._remove_expired()
@@ -169,13 +174,13 @@ class Recorder:
         self._watcher.advance(self._snapshots.busy, lagging)
         if not self._can_hurry:  # what the evidence that is waiting has already ended is no alarm
             self._judge()
-        if self._courier:
-            self._courier.deliver(self._ticks())
+        if self._sender:
+            self._sender.deliver(self._ticks())
         self._report()
         if self._is_derive_due and not self._can_hurry:
             self._derive(views=False)
 
-    def _insist(self, write: Callable[[], Any]) -> Any:
+    def _keep_trying(self, write: Callable[[], Any]) -> Any:
         """While the database is away, the evidence waits in the ring, the file or the pipe."""
         while True:
             with self._writing.attempt(self._ticks(), StoreAway):
@@ -241,7 +246,8 @@ class Recorder:
             self._watcher.take(stored)
         while feed.notices:
             self._notify(feed.notices.pop(0))
-        self._dump_due = 0 if feed.ended else self._dump_due
+        if feed.ended:
+            self._dump_due = 0
         return bool(text)
 
     def _judge(self) -> None:
@@ -251,16 +257,18 @@ class Recorder:
                 self._tell(finding)
             status.findings = dict(Counter((f.rule, str(f.severity)) for f in watcher.findings if f.ongoing))
             status.leaked = watcher.leaked()
-            if self._courier:
-                self._courier.update(watcher.findings, watcher.clock, self.journal.log.name)
+            if self._sender:
+                self._sender.update(watcher.findings, watcher.clock, self.journal.log.name)
 
     def _report(self) -> None:
         status, follower, now = self.status, self._follower, self._ticks()
         up = {"scheduler": self._asking.up and self._dumping.up, "database": True}
-        up |= {"log": self._feed.up} if self._feed else {}
-        up |= {"kubernetes": not self._snapshots.missing - {"health"}} if self._cluster else {}
-        if self._courier:
-            up["webhook"], status.alerts_waiting = self._courier.retry.up, len(self._courier.alerts.outbox)
+        if self._feed:
+            up["log"] = self._feed.up
+        if self._cluster:
+            up["kubernetes"] = self._snapshots.missing <= {"health"}
+        if self._sender:
+            up["webhook"], status.alerts_waiting = self._sender.retry.up, len(self._sender.alerts.outbox)
         status.up, status.round_at, status.gaps = up, now, self._watcher.gaps - self._gaps_before
         status.records_behind, status.records_lost, status.restarts = follower.unread, follower.lost, follower.restarts
         if not follower.behind and not self._can_hurry:

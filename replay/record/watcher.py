@@ -59,7 +59,8 @@ class Watcher:
         return self._checker.memory.gaps
 
     def take(self, stored: Stored) -> None:
-        self._waiting += [stored] if stored.events else []
+        if stored.events:
+            self._waiting.append(stored)
         self._held += len(stored.events)
 
     def take_snapshot(self, parts: list[Stored]) -> None:
@@ -137,6 +138,8 @@ class Watcher:
         return fresh
 
     def _ongoing(self, finding: Finding) -> list[Violation]:
+        if not finding.ongoing:
+            return []
         found = map(self._checker.memory.violations.get, self._behind[finding.number])
         return [violation for violation in found if violation and violation.ongoing]
 
@@ -144,7 +147,7 @@ class Watcher:
         """What is held by mistake, by queue, resource and severity."""
         amounts = Counter[tuple[str, str, str]]()
         for finding in self.findings:
-            for violation in self._ongoing(finding) if finding.ongoing else ():
+            for violation in self._ongoing(finding):
                 for resource, amount in violation.evidence.held.items():
                     amounts[finding.scope, resource, finding.severity] += amount
         return amounts

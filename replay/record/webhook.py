@@ -6,8 +6,8 @@ from functools import partial
 
 import msgspec
 
+from ykreplay.eventstore.live.background import BackgroundCall, NotYet
 from ykreplay.eventstore.live.endpoint import Endpoint, Refused, Unavailable, checked_url, trusting
-from ykreplay.eventstore.live.errand import Errand, NotYet
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.record.alerts import Alerts, Message
 from ykreplay.replay.record.retry import Retry
@@ -34,20 +34,21 @@ class Webhook:
             return response.status_code
 
 
-class Courier:
+class AlertSender:
     def __init__(
         self, webhook: Webhook, alerts: Alerts, save: Callable[[str], None], notify: Callable[[str], None], pause: float
     ) -> None:
         self._webhook, self.alerts, self._save, self._notify = webhook, alerts, save, notify
         self.retry = Retry("the webhook", pause, _LONGEST_PAUSE_SECONDS, notify)
-        self._errand = Errand[int]()
+        self._call = BackgroundCall[int]()
 
     def update(self, findings: list[Finding], clock: int, incident: str) -> None:
         outbox = self.alerts.outbox
         before = len(outbox)
         self.alerts.update(findings, clock, incident)
         if len(outbox) > before:
-            if (surplus := len(outbox) - _MAX_WAITING) > 0:
+            surplus = len(outbox) - _MAX_WAITING
+            if surplus > 0:
                 del outbox[1 : 1 + surplus]  # the first may be on its way
                 self._notify(f"dropped {surplus:,} old alerts that the webhook has not taken")
             self._keep()
@@ -56,9 +57,11 @@ class Courier:
         self._save(msgspec.json.encode(self.alerts).decode())
 
     def deliver(self, now: float, posts: int = _POSTS_PER_ROUND) -> None:
+        if not self.retry.is_due(now):
+            return
         with suppress(NotYet), self.retry.attempt(now, Refused):
-            for message in self.alerts.outbox[:posts] if self.retry.is_due(now) else ():
-                status = self._errand.result(partial(self._webhook.post, message))
+            for message in self.alerts.outbox[:posts]:
+                status = self._call.result(partial(self._webhook.post, message))
                 self.retry.succeeded()
                 if status in _NEVER_TAKEN:
                     self._notify(f"the webhook refuses an alert with status {status}; dropped: {message['text']}")
@@ -67,6 +70,6 @@ class Courier:
 
     def finish(self, now: float) -> None:
         """A post that is on its way would otherwise be made again."""
-        if self._errand.busy:
-            self._errand.wait()
+        if self._call.busy:
+            self._call.wait()
             self.deliver(now, posts=1)

@@ -68,7 +68,7 @@ def mutated(data, chance):
 def read_and_check(data):
     """How many events it gave. Only a ReplayError may stop it."""
     from ykreplay.eventstore.errors import ReplayError
-    from ykreplay.eventstore.ingest.files import Evidence
+    from ykreplay.eventstore.ingest.files import InputFile
     from ykreplay.eventstore.ingest.reading import jobs
     from ykreplay.eventstore.store.rows import unpack
     from ykreplay.fsm.view import view
@@ -78,7 +78,7 @@ def read_and_check(data):
 
     checker, events = Checker(), []
     with contextlib.suppress(ReplayError):
-        for job in jobs(Evidence("input", io.BytesIO(data))):
+        for job in jobs(InputFile("input", io.BytesIO(data))):
             for batch in job().batches:
                 events += unpack(batch.rows, first_seq=len(events) + 1)
     checker.apply_all(events)

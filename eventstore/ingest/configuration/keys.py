@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from ykreplay.eventstore.ingest.lined_yaml import line_of
-from ykreplay.eventstore.ingest.typed_yaml import Dialect, Entry, Keys
+from ykreplay.eventstore.ingest.typed_yaml import Dialect, Keys, YamlEntry
 from ykreplay.eventstore.model.configuration import (
     Configuration,
     Filter,
@@ -68,7 +68,7 @@ def decode_configuration(document: Any, served: bool = False, line: int = 0) -> 
     A `served` one is a REST answer or a dump's `config`: its keys may be capitalised, and it has no flaws.
     """
     dialect = _QueuesYaml(served)
-    read = dialect.read(Configuration, Entry(document, "partitions", line))
+    read = dialect.read(Configuration, YamlEntry(document, "partitions", line))
     flaws = [] if served else dialect.flaws
     return Configuration(read.partitions, flaws, read.checksum, served, line=read.line_of("partitions"))
 
@@ -98,22 +98,22 @@ class _QueuesYaml(Dialect):
         types = super().types(kind)
         return types | {"root": list[QueueConfig]} if kind is Partition else types
 
-    def wrong_type(self, entry: Entry, expected: str) -> None:
+    def wrong_type(self, entry: YamlEntry, expected: str) -> None:
         if entry.value is not None:
             self.flaws.append(Flaw("wrong-type", entry.line, entry.key, expected))
 
-    def unknown_key(self, entry: Entry, known: Keys) -> None:
+    def unknown_key(self, entry: YamlEntry, known: Keys) -> None:
         meant = get_close_matches(entry.key.lower(), known, n=1, cutoff=0.75)
         self.flaws.append(Flaw("unknown-key", entry.line, entry.key, "".join(meant)))
 
     def repeated_key(self, key: str, line: int) -> None:
         self.flaws.append(Flaw("repeated-key", line, key))
 
-    def keyed_entries(self, entry: Entry) -> list[Entry]:
+    def keyed_entries(self, entry: YamlEntry) -> list[YamlEntry]:
         entries = super().keyed_entries(entry)
         return [one._replace(key=one.key.lower()) for one in entries] if self.served else entries
 
-    def items(self, kind: Any, entry: Entry) -> list[Entry]:
+    def items(self, kind: Any, entry: YamlEntry) -> list[YamlEntry]:
         items = []
         for item in super().items(kind, entry):
             if kind is not str and not isinstance(item.value, dict):
@@ -122,7 +122,7 @@ class _QueuesYaml(Dialect):
                 items.append(item)
         return items
 
-    def scalar(self, kind: type, entry: Entry) -> Any:
+    def scalar(self, kind: type, entry: YamlEntry) -> Any:
         text = ""
         if isinstance(entry.value, dict | list | None):
             self.wrong_type(entry, "a single value")
@@ -136,25 +136,27 @@ class _QueuesYaml(Dialect):
             return self._weight(_number(text or "0"), entry)
         return text
 
-    def _flag(self, text: str, entry: Entry) -> bool | None:
+    def _flag(self, text: str, entry: YamlEntry) -> bool | None:
         if text in ("true", "false") and not entry.quoted:
             return text == "true"
         if text not in _OLD_BOOLEANS:
             self.wrong_type(entry, "true or false, without quotes")
         return _OLD_BOOLEANS.get(text)
 
-    def _count(self, amount: float | None, entry: Entry) -> int:
+    def _count(self, amount: float | None, entry: YamlEntry) -> int:
         if amount is None or not 0 <= amount < 2**64 or entry.quoted:
             self.wrong_type(entry, "a whole number, without quotes")
         return min(max(int(amount or 0), 0), 2**63 - 1)
 
-    def _weight(self, weight: float | None, entry: Entry) -> float:
+    def _weight(self, weight: float | None, entry: YamlEntry) -> float:
         if weight is None or abs(weight) > 1e300:
             self.wrong_type(entry, "a number")
             return 0.0
         return float(weight)
 
-    def build(self, kind: type[Struct], values: dict[str, Any], entry: Entry, given: list[tuple[str, Entry]]) -> Any:
+    def build(
+        self, kind: type[Struct], values: dict[str, Any], entry: YamlEntry, given: list[tuple[str, YamlEntry]]
+    ) -> Any:
         line, lines = line_of(entry.value) or entry.line, {}
         for attribute, one in given:
             if attribute != "group_resolver":  # a partition's `type` is that of its sort policy

@@ -16,7 +16,9 @@ def recognises(value: Any) -> bool:
 
 
 def read(value: Any, context: Context) -> Found:
-    records = value if isinstance(value, list) else [value] if is_record(value) else value["EventRecords"] or []
+    records = value
+    if not isinstance(value, list):
+        records = [value] if is_record(value) else value["EventRecords"] or []
     lines = lines_with(_RECORD_START, context.text, len(records), context.line, context.pasted)
     return Found("records", [read_records(zip(lines, records, strict=True), context.tally)])
 

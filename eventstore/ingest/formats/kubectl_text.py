@@ -43,9 +43,11 @@ def read(context: Context) -> list[Found]:
     workloads = []
     for lines, found in pods.described(text, context):
         pod = found.pod if found else None
-        workloads += [found.workload] if found and found.workload else []
-        described += [pod] if pod else []
-        taken.update(number for number in lines if pod and _OF_DESCRIPTION.match(written[number - 1]))
+        if found and found.workload:
+            workloads.append(found.workload)
+        if pod:
+            described.append(pod)
+            taken.update(number for number in lines if _OF_DESCRIPTION.match(written[number - 1]))
         owners |= dict.fromkeys(lines, (lines.start, pod.alias if pod else None))
     for (_, name), alike in groupby(
         _by_table(events, text), lambda row: (row[0], owners.get(row[1].line, (0, None))[1])

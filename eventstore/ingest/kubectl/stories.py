@@ -41,7 +41,8 @@ def _share_names(told: list[Told]) -> None:
         if event.alias and "/" in event.alias:
             full.setdefault(event.alias.rpartition("/")[2], set()).add(event.alias)
     for event in told:
-        if len(names := full.get(event.alias or "", set())) == 1:
+        names = full.get(event.alias or "", set())
+        if len(names) == 1:
             event.alias = min(names)
     uids = {event.alias: event.pod for event in told if event.alias and event.pod}
     applications = {event.alias: event.application for event in told if event.alias and event.application}

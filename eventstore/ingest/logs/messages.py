@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ykreplay.eventstore.ingest.logs.message import Fields, Message
-from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.fields import pod_key
 from ykreplay.eventstore.ingest.registry import declared_in
 from ykreplay.eventstore.model import events as e
 

@@ -90,7 +90,8 @@ def _split_body(body: str, wrapped: bool) -> tuple[str, str, int]:
         opening = None
     if opening is None:
         line_end = body.find("\n") if "\n" in body else len(body)
-        if body.startswith(BANNER) and (version := body.find("version=", 0, 40)) > line_end:
+        version = body.find("version=", 0, 40)
+        if body.startswith(BANNER) and version > line_end:
             line_end = version + len(body[version:].split(None, 1)[0])
         if wrapped:  # where most records take several lines, a message runs on to the end of its paragraph
             line_end = max(line_end, len(_PARAGRAPH_END.split(body, 1)[0]))

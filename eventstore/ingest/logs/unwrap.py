@@ -81,10 +81,13 @@ def _strip_learnt_prefix(lines: Lines) -> list[Entry]:
 
 def _shape(prefix: str) -> str:
     """A pattern for the prefix with any word in the place of each word."""
-    tokens = re.findall(r"\w+|\s+|.", prefix)
-    return "".join(
-        r"\w++" if re.match(r"\w", token) else r"\s+" if token.isspace() else re.escape(token) for token in tokens
-    )
+
+    def pattern(token: re.Match[str]) -> str:
+        if token["word"]:
+            return r"\w++"
+        return r"\s+" if token[0].isspace() else re.escape(token[0])
+
+    return re.sub(r"(?P<word>\w+)|\s+|.", pattern, prefix)
 
 
 def _oldest_first(entries: list[Entry]) -> list[Entry]:
@@ -103,7 +106,8 @@ def _from_json_lines(lines: Lines, tally: Tally) -> list[Entry]:
         try:
             documents.append((number, msgspec.json.decode(line)))
         except (ValueError, RecursionError):
-            broken += [number] if line.strip() else []
+            if line.strip():
+                broken.append(number)
     if (route := _route_to_log([document for _, document in documents])) is None:
         return []
     for number in broken:
@@ -157,7 +161,8 @@ def lines_in_document(document: Any, text: str) -> list[Entry]:
         if path == route:
             # The start of a value is plain ASCII, so it can be found in the file however that was escaped.
             start = re.match(r"[\w:. +-]*", value, re.A)
-            if start and start[0] and (found := text.find('"' + start[0], offset, offset + 100_000)) >= 0:
+            found = text.find('"' + start[0], offset, offset + 100_000) if start and start[0] else -1
+            if found >= 0:
                 number, offset = number + text.count("\n", offset, found), found + 1
             entries.append((number, "", value))
     return _oldest_first(entries)

@@ -4,8 +4,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.configuration import decode_configuration
 from ykreplay.eventstore.ingest.loose_json import is_cut
-from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.fields import Fields, pod_key
 from ykreplay.eventstore.ingest.objects.kubernetes import read_node, read_pod
 from ykreplay.eventstore.ingest.objects.queues import read_partition, read_queues
 from ykreplay.eventstore.ingest.objects.refusals import cause_of

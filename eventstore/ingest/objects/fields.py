@@ -80,7 +80,8 @@ class Fields:
     def _integer(self, key: str, value: Any) -> int | None:
         """A priority is written as a string, and older versions of jq turn large integers into floats."""
         with suppress(TypeError, ValueError, OverflowError):
-            if abs(number := int(value)) < 2**63:
+            number = int(value)
+            if abs(number) < 2**63:
                 return number
         self.complain(key, value)
         return None
@@ -139,3 +140,8 @@ class Fields:
             except ValueError:
                 self.complain(key, quantity)
         return resource
+
+
+def pod_key(identifier: str) -> str:
+    """The UID in an id of a pod. In 1.5 an allocation id has a number after the UID."""
+    return identifier[:36] if identifier[36:37] == "-" and identifier[37:].isdecimal() else identifier

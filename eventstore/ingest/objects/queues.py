@@ -19,7 +19,8 @@ def read_queues(queue: Fields, limits: dict[str, list[UserLimit]], release: str 
     settings.limits = limits.get(path, [])
     settings.stopped = queue.text("status") == "Stopped"
     # A property that a reload took away stays in force, and only this field shows it.
-    if (effective := queue.raw.get("sortingPolicy")) in ("fifo", "fair"):
+    effective = queue.raw.get("sortingPolicy")
+    if effective in ("fifo", "fair"):
         settings.sort_policy, settings.one_at_a_time = effective, False
     yield DumpedQueue(
         path=path,

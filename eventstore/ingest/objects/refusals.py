@@ -29,4 +29,6 @@ def cause_of(text: str) -> Cause | None:
 def cleared_by(text: str) -> Literal["queue", "user"] | None:
     """The quota that an ask fits again."""
     match = _CLEARED.match(text)
-    return None if match is None else "queue" if match[1] else "user"
+    if match is None:
+        return None
+    return "queue" if match[1] else "user"

@@ -12,7 +12,9 @@ _UNHEALTHY = "Scheduler is not healthy"
 def _partition(answer: Fields) -> str:
     sizes, counts = answer.child("capacity"), answer.child("applications")
     capacity, used = sizes.resource("capacity"), sizes.resource("usedCapacity")
-    parts = [f"{nodes:,} node{'s' * (nodes != 1)}"] if (nodes := answer.number("totalNodes")) is not None else []
+    parts, nodes = [], answer.number("totalNodes")
+    if nodes is not None:
+        parts.append("1 node" if nodes == 1 else f"{nodes:,} nodes")
     if capacity:
         parts.append(
             f"{usage([name for name in capacity if name in used or name == 'vcore'], used, capacity)} allocated"
@@ -47,17 +49,20 @@ def _utilization(answer: Fields) -> str:
         return "; ".join(map(_utilization, answer.children("utilizations"))) or "no node is in use"
     parts = []
     for entry in answer.children("utilization"):
+        nodes = entry.number("numOfNodes") or 0
         if entry.has("usage"):
             parts.append(f"{entry.text('type')} {entry.text('usage')}")
-        elif (nodes := entry.number("numOfNodes") or 0) > 0:
+        elif nodes > 0:
             parts.append(f"{nodes:,} at {entry.text('bucketName')}")
     return f"{'nodes by use of ' + answer.text('type') if answer.has('type') else 'use'}: {', '.join(parts) or 'none'}"
 
 
 def _rule(rule: Fields) -> str:
     settings = [f"{name} {value}" for name, value in rule.labels("parameters").items()]
-    settings += [f"a filter of type {rule.child('filter').text('type')}"] if rule.child("filter") else []
-    settings += [f"below {_rule(rule.child('parentRule'))}"] if rule.child("parentRule") else []
+    if rule_filter := rule.child("filter"):
+        settings.append(f"a filter of type {rule_filter.text('type')}")
+    if parent := rule.child("parentRule"):
+        settings.append(f"below {_rule(parent)}")
     return rule.text("name") + (f" ({', '.join(settings)})" if settings else "")
 
 
@@ -74,7 +79,7 @@ _HISTORIES = {"totalApplications": "applications", "totalContainers": "container
 
 
 def summarise(answers: list[Fields]) -> Iterator[tuple[str, str]]:
-    """Which answer it is, and each thing that it says."""
+    """Gives each statement of the answers, with the kind of answer that made it."""
     first = answers[0]
     keys = first.raw.keys()
     if shape := next((shape for needed, shape in _OF_EACH.items() if keys >= set(needed.split())), None):

@@ -91,8 +91,8 @@ def _first_key(text: str, earliest: int, key: int) -> int:
                 opened.append(offset)
             elif token["close"]:
                 del opened[-1:]
-        elif (brace := text.find("{", offset, key)) >= 0:  # what came before was no JSON
-            opened, offset = [], brace
+        elif text.find("{", offset, key) >= 0:  # what came before was no JSON
+            opened, offset = [], text.find("{", offset, key)
         else:
             return opened[-1] if opened and not text[offset:key].strip(" \t\r\n,>") else key
     return opened[-1] if opened else key

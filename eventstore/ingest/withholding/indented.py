@@ -265,10 +265,11 @@ class _Walk:
             if kept != WITHHELD:
                 self._write(index + 1, end, kept)
                 return
-        elif "partitions" in (written := self._text(index, offset, end)) or _GZIP_IN_BASE64 in value:
+        elif "partitions" in self._text(index, offset, end) or _GZIP_IN_BASE64 in value:
             with suppress(ReplayError):
-                text = str(load_documents(written, "a string")[0])
-                if (kept := in_string(text)) != text:
+                text = str(load_documents(self._text(index, offset, end), "a string")[0])
+                kept = in_string(text)
+                if kept != text:
                     self._write(index, end, self.lines[index][:offset] + json.dumps(kept))
                 return
         self._withhold(index, offset, end)

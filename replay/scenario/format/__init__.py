@@ -1,1 +1,1 @@
-"""A workload and the things done to it, as plain data that the model and the sandbox both play."""
+"""A workload and the steps taken on it, as plain data that the model and the sandbox both play."""

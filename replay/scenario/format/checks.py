@@ -12,7 +12,7 @@ from ykreplay.replay.scenario.format.steps import (
     CreatePod,
     DelayCall,
     FailCall,
-    Step,
+    ScenarioStep,
     ToApplication,
     Trigger,
     read_subject,
@@ -101,7 +101,7 @@ def _check_subject(text: str, known: _Known, *place: str | int) -> None:
         _exists("task group", subject.group, [group.name for group in gang.groups], *place)
 
 
-def _check_step(step: Step, known: _Known, *place: str | int) -> None:
+def _check_step(step: ScenarioStep, known: _Known, *place: str | int) -> None:
     if (pod := getattr(step, "pod", None)) is None:
         return
     kind = read_subject(pod).kind
@@ -115,7 +115,7 @@ def _check_step(step: Step, known: _Known, *place: str | int) -> None:
 
 
 def _check_gang(application: Application, place: KeyPath) -> None:
-    groups = application.gang.groups if application.gang else []
+    groups = application.task_groups
     _unique("task group", [((*place, index), group.name) for index, group in enumerate(groups)])
     for index, group in enumerate(groups):
         if not 0 < group.members <= MOST_MEMBERS:

@@ -56,7 +56,11 @@ def config_map(configuration: Configuration | None) -> Object:
 def _class_name(pod: Pod) -> str:
     if not pod.priority and pod.preempts and pod.preemptible:
         return ""
-    own = f"priority-{pod.priority}" + "-never-preempts" * (not pod.preempts) + "-no-victim" * (not pod.preemptible)
+    own = f"priority-{pod.priority}"
+    if not pod.preempts:
+        own += "-never-preempts"
+    if not pod.preemptible:
+        own += "-no-victim"
     return _SYSTEM_CLASSES.get(pod.priority, own)
 
 

@@ -9,7 +9,7 @@ from ykreplay.eventstore.ingest.files import beginning_of
 from ykreplay.eventstore.ingest.limits import YAML_BYTES
 from ykreplay.eventstore.ingest.lined_yaml import Lined, load_documents
 from ykreplay.eventstore.ingest.own_output import Output, own_output
-from ykreplay.eventstore.ingest.typed_yaml import Dialect, Entry, KeyPath, Mistake
+from ykreplay.eventstore.ingest.typed_yaml import Dialect, KeyPath, Mistake, YamlEntry
 from ykreplay.eventstore.whole_files import read_text
 from ykreplay.replay.scenario.format.checks import check
 from ykreplay.replay.scenario.format.workload import Scenario
@@ -37,7 +37,7 @@ def parse_scenario(text: str, name: str = "scenario") -> Scenario:
     if len(documents) != 1:
         raise UsageError(f"{name}: a scenario is one YAML document, and this has {len(documents)}")
     try:
-        scenario: Scenario = Dialect().read(Scenario, Entry(documents[0]))
+        scenario: Scenario = Dialect().read(Scenario, YamlEntry(documents[0]))
         check(scenario)
     except Mistake as mistake:
         key = next((f"{key}: " for key in reversed(mistake.path) if key and isinstance(key, str)), "")

@@ -1,4 +1,4 @@
-"""What sets a thing off, and the things that can be done to a cluster.
+"""The steps that a scenario can take in a cluster, and the triggers that start them.
 
 A trigger is written as a short sentence:
 
@@ -52,7 +52,7 @@ class Subject(NamedTuple):
         if self.kind != "placeholders":
             return self.name if self.kind == "pod" else f"application {self.name}"
         noun = "1 placeholder" if self.number == 1 else f"{self.number or ''} placeholders".lstrip()
-        return f"{noun} of {self.name}" + f" in {self.group}" * bool(self.group)
+        return f"{noun} of {self.name} in {self.group}" if self.group else f"{noun} of {self.name}"
 
 
 @lru_cache(maxsize=1024)
@@ -97,7 +97,7 @@ def write_trigger(trigger: Trigger) -> str:
 When = Annotated[Trigger, Spelling(read_trigger, write_trigger)]
 
 
-class Step(Struct, tag_field="do", kw_only=True):
+class ScenarioStep(Struct, tag_field="do", kw_only=True):
     """Each waits for the one before it, and then for `when`. `pod` and `node` name one that the scenario has."""
 
     when: When = START
@@ -105,44 +105,44 @@ class Step(Struct, tag_field="do", kw_only=True):
     pause: Duration = 0  # and then this long, for what the scheduler takes in without a sign
 
 
-class Wait(Step, tag="wait"):
+class Wait(ScenarioStep, tag="wait"):
     pass
 
 
-class CreatePod(Step, tag="create-pod"):
+class CreatePod(ScenarioStep, tag="create-pod"):
     """The pod arrives by this step only."""
 
     pod: str
 
 
-class BindPod(Step, tag="bind-pod"):
+class BindPod(ScenarioStep, tag="bind-pod"):
     """Another scheduler places a foreign pod."""
 
     pod: str
     node: str
 
 
-class FinishPod(Step, tag="finish-pod"):
+class FinishPod(ScenarioStep, tag="finish-pod"):
     pod: str
     ending: Literal["succeeded", "failed"] = "succeeded"
 
 
-class DeletePod(Step, tag="delete-pod"):
+class DeletePod(ScenarioStep, tag="delete-pod"):
     pod: str
     cascade: bool = True  # the pods that it owns go with it
 
 
-class Hold(Step, tag="hold"):
+class Hold(ScenarioStep, tag="hold"):
     """Once deleted, the pod stays terminating until it is let go."""
 
     pod: str
 
 
-class LetGo(Step, tag="let-go"):
+class LetGo(ScenarioStep, tag="let-go"):
     pod: str
 
 
-class FailCall(Step, tag="fail-call"):
+class FailCall(ScenarioStep, tag="fail-call"):
     """The API server refuses the scheduler's next calls of this kind about the pod."""
 
     call: Call
@@ -152,24 +152,24 @@ class FailCall(Step, tag="fail-call"):
     times: int = 1
 
 
-class DelayCall(Step, tag="delay-call"):
+class DelayCall(ScenarioStep, tag="delay-call"):
     call: Call
     pod: str
     by: Duration
     times: int = 1
 
 
-class AddNode(Step, tag="add-node"):
+class AddNode(ScenarioStep, tag="add-node"):
     """The node arrives by this step only."""
 
     node: str
 
 
-class RemoveNode(Step, tag="remove-node"):
+class RemoveNode(ScenarioStep, tag="remove-node"):
     node: str
 
 
-class ChangeNode(Step, tag="change-node"):
+class ChangeNode(ScenarioStep, tag="change-node"):
     """What is given replaces what the node had."""
 
     node: str
@@ -179,21 +179,24 @@ class ChangeNode(Step, tag="change-node"):
     cordoned: bool | None = None
 
 
-class Configure(Step, tag="configure"):
+class Configure(ScenarioStep, tag="configure"):
     configuration: Queues
 
 
-class Restart(Step, tag="restart"):
+class RestartScheduler(ScenarioStep, tag="restart"):
     """Kills the scheduler and starts it again."""
 
 
-class Stop(Step, tag="stop"):
+class StopScheduler(ScenarioStep, tag="stop"):
     """Kills the scheduler."""
 
 
-class Start(Step, tag="start"):
+class StartScheduler(ScenarioStep, tag="start"):
     """If this comes before any `stop` or `restart`, the scheduler does not run until here."""
 
 
-def starts_late(steps: list[Step]) -> bool:
-    return isinstance(next((step for step in steps if isinstance(step, Start | Stop | Restart)), None), Start)
+def starts_late(steps: list[ScenarioStep]) -> bool:
+    return isinstance(
+        next((step for step in steps if isinstance(step, StartScheduler | StopScheduler | RestartScheduler)), None),
+        StartScheduler,
+    )

@@ -6,16 +6,19 @@ from ykreplay.replay.scenario.format.spelling import write_duration
 from ykreplay.replay.scenario.format.workload import Expected
 
 
-def step_in_words(step: s.Step) -> str:
+def step_in_words(step: s.ScenarioStep) -> str:
     when = s.write_trigger(step.when)
     if isinstance(step, s.Wait):
         return f"wait until {when.removeprefix('after ')}"
-    conditions = [] if step.when == s.START else [when if step.when.pods else f"at {when}"]
-    conditions += [f"{write_duration(step.pause)} later"] * bool(step.pause)
+    conditions = []
+    if step.when != s.START:
+        conditions.append(when if step.when.pods else f"at {when}")
+    if step.pause:
+        conditions.append(f"{write_duration(step.pause)} later")
     return ", ".join([*conditions, action_in_words(step)])
 
 
-def action_in_words(step: s.Step) -> str:
+def action_in_words(step: s.ScenarioStep) -> str:
     match step:
         case s.CreatePod():
             return f"create {step.pod}"
@@ -24,7 +27,7 @@ def action_in_words(step: s.Step) -> str:
         case s.FinishPod():
             return f"end {step.pod} as {step.ending.capitalize()}"
         case s.DeletePod():
-            return f"delete {step.pod}" + ", but not the pods that it owns" * (not step.cascade)
+            return f"delete {step.pod}" if step.cascade else f"delete {step.pod}, but not the pods that it owns"
         case s.Hold():
             return f"hold back the deletion of {step.pod}"
         case s.LetGo():
@@ -41,7 +44,7 @@ def action_in_words(step: s.Step) -> str:
             return f"give node {step.node} {_changes(step)}"
         case s.Configure():
             return "change the configuration"
-        case s.Start() | s.Stop() | s.Restart():
+        case s.StartScheduler() | s.StopScheduler() | s.RestartScheduler():
             return f"{step.__struct_config__.tag} the scheduler"
     return "go on"
 
@@ -65,4 +68,5 @@ def expected_in_words(expected: Expected | None) -> str:
     if expected is None:
         return "a fault"
     about = f" of {' or '.join(expected.about)}" if expected.about else ""
-    return expected.rule + about + f" in {expected.function}" * bool(expected.function)
+    function = f" in {expected.function}" if expected.function else ""
+    return expected.rule + about + function

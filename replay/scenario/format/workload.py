@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from ykreplay.eventstore.model.observations import Requirement, Taint
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.format.spelling import Duration, Moment, Queues, Size
-from ykreplay.replay.scenario.format.steps import START, Step, When
+from ykreplay.replay.scenario.format.steps import START, ScenarioStep, When
 
 Ending = Literal["succeeded", "failed", "deleted"]
 
@@ -72,6 +72,10 @@ class Application(Struct):
     pods: list[Pod] = []
 
     @property
+    def task_groups(self) -> list[TaskGroup]:
+        return self.gang.groups if self.gang else []
+
+    @property
     def queue_path(self) -> str:
         """As the core spells it."""
         path = self.queue.lower()
@@ -112,7 +116,7 @@ class Scenario(Struct):
     nodes: list[Node] = []
     foreign_pods: list[Pod] = []
     applications: list[Application] = []
-    steps: list[Step] = []
+    steps: list[ScenarioStep] = []
 
     def pods(self) -> Iterator[Pod]:
         yield from self.foreign_pods

@@ -62,7 +62,8 @@ def cast_of(incident: Incident, finding: Finding, extracted: Extracted) -> Cast:
         own = [
             history for history in histories.values() if history.application == name and _began(history) <= cast.horizon
         ]
-        real = {history.uid: specs[known] for history in own if (known := extracted.names.get(history.uid)) in specs}
+        names = {history.uid: extracted.names.get(history.uid, "") for history in own}
+        real = {uid: specs[known] for uid, known in names.items() if known in specs}
         if real:
             _add(cast, real, own, story, whole=name in finding.keys)
     return cast
@@ -132,9 +133,9 @@ def _add(
     gang = home.gang and replace(home.gang, groups=[replace(group) for group in home.gang.groups])
     cast.applications[home.name] = replace(home, pods=list(pods.values()), gang=gang)
     cast.pods |= pods
-    groups = [group.name for group in gang.groups] if gang else []
-    for history in own if gang else ():
-        if history.uid not in real:
+    groups = [group.name for group in home.task_groups]
+    for history in own:
+        if gang and history.uid not in real:
             group = history.group if len(groups) > 1 and history.group in groups else None
             cast.placeholders[history.uid] = Subject("placeholders", home.name, group)
     kept = [event for event in story if event.pod is None or event.pod in pods or event.pod in cast.placeholders]

@@ -6,7 +6,7 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.focus import in_order
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format.workload import Expected, Scenario, Timing
-from ykreplay.replay.scenario.from_finding import doings
+from ykreplay.replay.scenario.from_finding import actions
 from ykreplay.replay.scenario.from_finding.cast import Cast, cast_of
 from ykreplay.replay.scenario.from_finding.script import Script
 from ykreplay.replay.scenario.from_finding.surroundings import Surroundings
@@ -21,18 +21,18 @@ _MANY_PODS = 200
 def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
     extracted = extract(incident)
     whole, cast, script = extracted.scenario, cast_of(incident, finding, extracted), Script()
-    starts = doings.starts_of(incident, cast.horizon)
+    starts = actions.starts_of(incident, cast.horizon)
     cast.events = in_order(cast.events, [incident.ordered.event(start.seq) for start in starts])
-    doings.add_milestones(script, cast)
-    doings.add_comings_and_goings(script, cast, {pod.name: pod for pod in whole.pods()}, starts)
-    doings.add_restarts(script, starts)
+    actions.add_milestones(script, cast)
+    actions.add_comings_and_goings(script, cast, {pod.name: pod for pod in whole.pods()}, starts)
+    actions.add_restarts(script, starts)
     waits = Waits(incident, cast, extracted, script)
     around = Surroundings(incident, cast, extracted, script, waits, starts)
-    doings.add_restarts(script, starts)  # again, as what was added may begin before an earlier one
-    doings.drop_premature_milestones(script, cast)
-    doings.add_refused_bindings(script, cast, starts)
-    doings.add_holds(script, cast)
-    doings.shorten_timeouts(script, cast, starts)
+    actions.add_restarts(script, starts)  # again, as what was added may begin before an earlier one
+    actions.drop_premature_milestones(script, cast)
+    actions.add_refused_bindings(script, cast, starts)
+    actions.add_holds(script, cast)
+    actions.shorten_timeouts(script, cast, starts)
     if not (cast.applications or around.foreign_pods):
         raise UsageError(
             f"the evidence does not show the pods behind finding {finding.number}; add the log that leads up to it"
@@ -41,7 +41,7 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
         _give_time_to_terminate(cast, whole.timing.deletion)
     kept, every = sum(len(home.pods) for home in cast.applications.values()), len(extracted.names)
     if every - kept > _MANY_PODS:
-        cast.notes.append(f"It keeps {kept:,} of {every:,} pods. A fault that comes of load needs the whole workload.")
+        cast.notes.append(f"It keeps {kept:,} of {every:,} pods. If load causes the fault, use the whole workload.")
     if finding.explanation and finding.explanation.status == "unknown" and not finding.upstream:
         cast.notes.insert(0, "The cause of the finding is unknown, so these steps may lack what set it off.")
     return Scenario(
@@ -49,9 +49,9 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
         expects=_expected(incident, finding, cast, script),
         assumptions=[
             *cast.notes,
-            *(f"Of the whole workload: {text}" for text in whole.assumptions if "running time" not in text),
+            *(f"Of the whole workload: {text}" for text in extracted.assumed.sentences(without="running times")),
         ],
-        left_out=[text for text in whole.left_out if "failed bindings" not in text],
+        left_out=extracted.left_out.sentences(without="failed bindings"),
         timing=Timing(placeholder_deletion=whole.timing.placeholder_deletion),
         configuration=around.configuration,
         nodes=list(around.nodes.values()),

@@ -48,8 +48,10 @@ def format_manifests(scenario: Scenario, file: str) -> str:
     guide.set_up()
     for step in scenario.steps:
         guide.number += 1
-        sign = [f"# Wait for this in the log: {line}" for line in [_IN_THE_LOG.get(step.when.happening or "")] if line]
-        guide.say(step_in_words(step), sign + guide.commands(step))
+        commands = guide.commands(step)
+        if message := _IN_THE_LOG.get(step.when.happening or ""):
+            commands.insert(0, f"# Wait for this in the log: {message}")
+        guide.say(step_in_words(step), commands)
     guide.number += 1
     within = scenario.expects and scenario.expects.within
     guide.say(
@@ -83,8 +85,8 @@ class _Guide:
         ]
 
     def _apply(self, *objects: Object) -> list[str]:
-        for thing in objects:
-            thing["metadata"]["labels"] = {"step": str(self.number)}
+        for manifest in objects:
+            manifest["metadata"]["labels"] = {"step": str(self.number)}
         self.objects += objects
         return [shlex.join(["kubectl", "apply", "-f", self._file, "-l", f"step={self.number}"])]
 
@@ -105,23 +107,27 @@ class _Guide:
         commands = self._apply(*manifests.groundwork(scenario), *there)
         for node in scenario.nodes:
             commands += self._describe(Node(node.name, {}), node)
-            commands += self.commands(s.RemoveNode(node.name)) if node.name in absent else []
+            if node.name in absent:
+                commands += self.commands(s.RemoveNode(node.name))
         if s.starts_late(scenario.steps):
-            commands += self.commands(s.Stop())
-        self.say("set the stage", commands)
+            commands += self.commands(s.StopScheduler())
+        self.say("create what must exist before the first step", commands)
 
     def _pod(self, name: str) -> Object:
         pod, home = self._pods[name]
         here = replace(
             pod, node=self._workers.get(pod.node or ""), required_node=self._workers.get(pod.required_node or "")
         )
-        thing = manifests.pod_object(here, home)
+        manifest = manifests.pod_object(here, home)
         if not pod.required_node:
-            return thing
+            return manifest
         # Kubernetes would collect a pod whose DaemonSet does not exist.
-        metadata, tag = thing["metadata"], {"daemon": thing["metadata"]["name"]}
-        del metadata["ownerReferences"], thing["spec"]["restartPolicy"]
-        template = {"metadata": {"labels": tag, "annotations": metadata.pop("annotations", {})}, "spec": thing["spec"]}
+        metadata, tag = manifest["metadata"], {"daemon": manifest["metadata"]["name"]}
+        del metadata["ownerReferences"], manifest["spec"]["restartPolicy"]
+        template = {
+            "metadata": {"labels": tag, "annotations": metadata.pop("annotations", {})},
+            "spec": manifest["spec"],
+        }
         spec = {"selector": {"matchLabels": tag}, "template": template}
         return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec}
 
@@ -146,14 +152,16 @@ class _Guide:
             return shlex.join(["kubectl", "-n", namespace, verb, f"{kind}/{name}", *arguments])
         home = next(home for home in self._scenario.applications if home.name == parsed.name)
         kubectl = ["kubectl", "-n", kubernetes_name(home.pods[0].name)[0]]
-        pipeline = [
-            [*kubectl, "get", "pods", "-o", "name", *["--watch"] * watch],
-            ["grep", "--line-buffered", *[f"-m{parsed.number}"] * bool(parsed.number), "-F", f"/{_prefix(parsed)}"],
-            ["xargs", "-I{}", *kubectl, verb, "{}", *arguments],
-        ]
-        return " | ".join(map(shlex.join, pipeline)) + " &" * watch
+        listing, choosing = [*kubectl, "get", "pods", "-o", "name"], ["grep", "--line-buffered"]
+        if watch:
+            listing.append("--watch")
+        if parsed.number:
+            choosing.append(f"-m{parsed.number}")
+        acting = ["xargs", "-I{}", *kubectl, verb, "{}", *arguments]
+        pipeline = " | ".join(map(shlex.join, [listing, [*choosing, "-F", f"/{_prefix(parsed)}"], acting]))
+        return f"{pipeline} &" if watch else pipeline
 
-    def commands(self, step: s.Step) -> list[str]:
+    def commands(self, step: s.ScenarioStep) -> list[str]:
         match step:
             case s.CreatePod():
                 return self._apply(self._pod(step.pod))
@@ -164,14 +172,10 @@ class _Guide:
                 binding = manifests.binding(name, self._workers[step.node])
                 create = ["kubectl", "-n", namespace, "create", "-f", "-"]
                 return [f"echo {shlex.quote(json.dumps(binding))} | {shlex.join(create)}"]
-            case s.FinishPod():
+            case s.FinishPod() | s.DeletePod(cascade=False):
                 return [self._on_pods(step.pod, "delete", "--now", "--cascade=orphan", "--wait=false")]
             case s.DeletePod():
-                return [
-                    self._on_pods(
-                        step.pod, "delete", "--now", *["--cascade=orphan"] * (not step.cascade), "--wait=false"
-                    )
-                ]
+                return [self._on_pods(step.pod, "delete", "--now", "--wait=false")]
             case s.Hold():
                 return [self._on_pods(step.pod, "patch", *_finalizers([FINALIZER]), watch=True)]
             case s.LetGo():
@@ -188,10 +192,12 @@ class _Guide:
                 old = self._nodes[step.node]
                 new = self._nodes[step.node] = manifests.node_patches(old, step)[0]
                 return self._describe(old, new) or [f"# Set its systemReserved to leave {to_quantities(new.capacity)}."]
-            case s.Stop() | s.Start() | s.Restart():
-                return [_SCALE + "0"] * (not isinstance(step, s.Start)) + [_SCALE + "1"] * (
-                    not isinstance(step, s.Stop)
-                )
+            case s.StopScheduler():
+                return [f"{_SCALE}0"]
+            case s.StartScheduler():
+                return [f"{_SCALE}1"]
+            case s.RestartScheduler():
+                return [f"{_SCALE}0", f"{_SCALE}1"]
         return []
 
 

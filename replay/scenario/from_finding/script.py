@@ -18,7 +18,7 @@ _MOST_PATIENCE, _SPARE, _SETTLING = 60 * SECOND, 5 * SECOND, SECOND
 class Action:
     place: float  # between two event numbers
     time: int
-    step: s.Step
+    step: s.ScenarioStep
     unseen: bool = False  # nothing shows when the scheduler has taken it in
 
 
@@ -44,9 +44,9 @@ class Script:
         created = (action.place for action in self.actions if action.step == s.CreatePod(pod))
         return min(created, default=float("inf"))
 
-    def steps(self, first_wrong: int) -> list[s.Step]:
+    def steps(self, first_wrong: int) -> list[s.ScenarioStep]:
         """Each action comes as soon as all has happened that had happened before it."""
-        steps: list[s.Step] = []
+        steps: list[s.ScenarioStep] = []
         previous = None
         for action in self.between(-1, float("inf")):
             since = previous.place if previous else -1
@@ -54,18 +54,18 @@ class Script:
             waits = _waits(_telling(seen, action.step), previous.time if previous else action.time, first_wrong)
             last = waits.pop() if waits else s.Wait()
             step = replace(action.step, when=last.when, patience=last.patience)
-            if previous and previous.unseen and not isinstance(step, s.Start | type(previous.step)):
+            if previous and previous.unseen and not isinstance(step, s.StartScheduler | type(previous.step)):
                 step.pause = _SETTLING
-            if isinstance(step, s.Start) and steps and isinstance(steps[-1], s.Stop):
+            if isinstance(step, s.StartScheduler) and steps and isinstance(steps[-1], s.StopScheduler):
                 stop = steps.pop()
-                step = s.Restart(when=stop.when, patience=stop.patience, pause=stop.pause)
+                step = s.RestartScheduler(when=stop.when, patience=stop.patience, pause=stop.pause)
                 waits = []
             steps += [*waits, step]
             previous = action
         return steps
 
 
-def _telling(seen: list[Milestone], step: s.Step) -> list[Milestone]:
+def _telling(seen: list[Milestone], step: s.ScenarioStep) -> list[Milestone]:
     """Without those that a later one implies, or that the step cannot depend on."""
     latest: dict[tuple[s.Subject, object], Milestone] = {}
     for milestone in seen:

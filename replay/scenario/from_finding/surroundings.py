@@ -15,8 +15,8 @@ from ykreplay.replay.history.positions import at_time
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.workload import Node, Pod
+from ykreplay.replay.scenario.from_finding.actions import SchedulerStart, just_before
 from ykreplay.replay.scenario.from_finding.cast import Cast, by_steps_only
-from ykreplay.replay.scenario.from_finding.doings import Start, just_before
 from ykreplay.replay.scenario.from_finding.script import Action, Script
 from ykreplay.replay.scenario.from_finding.waits import Waits, holds
 from ykreplay.replay.scenario.from_incident.extract import Extracted
@@ -26,7 +26,13 @@ _HOSTNAME = "kubernetes.io/hostname"
 
 class Surroundings:
     def __init__(
-        self, incident: Incident, cast: Cast, extracted: Extracted, script: Script, waits: Waits, starts: list[Start]
+        self,
+        incident: Incident,
+        cast: Cast,
+        extracted: Extracted,
+        script: Script,
+        waits: Waits,
+        starts: list[SchedulerStart],
     ) -> None:
         self._incident, self._cast, self._script, self._starts = incident, cast, script, starts
         self._whole, self._names = extracted.scenario, extracted.names
@@ -39,7 +45,7 @@ class Surroundings:
             self._add_changes(node)
         self._label(waits)
 
-    def _action(self, when: s.Trigger, step: s.Step) -> Action:
+    def _action(self, when: s.Trigger, step: s.ScenarioStep) -> Action:
         """For one of the whole workload's steps, which have bare times."""
         time = (self._whole.start or 0) + when.delay
         seq = at_time(self._incident.ordered, self._incident.snapshots, time - MILLISECOND) + 1
@@ -73,7 +79,7 @@ class Surroundings:
                 if pod.name in bound_later:
                     kept[-1].node = None
                     self._script.actions.append(
-                        Action(comes.place + 0.01, comes.time, s.BindPod(pod.name, pod.node), True)
+                        Action(comes.place + 0.01, comes.time, s.BindPod(pod.name, pod.node), unseen=True)
                     )
             if goes and goes.place < cast.last_logged:
                 self._script.actions.append(goes)
@@ -82,10 +88,10 @@ class Surroundings:
     def _configuration(self) -> Configuration | None:
         configuration = current = self._whole.configuration
         for step in self._whole.steps:
-            if (
-                isinstance(step, s.Configure)
-                and (action := self._action(step.when, step)).place < self._cast.last_logged
-            ):
+            if not isinstance(step, s.Configure):
+                continue
+            action = self._action(step.when, step)
+            if action.place < self._cast.last_logged:
                 if action.place <= self._begins:
                     configuration = step.configuration
                 elif current is None or self._concerning(current) != self._concerning(step.configuration):
@@ -101,7 +107,7 @@ class Surroundings:
                 "No dump shows the configuration before its reload; until then no queue has a limit."
             )
             self._script.actions.append(
-                Action(reloads[-1].seq - 0.5, reloads[-1].time, s.Configure(configuration), True)
+                Action(reloads[-1].seq - 0.5, reloads[-1].time, s.Configure(configuration), unseen=True)
             )
             return None
         return configuration
@@ -162,8 +168,8 @@ class Surroundings:
         cast = self._cast
         wants = [(cast.histories[uid].node, pod.selector) for uid, pod in self._pods.items()]
         for uid, subject in cast.placeholders.items():
-            gang = cast.applications[subject.name].gang
-            groups = [group for group in (gang.groups if gang else ()) if subject.covers(subject.name, group.name)]
+            home = cast.applications[subject.name]
+            groups = [group for group in home.task_groups if subject.covers(home.name, group.name)]
             wants += [(cast.histories[uid].node, group.selector) for group in groups]
         for name, selector in wants:
             if name in self.nodes:

@@ -37,22 +37,22 @@ class Waits:
         self.gates: list[Gate] = []
         self.for_room = False  # some pod waits for room, so all that takes room matters
         # Decided first, as the steps of one pod's stand-ins would make the next seem to have waited.
-        self._waiting = {pod.uid for _, members in self._wanters() for pod in members if self._waited(pod)}
-        gated = [(wanter, members) for wanter, members in self._wanters() if self._hold_back(members)]
-        for wanter, members in gated:
-            self._gate(wanter, members)
+        self._waiting = {pod.uid for _, members in self._selector_owners() for pod in members if self._waited(pod)}
+        gated = [(owner, members) for owner, members in self._selector_owners() if self._hold_back(members)]
+        for owner, members in gated:
+            self._gate(owner, members)
 
-    def _wanters(self) -> list[tuple[Pod | TaskGroup, list[PodHistory]]]:
+    def _selector_owners(self) -> list[tuple[Pod | TaskGroup, list[PodHistory]]]:
         """What has a selector of its own, with the pods that stand for it."""
         cast = self._cast
-        wanters: list[tuple[Pod | TaskGroup, list[PodHistory]]] = [
+        selector_owners: list[tuple[Pod | TaskGroup, list[PodHistory]]] = [
             (pod, [cast.histories[uid]]) for uid, pod in cast.pods.items() if not cast.histories[uid].replacing
         ]
         for home in cast.applications.values():
-            for group in home.gang.groups if home.gang else ():
+            for group in home.task_groups:
                 uids = [uid for uid, subject in cast.placeholders.items() if subject.covers(home.name, group.name)]
-                wanters.append((group, [cast.histories[uid] for uid in uids]))
-        return wanters
+                selector_owners.append((group, [cast.histories[uid] for uid in uids]))
+        return selector_owners
 
     def _waited(self, pod: PodHistory) -> bool:
         """Long enough to matter: for good, or while something else was done."""
@@ -136,18 +136,18 @@ class Waits:
         preemptors = [cast.pods[found.peer].name for found in cast.preemptions if found.peer in cast.pods]
         return min((self._script.creation_of(name) for name in preemptors), default=inf) - 0.2
 
-    def _gate(self, wanter: Pod | TaskGroup, members: list[PodHistory]) -> None:
+    def _gate(self, owner: Pod | TaskGroup, members: list[PodHistory]) -> None:
         cast = self._cast
         placed = min((pod.placed for pod in members if pod.placed), key=lambda mark: mark.seq, default=None)
         asked = min(pod.asked.seq for pod in members if pod.asked)
-        if placed is None and not (wanter.selector or self._script.between(asked, cast.horizon)):
+        if placed is None and not (owner.selector or self._script.between(asked, cast.horizon)):
             return
-        others = {key for other, _ in self._wanters() if other is not wanter for key in other.selector}
-        labels = {key: value for key, value in wanter.selector.items() if key not in others}
+        others = {key for other, _ in self._selector_owners() if other is not owner for key in other.selector}
+        labels = {key: value for key, value in owner.selector.items() if key not in others}
         if not labels:
             labels = {f"example.com/gate-{len(self.gates) + 1}": "open"}
-            wanter.selector = wanter.selector | labels
-            cast.notes.append(f"A missing node label stands in for whatever made {wanter.name} wait.")
+            owner.selector = owner.selector | labels
+            cast.notes.append(f"A missing node label stands in for whatever made {owner.name} wait.")
         opens = None
         if placed and placed.seq <= cast.horizon:
             # A pod that is placed as soon as room is made could already go there.

@@ -1,7 +1,7 @@
 """What a scenario needs beside the lives of pods, applications and nodes, gathered from the other histories."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo
 from ykreplay.eventstore.model.times import MILLISECOND
@@ -17,6 +17,8 @@ from ykreplay.fsm.circumstances import (
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.history.navigator import Navigator
 
+Topic = Literal["running times", "failed bindings", "other"]
+
 
 class SeenNode(NamedTuple):
     time: int
@@ -27,14 +29,16 @@ class Notes:
     """Sentences about the scenario. `{}` in one stands for how many things it was said of."""
 
     def __init__(self) -> None:
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: Counter[tuple[str, str, Topic]] = Counter()
 
-    def add(self, sentence: str, noun: str = "") -> None:
-        self._counts[sentence, noun] += 1
+    def add(self, sentence: str, noun: str = "", topic: Topic = "other") -> None:
+        self._counts[sentence, noun, topic] += 1
 
-    def sentences(self) -> list[str]:
+    def sentences(self, without: Topic | None = None) -> list[str]:
         found = []
-        for (sentence, noun), number in self._counts.items():
+        for (sentence, noun, topic), number in self._counts.items():
+            if topic == without:
+                continue
             counted = f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
             found.append(sentence.replace("{}", counted) if noun else sentence)
         return found

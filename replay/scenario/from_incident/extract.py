@@ -8,10 +8,10 @@ from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.times import MILLISECOND
 from ykreplay.fsm.history import PodHistory
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.scenario.format.steps import Restart, Trigger
+from ykreplay.replay.scenario.format.steps import RestartScheduler, Trigger
 from ykreplay.replay.scenario.format.workload import Scenario, Timing
 from ykreplay.replay.scenario.from_incident.applications import applications_of
-from ykreplay.replay.scenario.from_incident.background import Background, rounded
+from ykreplay.replay.scenario.from_incident.background import Background, Notes, rounded
 from ykreplay.replay.scenario.from_incident.foreign import foreign_pods_of
 from ykreplay.replay.scenario.from_incident.lives import Life, Names, lives_of
 from ykreplay.replay.scenario.from_incident.nodes import nodes_of
@@ -25,6 +25,8 @@ class Extracted:
     scenario: Scenario
     names: dict[str, str]  # of the scenario's pods, by UID
     histories: list[PodHistory]
+    assumed: Notes
+    left_out: Notes
 
 
 def extract(incident: Navigator) -> Extracted:
@@ -38,7 +40,7 @@ def extract(incident: Navigator) -> Extracted:
     lives, node_histories = lives_of(incident.pods(), seen, names), incident.nodes()
     nodes, steps = nodes_of(node_histories, lives, seen)
     configuration, reloads = configurations_of(seen, in_force.assumed(incident.cursor().seek(len(incident))))
-    steps += reloads + [Restart(when=Trigger(seen.since_start(run.time))) for run in conclusions.runs[1:]]
+    steps += reloads + [RestartScheduler(when=Trigger(seen.since_start(run.time))) for run in conclusions.runs[1:]]
     applications = applications_of(lives, incident.applications(), seen, conclusions.end)
     foreign = foreign_pods_of(node_histories, {life.history.uid for life in lives}, seen, names)
     present = {node.name for node in nodes}
@@ -59,9 +61,8 @@ def extract(incident: Navigator) -> Extracted:
     )
     scenario.assumptions, scenario.left_out = seen.assumed.sentences(), seen.left_out.sentences()
     written = {pod.name for pod in scenario.pods()}
-    return Extracted(
-        scenario, {uid: name for uid, name in names.by_uid.items() if name in written}, [life.history for life in lives]
-    )
+    by_uid = {uid: name for uid, name in names.by_uid.items() if name in written}
+    return Extracted(scenario, by_uid, [life.history for life in lives], seen.assumed, seen.left_out)
 
 
 def _timing(lives: list[Life], seen: Background) -> Timing:

@@ -114,7 +114,7 @@ def _life(history: PodHistory, seen: Background) -> Life:
     if history.ending == "preempted":
         pod.grace = eviction or 0
     if history.ending == "failed" and not history.bound and history.placed:
-        seen.left_out.add("The failed bindings of {}.", "pod")
+        seen.left_out.add("The failed bindings of {}.", "pod", "failed bindings")
     return Life(history, info, pod, arrived, ran, ended, was_running, eviction)
 
 

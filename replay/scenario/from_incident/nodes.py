@@ -15,7 +15,7 @@ from ykreplay.eventstore.model.observations import NodeInfo, PodInfo
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import NodeHistory, NodeStage
-from ykreplay.replay.scenario.format.steps import AddNode, ChangeNode, RemoveNode, Step, Trigger
+from ykreplay.replay.scenario.format.steps import AddNode, ChangeNode, RemoveNode, ScenarioStep, Trigger
 from ykreplay.replay.scenario.format.workload import Node
 from ykreplay.replay.scenario.from_incident.background import Background, SeenNode
 from ykreplay.replay.scenario.from_incident.lives import Life
@@ -27,7 +27,9 @@ _REGISTRATION = 2 * SECOND  # a node is closed for a moment when it is added
 Placements = list[tuple[int, PodInfo]]
 
 
-def nodes_of(histories: list[NodeHistory], lives: list[Life], seen: Background) -> tuple[list[Node], list[Step]]:
+def nodes_of(
+    histories: list[NodeHistory], lives: list[Life], seen: Background
+) -> tuple[list[Node], list[ScenarioStep]]:
     known = {history.name for history in histories}
     histories = histories + [NodeHistory(name, 0, []) for name in seen.nodes if name not in known]
     capacities = {history.name: _first_capacity(history, seen) for history in histories}
@@ -42,7 +44,7 @@ def nodes_of(histories: list[NodeHistory], lives: list[Life], seen: Background) 
         if life.history.placed and life.history.placed.time:
             placements.setdefault(life.history.node, []).append((life.history.placed.time, _rules(life)))
     mislabelled = _inexplicable_refusals(lives, seen)
-    nodes, steps = [], list[Step]()
+    nodes, steps = [], list[ScenarioStep]()
     for history in sorted(histories, key=lambda history: history.name):
         if not capacities[history.name]:
             seen.assumed.add("The capacity of {} is unknown; the commonest stands in.", "node")
@@ -63,8 +65,8 @@ def _first_capacity(history: NodeHistory, seen: Background) -> Resource | None:
     return next(filter(None, (*(stage.capacity for stage in history.stages), *listed)), None)
 
 
-def _comings_and_goings(node: Node, stages: list[NodeStage], seen: Background) -> list[Step]:
-    steps: list[Step] = []
+def _comings_and_goings(node: Node, stages: list[NodeStage], seen: Background) -> list[ScenarioStep]:
+    steps: list[ScenarioStep] = []
     capacity, cordoned, present = node.capacity, False, True
     if stages and any(stages[0].at.seq - back in seen.node_arrivals for back in range(3)):
         node.arrives = Trigger(seen.since_start(stages[0].at.time))
@@ -105,7 +107,9 @@ def _inexplicable_refusals(lives: list[Life], seen: Background) -> Placements:
     ]
 
 
-def _descriptions(node: Node, placements: Placements, mislabelled: Placements, seen: Background) -> Iterator[Step]:
+def _descriptions(
+    node: Node, placements: Placements, mislabelled: Placements, seen: Background
+) -> Iterator[ScenarioStep]:
     looks = [SeenNode(time, _described(info)) for time, info in seen.nodes.get(node.name, ())]
     if not looks:
         seen.assumed.add("No dump or node list shows {}, taken to have no labels and no taints.", "node")

@@ -12,11 +12,13 @@ from ykreplay.fsm.circumstances import DumpedSettings
 from ykreplay.fsm.state import GivenConfiguration
 from ykreplay.replay.scenario.format.editing import open_configuration, written_queue
 from ykreplay.replay.scenario.format.spelling import write_duration
-from ykreplay.replay.scenario.format.steps import Configure, Step, Trigger
+from ykreplay.replay.scenario.format.steps import Configure, ScenarioStep, Trigger
 from ykreplay.replay.scenario.from_incident.background import Background
 
 
-def configurations_of(seen: Background, given: GivenConfiguration | None) -> tuple[Configuration | None, list[Step]]:
+def configurations_of(
+    seen: Background, given: GivenConfiguration | None
+) -> tuple[Configuration | None, list[ScenarioStep]]:
     """The first configuration, and a step for each change. A dump shows what held since the last reload or start."""
     if not seen.dumps and given:
         seen.assumed.add("The configuration file is taken to have been in force throughout.")
@@ -33,7 +35,7 @@ def configurations_of(seen: Background, given: GivenConfiguration | None) -> tup
         seen.assumed.add(
             "No dump shows the configuration in {} between reloads or restarts; a nearby one stands in.", "period"
         )
-    steps: list[Step] = []
+    steps: list[ScenarioStep] = []
     first = current = None
     for period, dump in sorted(shown.items()):
         configuration = _configuration(dump, seen.release)

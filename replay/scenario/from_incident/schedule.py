@@ -62,7 +62,7 @@ def _set_end(life: Life, failed: bool, times: RunningTimes, seen: Background) ->
     pod.ends = None if guess is None else Trigger(rounded(guess), "runs", (ITSELF,))
     what = "never started" if life.ran is None else "were cut short" if life.ended else "had not ended"
     instead = "they run to the end" if guess is None else "the median of similar pods stands in"
-    seen.assumed.add(f"The running time of pods that {what} ({{}}) is unknown: {instead}.", "pod")
+    seen.assumed.add(f"The running time of pods that {what} ({{}}) is unknown: {instead}.", "pod", "running times")
 
 
 def _followers(lives: list[Life]) -> list[Life]:

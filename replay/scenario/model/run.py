@@ -194,7 +194,7 @@ class _Run:
             self._play(self.scenario.steps[index])
             self._await_step(index + 1)
 
-    def _play(self, step: steps.Step) -> None:
+    def _play(self, step: steps.ScenarioStep) -> None:
         pod = self.pods.get(getattr(step, "pod", ""))
         match step:
             case steps.CreatePod() if pod:

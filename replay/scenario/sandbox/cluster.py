@@ -18,7 +18,7 @@ from ykreplay.replay.scenario.sandbox.sightings import Sightings
 _LOST_NODE_SECONDS = 40  # as Kubernetes waits before it deletes the pods of a node that is gone
 
 
-class Cluster:
+class SandboxCluster:
     def __init__(self, api: Api, sightings: Sightings, placeholder_grace: float) -> None:
         self.api, self._seen, self._placeholder_grace = api, sightings, placeholder_grace
         self.pods: dict[str, Object] = {}  # by UID, while they exist

@@ -24,8 +24,8 @@ _COLLECTIONS = {
 }
 
 
-def path_of(thing: Object) -> str:
-    return f"{_COLLECTIONS[thing['kind']]}/{{name}}".format_map(thing["metadata"])
+def path_of(manifest: Object) -> str:
+    return f"{_COLLECTIONS[manifest['kind']]}/{{name}}".format_map(manifest["metadata"])
 
 
 class Api:
@@ -53,17 +53,17 @@ class Api:
             raise SandboxError(f"Kubernetes refuses: {document.get('message', answer.status_code)}")
         return document
 
-    def create(self, thing: Object, tolerated: tuple[int, ...] = ()) -> Object:
-        return self.call("POST", _COLLECTIONS[thing["kind"]].format_map(thing["metadata"]), thing, tolerated)
+    def create(self, manifest: Object, tolerated: tuple[int, ...] = ()) -> Object:
+        return self.call("POST", _COLLECTIONS[manifest["kind"]].format_map(manifest["metadata"]), manifest, tolerated)
 
-    def patch(self, thing: Object, change: Object, part: str = "") -> None:
+    def patch(self, manifest: Object, change: Object, part: str = "") -> None:
         """Nothing happens if it has gone, or moved on from the version that the change names."""
-        self.call("PATCH", path_of(thing) + part, change, tolerated=(404, 409))
+        self.call("PATCH", path_of(manifest) + part, change, tolerated=(404, 409))
 
-    def delete(self, thing: Object, at_once: bool = False) -> None:
-        """Never a later thing of the same name."""
-        options: Object = {"preconditions": {"uid": thing["metadata"]["uid"]}}
-        self.call("DELETE", path_of(thing), options | ({"gracePeriodSeconds": 0} if at_once else {}), (404, 409))
+    def delete(self, manifest: Object, at_once: bool = False) -> None:
+        """Deletes this very object, and never a later one of the same name."""
+        options: Object = {"preconditions": {"uid": manifest["metadata"]["uid"]}}
+        self.call("DELETE", path_of(manifest), options | ({"gracePeriodSeconds": 0} if at_once else {}), (404, 409))
 
     def listed(self, collection: str) -> Object:
         """As `kubectl get -o json` gives it."""

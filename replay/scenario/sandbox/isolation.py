@@ -37,7 +37,9 @@ _REFUSED = (
 
 def run_apart(work: Callable[[Path, Progress], Result], progress: Progress, seconds: float, isolated: bool) -> Result:
     """`work` is pickled. It gets an empty folder, and is ended after `seconds`."""
-    command = [*(_unshare() if isolated else []), sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__]
+    if isolated:
+        command = [*_unshare(), *command]
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     pipe = subprocess.PIPE
@@ -71,7 +73,7 @@ def _unshare() -> list[str]:
     return command
 
 
-def _furnish_namespaces() -> None:
+def _set_up_namespaces() -> None:
     try:
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
@@ -106,7 +108,7 @@ def _serve(to_parent: IO[bytes]) -> None:
     _end_with_parent(seconds)
     try:
         if isolated:
-            _furnish_namespaces()
+            _set_up_namespaces()
         with tempfile.TemporaryDirectory(prefix="ykreplay-") as folder:
             tempfile.tempdir = folder
             result = work(Path(folder), send)

@@ -12,7 +12,7 @@ from ykreplay.replay.scenario.format import manifests
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.wording import step_in_words
 from ykreplay.replay.scenario.format.workload import Application, Pod, Scenario
-from ykreplay.replay.scenario.sandbox.cluster import Cluster
+from ykreplay.replay.scenario.sandbox.cluster import SandboxCluster
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.proxy import Proxy
 from ykreplay.replay.scenario.sandbox.scheduler import Scheduler
@@ -23,7 +23,7 @@ _STILL_SECONDS = 60  # with no change for this long, what a step waits for is no
 
 
 @dataclass(eq=False)
-class _Appointment:
+class _Planned:
     trigger: s.Trigger
     action: Callable[[], None]
     due: float | None = None
@@ -34,7 +34,7 @@ class Player:
     def __init__(
         self,
         scenario: Scenario,
-        cluster: Cluster,
+        cluster: SandboxCluster,
         scheduler: Scheduler,
         proxy: Proxy,
         sightings: Sightings,
@@ -46,18 +46,18 @@ class Player:
         self._nodes = {node.name: node for node in scenario.nodes}
         self._pods: dict[str, tuple[Pod, Application | None]] = {pod.name: (pod, None) for pod in scenario.foreign_pods}
         self._pods |= {pod.name: (pod, home) for home in scenario.applications for pod in home.pods}
-        self._agenda: list[_Appointment] = []
+        self._agenda: list[_Planned] = []
         self._reviewed = self._lateness = 0.0
 
     def play(self) -> None:
         """Until the steps are done, and no pod or node is due to come or go."""
-        for thing in manifests.groundwork(self.scenario):
-            self.cluster.api.create(thing, tolerated=(409,))
-        later = self._set_stage()
+        for manifest in manifests.groundwork(self.scenario):
+            self.cluster.api.create(manifest, tolerated=(409,))
+        later = self._create_initial()
         steps = self.scenario.steps
         if not s.starts_late(steps):
             self._progress("start the scheduler")
-            self.do(s.Start())
+            self.do(s.StartScheduler())
         self.seen.start = time.monotonic()
         self._agenda += later
         for number, step in enumerate(steps, 1):
@@ -83,12 +83,12 @@ class Player:
         )
         return not (waiting or any(entry.is_arrival and entry.due is not None for entry in self._agenda))
 
-    def _set_stage(self) -> list[_Appointment]:
+    def _create_initial(self) -> list[_Planned]:
         """Makes what is there before the scheduler, and returns the other arrivals."""
         by_step = [step for step in self.scenario.steps if isinstance(step, s.CreatePod | s.AddNode)]
         nodes = {step.node for step in by_step if isinstance(step, s.AddNode)}
         pods = {step.pod for step in by_step if isinstance(step, s.CreatePod)}
-        arrivals: list[tuple[s.Trigger, s.Step, bool]] = [
+        arrivals: list[tuple[s.Trigger, s.ScenarioStep, bool]] = [
             *((node.arrives, s.AddNode(node.name), True) for node in self.scenario.nodes if node.name not in nodes),
             *(
                 (pod.arrives, s.CreatePod(pod.name), bool(pod.node))
@@ -101,10 +101,10 @@ class Player:
             if placed and trigger == s.START:
                 self.do(step)
             else:
-                later.append(_Appointment(trigger, partial(self.do, step), is_arrival=True))
+                later.append(_Planned(trigger, partial(self.do, step), is_arrival=True))
         return later
 
-    def _await(self, step: s.Step, number: int) -> None:
+    def _await(self, step: s.ScenarioStep, number: int) -> None:
         begun = time.monotonic()
 
         def is_over() -> bool:
@@ -155,7 +155,7 @@ class Player:
             self._lateness = max(self._lateness, time.monotonic() - ripe[entry])
             entry.action()
 
-    def do(self, step: s.Step) -> None:
+    def do(self, step: s.ScenarioStep) -> None:
         cluster, api = self.cluster, self.cluster.api
         match step:
             case s.CreatePod():
@@ -184,9 +184,9 @@ class Player:
             case s.Configure():
                 settings = manifests.config_map(step.configuration)
                 api.patch(settings, {"data": settings["data"]})
-            case s.Stop():
+            case s.StopScheduler():
                 self._stop()
-            case s.Start() | s.Restart():
+            case s.StartScheduler() | s.RestartScheduler():
                 self._stop()
                 self.scheduler.start()
                 self._await_scheduler()
@@ -236,7 +236,7 @@ class Player:
         owner = next(iter(self.cluster.named(pod.owner)), None) if pod.owner else None
         self.cluster.create_pod(pod.name, manifests.pod_object(pod, home, owner), self.seen.seconds(pod.grace))
         if pod.ends:
-            others = tuple(other.name for other in (home.pods if home else ()) if other is not pod)
+            others = tuple(other.name for other in home.pods if other is not pod) if home else ()
             words = {s.ITSELF: (pod.name,), s.OTHERS: others}
             trigger = replace(pod.ends, pods=tuple(name for word in pod.ends.pods for name in words.get(word, (word,))))
             ending = s.DeletePod(pod.name) if pod.ending == "deleted" else s.FinishPod(pod.name, pod.ending)
@@ -245,9 +245,9 @@ class Player:
             self._plan(s.Trigger(pod.gives_up, "arrives", (pod.name,)), partial(self._give_up, pod.name))
 
     def _plan(self, trigger: s.Trigger, action: Callable[[], None]) -> None:
-        self._agenda.append(_Appointment(trigger, action, self.seen.due(trigger) if trigger.pods else None))
+        self._agenda.append(_Planned(trigger, action, self.seen.due(trigger) if trigger.pods else None))
 
-    def _end(self, name: str, ending: s.Step) -> None:
+    def _end(self, name: str, ending: s.ScenarioStep) -> None:
         """Only a pod that has run can finish."""
         self.do(ending if self.seen.has("runs", self.seen.uids[name]) else s.DeletePod(name))
 

@@ -9,10 +9,9 @@ from typing import get_args
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.format.workload import Scenario
-from ykreplay.replay.scenario.sandbox.cures import Cure
 from ykreplay.replay.scenario.sandbox.isolation import run_apart
 from ykreplay.replay.scenario.sandbox.programs import SandboxError, find_control_plane, find_scheduler
-from ykreplay.replay.scenario.sandbox.trial import Trial
+from ykreplay.replay.scenario.sandbox.trial import Cure, Trial
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 MOST_OBJECTS = 5000
@@ -64,8 +63,9 @@ def check_output(folder: Path | None) -> None:
 
 
 def _check_size(scenario: Scenario, settings: Settings) -> None:
-    members = sum(group.members for home in scenario.applications if home.gang for group in home.gang.groups)
-    if (objects := len(scenario.nodes) + len(list(scenario.pods())) + members) > MOST_OBJECTS:
+    members = sum(group.members for home in scenario.applications for group in home.task_groups)
+    objects = len(scenario.nodes) + len(list(scenario.pods())) + members
+    if objects > MOST_OBJECTS:
         raise UsageError(
             f"the scenario has {objects:,} pods and nodes, and the sandbox takes {MOST_OBJECTS:,}; "
             "`scenario --finding N` keeps only what a finding needs"

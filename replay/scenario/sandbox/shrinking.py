@@ -54,7 +54,7 @@ def shrink(scenario: Scenario, reproduces: Callable[[Scenario], bool]) -> Scenar
     return _with_steps(smaller, kept)
 
 
-def _with_steps(scenario: Scenario, steps: list[s.Step]) -> Scenario:
+def _with_steps(scenario: Scenario, steps: list[s.ScenarioStep]) -> Scenario:
     """A pod or node goes with the step that brings it."""
     dropped = [step for step in scenario.steps if not any(step is kept for kept in steps)]
     pods = {step.pod for step in dropped if isinstance(step, s.CreatePod)}

@@ -59,7 +59,8 @@ class Sightings:
         for text in trigger.pods:
             times = self._times[trigger.happening or "arrives"]
             found = sorted(times[key] for key in self.keys_of(text) if key in times)
-            if len(found) < (needed := read_subject(text).number or 1):
+            needed = read_subject(text).number or 1
+            if len(found) < needed:
                 return None
             since = max(since, found[needed - 1])
         return since + self.seconds(trigger.delay)

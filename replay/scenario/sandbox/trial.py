@@ -5,22 +5,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from ykreplay.eventstore.errors import NoEvidence
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.diagnosis.findings import Finding, Remedy
 from ykreplay.replay.loading.importing import Options, import_paths
+from ykreplay.replay.scenario.format.steps import RestartScheduler
 from ykreplay.replay.scenario.format.wording import action_in_words, expected_in_words
 from ykreplay.replay.scenario.format.workload import Scenario
-from ykreplay.replay.scenario.sandbox.cluster import Cluster
+from ykreplay.replay.scenario.sandbox.cluster import SandboxCluster
 from ykreplay.replay.scenario.sandbox.control_plane import control_plane
-from ykreplay.replay.scenario.sandbox.cures import Cure, apply_cure
 from ykreplay.replay.scenario.sandbox.player import Player
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.proxy import Proxy
 from ykreplay.replay.scenario.sandbox.scheduler import Scheduler, check_port
 from ykreplay.replay.scenario.sandbox.sightings import Sightings
 from ykreplay.replay.scenario.sandbox.verdict import Outcome, left_or_new, matching
+
+Cure = Literal["restart", "remedy"]
 
 # The rules give the scheduler's halves 10 s to agree, and count a lack of progress after 60 s.
 SHORT_WATCH_SECONDS, LONG_WATCH_SECONDS = 15, 70
@@ -45,7 +48,7 @@ class Trial:
             sightings = Sightings(self.speed)
             proxy = Proxy(api.http, sightings.is_meant)
             scheduler = Scheduler(self.scheduler, api, proxy, home, evidence)
-            cluster = Cluster(api, sightings, sightings.seconds(self.scenario.timing.placeholder_deletion))
+            cluster = SandboxCluster(api, sightings, sightings.seconds(self.scenario.timing.placeholder_deletion))
             player = Player(self.scenario, cluster, scheduler, proxy, sightings, progress)
             try:
                 outcome = _Judge(player, progress, Outcome(scheduler=self.scheduler, evidence=self.evidence)).run(
@@ -105,8 +108,10 @@ class _Judge:
     def _patience(self) -> float:
         if self._expected:
             return LONG_WATCH_SECONDS if self._expected.within is None else self._expected.within / SECOND
+        if not self._player.cluster.has_waiting_pods:
+            return SHORT_WATCH_SECONDS
         still = time.monotonic() - self._player.seen.latest
-        return max(SHORT_WATCH_SECONDS, round(LONG_WATCH_SECONDS - still) * self._player.cluster.has_waiting_pods)
+        return max(SHORT_WATCH_SECONDS, round(LONG_WATCH_SECONDS - still))
 
     def _cure(self, then: Cure, found: list[Finding]) -> list[str]:
         try:
@@ -142,3 +147,17 @@ class _Judge:
             self._outcome.release = next((run.release for run in incident.conclusions.runs), None)
             return incident.findings
         return []
+
+
+def apply_cure(cure: Cure, findings: list[Finding], player: Player) -> list[str]:
+    """Restarts, or applies each remedy, and says what was done. A remedy that needs a person gives a note."""
+    remedies = [Remedy("restart", "")] if cure == "restart" else [finding.remedy for finding in findings]
+    pods = list(dict.fromkeys(pod for remedy in remedies if remedy.action == "delete-pods" for pod in remedy.pods))
+    done = [f"delete {', '.join(pods)}"] if pods else []
+    player.delete_and_await(pods)
+    if any(remedy.action == "restart" for remedy in remedies) or (done and not player.scheduler.running):
+        done.append("restart the scheduler")
+        player.do(RestartScheduler())
+    if not done:
+        player.notes += [f"this remedy cannot be applied: {remedy.text.rstrip('.')}" for remedy in remedies]
+    return done

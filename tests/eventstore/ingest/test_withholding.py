@@ -17,7 +17,7 @@ import yaml
 from support.evidence import EXAMPLE
 from ykreplay.eventstore.ingest import reading
 from ykreplay.eventstore.ingest.configuration import read_configuration
-from ykreplay.eventstore.ingest.files import Evidence
+from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.withholding import keep_listed, keep_listed_in_log
 from ykreplay.eventstore.store.pieces import decompress
 from ykreplay.eventstore.store.rows import unpack
@@ -179,7 +179,7 @@ SHAPES = {
 
 
 def pieces(text):
-    return [job() for job in reading.jobs(Evidence("file", BytesIO(text.encode())))]
+    return [job() for job in reading.jobs(InputFile("file", BytesIO(text.encode())))]
 
 
 def stored(text):

@@ -5,7 +5,7 @@ import pytest
 import replay
 from support.database import tamper
 from support.evidence import EXAMPLE
-from ykreplay.eventstore.store import integrity, recorders, schema
+from ykreplay.eventstore.store import integrity, schema, upkeep
 from ykreplay.eventstore.store.database import Database
 
 
@@ -16,7 +16,7 @@ def full(db):
     replay.import_files(EXAMPLE, db=db, name="leak").close()
     replay.reread(db, "leak", release="1.5.1").close()
     with Database.open(db) as database:
-        recorders.save_state(database, "live", "{}")
+        upkeep.save_recorder_state(database, "live", "{}")
     return db
 
 

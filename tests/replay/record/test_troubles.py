@@ -11,7 +11,7 @@ from support.evidence import LEAK
 from support.recording import numbered, recorder_of, records_of, stored, until
 from support.scenario import Scenario
 from ykreplay.eventstore.errors import StoreAway
-from ykreplay.eventstore.live import errand
+from ykreplay.eventstore.live import background
 from ykreplay.eventstore.live.feed import Pipe
 from ykreplay.eventstore.model import events
 from ykreplay.eventstore.store.appender import Appender
@@ -65,7 +65,7 @@ def test_an_answer_that_is_not_the_schedulers_is_not_stored_and_ends_nothing(sch
 @pytest.mark.parametrize("slow", ["dump", "health", "page"])
 def test_a_slow_answer_holds_up_no_other_evidence(scheduler, tmp_path, monkeypatch, slow):
     answered, log = threading.Event(), tmp_path / "s.log"
-    monkeypatch.setattr(errand, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(background, "PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr(f"ykreplay.eventstore.live.client.Client.{slow}", lambda *_: answered.wait())
     log.touch()
     with recorder_of(scheduler, tmp_path / "a.db", log=str(log)) as recorder:

@@ -10,7 +10,7 @@ from ykreplay.eventstore.ingest.logs.message import (
     groups,
     of_application,
 )
-from ykreplay.eventstore.ingest.objects.identity import pod_key
+from ykreplay.eventstore.ingest.objects.fields import pod_key
 from ykreplay.eventstore.ingest.objects.refusals import cause_of
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import parse_resource as size

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support.shapes import TEXT
 from ykreplay.eventstore.ingest import reading
-from ykreplay.eventstore.ingest.files import Evidence
+from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.logs import Place, columns, read_log, reader
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
 from ykreplay.eventstore.model import releases
@@ -66,7 +66,7 @@ def test_stamps_in_whole_seconds_give_the_same_events_and_are_cut_before_a_recor
     assert kinds(coarse) == kinds(TEXT)
     traced = coarse.replace("\n", "\n" + "main.run()\n\t/src/main.go:1\n" * 3)
     monkeypatch.setattr(reading, "CHUNK_BYTES", 5000)
-    chunks = [job.data for job in reading.jobs(Evidence("log", io.BytesIO(traced.encode())))]
+    chunks = [job.data for job in reading.jobs(InputFile("log", io.BytesIO(traced.encode())))]
     assert len(chunks) > 5
     assert all(chunk.startswith(b"2026-") for chunk in chunks)
 

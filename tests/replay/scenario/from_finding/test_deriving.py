@@ -50,7 +50,7 @@ def test_from_logs_alone_a_wait_that_nothing_explains_is_kept_by_a_label(recordi
     assert not driver.selector and executors.selector and not scenario.nodes[0].labels
     assert [type(step) for step in scenario.steps if not isinstance(step, s.Wait)] == [
         s.CreatePod,
-        s.Restart,
+        s.RestartScheduler,
         s.ChangeNode,
     ]
     assert scenario.steps[-1].labels == executors.selector

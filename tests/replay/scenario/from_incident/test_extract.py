@@ -13,7 +13,7 @@ from ykreplay.replay.scenario.format.steps import (
     ChangeNode,
     Configure,
     RemoveNode,
-    Restart,
+    RestartScheduler,
     Trigger,
 )
 from ykreplay.replay.scenario.format.writing import format_scenario
@@ -57,7 +57,7 @@ def test_a_gang_is_the_same_from_its_placeholders_as_from_its_annotations(record
 
 def test_what_was_done_to_the_cluster_becomes_steps(recordings):
     found = extracted(evidence_of(recordings / MIXED))
-    assert {type(step) for step in found.steps} == {ChangeNode, Configure, RemoveNode, Restart}
+    assert {type(step) for step in found.steps} == {ChangeNode, Configure, RemoveNode, RestartScheduler}
     assert sum(node.arrives != Trigger() for node in found.nodes) == 1
     assert all(pod.node is None for application in found.applications for pod in application.pods)
     exporter = by_name(found)["node-exporter"]

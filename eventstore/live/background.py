@@ -11,10 +11,10 @@ PATIENCE_SECONDS = 2.0
 
 
 class NotYet(Exception):
-    """The errand goes on; ask again."""
+    """The call has not returned; ask again."""
 
 
-class Errand(Generic[Result]):
+class BackgroundCall(Generic[Result]):
     def __init__(self) -> None:
         self._future: Future[Result] | None = None
 

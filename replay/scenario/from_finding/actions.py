@@ -19,28 +19,28 @@ _DEFAULT_TIMEOUT = 900 * SECOND
 _AT_ONCE = 2 * SECOND
 
 
-class Start(NamedTuple):
+class SchedulerStart(NamedTuple):
     seq: int
     time: int
     loaded: int  # the event with which the scheduler has taken in what it found
 
 
-def starts_of(incident: Incident, horizon: int) -> list[Start]:
-    starts: list[Start] = []
+def starts_of(incident: Incident, horizon: int) -> list[SchedulerStart]:
+    starts: list[SchedulerStart] = []
     for event in incident.ordered.of_kind(e.ProcessStarted, e.RecoveryFinished):
         if isinstance(event, e.ProcessStarted):
-            starts.append(Start(event.seq, event.time, event.seq))
+            starts.append(SchedulerStart(event.seq, event.time, event.seq))
         elif starts:
             starts[-1] = starts[-1]._replace(loaded=event.seq)
     return [start for start in starts if start.seq <= horizon]
 
 
-def just_before(seq: float, starts: list[Start]) -> float:
+def just_before(seq: float, starts: list[SchedulerStart]) -> float:
     """What the scheduler finds as it starts was done while it was down."""
     return next((start.seq for start in starts if start.seq <= seq <= start.loaded), seq) - 0.5
 
 
-def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, Pod], starts: list[Start]) -> None:
+def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, Pod], starts: list[SchedulerStart]) -> None:
     """`specs` has each pod as the workload gives it."""
     for uid, pod in cast.pods.items():
         first = next(iter(cast.of(uid)), None)
@@ -81,7 +81,7 @@ def _is_about(event: e.Event, pod: PodHistory) -> bool:
     return event.pod == pod.uid or event.alias in (name, name.rpartition("/")[2])
 
 
-def _end_from_outside(cast: Cast, uid: str, starts: list[Start]) -> tuple[float, int] | None:
+def _end_from_outside(cast: Cast, uid: str, starts: list[SchedulerStart]) -> tuple[float, int] | None:
     """None if the pod lives on, or if the scheduler itself ended it."""
     history, events = cast.histories[uid], cast.of(uid)
     failures = [event for event in cast.events if isinstance(event, e.PodFailed) and _is_about(event, history)]
@@ -104,18 +104,20 @@ def _follows_its_application(cast: Cast, name: str, place: float, time: int) -> 
     )
 
 
-def add_restarts(script: Script, starts: list[Start]) -> None:
+def add_restarts(script: Script, starts: list[SchedulerStart]) -> None:
     """`Script.steps` joins a stop and a start that have nothing between them."""
-    script.actions = [action for action in script.actions if not isinstance(action.step, s.Stop | s.Start)]
+    script.actions = [
+        action for action in script.actions if not isinstance(action.step, s.StopScheduler | s.StartScheduler)
+    ]
     first = min((action.place for action in script.actions), default=0)
     for start in starts:
         if first < start.seq - 1 and (start is not starts[0] or first > 0):
-            script.actions.append(Action(start.seq - 0.9, start.time, s.Stop()))
+            script.actions.append(Action(start.seq - 0.9, start.time, s.StopScheduler()))
         if first < start.seq:
-            script.actions.append(Action(start.seq, start.time, s.Start()))
+            script.actions.append(Action(start.seq, start.time, s.StartScheduler()))
 
 
-def add_refused_bindings(script: Script, cast: Cast, starts: list[Start]) -> None:
+def add_refused_bindings(script: Script, cast: Cast, starts: list[SchedulerStart]) -> None:
     for failure in _failed_bindings(cast):
         uid = failure.pod or ""
         if any(_is_end(event) and event.time - failure.time < SECOND for event in cast.of(uid)):
@@ -209,7 +211,7 @@ def _happening(event: e.Event, answered: set[str | None]) -> tuple[s.Happening, 
     return logged_happening(event)
 
 
-def shorten_timeouts(script: Script, cast: Cast, starts: list[Start]) -> None:
+def shorten_timeouts(script: Script, cast: Cast, starts: list[SchedulerStart]) -> None:
     """A gang's timer that ran out, or whose time was up at a restart, must do so here too, and sooner."""
     for home in cast.applications.values():
         story = [event for event in cast.events if event.application == home.name]
@@ -225,7 +227,8 @@ def shorten_timeouts(script: Script, cast: Cast, starts: list[Start]) -> None:
         ]
         if not (late or ran_out):
             continue
-        if (short := _SHORT_TIMEOUT + _RESTART * (len(restarts) - len(late))) < timeout:
+        short = _SHORT_TIMEOUT + _RESTART * (len(restarts) - len(late))
+        if short < timeout:
             home.gang.timeout = timeout = short
             cast.notes.append(f"The placeholder timeout of {home.name} is cut to {short // SECOND} s.")
         if late:
