@@ -4,6 +4,8 @@ import re
 from enum import Enum
 
 BEGINNING_BYTES = 16 * 1024  # of a file, which tell what it is
+# How `reproduce` begins each log and each JSON object that it keeps.
+REPRODUCED_LOG, REPRODUCED_JSON = "# ykreplay: the log of a reproduced run\n", '{"ykreplay_reproduced":true,'
 
 
 class Output(Enum):
@@ -13,6 +15,7 @@ class Output(Enum):
     EVENT_LIST = "a list of events"
     EXCERPT = "an excerpt"
     TICKET = "a ticket"
+    REPRODUCED_RUN = "part of a reproduced run"
     SIMULATED_RUN = "a simulated run"
     SCENARIO = "a scenario"
     HANDWRITTEN_SCENARIO = "a handwritten scenario"
@@ -52,6 +55,7 @@ _SIGNS = {
     # Events that another program wrote are evidence. They differ in their spaces, their order or their times.
     Output.EXPORT: rf'\{{{_TIME},"kind":"[A-Z]',
     Output.EVENT_LIST: rf'\{{"seq":\d+,{_TIME},"kind":"[A-Z]',
+    Output.REPRODUCED_RUN: rf'{REPRODUCED_LOG.strip()}|\{{\s*"ykreplay_reproduced":',
     Output.EXCERPT: r"# ykreplay: (?:an excerpt|the least evidence) for ",
     Output.TICKET: r"(?:##|h2\.) What is wrong\n\nBroken rule: ",
     Output.SCENARIO: r"# A ykreplay scenario\.",
@@ -68,7 +72,7 @@ _DRAFT_NAME = re.compile(r"\.ykreplay-\w+\.part(?:-\w+)?")
 
 
 def own_output(beginning: str, name: str = "") -> Output | None:
-    """What ykreplay wrote the file as. None for any other file, and for what `collect` and `reproduce` gather."""
+    """What ykreplay wrote the file as. None for any other file, and for what `collect` gathers."""
     if _DRAFT_NAME.fullmatch(name.rpartition("/")[2]):
         return Output.DRAFT
     text = beginning.lstrip()

@@ -17,7 +17,7 @@ from ykreplay.eventstore.ingest.recognition import REPORT as REPORT
 from ykreplay.eventstore.ingest.recognition import SNIFF_BYTES, read_object, read_pasted, what_it_is
 from ykreplay.eventstore.ingest.registry import Context, Found, LineFormat, Place, TextFormat, formats
 from ykreplay.eventstore.ingest.withholding import keep_listed, keep_listed_in_log
-from ykreplay.eventstore.store.pieces import Piece, Tally, count_newlines, make_piece
+from ykreplay.eventstore.store.pieces import Piece, Tally, make_piece
 
 CHUNK_BYTES = 2 * limits.MEGABYTE
 _PASTE_BYTES = limits.MEGABYTE  # a file this small may be a ticket, with objects pasted between its records
@@ -59,7 +59,7 @@ def jobs(evidence: InputFile, release: str | None = None) -> Iterator[Job]:
     place = Place(head=head.partition("\n")[0][:2000], release=release)
     for chunk, closes in _chunks(evidence, blocks):
         yield Job(_chunk_reader(shape), chunk, replace(place, closes=closes))
-        place = replace(place, first_line=place.first_line + count_newlines(chunk), opens=False)
+        place = replace(place, first_line=place.first_line + chunk.count(b"\n"), opens=False)
 
 
 def _line_format(head: str) -> LineFormat | None:

@@ -41,6 +41,12 @@ class OwnFile:
     holder: tuple[str, Path]  # the file on disk: this one, or its archive
     member: int = 0
 
+    @property
+    def folder(self) -> tuple[Path, str]:
+        """Where it lies on disk and, for a member, in its archive."""
+        name, path = self.holder
+        return (path.parent, "") if name == self.name else (path, self.name.rpartition("/")[0])
+
     @contextmanager
     def opened(self) -> Iterator[files.InputFile]:
         with closing(files.open_file(*self.holder)) as members:
@@ -99,8 +105,11 @@ class Selection:
 
     def stand_ins(self) -> Iterator[list[OwnFile]]:
         """What to read where there is no other evidence, the best choice first."""
+        runs = {file.folder for file in self.own if file.output is Output.REPRODUCED_RUN}
+        # What lies in the folder of a reproduced run was made from it.
+        originals = [file for file in self.own if file.output is Output.REPRODUCED_RUN or file.folder not in runs]
         for output in Output:
-            alike = [file for file in self.own if file.output is output]
+            alike = [file for file in originals if file.output is output]
             if alike and output not in _NEVER_EVIDENCE:
                 yield alike if len(alike) == 1 else _compatible(alike)
 
@@ -108,6 +117,8 @@ class Selection:
 def _compatible(alike: list[OwnFile]) -> list[OwnFile]:
     """The oldest file is what the others were made from, unless a later export holds more."""
     ranked = sorted(alike, key=lambda file: file.holder[1].stat().st_mtime_ns)
+    if alike[0].output is Output.REPRODUCED_RUN:
+        return [file for file in alike if file.folder == ranked[0].folder]
     if alike[0].output is not Output.EXPORT:
         return ranked[:1]
     chosen: list[OwnFile] = []

@@ -42,8 +42,8 @@ _CONTROLLERS = frozenset(
         "RayJob",
     }
 )
-_OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resources.", "ugm.", "events.", "dispatcher.",
-                "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
+OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resources.", "ugm.", "events.", "dispatcher.",
+               "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
 
 
 @cache
@@ -116,7 +116,7 @@ class EventRedactor:
         if field == "controller":
             return lambda kind: kind if kind in _CONTROLLERS else names.of(kind, "kind")
         if field in ("frames", "function"):
-            return lambda frame: frame if frame.startswith(_OPEN_SOURCE) else "_"
+            return lambda frame: frame if frame.startswith(OPEN_SOURCE) else "_"
         if field in ATTRIBUTES:
             return lambda value: names.of(value, field)
         return str if self._naming_only else names.text

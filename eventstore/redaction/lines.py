@@ -9,16 +9,22 @@ from ykreplay.eventstore.ingest import stacks
 from ykreplay.eventstore.ingest.logs import as_written, messages
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.redaction.events import OPEN_SOURCE
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.redaction.vocabulary import CONSTANT_FIELDS, CONSTANTS, FIELD_WORDS, NUMBER_WORDS
 
 LEFT_OUT = "(withheld)"
+_PRIVATE_FILE = "_.go:0"
 
 _PUBLIC_FRAME = re.compile(
     r"(?:created by )?(?:github\.com/(?:apache|looplab)/|k8s\.io/|runtime\.|sync\.)[\w./()*\[\]-]+?(?=\((?!\*)| |$)"
 )
 _FRAME_FILE = re.compile(
     r"\s*\S*?(?:(yunikorn-(?:core|k8shim)@v\d+\.\d+\.\d+)\S*?)?/(\w+\.(?:go|s):\d+)(?: \+0x[0-9a-f]+)?"
+)
+_PUBLIC_FILE = re.compile(
+    r"yunikorn-(?:core|k8shim)[@/]|(?:^\s*|/mod/)(?:github\.com/(?:apache|looplab)|k8s\.io)/"
+    r"|(?:^\s*|/src/)(?:runtime|sync)/\w+\.(?:go|s):"
 )
 _DURATION = re.compile(r"(?:\d+(?:\.\d+)?(?:h|m|[mµn]?s))+")
 _FIELD_NAME = re.compile(r"[A-Za-z ]+")
@@ -40,17 +46,20 @@ def redact_line(line: str, names: Pseudonyms) -> str:
     if frame := _PUBLIC_FRAME.match(line):
         return f"{frame[0]}(...)"
     if file := _FRAME_FILE.fullmatch(line):
-        return f"\t{file[1] or '_'}/{file[2]}"
+        return f"\t{file[1] or '_'}/{file[2]}" if _PUBLIC_FILE.search(line) else f"\t_/{_PRIVATE_FILE}"
     record = next(iter(as_written([line])), "") if len(line) < 100_000 else ""
     if not (header := HEADER.match(record)):
         return LEFT_OUT
     message, _, fields = record[header.end() :].partition("\t")
-    return "\t".join(
-        filter(
-            None,
-            [re.sub(r"\S+/(?=\w+\.go:)", "", header[0]).rstrip(), _message(message, names), _fields(fields, names)],
-        )
-    )
+    heading = header[0].replace(header["caller"], _caller(header["caller"], message)).rstrip()
+    return "\t".join(filter(None, [heading, _message(message, names), _fields(fields, names)]))
+
+
+def _caller(caller: str, message: str) -> str:
+    """The file that logged a record, without its folder. A package that is not open source gives no file name."""
+    folder, _, file = caller.rpartition("/")
+    is_private = folder and not f"{folder.rpartition('/')[2]}.".startswith(OPEN_SOURCE)
+    return _PRIVATE_FILE if is_private and message not in messages.READERS else file
 
 
 def _message(message: str, names: Pseudonyms) -> str:

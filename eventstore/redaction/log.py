@@ -57,7 +57,7 @@ class RedactedLog(EventLog):
         for mask, column in zip(map(self._redact.of_field, NAME_FIELDS), rows.name_columns, strict=True):
             places = dict(zip(set(column), count(len(names)), strict=False))
             names += [(name := rows.names[number]) and mask(name) for number in places]
-            columns.append(list(picked(places, column)))
+            columns.append(picked(places, column))
         details = [codec.encode(self._redact(detail)).decode() for detail in templates(rows)]
         return replace(rows, name_columns=columns, names=names, details=details)
 

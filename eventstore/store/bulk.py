@@ -41,7 +41,7 @@ def insert_columns(
 
 
 def select_columns(connection: Connection, table: str, names: list[str], where: str) -> list[list[int]]:
-    """Reads columns of numbers, sorted by the first. Fetching each as one JSON list takes half the time of rows."""
+    """Reads columns of numbers, sorted by the first. Each comes as one JSON list, which saves 3% of an export."""
     gather = "json_group_array({})" if connection.dialect.name == "sqlite" else "coalesce(json_agg({})::text, '[]')"
     cursor = connection.connection.cursor()
     cursor.execute(f"SELECT {', '.join(map(gather.format, names))} FROM {table} WHERE {where}")

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, Table, bindparam, delete, false, select
+from sqlalchemy import Table, delete, false, select
 
 from ykreplay.eventstore.errors import StoreError, StoreFull
 from ykreplay.eventstore.store import schema
@@ -118,8 +117,7 @@ class DerivedStore:
 
     def _stored_row(self, table: Table, **wanted: Any) -> Any:
         with self._database.reading() as connection:
-            wanted["incident_id"] = self._log.id
-            row = connection.execute(_row_by(table, *wanted), wanted).mappings().first()
+            row = connection.execute(select(table).filter_by(incident_id=self._log.id, **wanted)).mappings().first()
         return row if row and is_intact(row) else None
 
     def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:
@@ -167,9 +165,3 @@ class TransientStore(_PrivateStore):
 
     def _stored_row(self, table: Table, **wanted: Any) -> Any:
         return None
-
-
-@cache
-def _row_by(table: Table, *columns: str) -> Select[Any]:
-    """The query for a row by those columns. It is kept, as building it takes longer than running it."""
-    return select(table).filter_by(**{column: bindparam(column) for column in columns})

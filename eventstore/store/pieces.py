@@ -45,10 +45,6 @@ def decompress(data: bytes) -> bytes:
         raise ValueError(str(error)) from error
 
 
-def count_newlines(text: bytes) -> int:
-    return len(text) - len(text.replace(b"\n", b""))  # three times as fast as `count`, which takes a byte at a time
-
-
 class Tally(Struct, omit_defaults=True):
     """Where every line went."""
 
@@ -116,7 +112,7 @@ def make_piece(
         tally.note(f"data with a field of the wrong type (line {notice.line}, {notice.message[:200]})")
     if mistyped and len(mistyped) == tally.events:
         kind, batches, tally.events = "unknown", [], 0
-    tally.lines = count_newlines(text)
+    tally.lines = text.count(b"\n")
     if text and not text.endswith(b"\n"):
         tally.lines += 1
     return Piece(kind, first_line, compress(text), blake3(text).digest(), batches, tally)

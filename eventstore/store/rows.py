@@ -7,7 +7,6 @@ fields. Those other fields repeat (one edge, one size), so a few thousand texts 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
-from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -95,8 +94,8 @@ def number(
 ) -> Rows:
     names: dict[str | None, int] = defaultdict(count(1).__next__, {None: 0})
     distinct: dict[bytes, int] = defaultdict(count().__next__)
-    name_columns = [list(picked(names, column)) for column in columns]
-    detail_column = list(map(distinct.__getitem__, details))
+    name_columns = [picked(names, column) for column in columns]
+    detail_column = picked(distinct, details)
     return Rows(times, lines, name_columns, detail_column, list(names), [detail.decode() for detail in distinct])
 
 
@@ -107,9 +106,8 @@ def templates(rows: Rows, source: int = 0) -> list[Event]:
         raise ValueError(f"a stored event is unreadable: {error}") from error
 
 
-def picked(values: Any, keys: Sequence[Any]) -> Sequence[Any]:
-    """`[values[key] for key in keys]`, in half the time."""
-    return itemgetter(*keys)(values) if len(keys) > 1 else [values[key] for key in keys]
+def picked(values: Any, keys: Iterable[Any]) -> list[Any]:
+    return [values[key] for key in keys]
 
 
 def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> Iterator[Event]:

@@ -38,7 +38,6 @@ class Options:
 
 def import_paths(paths: Sequence[str | Path], target: str | Path | None, options: Options) -> "Incident":
     """With no `target`, into a database that is gone when the incident is closed."""
-    _keep_freed_memory()
     reports: list[FileReport] = []
     writer = None
     with ExitStack() as on_failure, ExitStack() as helpers:
@@ -81,14 +80,6 @@ def _folding(pieces: Pieces, early_fold: EarlyFold, head_start: Sequence[int]) -
     yield from [one for count in head_start for one in taken(count)]
     while some := taken(1):
         yield from some
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns memory to the system after each chunk, and faults it in again, until it has freed a larger block.
-
-    See M_MMAP_THRESHOLD in mallopt(3). The block is never touched, so it costs nothing.
-    """
-    bytes(30 * 2**20)
 
 
 def _nothing_in(reports: list[FileReport], paths: Sequence[str | Path]) -> str:

@@ -49,10 +49,12 @@ def free_ports(count: int) -> list[int]:
 class Process:
     """It inherits nothing but PATH, so it cannot find the user's cluster."""
 
-    def __init__(self, command: list[str], home: Path, log: Path, **variables: str) -> None:
+    def __init__(self, command: list[str], home: Path, log: Path, heading: str = "", **variables: str) -> None:
         self.name, self.log = Path(command[0]).name, log
         environment = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "TMPDIR": str(home), **variables}
-        with log.open("wb") as output:
+        self._heading = heading
+        log.write_text(heading)
+        with log.open("ab") as output:
             try:
                 self._process = subprocess.Popen(
                     command,
@@ -71,7 +73,9 @@ class Process:
         return self._process.poll() is None
 
     def last_words(self) -> str:
-        lines = self.log.read_text(errors="replace").strip().splitlines() or ["it wrote nothing"]
+        lines = self.log.read_text(errors="replace").removeprefix(self._heading).strip().splitlines() or [
+            "it wrote nothing"
+        ]
         telling = next((line for line in lines if line.startswith("panic:") or "\tFATAL\t" in line), lines[-1])
         return f"{self.name} ended with status {self._process.returncode}: {telling[:500]}"
 

@@ -59,7 +59,9 @@ def reproduce(scenario: Scenario, scheduler: str | Path, settings: Settings) -> 
 
 def check_output(folder: Path | None) -> None:
     if folder and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise UsageError(f"{folder} is not a new or empty folder; what it holds would be read as evidence")
+        raise UsageError(
+            f"{folder} is not a new or empty folder; give another, so that the run is not mixed with other files"
+        )
 
 
 def _check_size(scenario: Scenario, settings: Settings) -> None:

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ykreplay.eventstore.ingest.logs import Place, read_log
+from ykreplay.eventstore.ingest.own_output import REPRODUCED_JSON, REPRODUCED_LOG
 from ykreplay.eventstore.live.client import Client, Unavailable
 from ykreplay.eventstore.model.events import Event, ProcessStarted, RecoveryFinished
 from ykreplay.replay.scenario.format.manifests import NAMESPACE
@@ -40,7 +41,9 @@ class Scheduler:
         self._runs += 1
         self._offset, self._recovered, self._proxy.pods_were_read = 0, False, False
         log = self.evidence / f"scheduler-{self._runs}.log"
-        self.process = Process([self._program], self._home, log, KUBECONFIG=str(self._kubeconfig), NAMESPACE=NAMESPACE)
+        self.process = Process(
+            [self._program], self._home, log, REPRODUCED_LOG, KUBECONFIG=str(self._kubeconfig), NAMESPACE=NAMESPACE
+        )
 
     def kill(self) -> None:
         if self.process:
@@ -78,9 +81,15 @@ class Scheduler:
         dump.unlink(missing_ok=True)
         if self.running and self.is_yunikorn:
             with closing(Client.at(f"http://127.0.0.1:{_PORT}")) as client, suppress(Unavailable):
-                dump.write_bytes(client.dump())
+                dump.write_bytes(_marked(client.dump()))
         for collection in ("pods", "nodes"):
-            (self.evidence / f"{collection}-{number}.json").write_text(json.dumps(self._api.listed(collection)))
+            listed = json.dumps(self._api.listed(collection)).encode()
+            (self.evidence / f"{collection}-{number}.json").write_bytes(_marked(listed))
 
     def keep_snapshot(self) -> None:
         self._kept += 1
+
+
+def _marked(document: bytes) -> bytes:
+    """Marks a JSON object as ykreplay's own, so that it is never joined to a real incident."""
+    return document.replace(b"{", REPRODUCED_JSON.encode(), 1)

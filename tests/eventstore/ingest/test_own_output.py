@@ -14,7 +14,8 @@ import replay
 from support.evidence import EXAMPLE, RECORDINGS, evidence_of, outline
 from ykreplay.cli.main import run
 from ykreplay.eventstore.ingest.files import beginning_of
-from ykreplay.eventstore.ingest.own_output import Output, own_output
+from ykreplay.eventstore.ingest.own_output import REPRODUCED_LOG, Output, own_output
+from ykreplay.replay.scenario.sandbox.scheduler import _marked
 
 WHAT_IF = ["what-if", "--add-nodes", "1", "--runs", "1"]
 WRITTEN = {
@@ -110,6 +111,39 @@ def test_beside_evidence_all_of_it_is_left_out_and_named(own, inc, place):
     assert verdict(inc) == verdict(EXAMPLE)
     with replay.load(inc) as incident:
         assert sum("left out" in notice for notice in incident.notices()) == len(OUTPUTS)
+
+
+def reproduced(folder):
+    folder.mkdir()
+    (folder / "scheduler-1.log").write_text(REPRODUCED_LOG + (EXAMPLE / "scheduler.log").read_text())
+    for name in ("dump", "pods"):
+        (folder / f"{name}-1.json").write_bytes(_marked((EXAMPLE / f"{name}.json").read_bytes()))
+    return folder
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_reproduced_run_is_left_out_beside_evidence_and_read_whole_alone(own, inc, packed):
+    run = reproduced(inc / "run")
+    shutil.copy(own / "masked", run)
+    if packed:
+        folder, run = run, shutil.make_archive(run, "gztar", inc, "run")
+        shutil.rmtree(folder)
+    with replay.load(inc) as incident:
+        assert sum("part of a reproduced run" in notice for notice in incident.notices()) == 3
+    with replay.load(run) as alone, replay.load(EXAMPLE) as plain:
+        assert sorted(report.kind for report in alone.files if report.recognised) == ["dump", "log", "pods"]
+        assert [report.tally.unreadable for report in alone.files] == [0] * 4
+        assert [(one.summary, one.severity) for one in alone.findings] == [
+            (one.summary, one.severity) for one in plain.findings
+        ]
+        assert len(alone) == len(plain)
+
+
+def test_two_reproduced_runs_are_not_joined_and_one_can_be_imported_again(tmp_path, cli):
+    runs = [reproduced(tmp_path / name) for name in "ab"]
+    with replay.load(*runs) as incident:
+        assert [report.name[0] for report in incident.files if report.recognised] == ["a"] * 3
+    assert [cli("import", path, "--name", "x").status for path in (runs[0], runs[0], EXAMPLE)] == [0, 0, 2]
 
 
 def test_standard_input_is_no_way_in(own, cli, monkeypatch):

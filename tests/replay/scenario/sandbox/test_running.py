@@ -13,6 +13,7 @@ import pytest
 
 from support.evidence import EXAMPLE
 from support.sandbox import stand_in
+from ykreplay.eventstore.ingest.own_output import Output, own_output
 
 EVERY_STEP = """\
 duration: 1ms
@@ -85,6 +86,7 @@ def test_every_kind_of_step_has_its_effect_and_the_program_sees_nothing_of_the_u
     ]
     log = (tmp_path / "run/scheduler-1.log").read_text()
     assert "not today" in log
+    assert {own_output(path.read_text()) for path in (tmp_path / "run").iterdir()} == {Output.REPRODUCED_RUN}
     assert not [word for word in ("A_SECRET", "production", os.readlink("/proc/self/ns/net")) if word in log]
     before, after = (listed(tmp_path / f"run/pods-{number}.json") for number in (1, 2))
     assert "deletionTimestamp" in before["kept"]["metadata"]
