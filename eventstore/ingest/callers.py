@@ -44,7 +44,7 @@ def caller_in(line: str) -> Caller | None:
 
 
 def commits_in(banner: str) -> dict[str, str]:
-    """The commits that the scheduler was built from, by repository."""
+    """The commits that a start banner names, by repository."""
     return {"core" if half == "core" else "k8shim": commit for half, commit in _COMMIT.findall(banner[:2000])}
 
 

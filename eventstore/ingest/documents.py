@@ -27,7 +27,7 @@ def is_json(text: str) -> bool:
 
 
 def json_line(line: str) -> dict[str, Any]:
-    """Empty if the line is not one whole object."""
+    """Parses one line of JSON. The result is empty if the line is not one whole object."""
     try:
         return _decode_object(line)
     except (ValueError, RecursionError):
@@ -52,7 +52,7 @@ def _candidates(text: str, trimmed: str) -> Iterator[str]:
 
 
 def parse_json(text: str, name: str) -> Any:
-    """None if it is not JSON. A closing fence or a shell prompt may follow it."""
+    """Parses a document, which a closing fence or a shell prompt may follow. None if it is not JSON."""
     tail = _AFTER_DOCUMENT.search(text, max(0, len(text) - 500))
     for candidate in _candidates(text, text[: tail.end(1)] if tail else text):
         try:

@@ -84,7 +84,7 @@ class InputFile:
     checksum: Any = field(default_factory=blake3)  # of the content read so far, after decompression
 
     def blocks(self, size: int) -> Iterator[bytes]:
-        """UTF-8, with no byte-order mark."""
+        """The content as UTF-8, with no byte-order mark."""
         wide = is_utf16(self.head)
         decoder = codecs.getincrementaldecoder("utf-16")("replace")
         block, mark = self.head + self.stream.read(max(0, size - len(self.head))), codecs.BOM_UTF8
@@ -94,7 +94,7 @@ class InputFile:
             block, mark = self.stream.read(size), b""
 
     def whole(self, blocks: Iterable[bytes]) -> bytes:
-        """It waits on disk, so that one which is refused has cost no memory."""
+        """Joins the blocks into one document. They wait on disk, so that one which is refused costs no memory."""
         with tempfile.SpooledTemporaryFile(limits.DOCUMENT_ALLOWANCE_BYTES) as spool:
             values = 0
             for block in blocks:
@@ -143,13 +143,13 @@ def _printable(name: str) -> str:
 
 
 def _oldest(path: Path) -> list[Any]:
-    """Natural order, but `x.log.2` before `x.log.1` before `x.log`. The timeline does not depend on it."""
+    """A sort key: natural order, but `x.log.2` before `x.log.1` before `x.log`."""
     stem, rotation = re.fullmatch(r"(.*?)(?:(?<=\.log)\.(\d+))?(?:\.(?:gz|zst|xz|bz2))?", str(path), re.S).groups()  # type: ignore[union-attr]
     return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", stem)], -int(rotation or 0)]
 
 
 def beginning_of(path: Path) -> str:
-    """After decompression. It is empty if the file cannot be opened, which `open_file` reports."""
+    """The first text of a file, decompressed. Empty if it cannot be opened, which `open_file` reports."""
     try:
         with path.open("rb") as stream:
             content = _decompressed(stream, Budget(path.name, limits.EXPANSION_ALLOWANCE_BYTES), [], 0)
@@ -224,7 +224,7 @@ def _zip_members(spool: IO[bytes], budget: Budget) -> Iterator[tuple[str, IO[byt
 
 
 def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
-    """With these methods zipfile expands all that it has read at once, and a kilobyte can be a gigabyte."""
+    """Opens a member. zipfile expands bzip2 and zstd without a bound, so xopen reads those."""
     if info.compress_type not in (zipfile.ZIP_BZIP2, _ZIP_ZSTANDARD):
         return archive.open(info)
     packed = copy.copy(info)

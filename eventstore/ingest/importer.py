@@ -62,7 +62,7 @@ def located(paths: Sequence[str | Path]) -> Iterator[list[tuple[str, Path]]]:
 
 
 def default_name(found: list[tuple[str, Path]]) -> str:
-    """The same for the same evidence, so that importing it again joins it; different for other evidence."""
+    """Names an incident after its files, so that importing the same files again joins it."""
     fingerprints = []
     for _, path in found:
         if os.access(path, os.R_OK):

@@ -39,7 +39,7 @@ class Lined(dict[str, Any]):
 
 
 def line_of(value: Any, key: str = "") -> int:
-    """0 for a value that did not come from text."""
+    """The line of a map or of one of its keys. 0 for a value that did not come from text."""
     return value.lines.get(key, value.line) if isinstance(value, Lined) else 0
 
 
@@ -64,7 +64,7 @@ def load_documents(
 
 
 def _cause(text: str, error: Any) -> str:
-    """The parser's own words do not name the commonest mistakes."""
+    """Names the mistake, since the parser's own words do not name the commonest ones."""
     before = "\n".join(text.split("\n")[: error.problem_mark.line + 1][-2:]) if error.problem_mark else ""
     return next((cause for sign, cause in _MISTAKES if re.search(sign, before, re.M)), error.problem or "")
 

@@ -23,7 +23,7 @@ def is_cut(value: Any) -> bool:
 
 
 def read_members(text: str, offset: int) -> tuple[Members, int]:
-    """From a key, until its object closes or the text stops being JSON. Also gives where that is."""
+    """Reads from a key until its object closes or the text stops being JSON, and gives that offset too."""
     root, elided = Members(), set[int]()
     open_values: list[Any] = [root]
     key: str | None = None

@@ -39,7 +39,7 @@ def blocks(text: str, key: str) -> Iterator[tuple[int, str]]:
 
 
 def why_unread(what: str, line: int, problem: str, text: str) -> str:
-    """Some mail programs and Jira take the spaces off the start of each line."""
+    """Says why YAML could not be read. Some mail programs and Jira take off each line's indentation."""
     if re.search(r"^(?:metadata|spec|queues):\n(?:name|labels|containers|template|- name: \S+\nqueues):", text, re.M):
         return lost_indentation(what, line)
     return f"{what} that is not valid YAML at line {line} ({problem})"

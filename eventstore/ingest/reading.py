@@ -63,7 +63,7 @@ def jobs(evidence: InputFile, release: str | None = None) -> Iterator[Job]:
 
 
 def _line_format(head: str) -> LineFormat | None:
-    """None for a file that must be read whole."""
+    """The format that reads the file by lines. None for a file that must be read whole."""
     bare = not is_json(head) and not HEADER.search(head)
     if bare and (_YAML.search(head) or any(shape.recognises(head) for shape in formats(TextFormat))):
         return None
@@ -71,7 +71,7 @@ def _line_format(head: str) -> LineFormat | None:
 
 
 def _chunks(evidence: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Cut before a record, so that a trace or a wrapped record stays in one chunk. The last is flagged."""
+    """Cuts the file into chunks, and flags the last. A trace or a wrapped record stays in one chunk."""
     held = next(blocks)
     for block in blocks:
         record = _RECORD_START.search(block, 0, SNIFF_BYTES * 4)

@@ -15,7 +15,7 @@ _MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError, Arithme
 
 
 def read_object(value: Any, context: Context) -> Found | None:
-    """As the first format that makes something of it."""
+    """Reads a value as the first format that recognises it."""
     for shape in formats(ObjectFormat):
         try:
             if shape.recognises(value) and (found := shape.read(value, context)):
@@ -29,7 +29,7 @@ def read_object(value: Any, context: Context) -> Found | None:
 
 
 def read_pasted(context: Context) -> list[Found]:
-    """All that stands anywhere in the text. An object that is quoted twice counts once."""
+    """Reads all evidence that stands anywhere in the text. An object that is quoted twice counts once."""
     text, shapes, seen = context.text, formats(ObjectFormat), []
     pasted = [found for shape in formats(TextFormat) if shape.recognises(text) for found in shape.read(context)]
     if re.search(any_key(key for shape in shapes for key in shape.telling_keys), text):

@@ -34,7 +34,7 @@ def is_record(document: Any) -> bool:
 
 
 def read_records(numbered: Iterable[tuple[int, Record]], tally: Tally, opens: bool = True) -> list[e.Event]:
-    """`opens` says that nothing is known of what came before the first record."""
+    """Turns event records into events. `opens` says that nothing is known of what came before the first record."""
     events: list[e.Event] = []
     instance, restarted, lost = None, False, False
     for line, record in numbered:

@@ -54,7 +54,7 @@ class OwnFile:
 
     @cached_property
     def contents(self) -> Contents:
-        """It takes a pass over the file, which only a choice between files needs."""
+        """The file's checksum, length and times. This reads all of it, so only a choice between files asks."""
         lines, first, last = 0, None, None
         with self.opened() as evidence:
             for block in evidence.blocks(MEGABYTE):
@@ -65,7 +65,7 @@ class OwnFile:
         return Contents(evidence.checksum.hexdigest(), lines, span)
 
     def can_join(self, span: TimeSpan | None) -> bool:
-        """Only exports of different times add up to one incident."""
+        """Whether the file adds to an export of that span, which it does only if their times do not overlap."""
         own = self.contents.span
         return own is not None and span is not None and own.is_apart_from(span)
 
@@ -115,7 +115,10 @@ class Selection:
 
 
 def _compatible(alike: list[OwnFile]) -> list[OwnFile]:
-    """The oldest file is what the others were made from, unless a later export holds more."""
+    """Chooses which of several outputs of one kind to read.
+
+    The oldest file is what the others were made from, unless a later export holds more.
+    """
     ranked = sorted(alike, key=lambda file: file.holder[1].stat().st_mtime_ns)
     if alike[0].output is Output.REPRODUCED_RUN:
         return [file for file in alike if file.folder == ranked[0].folder]

@@ -46,7 +46,7 @@ class Workers:
 
 
 def _work(job: Job, start: int, length: int) -> int | bytes:
-    """The piece takes the chunk's slot if it fits, and then only its length is given."""
+    """Reads one chunk. If the piece fits in the chunk's slot it is put there, and only its length is returned."""
     piece = msgspec.msgpack.encode(replace(job, data=bytes(_shared[start : start + length]))())
     if len(piece) > _SLOT_BYTES:
         return piece
@@ -63,7 +63,7 @@ def _attach(memory: Any) -> None:
 
 
 def serve_parent() -> None:
-    """Ctrl-C is the parent's business, and a worker must not outlive a parent that was killed."""
+    """Makes this process ignore Ctrl-C, which its parent handles, and end when its parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:

@@ -56,10 +56,10 @@ class Client:
         return status, body
 
     def _foreign(self) -> Unavailable:
-        return Unavailable(f"{self.label} does not answer as YuniKorn does")
+        return Unavailable(f"{self.label} does not look like YuniKorn's REST API; check the URL and port")
 
     def _moved_in_1_7(self, name: str) -> bytes:
-        """The new path is asked for by name: a redirect is never followed, so the token goes nowhere else."""
+        """Fetches what moved to /debug in 1.7. A redirect is never followed, so the token goes nowhere else."""
         status, body = self._get(f"/ws/v1/{name}")
         if status in (301, 302, 307, 308, 404):
             status, body = self._get(f"/debug/{name}")
@@ -78,7 +78,7 @@ class Client:
         return body
 
     def health(self) -> bytes | None:
-        """None before the first check, and up to 1.4 when it fails: that answer has no details."""
+        """The last health result. None before the first check, and for a failed one up to 1.4, which has no details."""
         status, body = self._get("/ws/v1/scheduler/healthcheck")
         return body if status == 200 and _HEALTH.match(body) else None
 
@@ -88,7 +88,7 @@ class Client:
         return body if status == 200 and b'"queuePath"' in body else None
 
     def page(self, start: int, count: int = PAGE) -> Page | None:
-        """None where there are no event records: in 1.3, or with tracking off."""
+        """One page of event records. None where there are none: in 1.3, or with tracking off."""
         status, body = self._get("/ws/v1/events/batch", start=start, count=count)
         if status == 404 or (status in (400, 500) and b"tracking" in body.lower()):
             return None
@@ -103,7 +103,7 @@ class Client:
         return Page(batch.InstanceUUID, batch.LowestID, batch.HighestID, records)
 
     def stream(self) -> Iterator[Record]:
-        """Ends with the connection. Yields nothing where there is no stream."""
+        """Event records as they come, until the connection ends. Yields nothing where there is no stream."""
         with self._endpoint.answer(f"{self._prefix}/ws/v1/events/stream", _STREAM_SILENCE_SECONDS) as response:
             if response.status_code != 200:
                 return

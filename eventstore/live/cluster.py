@@ -40,7 +40,7 @@ class Installation:
 
 
 def connect(kubeconfig: str | None, context: str | None = None) -> Endpoint:
-    """With no kubeconfig, as the pod's own account. The client library finds and renews the credentials."""
+    """Connects to the API server: with no kubeconfig, as the pod's account. The library renews credentials."""
     try:
         from kubernetes import client, config
     except ImportError as error:
@@ -83,12 +83,12 @@ class Cluster:
         self.endpoint.close()
 
     def scheduler(self) -> Client:
-        """Through the API server's proxy, so that no port needs forwarding."""
+        """A client for the scheduler, through the API server's proxy, so that no port needs forwarding."""
         service = self.installation.service
         return Client(self.endpoint, f"{self.home}/services/{quote(service, safe=':')}/proxy", f"the service {service}")
 
     def documents(self) -> dict[str, Callable[[], bytes | None]]:
-        """By the stem of the file that each would be."""
+        """A function that fetches each document, by the stem of its file name."""
         return {
             "pods": partial(self._listed, "/api/v1/pods"),
             "nodes": partial(self._listed, "/api/v1/nodes"),
@@ -97,7 +97,7 @@ class Cluster:
         }
 
     def check(self, notify: Callable[[str], None]) -> None:
-        """Raises Refused. Any other trouble may pass."""
+        """Tries the credentials, and raises Refused if they are wrong. Any other trouble is only reported."""
         try:
             self.scheduler_pods()
         except Unavailable as error:
@@ -111,7 +111,7 @@ class Cluster:
         return list(pods)
 
     def get(self, path: str, **params: Any) -> Object:
-        """Empty if there is no such thing."""
+        """Fetches one object. Empty if it does not exist."""
         status, body = self.endpoint.get(path, **params)
         try:
             answer = msgspec.json.decode(body, type=Object)
@@ -120,20 +120,20 @@ class Cluster:
         if status == 404:
             return {}
         if status != 200 or not isinstance(answer.get("metadata"), dict):
-            reason = answer.get("message") or "not as Kubernetes does"
+            reason = answer.get("message") or "this does not look like a Kubernetes API server"
             failure = {401: Refused, 403: Refused, 410: _Expired}.get(status, Unavailable)
             raise failure(f"{self.endpoint.label} answers {status}: {reason}")
         return answer
 
     def _listed(self, path: str, **params: Any) -> bytes | None:
-        """As kubectl prints it, an item to a line."""
+        """Fetches a list as kubectl prints it, an item to a line."""
         for _ in range(_PAGED_TRIES):
             with suppress(_Expired):
                 return self._pages(path, limit=_PAGE, **params)
         return self._pages(path, **params)  # one answer cannot expire
 
     def _pages(self, path: str, **params: Any) -> bytes | None:
-        """All pages are of one instant."""
+        """Fetches every page of a list. All are of one instant."""
         items, size, following = list[bytes](), 0, dict[str, str]()
         while True:
             page = self.get(path, **params, **following)

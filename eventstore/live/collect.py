@@ -26,7 +26,10 @@ def collect(
     open_output: Callable[[], AbstractContextManager[IO[bytes]]],
     notify: Callable[[str], None],
 ) -> list[str]:
-    """The names in the archive. A dump is required, unless a cluster has the log of a scheduler that is down."""
+    """Writes the archive.
+
+    Gives the names in it. A dump is required, unless a cluster has the log of a scheduler that is down.
+    """
     parts = {} if cluster else {"dump.json": client.dump()}
     wanted: dict[str, Callable[[], bytes | None]] = {"dump.json": client.dump} if cluster else {}
     wanted |= {"usage.json": client.usage, "health.json": client.health}

@@ -54,7 +54,7 @@ def _within(host: str, networks: list[str]) -> bool:
 
 
 def proxy_for(url: httpx.URL) -> str | None:
-    """As kubectl chooses: none for this machine, or for a name or range in NO_PROXY."""
+    """The proxy that kubectl would choose: none for this machine, or for a name or range in NO_PROXY."""
     proxies = getproxies()
     if is_loopback(url.host) or _within(url.host, proxies.get("no", "").split(",")):
         return None
@@ -65,7 +65,7 @@ def proxy_for(url: httpx.URL) -> str | None:
 
 
 def checked_url(url: str, complaint: str) -> httpx.URL:
-    """The URL may hold a secret, so it is never quoted."""
+    """Parses an http or https URL. It may hold a secret, so an error never quotes it."""
     with suppress(httpx.InvalidURL, ValueError):
         parsed = httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
@@ -109,7 +109,10 @@ class Endpoint:
     def answer(
         self, path: str | httpx.URL, silence: float, method: str = "GET", **request: Any
     ) -> Iterator[httpx.Response]:
-        """`silence` is how many seconds the server may send nothing. A GET is repeated while the server is busy."""
+        """Makes a request.
+
+        `silence` is how many seconds the server may send nothing. A GET is repeated while the server is busy.
+        """
         waited = 0.0
         for tries in range(1, _MOST_TRIES + 1):
             with self._one_answer(path, silence, method, **request) as response:

@@ -109,7 +109,7 @@ class Follower:
         return max(self._highest + 1 - self.progress.next_id, 0) if self.behind else 0
 
     def from_batches(self) -> Iterator[list[bytes]]:
-        """`progress` is that of the lines just yielded. Raises Unavailable and NotYet."""
+        """Yields the lines to store, page by page, and moves `progress` with them. Raises Unavailable and NotYet."""
         self.behind, progress = True, self.progress
         for _ in range(_PAGES_PER_ROUND):
             asked, page = self._call.result(partial(self._ask, max(progress.next_id, self._aim)))
@@ -147,7 +147,7 @@ class Follower:
         self._first_contact, progress.instance, progress.next_id = not progress.instance, page.instance, 0
 
     def _aim_ahead(self, asked: int, page: Page) -> None:
-        """A full ring drops its oldest record before we can ask for it, so each miss aims further past it."""
+        """Asks further ahead after each miss, as a full ring drops its oldest record before it can be read."""
         if self.progress.next_id < page.lowest:  # unless the stream has brought them
             self._lead = 2 * max(self._lead, page.lowest - asked) if self._aim else 0
             self._aim = min(page.lowest + self._lead, page.highest)

@@ -33,7 +33,7 @@ def _growing(log: EventLog, records: bool) -> list[Source]:
 
 
 def saved_cursor(logs: Iterable[EventLog], kind: Any, records: bool) -> Any:
-    """That of the event records or of the followed log, from the first of the incidents that has one."""
+    """Where to resume the event records or the log, from the first of the incidents that says."""
     cursors = (source.cursor for log in logs for source in reversed(_growing(log, records)))
     return msgspec.json.decode(next(cursors, None) or "{}", type=kind)
 
@@ -52,14 +52,14 @@ class Journal:
         return self._grow(RECORDS, "records", b"\n".join(lines) + b"\n", cursor)
 
     def add_log(self, name: str, text: bytes, fresh: bool, cursor: Any) -> Stored:
-        """Each file of a rotation is a source of its own, so that line numbers are the file's."""
+        """Stores log lines. Each file of a rotation is a source of its own, so that line numbers are the file's."""
         if fresh or self._log_name is None:
             numbered = (name if number == 1 else f"{name}~{number}" for number in count(1))
             self._log_name = next(candidate for candidate in numbered if candidate not in self._ends)
         return self._grow(self._log_name, "log", text, cursor)
 
     def add_document(self, name: str, data: bytes) -> Stored | None:
-        """None if it is no evidence. The appender knows a document that it has, so it may be offered again."""
+        """Stores a document, unless it is stored already. None if it is no evidence."""
         piece = read_document(name, data, None)
         if not piece.batches:
             return None

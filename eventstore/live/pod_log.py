@@ -35,7 +35,7 @@ class Line(NamedTuple):
 
 
 def _status(pod: Object, container: str) -> Object:
-    """In a pod of one container, that one is meant whatever its name."""
+    """The status of the scheduler's container. In a pod with one container, its name does not matter."""
     statuses = pod.get("status", {}).get("containerStatuses", [])
     return next((each for each in statuses if each["name"] == container or len(statuses) == 1), {})
 
@@ -45,7 +45,7 @@ def _standing(status: Object) -> tuple[int, bool]:
 
 
 def lines_after(cluster: Cluster, mark: LogMark, follow: bool) -> Iterator[list[Line]]:
-    """Of each container whose log the kubelet still has, oldest first. If it follows, it ends with the last one."""
+    """The lines after the mark, of each container whose log the kubelet still has, oldest first."""
     for pod in sorted(cluster.scheduler_pods(), key=_age):
         status = _status(pod, cluster.installation.container)
         restarts, waiting = _standing(status)

@@ -87,7 +87,7 @@ class Tail(Feed):
         return False
 
     def _is_unchanged(self, file: _File) -> bool:
-        """False if it was truncated in place. Keeps up with a head that was still short."""
+        """Whether the file was not truncated in place. It also renews a head that was still short."""
         if file.packed:
             return True
         position = file.stream.tell()
@@ -107,12 +107,12 @@ class Tail(Feed):
             offset -= len(passed)
 
     def _resume(self) -> None:
-        """The file that we were reading may now have another name, or be a copy."""
+        """Reopens the file that was being read, which may have another name by now, or be a copy."""
         if same := self._find(after=False):
             self._begin(same, self.bookmark.offset)
         elif following := self._find(after=True):
             if self.bookmark.offset:
-                self.notices.append(f"the last file of {self.name} is gone, with any lines that were not yet read")
+                self.notices.append(f"the file of {self.name} that was being read is gone, so lines may be missing")
             self._begin(following)
 
     def _find(self, after: bool) -> _File | None:
@@ -136,7 +136,7 @@ class Tail(Feed):
         return long_enough and _fingerprint(file.head, self.bookmark.offset) == self.bookmark.head
 
     def _rotations(self) -> list[Path]:
-        """As logrotate, the kubelet and lumberjack name them; oldest first, as far as their names tell."""
+        """The log's files as logrotate, the kubelet and lumberjack name them, oldest first by name."""
         path, found = self._path.resolve(), []
         name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
         pattern = re.compile(rf"{name}(?:{_NUMBER_OR_DATE}|\.old)|{stem}(?!-\d{{1,3}}\.){_NUMBER_OR_DATE}{suffix}")
@@ -150,7 +150,7 @@ class Tail(Feed):
 
 
 def _opened(path: Path) -> _File | None:
-    """None if it is empty, so that a writer who has yet to leave the old file is followed there."""
+    """Opens a file of the log. None if it is empty, as its writer may still be writing to the old one."""
     packed = path.suffix in _PACKED
     with suppress(OSError, EOFError, zlib.error):
         with xopen(path, "rb", threads=0) if packed else path.open("rb") as stream:

@@ -27,7 +27,7 @@ def to_document(event: Event) -> dict[str, Any]:
 
 
 def from_document(document: dict[str, Any]) -> Event:
-    """Raises ValueError, which names the field at fault."""
+    """Makes an event of parsed JSON. Raises ValueError, which names the field at fault."""
     fields = {key: value for key, value in document.items() if key not in _ANNOTATIONS}
     time = fields.get("time")
     if not isinstance(time, str | None):

@@ -21,7 +21,7 @@ _SCALES: dict[str | None, Decimal] = {
 
 @lru_cache(maxsize=4096)
 def parse_resource(text: str | None) -> Resource | None:
-    """`map[memory:1 vcore:2]` or protobuf text. None if it is absent or cut short."""
+    """Reads `map[memory:1 vcore:2]` or protobuf text. None if it is absent or cut short."""
     if text is None or "..." in text or "…" in text:
         return None
     if text == "nil resource":
@@ -34,7 +34,7 @@ def parse_resource(text: str | None) -> Resource | None:
 
 
 def from_protobuf_json(resource: Any) -> Resource | None:
-    """`{"resources": {"vcore": {"value": 500}}}`, where zero is `{}`."""
+    """Reads `{"resources": {"vcore": {"value": 500}}}`, where zero is `{}`."""
     if not resource or "resources" not in resource:
         return None
     return {name: int(amount["value"]) for name, amount in resource["resources"].items() if amount.get("value")}
@@ -104,7 +104,7 @@ def minus(left: Resource, right: Resource) -> Resource:
 
 
 def fits(resource: Resource, room: Resource) -> bool:
-    """On a node, a missing name means none of it."""
+    """Whether a node has room for the resource. A name that the room lacks means none of it."""
     for name, amount in resource.items():  # noqa: SIM110  # a generator triples the time of a pass over the nodes
         if amount > 0 and amount > room.get(name, 0):
             return False
@@ -121,7 +121,7 @@ def is_bytes(name: str) -> bool:
 
 
 def format_amount(name: str, amount: int, like: int = 0) -> str:
-    """Bytes are in G or in Gi, as `like` would be if it is given."""
+    """Writes an amount for people. Bytes are in G or in Gi, as `like` would be if it is given."""
     if name == "vcore":
         return f"{amount // 1000}" if amount % 1000 == 0 else f"{amount}m"
     if is_bytes(name):
@@ -138,7 +138,7 @@ def unit_of(name: str) -> str:
 
 
 def format_resource(resource: Resource | None) -> str:
-    """`500m CPU, 1.5 Gi`. The one pod slot that every pod takes goes without saying."""
+    """Writes a resource for people, as `500m CPU, 1.5 Gi`, without the slot that every pod takes."""
     if resource is None:
         return "unknown"
     parts = []

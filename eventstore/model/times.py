@@ -38,7 +38,7 @@ def is_time(time: int) -> bool:
 
 
 def format_time(time: int) -> str | None:
-    """Milliseconds, as the log has them."""
+    """Writes a time to the millisecond, as the log has it."""
     if not time:
         return None
     return f"{_format_second(time // SECOND)}.{time % SECOND // MILLISECOND:03}Z"
@@ -50,12 +50,12 @@ def _format_second(second: int) -> str:
 
 
 def as_datetime(time: int) -> datetime | None:
-    """In UTC. None for the time 0, which stands for an unknown one."""
+    """The time as a datetime in UTC. None for the time 0, which stands for an unknown one."""
     return _EPOCH + timedelta(microseconds=time // 1000) if time else None
 
 
 def format_exact_time(time: int) -> str | None:
-    """As many digits as it takes to read the same time back."""
+    """Writes a time with as many digits as it takes to read the same time back."""
     text = format_time(time)
     if text is None or not time % MILLISECOND:
         return text

@@ -12,7 +12,7 @@ Addition = Literal["Spark's memory overhead", "sidecars", "init containers", "th
 
 
 def is_requestable(name: str) -> bool:
-    """Kubernetes takes any other resource only with a domain before it, which a pseudonym has lost."""
+    """Whether Kubernetes takes the resource name. Any but its own needs a domain before it."""
     return _REQUESTABLE.fullmatch(name) is not None
 
 

@@ -52,7 +52,10 @@ class ConfigurationRedactor:
         )
 
     def _flaw(self, flaw: Flaw) -> Flaw:
-        """The decoder's own words are in `expected`, and before the first dot of a key with the wrong type."""
+        """Masks the user's part of a flaw.
+
+        The decoder's own words are in `expected`, and before the first dot of a key with the wrong type.
+        """
         if flaw.problem == "syntax":
             return replace(flaw, expected=self._names.text(flaw.expected))
         if flaw.problem == "wrong-type":

@@ -48,7 +48,7 @@ OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resourc
 
 @cache
 def _fields_with_text(kind: type[Struct]) -> list[str]:
-    """Not those of numbers, nor those of a `Literal`, which the store checks."""
+    """The fields that may hold a user's text: all but numbers and `Literal`s, which the store checks."""
     hints = get_type_hints(kind)
     return [field for field in kind.__struct_fields__ if _may_hold_text(hints[field])]
 
@@ -72,7 +72,7 @@ class EventRedactor:
         return redacted
 
     def of_field(self, field: str) -> Callable[[str], str]:
-        """For one of the names that every event has."""
+        """The function that masks one of the names that every event has."""
         return self._treatment(e.Event(), field)
 
     def _struct(self, value: Struct) -> Any:

@@ -44,7 +44,7 @@ class RedactedLog(EventLog):
             raise self.damaged(error) from error
 
     def _real_rows(self, batch: BatchInfo) -> Rows:
-        """Every batch is read at least twice. Compressed, they take a thirtieth of the log's size."""
+        """The unmasked rows. Each batch is read twice, so they are kept, in a thirtieth of the log's size."""
         if batch.id in self._kept:
             return Rows(*msgspec.msgpack.decode(decompress(self._kept[batch.id])))
         rows = super().rows(batch)
@@ -52,7 +52,7 @@ class RedactedLog(EventLog):
         return rows
 
     def rows(self, batch: BatchInfo) -> Rows:
-        """Names and details repeat, so each is masked once for the batch."""
+        """The masked rows. Names and details repeat, so each is masked once for the batch."""
         rows, names, columns = self._real_rows(batch), list[str | None](), []
         for mask, column in zip(map(self._redact.of_field, NAME_FIELDS), rows.name_columns, strict=True):
             places = dict(zip(set(column), count(len(names)), strict=False))
@@ -62,7 +62,7 @@ class RedactedLog(EventLog):
         return replace(rows, name_columns=columns, names=names, details=details)
 
     def sources(self) -> dict[int, Source]:
-        """File names often have a cluster's or a customer's in them."""
+        """The sources under neutral names, as a file's name often has a cluster's or a customer's in it."""
         found, made = {}, dict[str, int]()
         for number, source in super().sources().items():
             made[source.kind] = made.get(source.kind, 0) + 1
@@ -83,7 +83,7 @@ class RedactedLog(EventLog):
         return super().batches_naming(map(self._unmask, names))
 
     def batches_with_queue(self, path: str) -> set[int]:
-        """All of them, as the stored details have only the real path."""
+        """Every batch, as the stored details have only the queue's real path."""
         return {batch.id for batch in self.batches()}
 
 
@@ -96,7 +96,7 @@ def _pseudonyms_of(logs: list[RedactedLog], avoiding: set[str]) -> Pseudonyms:
 
 
 def _name(rows: Rows, redact: EventRedactor) -> None:
-    """Pseudonyms are numbered in order of first use, by row and then by field."""
+    """Gives the batch's names their pseudonyms, numbered in order of first use, by row and then by field."""
     details, masks = templates(rows), list(map(redact.of_field, NAME_FIELDS))
     backwards = range(len(rows.times) - 1, -1, -1)
     first_uses = [

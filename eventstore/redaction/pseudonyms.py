@@ -32,7 +32,7 @@ class Pseudonyms:
         self.text = lru_cache(maxsize=4096)(self._text)
 
     def avoid(self, names: set[str]) -> None:
-        """No pseudonym will be one of these, which are the cluster's real names."""
+        """Keeps these names, which are the cluster's real ones, from being used as pseudonyms."""
         self._taken |= names
 
     def of(self, name: str, role: str) -> str:
@@ -47,7 +47,7 @@ class Pseudonyms:
         return self.mapping[name]
 
     def pod(self, name: str) -> str:
-        """Kubernetes makes a pod's UID at random. Anything else of that shape was chosen, as a user's name may be."""
+        """Masks a pod's name. A UID stays, as Kubernetes makes it at random."""
         if _UID.fullmatch(name):
             self._uids.add(name[:_UID_LENGTH])
             return name
@@ -64,7 +64,7 @@ class Pseudonyms:
         return text if STANDARD_KEY.fullmatch(text) else self.of(text, "label")
 
     def constant(self, text: str) -> str:
-        """For a field that should hold one of a fixed set. A wrong value stays wrong, and equal ones stay equal."""
+        """Masks a word unless it is a known constant. A wrong value stays wrong, and equal ones stay equal."""
         return text if text in CONSTANTS else self.of(text, "word")
 
     def _text(self, text: str) -> str:
@@ -89,7 +89,7 @@ class Pseudonyms:
         return token if safe else "_"
 
     def _follows_resource(self, text: str, start: int) -> bool:
-        """Any other number may be part of an address or an account."""
+        """Whether a number is a resource's amount. Any other may be part of an address or an account."""
         key = match[1] if (match := _BEFORE_AMOUNT.search(text, max(0, start - 100), start)) else ""
         custom = self.mapping.get(key, "").startswith(_CUSTOM_RESOURCE)
         amount = key == "value" and _PROTOBUF.search(text, max(0, start - 100), start) is not None

@@ -49,7 +49,7 @@ def _path(target: str) -> URL:
 
 
 def readable(url: URL, path: Path | None) -> URL:
-    """SQLite needs to create a file beside a database even to read it, unless told that it cannot change."""
+    """The URL to read by. In a read-only folder SQLite must be told that the file cannot change."""
     if path is None or not path.exists() or os.access(path.resolve().parent, os.W_OK) or beside(path, "-wal").exists():
         return url
     return immutable(path)

@@ -34,8 +34,9 @@ class Appended(NamedTuple):
 
 class Appender:
     def __init__(self, database: Database, incident: str, release: str | None = None, simulated: bool = False) -> None:
-        """`release` is the one that the user gave the readers, which a later reading needs too.
+        """Opens the incident, or creates it.
 
+        `release` is the one that the user gave the readers, which a later reading needs too.
         `simulated` says what the events to come are. An incident that holds the other kind is refused.
         """
         if not incident.strip() or not incident.isprintable() or len(incident) > 200:
@@ -58,7 +59,7 @@ class Appender:
         self._batches = (WholeBatchWriter if database.is_scratch else BatchWriter)(self.incident_id)
 
     def append(self, name: str, piece: Piece, source_id: int | None, cursor: str | None = None) -> Appended:
-        """`source_id` is where the file's previous piece went. `cursor` is saved with the piece."""
+        """Appends one piece. `source_id` is where the file's previous piece went. `cursor` is saved with the piece."""
         return self.append_all(name, [piece], source_id, cursor)[0]
 
     def append_all(
@@ -99,7 +100,7 @@ class Appender:
         return appended
 
     def _check_kind_of_incident(self, connection: Connection, head: bytes) -> None:
-        """An incident without events may yet become either kind, through another writer."""
+        """Refuses to mix simulated and real events. An incident without events may yet become either."""
         if self._kind_agrees or not head:
             return
         if holds_simulated(connection, self.incident_id) != self._simulated:

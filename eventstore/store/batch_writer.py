@@ -21,12 +21,12 @@ class BatchWriter:
         self.forget()
 
     def forget(self) -> None:
-        """Must follow a transaction that failed, as the ids that it gave out are void."""
+        """Drops the remembered ids. It must follow a failed transaction, whose ids are void."""
         self._names: dict[str | None, int] = {None: 0}
         self._details: dict[str, int] = {}
 
     def write(self, connection: Connection, batch: Batch, **place: Any) -> int:
-        """`place` is its source, block, reading and link in the chain. Gives the id of its first event."""
+        """Stores a batch, and gives its first event's id. `place` is its source, block, reading and chain link."""
         batch_id, count = next_id(connection, schema.batches), batch.events
         first_id = self._write_events(connection, batch_id, batch)
         # An empty batch takes no id, and those after the last event may go to another incident.

@@ -54,7 +54,7 @@ class Database:
 
     @classmethod
     def open(cls, target: str | Path, create: bool = False, notify: Callable[[str], None] = lambda _: None) -> Self:
-        """Without `create`, a file that cannot be written is still opened for questions."""
+        """Opens a database. Without `create`, a file that cannot be written is still opened for questions."""
         database = cls(target, notify)
         try:
             if database.path and not create:
@@ -68,7 +68,7 @@ class Database:
 
     @classmethod
     def scratch(cls) -> Self:
-        """Gone when closed. It skips the migrations, whose triggers and views it has no use for."""
+        """A temporary database, gone when closed. It has no triggers or views, and skips the migrations."""
         folder = tempfile.TemporaryDirectory(prefix="ykreplay-")
         database = cls(Path(folder.name, "scratch.db"))
         database._folder, database.is_scratch, database.names_indexed = folder, True, False
@@ -135,7 +135,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """Inside `frozen` or `writing`, it sees what that transaction sees."""
+        """A connection to read with. Inside `frozen` or `writing`, it sees what that transaction sees."""
         held = self._held.connection
         with self._errors(), nullcontext(held) if held else self.engine.connect() as connection:
             yield connection
@@ -165,7 +165,7 @@ class Database:
                 self._held.connection = None
 
     def revision(self) -> str | None:
-        """None for a database with nothing in it."""
+        """The database's format. None for a database with nothing in it."""
         if self.path and not self.path.exists():
             return None
         with self.reading() as connection:
@@ -229,19 +229,19 @@ class Database:
         self.engine, self._why_unchangeable = self._engine_for(url), reason
 
     def require_changeable(self) -> None:
-        """For whoever means a change to last, which it would not in a temporary copy."""
+        """Raises if the database is open read-only, or as a temporary copy in which a change would be lost."""
         if self._why_unchangeable:
             raise StoreError(f"{self.label} cannot be changed, as {self._why_unchangeable}")
 
     def _create_blank(self) -> None:
-        """From what the migrations were seen to build, as loading Alembic takes longer than many an import."""
+        """Creates the tables from blank.sql, as loading Alembic takes longer than many an import."""
         with self.writing() as connection:
             if not inspect(connection).get_table_names():  # else another process was first, or it was downgraded
                 for statement in BLANK_SQLITE.read_text().split("\n\n"):
                     connection.exec_driver_sql(statement)
 
     def migrate(self, target: str) -> None:
-        """To a revision, or to `base`. A SQLite file with anything in it is copied first."""
+        """Changes the format to a revision, or to `base`. A SQLite file with anything in it is backed up first."""
         order = ("base", *schema.REVISIONS)
         if target not in order:
             raise UsageError(f"no format {target}; there are {', '.join(order)}")

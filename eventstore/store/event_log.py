@@ -53,7 +53,7 @@ class BatchInfo(Struct, frozen=True):
 
 class EventLog:
     def __init__(self, database: Database, name: str | None = None) -> None:
-        """With no name, the incident most recently imported or begun."""
+        """Opens the named incident or, with no name, the one most recently imported or begun."""
         self.database = database
         table = schema.incidents
         with database.reading() as connection:
@@ -90,11 +90,11 @@ class EventLog:
         return StoreError(f"{self.database.label} is damaged ({cause}); run `ykreplay db check`")
 
     def batches(self, after: int = 0) -> list[BatchInfo]:
-        """Those of each block's newest reading, after the one with that id."""
+        """The batches of each block's newest reading, after the one with that id."""
         return self._batches(schema.batches.c.id > after, *_IN_USE)
 
     def batches_since(self, time: int) -> list[BatchInfo]:
-        """From the first that reaches the time."""
+        """The batches from the first that reaches the time."""
         b = schema.batches.c
         # The sum keeps the planner to the index of times.
         query = select(func.min(b.id + 0)).where(b.incident_id == self.id, b.latest_ns >= time)
@@ -107,11 +107,11 @@ class EventLog:
         return [batch for part in parts for batch in part]
 
     def batches_with(self, kinds: Iterable[type[Event]]) -> list[BatchInfo]:
-        """May hold more than those."""
+        """The batches that have events of those kinds, and perhaps more."""
         return self._batches(or_(*(schema.batches.c.kinds.contains(kind.__name__) for kind in kinds)), *_IN_USE)
 
     def batches_from_row(self, row_id: int, most: int) -> list[BatchInfo]:
-        """The one that has the row, and those after it, of whichever reading."""
+        """The batch that has the row, and those after it, of whichever reading."""
         first = select(schema.event_rows.c.batch_id).filter_by(id=row_id).scalar_subquery()
         return self._batches(schema.batches.c.id >= first, schema.batches.c.events > 0, most=most)
 
@@ -130,11 +130,11 @@ class EventLog:
             raise self.damaged(error) from error
 
     def rows(self, batch: BatchInfo) -> Rows:
-        """Raises ValueError or KeyError if they are damaged."""
+        """The batch's rows. Raises ValueError or KeyError if they are damaged."""
         return self.stored_rows(batch.id, batch.first_id, batch.count)
 
     def stored_rows(self, batch_id: int, first_id: int, count: int) -> Rows:
-        """Names are numbered by the database's ids, which index a dict as well as positions index a list."""
+        """Reads a batch's rows. Their `names` is a dict by the database's ids, and is indexed as a list is."""
         if not count:
             return NO_ROWS
         span = f"id BETWEEN {first_id:d} AND {first_id + count - 1:d} AND batch_id = {batch_id:d}"
@@ -167,7 +167,7 @@ class EventLog:
         return list(dict.fromkeys(prefix + name for prefix, name in (*exact, *longer)))
 
     def batches_naming(self, names: Iterable[str]) -> set[int]:
-        """May hold more than those, since a name is looked up without its namespace."""
+        """The batches that mention the names, and perhaps more: a name is looked up without its namespace."""
         self._index_names()
         n, m = schema.names.c, schema.mentions.c
         bare = list({name.rpartition("/")[2] for name in names})
@@ -176,7 +176,7 @@ class EventLog:
             return {batch for some in slices(bare) for batch in connection.scalars(query.where(n.name.in_(some)))}
 
     def batches_with_queue(self, path: str) -> set[int]:
-        """Those with an event whose `queue` is that one or lies below it. May hold more than those."""
+        """The batches with an event in that queue or below it, and perhaps more."""
         start = codec.encode({"queue": path[:MAX_NAME_LENGTH]}).decode().removeprefix("{").removesuffix('"}')
         if self.database.is_scratch:
             return {batch.id for batch in self.batches() if any(start in text for text in self.rows(batch).details)}
@@ -197,7 +197,7 @@ class EventLog:
             return connection.scalar(select(func.max(b.first_line + b.lines - 1)).where(b.source_id == source)) or 0
 
     def batches_near(self, source: int, line: int) -> set[int]:
-        """Those of the block that has the line, and of the block with events before it."""
+        """The batches of the block that has the line, and of the block with events before it."""
         b, batches = schema.blocks.c, schema.batches.c
         query = select(batches.id, b.id).join(schema.blocks, b.id == batches.block_id)
         with self.database.reading() as connection:
@@ -226,7 +226,7 @@ class EventLog:
         return {number: line.decode(errors="replace").rstrip() for number, (line, plain) in pairs if needle in plain}
 
     def _blocks_with(self, source: int, first: int, last: int) -> list[Any]:
-        """Their ids, first lines and lengths. Lines are mostly asked for in order, so the last block is kept."""
+        """The id, first line and length of each block with those lines. The last block is remembered."""
         if (recent := self._recent_blocks.get(source)) and recent[1] <= first <= last < recent[1] + recent[2]:
             return [recent]
         b = schema.blocks.c

@@ -81,7 +81,7 @@ def _lock(file: BinaryIO, path: Path) -> None:
 
 
 def _place_with_room(path: Path, needed: int) -> Path:
-    """/var/tmp comes before /tmp, as what is there outlasts a reboot."""
+    """A folder with that much free space. /var/tmp comes before /tmp, as it outlasts a reboot."""
     named = os.environ.get("TMPDIR")
     for place in [named] if named else ["/var/tmp", "/tmp"]:
         if os.access(place, os.W_OK) and shutil.disk_usage(place).free >= needed:
@@ -109,7 +109,7 @@ def _write_start(file: BinaryIO, data: bytes) -> None:
 
 
 def _mark(original: BinaryIO, copy: Path) -> None:
-    """Until its first page is back, nobody can take the half-written file for a database, and it names the copy."""
+    """Writes the copy's path over the first page, so that nobody takes the half-written file for a database."""
     _write_start(original, _COPY_IS_AT + os.fsencode(copy) + b"\0")
 
 

@@ -111,7 +111,7 @@ def _digest_of(compressed: bytes) -> bytes | None:
 
 
 def _check_chain(connection: Connection, log: EventLog) -> Iterator[str]:
-    """A link is checked from the stored link before it, so damage stays local."""
+    """Checks each batch against the stored link before it, so that damage is reported only where it is."""
     b, k, s, m = schema.batches.c, schema.blocks.c, schema.sources.c, schema.mentions.c
     query = select(schema.batches, k.digest, s.name).where(b.incident_id == log.id, k.id == b.block_id)
     own = select(m.batch_id, func.count()).where(m.batch_id == b.id, b.incident_id == log.id).group_by(m.batch_id)

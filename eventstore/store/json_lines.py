@@ -31,7 +31,7 @@ def lines_of_rows(rows: Rows) -> list[bytes]:
 
 
 def lines_of_events(events: Iterable[Event]) -> Iterator[str]:
-    """Many lines to a string."""
+    """The events as JSON Lines, many lines to a string."""
     waiting = iter(events)
     while some := list(islice(waiting, _LINES_AT_ONCE)):
         yield b"".join(lines_of_rows(pack([replace(event, seq=0, source=0) for event in some], _refuse))).decode()

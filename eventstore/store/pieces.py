@@ -101,7 +101,7 @@ class Piece(Struct, array_like=True):
 def make_piece(
     kind: SourceKind, text: bytes, first_line: int, tracks: Iterable[Sequence[Event]], tally: Tally
 ) -> Piece:
-    """`tracks` are stretches of events that each keep their order; all but the first start afresh."""
+    """Packs text and its events. Each of the `tracks` is in order; all but the first start afresh."""
     batches, mistyped = [], list[Notice]()
     for index, events in enumerate(tracks):
         if events:

@@ -54,7 +54,7 @@ def kind_of(detail: str) -> str:
 
 
 def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
-    """Every event that is stored passes here, so this is where its types are checked. There must be one."""
+    """Turns events into rows, and checks their types. There must be at least one."""
     try:
         return _pack_checked(events)
     except (TypeError, ValueError, OverflowError):
@@ -111,7 +111,7 @@ def picked(values: Any, keys: Iterable[Any]) -> list[Any]:
 
 
 def unpack(rows: Rows, source: int = 0, first_seq: int = 0) -> Iterator[Event]:
-    """One at a time, so that a fold finds each still in the processor's cache."""
+    """Turns rows into events, one at a time."""
     kinds, names, seqs = templates(rows, source), rows.names, range(first_seq, first_seq + len(rows.times))
     return (
         replace(

@@ -13,7 +13,10 @@ _START = ProcessStarted.__name__
 
 
 def is_simulated(name: str, piece: Piece, follows_simulated: bool = False) -> bool:
-    """Refuses a piece that has both. `follows_simulated` says that the earlier part of its file was simulated."""
+    """Whether the piece is of a simulated run.
+
+    Refuses a piece that has both. `follows_simulated` says that the earlier part of its file was simulated.
+    """
     if not any(_START in batch.summary["kinds"].split() for batch in piece.batches):
         return follows_simulated
     events = [event for batch in piece.batches for event in templates(batch.rows)]  # in order of first use
@@ -25,7 +28,7 @@ def is_simulated(name: str, piece: Piece, follows_simulated: bool = False) -> bo
 
 
 def holds_simulated(connection: Connection, incident_id: int) -> bool:
-    """The first start that is stored speaks for the whole incident."""
+    """Whether the incident is simulated. Its first stored start decides."""
     batches, rows, details = schema.batches.c, schema.event_rows.c, schema.details.c
     with_start = select(batches.first_event_id, batches.events).where(
         batches.incident_id == incident_id, batches.kinds.contains(_START)

@@ -11,7 +11,7 @@ from ykreplay.eventstore.whole_files import OWNER_ONLY, replacing
 
 
 def create_for_owner(path: Path) -> None:
-    """SQLite gives the files that it keeps beside a database the database's mode. One that exists keeps its own."""
+    """Creates the file for its owner only, unless it exists. SQLite gives its side files the same mode."""
     with suppress(OSError):  # SQLite meets the same obstacle, and reports it
         os.close(os.open(os.path.realpath(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, OWNER_ONLY))
 

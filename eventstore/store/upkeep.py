@@ -28,7 +28,7 @@ def incident_provenances(database: Database) -> dict[str, Provenance]:
 
 
 def remove_incident(database: Database, name: str) -> None:
-    """Works in a database of any known format, as an upgrade would need room and leave the incident in a backup."""
+    """Removes an incident, in any known format: an upgrade would need room, and leave it in a backup."""
     incident = EventLog(database, name).id
     try:
         _delete_rows(database, incident)

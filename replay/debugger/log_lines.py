@@ -8,7 +8,6 @@ from ykreplay.eventstore.ingest.callers import Caller, caller_in
 from ykreplay.eventstore.ingest.logs.remarks import read_record
 from ykreplay.eventstore.model.events import Notice
 from ykreplay.eventstore.store.event_log import BatchInfo
-from ykreplay.eventstore.store.searching import lines_with
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 LinesIn = Callable[[BatchInfo], dict[int, str]]  # the wanted lines of a batch's text, by number
@@ -42,7 +41,7 @@ def written_at(ordered: OrderedEvents, path: str, line: int) -> LinesIn:
 
 
 def _with_callers(ordered: OrderedEvents, batch: BatchInfo, wanted: str) -> list[tuple[int, str, Caller]]:
-    lines = lines_with(ordered.log, batch.block, wanted)
+    lines = ordered.log.lines_with(batch.block, wanted)
     return [(number, text, caller) for number, text in lines.items() if (caller := caller_in(text))]
 
 
@@ -66,7 +65,7 @@ def errors(ordered: OrderedEvents) -> LinesIn:
     def lines_in(batch: BatchInfo) -> dict[int, str]:
         found: dict[int, str] = {}
         for level in _ERROR_LEVELS:
-            lines = lines_with(ordered.log, batch.block, level.lower())
+            lines = ordered.log.lines_with(batch.block, level.lower())
             found |= {number: text for number, text in lines.items() if is_error(text)}
         if batch.has(Notice):
             for event in ordered.log.read(batch):

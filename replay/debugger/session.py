@@ -7,7 +7,6 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.logs.remarks import read_record
 from ykreplay.eventstore.model.events import Event, Notice
 from ykreplay.eventstore.model.times import parse_duration
-from ykreplay.eventstore.store.searching import lines_with
 from ykreplay.fsm.state import State
 from ykreplay.replay.debugger.checkouts import Checkouts
 from ykreplay.replay.debugger.paths import Path
@@ -135,7 +134,7 @@ class Session:
         ordered = self.incident.ordered
         found = search(
             ordered,
-            lambda batch: lines_with(ordered.log, batch.block, self._searched),
+            lambda batch: ordered.log.lines_with(batch.block, self._searched),
             self.place,
             self._end(backwards),
         )

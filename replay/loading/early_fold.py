@@ -32,7 +32,7 @@ class EarlyFold:
         self._made: deque[Snapshot] = deque()
 
     def add(self, pieces: Iterable[Piece]) -> None:
-        """Before they are stored, so that the fold never waits for the database."""
+        """Folds the pieces before they are stored, so that the fold never waits for the database."""
         for batch in (batch for piece in pieces if piece.kind == "log" for batch in piece.batches):
             self._in_order &= not batch.opens_track and batch.summary["earliest_ns"] >= self._reached - JUMP_BACK
             if self._in_order:
@@ -49,11 +49,11 @@ class EarlyFold:
             self._note(self._waiting.popleft().result())
 
     def give_up(self) -> None:
-        """The guess is wrong from the last batch that was placed."""
+        """Stops folding, as the guess is wrong after the last batch that was placed."""
         self._in_order = self._all_stored = False
 
     def place(self, batch: Batch, first_id: int | None) -> None:
-        """With no id it was there already."""
+        """Notes where a batch was stored. With no id, it was in the database already."""
         if self._unplaced and self._unplaced[0] is batch:
             self._unplaced.popleft()
             if first_id is None:
@@ -69,7 +69,7 @@ class EarlyFold:
         self._note(self._here.snapshot())
 
     def take_snapshots(self) -> Iterator[Snapshot]:
-        """Those whose events have all been placed."""
+        """Hands out the snapshots whose events have all been stored."""
         while self._made and self._made[0].seq <= len(self.timeline):
             yield self._made.popleft()
 

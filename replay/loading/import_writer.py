@@ -45,7 +45,7 @@ class ImportWriter:
         self._stored = 0
 
     def write(self, report: FileReport, piece: Piece | None) -> None:
-        """None ends the file."""
+        """Takes the file's next piece, or None at its end."""
         if piece:
             self._pieces.append(piece)
         enough = min(_FEWEST_PIECES + self._stored // 16, _MOST_PIECES)

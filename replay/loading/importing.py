@@ -37,7 +37,7 @@ class Options:
 
 
 def import_paths(paths: Sequence[str | Path], target: str | Path | None, options: Options) -> "Incident":
-    """With no `target`, into a database that is gone when the incident is closed."""
+    """Imports the files. With no `target`, the database is temporary and goes when the incident is closed."""
     reports: list[FileReport] = []
     writer = None
     with ExitStack() as on_failure, ExitStack() as helpers:

@@ -11,7 +11,7 @@ _ADVICE = "use another --name"
 
 
 def check_joining(log: EventLog, own: list[OwnFile]) -> None:
-    """`own` are the files to import if they are ykreplay's own, and empty for other evidence."""
+    """Raises if the import may not join. `own` has its files if they are ykreplay's own, and is else empty."""
     sources = list(log.sources().values())
     if not sources:
         return

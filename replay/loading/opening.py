@@ -35,7 +35,7 @@ def reread_stored(target: str | Path, options: "Options") -> Incident:
 
 
 def append_events(events: Iterable[Event], target: str | Path, name: str) -> Incident:
-    """They are stored as if read from JSON Lines, so that each has a source to cite."""
+    """Stores events as if they were read from JSON Lines, so that each has a source to cite."""
     from ykreplay.eventstore.ingest.logs import Place
     from ykreplay.eventstore.ingest.reading import read_events_chunk
     from ykreplay.eventstore.store.appender import Appender

@@ -19,7 +19,7 @@ from ykreplay.eventstore.store.readings import Block, NewReading, new_reading
 
 
 def reread(log: EventLog, release: str | None, progress: Callable[[int, int], None]) -> list[FileReport]:
-    """Each block keeps the cuts that it was stored with, so a reader that has not changed gives the same events."""
+    """Reads every source again. Blocks keep their cuts, so a reader that has not changed gives the same events."""
     reports = []
     with new_reading(log) as reading:
         stored = _Stored(log, reading)
@@ -73,7 +73,7 @@ class _Stored:
         return self._beginning(nearest) if nearest else source
 
     def pieces(self, source: Source, release: str | None) -> Iterator[Piece]:
-        """One for each block."""
+        """Reads the source again, into one piece for each block."""
         blocks, text = self.blocks[source.id], self._reading.text
         if source.cursor:
             yield from (read_recorded(source.kind, text(block), block.first_line, release) for block in blocks)
@@ -92,7 +92,7 @@ class _Stored:
             yield from (make_piece("unknown", b"", block.first_line, [], Tally()) for block in blocks[1:])
 
     def _as_document(self, source: Source, blocks: list[Block], job: Job) -> Piece:
-        """An older reader may have taken it for lines, and cut it up."""
+        """Reads the blocks as one document, which an older reader may have taken for lines and cut up."""
         if len(blocks) == 1 and blocks[0].first_line == 1:
             return job()
         data = bytearray(b"\n" * (blocks[0].first_line - 1))

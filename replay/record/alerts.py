@@ -25,7 +25,7 @@ class Alert(Struct):
     summary: str
 
     def is_about(self, finding: Finding) -> bool:
-        """Other evidence of the same thing can have another pattern, as when only a dump is left of it."""
+        """Whether the finding is this alert's. Its pattern can change, as when only a dump is left of it."""
         alike = self.pattern == finding.pattern or not set(self.keys).isdisjoint(finding.keys)
         return (self.rule, self.scope) == (finding.rule, finding.scope) and alike
 

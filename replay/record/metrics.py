@@ -59,8 +59,8 @@ class _Metrics(Collector):
         yield _gauge("open_findings", "Findings that are going on.", "rule severity", none | status.findings)
         yield _gauge("leaked", "Capacity held by mistake.", "queue resource severity", status.leaked)
         yield _gauge("longest_wait_seconds", "The longest wait of a pod.", "queue", status.waits)
-        yield _gauge("recorder_up", "Whether each of these answers.", "target", status.up)
-        yield _gauge("recorder_lag_seconds", "Since all that there was had been stored.", "", {(): lag})
+        yield _gauge("recorder_up", "Whether the recorder can reach each target.", "target", status.up)
+        yield _gauge("recorder_lag_seconds", "Time since the recorder was last up to date.", "", {(): lag})
         yield _gauge("recorder_lag_records", "Event records yet to be read.", "", {(): status.records_behind})
         yield _gauge("recorder_waiting_alerts", "Alerts yet to be posted.", "", {(): status.alerts_waiting})
         for name, meaning, value in (
@@ -73,16 +73,16 @@ class _Metrics(Collector):
 
 
 def trouble(status: Status, round_seconds: float) -> str | None:
-    """Only the recorder's own: it is most needed while the scheduler is down."""
+    """What is wrong with the recorder itself. A scheduler that is down is not counted."""
     if not status.up.get("database", True):
         return "the database does not take writes"
     stalled = time.monotonic() - status.round_at > _STALLED_SECONDS + round_seconds
-    return f"no round has ended for {_STALLED_SECONDS} s" if stalled else None
+    return f"the recorder has made no progress for {_STALLED_SECONDS} s" if stalled else None
 
 
 @contextmanager
 def serving(address: str, status: Status, round_seconds: float) -> Iterator[str]:
-    """`address` is `[HOST:]PORT`. Gives the URL."""
+    """Serves on `[HOST:]PORT`, and gives the URL."""
     if not (parts := _ADDRESS.fullmatch(address)) or int(parts[3]) >= 2**16:
         raise UsageError(f"--listen takes PORT or HOST:PORT, not {address!r}")
     host, registry = parts[1] or parts[2] or "127.0.0.1", CollectorRegistry()

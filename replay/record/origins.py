@@ -29,7 +29,7 @@ class Origins:
             event.seq, self._known[self.seq] = self.seq, (file, event.line)
 
     def source_of(self, seq: int, line: int) -> str:
-        """One from an earlier day has that incident's name before it."""
+        """The event's `file:line`. One from an earlier day has that incident's name before it."""
         if seq <= self._stored_until and seq not in self._known:
             with suppress(StoreError):  # the incident has been removed since
                 name, _, number = self._stored(seq, 0).rpartition(":")

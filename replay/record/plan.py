@@ -17,14 +17,14 @@ class Plan:
 
     @property
     def by_day(self) -> bool:
-        """Only whole incidents can be removed, so a bounded recording is a daily one."""
+        """Whether each day is an incident. Only whole incidents can be removed, so `--keep` implies it."""
         return self.daily or self.keep_seconds is not None
 
     def incident_at(self, now: datetime) -> str:
         return f"{self.name}-{now:%Y-%m-%d}" if self.by_day else self.name
 
     def own(self, incidents: Iterable[str]) -> list[str]:
-        """Those that have this recorder's name, newest first."""
+        """The incidents that have this recorder's name, newest first."""
         pattern = re.escape(self.name)
         if self.by_day:
             pattern += r"-\d{4}-\d\d-\d\d"

@@ -53,7 +53,7 @@ _DERIVE_SHARE = 0.1  # of the recorder's time, at most
 
 
 def open_when_there_is_room(target: str, plan: Plan, notify: Callable[[str], None]) -> Database:
-    """A recorder that ended instead would take its container with it, and with that the place to make room from."""
+    """Opens the database, and waits while the disk is full: room is made from inside its container."""
     opening = Retry(target, plan.round_seconds, _MAX_BACK_OFF_ROUNDS * plan.round_seconds, notify)
     while True:
         with opening.attempt(time.monotonic(), StoreFull):
@@ -122,7 +122,7 @@ class Recorder:
         return AlertSender(webhook, alerts, save, self._notify, self._plan.round_seconds)
 
     def run(self) -> None:
-        """Until `stop` is set."""
+        """Records until `stop` is set."""
         self._follower.start()
         try:
             while not self.stop.is_set():
@@ -142,7 +142,7 @@ class Recorder:
             self._derive(views=True)
 
     def _rest(self) -> None:
-        """On a disk that is nearly full, it now and then lets go of the file, so that someone can make room."""
+        """Waits for the next round. On a nearly full disk it lets go of the file, so that someone can make room."""
         path = self._database.path
         lets_go = path is not None and self._ticks() >= self._letting_go_due and is_short_of_room(path)
         if lets_go:
@@ -181,7 +181,7 @@ class Recorder:
             self._derive(views=False)
 
     def _keep_trying(self, write: Callable[[], Any]) -> Any:
-        """While the database is away, the evidence waits in the ring, the file or the pipe."""
+        """Repeats a write until the database takes it. The evidence waits in the ring, the file or the pipe."""
         while True:
             with self._writing.attempt(self._ticks(), StoreAway):
                 result = write()
@@ -207,7 +207,9 @@ class Recorder:
         if follower.restarts > restarts:
             self._notify("the scheduler has restarted")
         if follower.lost > lost:
-            self._notify(f"{follower.lost - lost:,} records were gone before they could be read; the gap is recorded")
+            self._notify(
+                f"{follower.lost - lost:,} event records were dropped by the scheduler before they could be read"
+            )
         if available and not follower.available:
             self._notify("the scheduler has no event records (1.3, or tracking is off); recording the rest")
 
@@ -285,7 +287,7 @@ class Recorder:
                 self._notify(f"{name} is older than --keep, but stays because files were imported into it")
 
     def _remove(self, name: str) -> None:
-        """Removing a day takes more room than a round does, so a failure must not hold up the recording."""
+        """Removes an expired day. That takes more room than a round does, so a failure is tried again later."""
         try:
             remove_incident(self._database, name)
         except StoreAway as error:
@@ -301,7 +303,7 @@ class Recorder:
         return enough and passed * _DERIVE_SHARE >= self._derive_cost
 
     def _derive(self, views: bool) -> None:
-        """A reader then has only the last minutes to order and fold."""
+        """Stores the timeline and snapshots, so that a reader has only the last minutes to order and fold."""
         began = time.monotonic()
         with suppress(StoreAway):
             if (log := self.journal.log).head():

@@ -20,7 +20,7 @@ class Retry:
 
     @contextmanager
     def attempt(self, now: float, *also: type[Exception]) -> Iterator[None]:
-        """Swallows Unavailable, and any other of these."""
+        """Runs one try. Unavailable, or an error in `also`, is swallowed and puts off the next."""
         passing: tuple[type[Exception], ...] = (Unavailable, *also)
         try:
             yield

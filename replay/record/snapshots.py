@@ -24,7 +24,7 @@ class Snapshots:
         return self._call.busy
 
     def take(self, journal: Journal, now: datetime) -> list[Stored]:
-        """Stores one, the dump first. Raises NotYet and Unavailable."""
+        """Fetches and stores a snapshot, the dump first. Raises NotYet and Unavailable."""
         fetched, suffix, parts = self._call.result(self._fetch), f"{now:%Y%m%dT%H%M%S%f}"[:-3], list[Stored]()
         for stem, data in fetched.items():
             try:
@@ -41,7 +41,7 @@ class Snapshots:
         return parts
 
     def _fetch(self) -> dict[str, bytes | str | None]:
-        """Text says why there is none."""
+        """Fetches each document. Where one fails, text that says why takes its place."""
         fetched: dict[str, bytes | str | None] = {"dump": self._client.dump()}
         for stem, fetch in self._companions.items():
             try:

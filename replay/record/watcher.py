@@ -64,12 +64,12 @@ class Watcher:
         self._held += len(stored.events)
 
     def take_snapshot(self, parts: list[Stored]) -> None:
-        """One that the evidence has long passed would be taken for the present."""
+        """Queues a snapshot, unless the log is so far past it that it would be taken for the present."""
         if parts[0].events[0].time >= self.log_time - MINUTE:
             self._snapshots.append(parts)
 
     def advance(self, dump_is_coming: bool, more_is_coming: bool) -> None:
-        """Each snapshot goes where it belongs in time, so it and the other evidence wait for each other."""
+        """Folds what is queued. Each snapshot goes where it belongs in time, so evidence may have to wait."""
         if dump_is_coming and self._held < _MAX_HELD_EVENTS:
             return
         while self._waiting:
@@ -110,7 +110,10 @@ class Watcher:
         return True
 
     def _forget_the_ended(self) -> None:
-        """The last of each rule stays while its run does, as it keeps the vaguer signs of it from being reported."""
+        """Drops violations that ended long ago.
+
+        The last of each rule stays while its run does, as it keeps the vaguer signs of it from being reported.
+        """
         state, memory = self._checker.fold.state, self._checker.memory
         told = {identity for identity, _ in self._told} if self._told else set()
         last = {violation.rule: violation for violation in memory.violations.values() if violation.run == state.run}
@@ -153,7 +156,7 @@ class Watcher:
         return amounts
 
     def waits(self) -> dict[str, float]:
-        """The longest in each queue, of the live pods that the core has yet to place or the shim holds back."""
+        """The longest wait in each queue, of the live pods that the core has yet to place or the shim holds back."""
         state, longest = self._checker.fold.state, dict[str, float]()
         for pod in state.pods.values():
             waits = pod.phase == "pending" or (pod.phase is None and pod.task in Task.waiting)

@@ -69,7 +69,7 @@ class AlertSender:
                 self._keep()
 
     def finish(self, now: float) -> None:
-        """A post that is on its way would otherwise be made again."""
+        """Waits for a post that is on its way, which the next recorder would otherwise repeat."""
         if self._call.busy:
             self._call.wait()
             self.deliver(now, posts=1)

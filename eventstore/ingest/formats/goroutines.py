@@ -6,7 +6,7 @@ from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
 
 
 def recognises(text: str) -> bool:
-    """Those in a log, or after a panic, belong to a crash."""
+    """Whether the text is a dump of goroutines. Those in a log, or after a panic, belong to a crash."""
     if not stacks.GOROUTINE.search(text) or HEADER.search(text):
         return False
     return not any(map(stacks.PANIC.match, text.split("\n")))

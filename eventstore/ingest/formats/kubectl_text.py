@@ -28,7 +28,7 @@ def recognises(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    """The bars are those of a table in Markdown or JIRA, or of a terminal's frame."""
+    """The text without markup, and without the bars of a Markdown or Jira table or of a terminal's frame."""
     return unmark(unquoted(text)).replace("│", " ").replace("|", " ").replace("\t", "  ")
 
 
@@ -65,7 +65,7 @@ def _is_of_node(event: e.KubernetesEvent) -> bool:
 
 
 def _by_table(events: list[e.KubernetesEvent], text: str) -> Iterator[tuple[int, e.KubernetesEvent]]:
-    """Each with the number of headings before it."""
+    """Pairs each event with the number of `Events:` headings before it."""
     headings = [number for number, line in enumerate(text.split("\n"), 1) if line.strip() == "Events:"]
     passed = 0
     for event in events:

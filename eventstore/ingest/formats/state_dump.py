@@ -13,7 +13,7 @@ def recognises(value: Any) -> bool:
 
 
 def read(value: Any, context: Context) -> Found | None:
-    """In one that may have been cut short an absent section is not an empty one, so it is left to the fragments."""
+    """Reads a whole dump. A pasted one is read as fragments, since a section that it lacks may have been cut."""
     dump = Fields(value, context.tally)
     if context.pasted:
         return None

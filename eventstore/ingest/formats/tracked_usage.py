@@ -16,7 +16,7 @@ def recognises(value: Any) -> bool:
 
 
 def _amounts(queue: Fields, key: str) -> Resource:
-    """In 1.4 they are in the shape of the core's own type."""
+    """Reads the amounts in use. In 1.4 they are in the shape of the core's own type."""
     nested = queue.child(key)
     return nested.resource("Resources", zeros=True) if nested.has("Resources") else queue.resource(key, zeros=True)
 

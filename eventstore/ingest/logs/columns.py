@@ -22,7 +22,7 @@ class Head(Struct, gc=False):
 
 
 def split_record(text: str) -> tuple[Head, str] | None:
-    """With the text of its fields. None for a line that is no record."""
+    """Splits a record into its columns and the text of its fields. None for a line that is no record."""
     parts = text.split("\t")
     if len(parts) < 4 or parts[1] not in LEVELS:
         return None
@@ -36,7 +36,7 @@ def split_record(text: str) -> tuple[Head, str] | None:
 
 
 def _message_and_fields(parts: list[str]) -> tuple[str, str]:
-    """1.3 has no logger column, and a record may have no fields."""
+    """Finds the message and the fields. 1.3 has no logger column, and a record may have no fields."""
     rest = parts[3:] if ".go:" in parts[2] else parts[4:]
     if len(rest) > 1 and rest[-1].startswith(("{", "\\{")):
         return "\t".join(rest[:-1]), rest[-1]

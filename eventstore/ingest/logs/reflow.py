@@ -44,7 +44,7 @@ _KNOWN = "|".join(
 
 
 def reflow(lines: Lines) -> Lines:
-    """Each record gets the number of the line on which it began. Other lines pass through."""
+    """Joins wrapped records, each under the number of its first line. Other lines pass through."""
     texts = [unmark(text) for _, text in lines]
     starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
     flow = "\n".join(texts)
@@ -72,7 +72,7 @@ def reflow(lines: Lines) -> Lines:
 
 
 def unmark(text: str) -> str:
-    """Without the markup that JIRA and Markdown add."""
+    """The text without the markup that Jira and Markdown add."""
     if "\\" in text:
         text = _ESCAPED.sub(r"\1", text)
     if "http" in text:

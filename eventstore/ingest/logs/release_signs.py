@@ -9,7 +9,7 @@ _NO_LOGGER = re.compile(r"\t(?:INFO|WARN|DEBUG)\t\S+\.go:\d")
 
 
 def infer_releases(text: str) -> Span | None:
-    """None if nothing tells, or the signs disagree."""
+    """The releases that fit the log's wording. None if nothing tells, or the signs disagree."""
     if _NO_LOGGER.search(text):
         if '\tobject transition\t{"object": {}' in text or "\tBuild info\t" in text:
             return releases.UNNAMED_TRANSITIONS

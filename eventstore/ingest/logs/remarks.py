@@ -31,7 +31,10 @@ def read_record(line: str) -> Record | None:
 
 
 def read_remark(number: int, line: str) -> e.Notice | None:
-    """None for any other line. DEBUG lines are left out, as only some lives may have been logged at that level."""
+    """Reads an INFO line that changes no state.
+
+    None for any other line. DEBUG lines are left out, as only some lives may have been logged at that level.
+    """
     if "INFO" not in line and '"info"' not in line:
         return None
     for text in as_written([line])[:1]:

@@ -62,7 +62,7 @@ def _strip_known_prefixes(entries: list[Entry]) -> Iterator[Entry]:
 
 
 def _strip_learnt_prefix(lines: Lines) -> list[Entry]:
-    """Whatever stands before most records (a time, a host, grep's file name) also stands before traces."""
+    """Removes what stands before most records (a time, a host, grep's file name), from traces too."""
     headers = [(line, header) for _, line in lines[:_SAMPLE] if (header := HEADER.search(line)) and header["time"]]
     shapes = Counter(_shape(line[: header.start()]) for line, header in headers if 0 < header.start() < 300)
     if 2 * shapes.total() <= len(headers):
@@ -91,7 +91,7 @@ def _shape(prefix: str) -> str:
 
 
 def _oldest_first(entries: list[Entry]) -> list[Entry]:
-    """Search tools export the newest line first. Excerpts that are merely out of order stay as they are."""
+    """Reverses an export that has the newest line first. An excerpt that is merely out of order stays."""
     stamps = [header["time"] for _, _, text in entries if (header := HEADER.search(text, 0, 600)) and header["time"]]
     steps = Counter((after > before) - (after < before) for before, after in pairwise(stamps))
     return entries[::-1] if steps[-1] >= 2 and steps[-1] > 3 * steps[1] else entries

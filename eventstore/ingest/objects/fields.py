@@ -20,7 +20,7 @@ def _quantity(name: str, text: str) -> Resource:
 
 
 def each_object(value: Any) -> list[dict[str, Any]]:
-    """Most REST answers come as one object or as a list of them."""
+    """The objects of a REST answer, which may be one object or a list of them."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 
 
@@ -43,7 +43,7 @@ class Fields:
         return self.raw.get(key) is not None
 
     def lowered(self) -> "Fields":
-        """For the objects whose keys some releases capitalise."""
+        """The object with its keys in lower case, as some releases capitalise them."""
         return self.wrap({str(key).lower(): value for key, value in self.raw.items()})
 
     def complain(self, key: str, value: Any) -> None:
@@ -78,7 +78,7 @@ class Fields:
         return None if value is None or value == "" else self._integer(key, value)
 
     def _integer(self, key: str, value: Any) -> int | None:
-        """A priority is written as a string, and older versions of jq turn large integers into floats."""
+        """Reads a whole number, also from a string (a priority) or a float (as older versions of jq write)."""
         with suppress(TypeError, ValueError, OverflowError):
             number = int(value)
             if abs(number) < 2**63:
@@ -124,7 +124,7 @@ class Fields:
         return {str(name): str(v).lower() if type(v) is bool else str(v) for name, v in found.items() if v is not None}
 
     def resource(self, key: str, zeros: bool = False) -> Resource:
-        """In the core's units. Releases before 1.0 wrote it as a string."""
+        """Reads a resource. In the core's units. Releases before 1.0 wrote it as a string."""
         value = self.raw.get(key)
         if type(value) is str and (parsed := parse_resource(value)) is not None:
             return parsed

@@ -19,7 +19,7 @@ def read_health(result: Any) -> list[HealthFailure]:
 
 
 def failed_check(description: str, message: str) -> HealthFailure:
-    """Check names repeat, so the description tells them apart."""
+    """Reads a failed health check. Check names repeat, so the description tells them apart."""
     text = description.lower()
     if "orphan" in text:
         return HealthFailure(description, message[:2000], "orphan", _KEY.findall(message))

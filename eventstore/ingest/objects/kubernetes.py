@@ -20,7 +20,7 @@ _UNIQUE_SUFFIX = "-uniqueautogen"
 
 
 def read_pods(items: list[Fields], release: str | None = None, whole: bool = True) -> PodsListed:
-    """Unless they are `whole`, the objects may have been cut short."""
+    """Reads a list of pods. Unless they are `whole`, the objects may have been cut short."""
     flattened = (Fields(item.raw | _flat(item, "spec", "metadata"), item.tally) for item in items)
     pods = [read_pod(pod, whole, release) for pod in flattened]
     return PodsListed(max((pod.changed for pod in pods), default=0), 1, origin="snapshot", pods=pods)
@@ -36,7 +36,10 @@ def _flat(item: Fields, *sections: str) -> dict[str, Any]:
 
 
 def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
-    """`pod` has the fields of its metadata and its spec side by side. `ours` is as in the standard mode."""
+    """Reads one pod.
+
+    `pod` has the fields of its metadata and its spec side by side. `ours` is as in the standard mode.
+    """
     status, labels, annotations = pod.child("status"), pod.labels("labels"), pod.labels("annotations")
     conditions = status.children("conditions")
     scheduled = next((condition for condition in conditions if condition.text("type") == "PodScheduled"), None)
@@ -102,7 +105,7 @@ def _application_id(labels: dict[str, str], annotations: dict[str, str], uid: st
 
 
 def _embedded(pod: Fields, annotations: dict[str, str], name: str, kind: type[Any]) -> Any:
-    """An annotation that holds JSON."""
+    """Parses an annotation that holds JSON."""
     text = annotations.get(_PREFIX + name)
     try:
         return msgspec.json.decode(text, type=kind) if text else kind()

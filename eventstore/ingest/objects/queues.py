@@ -36,7 +36,7 @@ def read_queues(queue: Fields, limits: dict[str, list[UserLimit]], release: str 
 
 
 def read_partition(reported: Fields, configured: Partition | None, release: str | None) -> PartitionSettings | None:
-    """Before 1.7 only the configuration tells of preemption."""
+    """Reads a partition's settings. Before 1.7 only the configuration tells of preemption."""
     if not reported:
         return None
     sorting = reported.child("nodeSortingPolicy")

@@ -22,7 +22,7 @@ _CLEARED = re.compile(r"Request '[^']*' (?:(has become schedulable in queue)|fit
 
 @lru_cache(maxsize=1024)
 def cause_of(text: str) -> Cause | None:
-    """None if the text is not the core's own."""
+    """Why the core refused an ask. None if the text is not the core's own."""
     return next((cause for pattern, cause in _CAUSES if re.match(pattern, text)), None)
 
 

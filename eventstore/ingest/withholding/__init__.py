@@ -15,7 +15,7 @@ _OBJECT_IN_RECORD = (b'"metadata', *map(str.encode, printed.SIGNS))
 
 
 def keep_listed(data: bytes) -> bytes:
-    """The same bytes, if there is nothing to take out."""
+    """Withholds every Kubernetes field that is not listed. With none to withhold, the bytes stay the same."""
     original = data.decode(errors="replace")
     before, text = original, _one_pass(original)
     # In damaged YAML, taking a line out can join the lines around it, so that more must go.
@@ -31,7 +31,7 @@ def _one_pass(text: str) -> str:
 
 
 def keep_listed_in_log(data: bytes) -> bytes:
-    """The same result, but quick for a log that holds no object: records are searched only for whole ones."""
+    """As `keep_listed`, for a log. Its records are searched only for whole objects."""
     others = b"".join([data[: data.find(b"\n") + 1] or data, *_NOT_A_RECORD.findall(data)]).decode(errors="replace")
     if any(sign in data for sign in _OBJECT_IN_RECORD) or bracketed.may_hold_object(others):
         return keep_listed(data)

@@ -56,7 +56,7 @@ def may_hold_object(text: str) -> bool:
 
 
 def in_text(text: str, in_string: InString) -> str:
-    """Every object that stands in the text as JSON."""
+    """Withholds the unlisted fields of every object that stands in the text as JSON."""
     walk = _Walk(text, _JSON_TOKEN, in_string)
     after_object = 0
     while start := _START.search(text, walk.offset):
@@ -75,7 +75,7 @@ def in_text(text: str, in_string: InString) -> str:
 
 
 def in_yaml(text: str, rule: Rule, in_string: InString) -> str:
-    """A value that begins with a bracket."""
+    """Withholds the unlisted fields of a YAML value that begins with a bracket."""
     walk = _Walk(text, _YAML_TOKEN, in_string)
     walk.value(0, rule)
     return walk.result()

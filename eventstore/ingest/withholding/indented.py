@@ -66,7 +66,7 @@ _NOTHING.others = _NOTHING  # it keeps the structure, for the sake of the anchor
 
 
 def in_text(text: str) -> str:
-    """Every object that stands in the text. Prose and log records around it stay."""
+    """Withholds the unlisted fields of every object in the text. Prose and log records around it stay."""
     if not SIGN.search(f"\n{text}"):
         return text
     plain = unquoted(text).replace("│", " ")
@@ -100,7 +100,7 @@ def _is_queue_configuration(text: str) -> bool:
 
 
 def _described_data(entry: re.Match[str]) -> str:
-    """`describe configmap` prints each value at the left margin, under its key."""
+    """Withholds a value that `describe configmap` prints at the left margin, under its key."""
     value = entry["value"]
     if SETTINGS.rule_for(entry["key"]) is KEEP or _is_queue_configuration(value) or not value.strip():
         return entry[0]
@@ -127,7 +127,7 @@ def _is_output(line: str) -> bool:
 
 
 def _is_stray(line: str) -> bool:
-    """At the left margin, and no YAML."""
+    """Whether the line stands at the left margin and is not YAML."""
     return bool(line.strip()) and line[0] not in " \t#" and not (line.startswith(("- ", "---")) or _KEY.match(line))
 
 
@@ -142,7 +142,7 @@ class _Walk:
         self._depth = 0
 
     def run(self, is_object: bool) -> None:
-        """With `is_object`, all of the text is known to be part of one."""
+        """Fills `kept`. With `is_object`, all of the text is known to be part of one."""
         known = -1
         while known < len(self._aliased) < limits.DOCUMENT_DEPTH or known < 0:
             known, self.kept = len(self._aliased), list(self.lines)

@@ -28,7 +28,7 @@ class _Known(NamedTuple):
 
 
 def check(scenario: Scenario) -> None:
-    """Raises Mistake."""
+    """Raises Mistake at the first name, trigger or step that cannot be played."""
     pods = list(_pods(scenario))
     places = _unique("pod", [(place, pod.name) for place, pod, _ in pods])
     nodes = _unique("node", [(("nodes", index), node.name) for index, node in enumerate(scenario.nodes)])

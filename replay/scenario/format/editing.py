@@ -7,7 +7,7 @@ from ykreplay.eventstore.model.queue_tree import configured_ancestry, effective_
 
 
 def open_configuration() -> Configuration:
-    """Anyone may use any queue, and none has a limit."""
+    """A configuration in which anyone may use any queue, and none has a limit."""
     root = QueueConfig(name="root", parent=True, submit_acl="*")
     return Configuration([Partition(root=root, placement_rules=[PlacementRule(name="provided", create=True)])])
 

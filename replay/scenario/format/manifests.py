@@ -89,7 +89,7 @@ def node_patches(node: Node, step: ChangeNode) -> tuple[Node, Object, Object]:
 
 
 def _difference(old: Object, new: Object) -> Object:
-    """As a JSON merge patch, in which null removes."""
+    """The change as a JSON merge patch, in which null removes."""
     patch: Object = {}
     for key in (key for key in old | new if old.get(key) != new.get(key)):
         nested = isinstance(old.get(key), dict)
@@ -107,7 +107,7 @@ def _taints(taints: list[Taint]) -> list[Object]:
 
 
 def pod_object(pod: Pod, application: Application | None, owner: Object | None = None) -> Object:
-    """With no application, it is another scheduler's."""
+    """The manifest of a pod. With no application, it is another scheduler's."""
     namespace, name = kubernetes_name(pod.name)
     requests = to_quantities({name: amount for name, amount in pod.size.items() if name != "pods"})
     limits = {name: amount for name, amount in requests.items() if name not in ("cpu", "memory")}

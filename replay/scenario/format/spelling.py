@@ -21,7 +21,7 @@ def read_duration(text: str) -> int:
 
 
 def write_duration(duration: int) -> str:
-    """`1h2m3.25s`, to the millisecond."""
+    """Writes a duration as `1h2m3.25s`, to the millisecond."""
     minutes, rest = divmod(round(duration / MILLISECOND) * MILLISECOND, MINUTE)
     hours, minutes = divmod(minutes, 60)
     parts = ((str(hours), "h"), (str(minutes), "m"), (f"{rest / SECOND:g}", "s"))

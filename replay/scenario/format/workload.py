@@ -77,7 +77,7 @@ class Application(Struct):
 
     @property
     def queue_path(self) -> str:
-        """As the core spells it."""
+        """The queue's full path, as the core spells it."""
         path = self.queue.lower()
         return path if path.partition(".")[0] == "root" else f"root.{path}"
 

@@ -36,12 +36,12 @@ def starts_of(incident: Incident, horizon: int) -> list[SchedulerStart]:
 
 
 def just_before(seq: float, starts: list[SchedulerStart]) -> float:
-    """What the scheduler finds as it starts was done while it was down."""
+    """The place for an action before that event. What a starting scheduler finds was done while it was down."""
     return next((start.seq for start in starts if start.seq <= seq <= start.loaded), seq) - 0.5
 
 
 def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, Pod], starts: list[SchedulerStart]) -> None:
-    """`specs` has each pod as the workload gives it."""
+    """Adds each pod's creation and end. `specs` has the pods as the workload gives them."""
     for uid, pod in cast.pods.items():
         first = next(iter(cast.of(uid)), None)
         if pod.node is None:
@@ -58,7 +58,7 @@ def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, Pod], st
 
 
 def _leaves_placeholders(cast: Cast, uid: str, place: float, time: int) -> bool:
-    """Whether some outlived this pod, which may own them, so that no garbage collector took them."""
+    """Whether placeholders outlived this pod, which may own them, so that no garbage collector took them."""
     home = cast.histories[uid].application
     for other in (other for other, subject in cast.placeholders.items() if subject.name == home):
         ends = [event for event in cast.of(other) if _is_end(event) or isinstance(event, e.ReleaseRequested)]
@@ -82,7 +82,7 @@ def _is_about(event: e.Event, pod: PodHistory) -> bool:
 
 
 def _end_from_outside(cast: Cast, uid: str, starts: list[SchedulerStart]) -> tuple[float, int] | None:
-    """None if the pod lives on, or if the scheduler itself ended it."""
+    """The place and time of the pod's end. None if it lives on, or if the scheduler itself ended it."""
     history, events = cast.histories[uid], cast.of(uid)
     failures = [event for event in cast.events if isinstance(event, e.PodFailed) and _is_about(event, history)]
     if failures or cast.of(uid, e.ReleaseRequested):
@@ -95,7 +95,7 @@ def _end_from_outside(cast: Cast, uid: str, starts: list[SchedulerStart]) -> tup
 
 
 def _follows_its_application(cast: Cast, name: str, place: float, time: int) -> bool:
-    """The shim clears away placeholders when a gang ends, and Kubernetes does when their owner goes."""
+    """Whether a placeholder went by itself: because its gang ended, or because its owner did."""
     earlier = [event for event in cast.events if event.application == name and event.seq < place]
     return any(
         isinstance(event, e.PlaceholdersTimedOut | e.ApplicationRejected)
@@ -105,7 +105,7 @@ def _follows_its_application(cast: Cast, name: str, place: float, time: int) -> 
 
 
 def add_restarts(script: Script, starts: list[SchedulerStart]) -> None:
-    """`Script.steps` joins a stop and a start that have nothing between them."""
+    """Adds a stop and a start for each restart. `Script.steps` joins those with nothing between them."""
     script.actions = [
         action for action in script.actions if not isinstance(action.step, s.StopScheduler | s.StartScheduler)
     ]
@@ -131,7 +131,10 @@ def add_refused_bindings(script: Script, cast: Cast, starts: list[SchedulerStart
 
 
 def _failed_bindings(cast: Cast) -> list[e.Event]:
-    """Some releases tell of one only as a task that fails between its allocation and its binding."""
+    """The events that show a failed binding.
+
+    Some releases tell of one only as a task that fails between its allocation and its binding.
+    """
     failures = [event for event in cast.events if isinstance(event, e.BindFailed) and event.pod]
     told = {event.pod for event in failures}
     moves = (event for event in cast.events if isinstance(event, e.TaskMoved) and event.pod not in told)
@@ -139,7 +142,7 @@ def _failed_bindings(cast: Cast) -> list[e.Event]:
 
 
 def add_holds(script: Script, cast: Cast) -> None:
-    """Something was done while a pod that the finding names was terminating, so it must stay so until then."""
+    """Keeps a pod of the finding terminating until what was done meanwhile has been done again."""
     for asked in [event for event in cast.events if isinstance(event, e.ReleaseRequested) and event.pod]:
         uid = asked.pod or ""
         over = (e.PodEnded, e.TaskMoved, e.ReplacementConfirmed, e.ReleaseReceived)
@@ -188,7 +191,7 @@ def add_milestones(script: Script, cast: Cast) -> None:
 
 
 def drop_premature_milestones(script: Script, cast: Cast) -> None:
-    """An application may have begun with a pod that is not kept. Here it cannot move before it has one that is."""
+    """Drops an application's milestones before its first kept pod: it may have begun with another."""
     begins = {
         name: min(0 if pod.node else script.creation_of(pod.name) for pod in home.pods)
         for name, home in cast.applications.items()
@@ -202,7 +205,10 @@ def drop_premature_milestones(script: Script, cast: Cast) -> None:
 
 
 def _happening(event: e.Event, answered: set[str | None]) -> tuple[s.Happening, str] | None:
-    """A binding that was under way when the scheduler was killed is taken to have gone through."""
+    """What the event shows, and of whom.
+
+    A binding that was under way when the scheduler was killed is taken to have gone through.
+    """
     last = Task.BOUND if event.pod in answered else Task.ALLOCATED
     if event.pod and isinstance(event, e.TaskMoved) and event.to_state in (Task.BOUND, last):
         return "runs", event.pod
@@ -212,7 +218,7 @@ def _happening(event: e.Event, answered: set[str | None]) -> tuple[s.Happening, 
 
 
 def shorten_timeouts(script: Script, cast: Cast, starts: list[SchedulerStart]) -> None:
-    """A gang's timer that ran out, or whose time was up at a restart, must do so here too, and sooner."""
+    """Shortens each gang's timeout that ran out, or whose time was up at a restart."""
     for home in cast.applications.values():
         story = [event for event in cast.events if event.application == home.name]
         if not (home.gang and story):

@@ -20,6 +20,8 @@ _OF_NODES = (e.ForeignPodAdded, e.ForeignPodRemoved, e.ForeignPodSkipped, e.Orph
 
 @dataclass
 class Cast:
+    """The pods, applications and events that a finding's scenario keeps."""
+
     horizon: int  # what is done after this event plays no part
     links: list[e.Event]  # those of the finding's chain
     named: set[str]  # the UIDs, pod names, applications, nodes and queues that the finding speaks of
@@ -32,7 +34,10 @@ class Cast:
 
     @property
     def last_logged(self) -> int:
-        """After this the chain only cites snapshots, so changes around the pods are no part of it."""
+        """The chain's last logged event.
+
+        After it the chain cites only snapshots, so later changes are no part of it.
+        """
         return max((link.seq for link in self.links if link.origin != "snapshot"), default=self.horizon)
 
     @property
@@ -70,7 +75,7 @@ def cast_of(incident: Incident, finding: Finding, extracted: Extracted) -> Cast:
 
 
 def _horizon(incident: Incident, finding: Finding, links: list[e.Event]) -> int:
-    """A snapshot of a later run shows only that the fault was still there."""
+    """The last event that matters. A snapshot of a later run shows only that the fault was still there."""
     if (explanation := finding.explanation) and explanation.positions and finding.first.inferred:
         # The snapshot only shows what the culprits left behind, so their lives are the whole story.
         logged = [link.seq for link in links if link.origin != "snapshot"]
@@ -81,7 +86,7 @@ def _horizon(incident: Incident, finding: Finding, links: list[e.Event]) -> int:
 
 
 def _named(finding: Finding, links: list[e.Event]) -> set[str]:
-    """Of a finding with repeats, the first. Pods that it merely harms are not needed."""
+    """The names that the finding speaks of, in its first repeat only. Pods that it merely harms are left out."""
     cited = {name for link in links for name in (link.pod, link.peer, link.application, link.alias) if name}
     # Where one of our pods happened to be placed is no part of the story.
     cited |= {link.node for link in links if link.node and (not link.pod or isinstance(link, _OF_NODES))}
@@ -126,7 +131,10 @@ def _with_uids(events: list[e.Event]) -> list[e.Event]:
 def _add(
     cast: Cast, real: dict[str, tuple[Pod, Application]], own: list[PodHistory], story: list[e.Event], whole: bool
 ) -> None:
-    """A gang stays whole. Of another application only the pods that are named are kept, if any are."""
+    """Adds an application to the cast.
+
+    A gang stays whole. Of another application only the pods that are named are kept, if any are.
+    """
     home = next((home for _, home in real.values() if home.gang), None) or next(iter(real.values()))[1]
     chosen = real.keys() & cast.named if not (whole or home.gang) else set()
     pods = {uid: by_steps_only(pod) for uid, (pod, _) in real.items() if uid in chosen or not chosen}

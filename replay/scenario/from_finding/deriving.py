@@ -62,7 +62,7 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
 
 
 def _give_time_to_terminate(cast: Cast, usual: int) -> None:
-    """The scheduler may choose another victim this time, and much can happen while one terminates."""
+    """Gives every pod the longest grace period, as the scheduler may choose another victim this time."""
     pods = [pod for home in cast.applications.values() for pod in home.pods]
     longest = max(usual, *(pod.grace or 0 for pod in pods))
     for pod in pods:

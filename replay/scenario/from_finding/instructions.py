@@ -43,7 +43,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def format_manifests(scenario: Scenario, file: str) -> str:
-    """Each object is labelled with its step, so the commands can pick it out of this one `file`."""
+    """Writes the steps and their objects as one `file`, from which the commands pick by a step's label."""
     guide = _Guide(scenario, file)
     guide.set_up()
     for step in scenario.steps:
@@ -132,7 +132,7 @@ class _Guide:
         return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec}
 
     def _describe(self, old: Node, new: Node) -> list[str]:
-        """A kubelet would undo a change of CPU or memory, but leaves other resources alone."""
+        """The commands that change a node. CPU and memory are left out, as a kubelet would undo that."""
         own = [{name: amount for name, amount in node.capacity.items() if "/" in name} for node in (old, new)]
         old = replace(old, capacity=own[0])
         _, *patches = manifests.node_patches(old, s.ChangeNode(new.name, own[1], new.labels, new.taints, new.cordoned))
@@ -202,7 +202,7 @@ class _Guide:
 
 
 def _prefix(placeholders: s.Subject) -> str:
-    """As the shim names them from 1.4.0."""
+    """How the names of the placeholders begin, from 1.4.0."""
     return f"tg-{placeholders.name[:28]}-{(placeholders.group or '')[:20]}"
 
 

@@ -40,12 +40,12 @@ class Script:
         return sorted((action for action in self.actions if first < action.place < last), key=lambda one: one.place)
 
     def creation_of(self, pod: str) -> float:
-        """Infinite for a pod that no step creates."""
+        """The place of the step that creates the pod. Infinite if none does."""
         created = (action.place for action in self.actions if action.step == s.CreatePod(pod))
         return min(created, default=float("inf"))
 
     def steps(self, first_wrong: int) -> list[s.ScenarioStep]:
-        """Each action comes as soon as all has happened that had happened before it."""
+        """The scenario's steps. Each action waits for what had happened before it, and for no more."""
         steps: list[s.ScenarioStep] = []
         previous = None
         for action in self.between(-1, float("inf")):
@@ -66,7 +66,7 @@ class Script:
 
 
 def _telling(seen: list[Milestone], step: s.ScenarioStep) -> list[Milestone]:
-    """Without those that a later one implies, or that the step cannot depend on."""
+    """The milestones to wait for: not those that a later one implies, or that the step cannot depend on."""
     latest: dict[tuple[s.Subject, object], Milestone] = {}
     for milestone in seen:
         subject = milestone.subject._replace(number=None)

@@ -46,7 +46,7 @@ class Surroundings:
         self._label(waits)
 
     def _action(self, when: s.Trigger, step: s.ScenarioStep) -> Action:
-        """For one of the whole workload's steps, which have bare times."""
+        """Places a step of the whole workload, which has only a time, among the events."""
         time = (self._whole.start or 0) + when.delay
         seq = at_time(self._incident.ordered, self._incident.snapshots, time - MILLISECOND) + 1
         return Action(just_before(seq, self._starts), time, step, unseen=True)
@@ -60,7 +60,7 @@ class Surroundings:
         return {node.name: replace(node, arrives=s.START, ends=None) for node in nodes}
 
     def _foreign_pods(self, crowded: bool) -> list[Pod]:
-        """They matter on a node that the finding names, or where room was short."""
+        """The foreign pods that matter: those on a node that the finding names, or where room was short."""
         cast, kept = self._cast, []
         named = cast.named | {self._names[uid] for uid in cast.named & self._names.keys()}
         listed = (info for event in self._incident.ordered.of_kind(e.PodsListed) for info in event.pods)
@@ -125,7 +125,7 @@ class Surroundings:
         return any(link.seq == reload.seq for link in cast.links)
 
     def _concerning(self, configuration: Configuration) -> object:
-        """Without the queues that the cast has nothing to do with."""
+        """The configuration without the queues that the cast has nothing to do with."""
         paths = {path for home in self._cast.applications.values() for path in lineage(home.queue)} | self._cast.named
         pruned = deepcopy(configuration)
         for path, queue in pruned.partition.walk():
@@ -133,7 +133,7 @@ class Surroundings:
         return to_document(pruned)
 
     def _add_changes(self, node: Node) -> None:
-        """Labels are set apart. Taints and cordons, whose times are estimates, count only on a node that is named."""
+        """Adds a node's changes, but for labels. Taints and cordons count only on a node that is named."""
         named = node.name in self._cast.named
         if not named:
             node.taints, node.cordoned = [], False
@@ -164,7 +164,7 @@ class Surroundings:
         return any(pod.node == node.name and holds(pod, action.place - 1) for pod in pods)
 
     def _label(self, waits: Waits) -> None:
-        """A node has what the pods that went to it asked for, less each gate until it opens."""
+        """Gives each node the labels that its pods asked for. A gate's label comes only when the gate opens."""
         cast = self._cast
         wants = [(cast.histories[uid].node, pod.selector) for uid, pod in self._pods.items()]
         for uid, subject in cast.placeholders.items():
@@ -186,7 +186,7 @@ class Surroundings:
                 )
 
     def _pin(self) -> None:
-        """With several nodes, a pod that is no gang's goes where it went, since the rest depends on that."""
+        """Sends each pod outside a gang to the node that it went to, since the rest depends on that."""
         if len(self.nodes) <= 1:
             return
         preemptors = {preemption.peer for preemption in self._cast.preemptions}  # they go where their victims were

@@ -55,7 +55,7 @@ class Waits:
         return selector_owners
 
     def _waited(self, pod: PodHistory) -> bool:
-        """Long enough to matter: for good, or while something else was done."""
+        """Whether the pod waited long enough to matter: for good, or while something else was done."""
         if pod.asked is None or pod.asked.seq > self._cast.horizon:
             return False
         if any(preemption.peer == pod.uid for preemption in self._cast.preemptions):
@@ -97,14 +97,14 @@ class Waits:
         return [uid for uid in holders if uid in cast.histories]
 
     def _beside_victims(self, seq: int) -> list[str]:
-        """A pod preempts only when no node has room, so the nodes that are kept must be as full as they were."""
+        """The pods on the victims' nodes. A pod preempts only when no node has room, so all are kept."""
         cast = self._cast
         cited = {uid for preemption in cast.preemptions for uid in (preemption.pod, preemption.peer)}
         nodes = {history.node for uid, history in cast.histories.items() if uid in cited}
         return [uid for uid, history in cast.histories.items() if history.node in nodes and holds(history, seq)]
 
     def _stand_in(self, history: PodHistory) -> None:
-        """A plain pod, which holds the same room until the room goes to one of the cast."""
+        """Adds a plain pod that holds the same room, until the room goes to one of the cast."""
         cast, uid = self._cast, history.uid
         if uid in cast.pods or uid in cast.placeholders or uid in self.holders or not history.placed:
             return
@@ -131,7 +131,7 @@ class Waits:
             self._script.actions.append(Action(taken.seq - 0.5, taken.time, s.FinishPod(pod.name)))
 
     def _before_preemptors(self) -> float:
-        """A preemptor that came while there was room would just take it."""
+        """A place before the first preemptor, which would just take any room that it found."""
         cast = self._cast
         preemptors = [cast.pods[found.peer].name for found in cast.preemptions if found.peer in cast.pods]
         return min((self._script.creation_of(name) for name in preemptors), default=inf) - 0.2

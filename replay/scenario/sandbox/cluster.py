@@ -38,7 +38,7 @@ class SandboxCluster:
         self._changes.put(None)
 
     def tend(self, seconds: float) -> None:
-        """Waits at most this long for something to do."""
+        """Does the work of the kubelets and controllers, and waits at most this long for some."""
         try:
             self._take(self._changes.get(timeout=seconds))
             while True:
@@ -109,7 +109,7 @@ class SandboxCluster:
                 self.api.delete(pod)
 
     def create_pod(self, name: str, manifest: Object, grace: float) -> Object:
-        """An earlier pod of that name makes way, as it must have when this one was recorded."""
+        """Creates a pod. An earlier pod of that name makes way, as it must have when this one was recorded."""
         if not (pod := self.api.create(manifest, tolerated=(409,))):
             self.api.call("DELETE", path_of(manifest), {"gracePeriodSeconds": 0}, tolerated=(404,))
             pod = self.api.create(manifest)
@@ -144,7 +144,10 @@ class SandboxCluster:
             self._later(_LOST_NODE_SECONDS, delete_its_pods)
 
     def hold(self, subject: str) -> None:
-        """Also pods that come later. Only a finalizer will do, as placeholders have no grace period from 1.6.0."""
+        """Keeps the pods from being deleted.
+
+        This includes pods that come later. Only a finalizer will do, as placeholders have no grace period from 1.6.0.
+        """
         self._held.add(subject)
         self._apply_holds()
 

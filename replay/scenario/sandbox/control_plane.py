@@ -40,7 +40,7 @@ class Api:
         )
 
     def call(self, method: str, path: str, body: Object | None = None, tolerated: tuple[int, ...] = ()) -> Object:
-        """Empty after a status that is tolerated."""
+        """Makes a request. The result is empty after a status that is tolerated."""
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
             answer = self.http.request(method, path, json=body, headers={"Content-Type": media})
@@ -57,7 +57,7 @@ class Api:
         return self.call("POST", _COLLECTIONS[manifest["kind"]].format_map(manifest["metadata"]), manifest, tolerated)
 
     def patch(self, manifest: Object, change: Object, part: str = "") -> None:
-        """Nothing happens if it has gone, or moved on from the version that the change names."""
+        """Patches an object, unless it has gone or moved on from the version that the change names."""
         self.call("PATCH", path_of(manifest) + part, change, tolerated=(404, 409))
 
     def delete(self, manifest: Object, at_once: bool = False) -> None:
@@ -66,13 +66,16 @@ class Api:
         self.call("DELETE", path_of(manifest), options | ({"gracePeriodSeconds": 0} if at_once else {}), (404, 409))
 
     def listed(self, collection: str) -> Object:
-        """As `kubectl get -o json` gives it."""
+        """A collection as `kubectl get -o json` gives it."""
         found = self.call("GET", f"/api/v1/{collection}")
         heading = {"apiVersion": "v1", "kind": found["kind"].removesuffix("List")}
         return {"apiVersion": "v1", "kind": "List", "items": [heading | item for item in found["items"]]}
 
     def watch_pods(self) -> Iterator[Object]:
-        """Ends with the API server, which also drops a watcher that falls behind; then it goes on from there."""
+        """Follows every change to a pod.
+
+        Ends with the API server, which also drops a watcher that falls behind; then it goes on from there.
+        """
         version = "0"  # with none, the server waits for a sign from etcd that a quiet one does not give in time
         with suppress(httpx.HTTPError):
             while True:

@@ -36,7 +36,7 @@ _REFUSED = (
 
 
 def run_apart(work: Callable[[Path, Progress], Result], progress: Progress, seconds: float, isolated: bool) -> Result:
-    """`work` is pickled. It gets an empty folder, and is ended after `seconds`."""
+    """Runs `work` in a sandbox for at most `seconds`. It is pickled, and gets an empty folder."""
     command = [sys.executable, "-P", "-m", __name__]
     if isolated:
         command = [*_unshare(), *command]

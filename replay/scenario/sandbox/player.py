@@ -50,7 +50,7 @@ class Player:
         self._reviewed = self._lateness = 0.0
 
     def play(self) -> None:
-        """Until the steps are done, and no pod or node is due to come or go."""
+        """Plays until the steps are done, and no pod or node is due to come or go."""
         for manifest in manifests.groundwork(self.scenario):
             self.cluster.api.create(manifest, tolerated=(409,))
         later = self._create_initial()
@@ -65,16 +65,16 @@ class Player:
             self._await(step, number)
             self.do(step)
         if self._agenda:
-            self._progress("let the pods come and go")
+            self._progress("wait for the remaining pods and nodes to arrive and end")
         self._until(lambda: not self._agenda or self._has_run_its_course() or self._is_still())
         if absent := sum(entry.is_arrival for entry in self._agenda):
-            self.notes.append(f"{absent:,} of the pods and nodes never came, as what they wait for did not happen")
+            self.notes.append(f"{absent:,} of the pods and nodes were never created, as their triggers did not happen")
         if self._lateness > _LATE_SECONDS:
             self.notes.append(f"this machine fell up to {self._lateness:.0f} s behind the scenario")
         self._agenda.clear()
 
     def _has_run_its_course(self) -> bool:
-        """What still runs at the scenario's end is left running, but no arrival is dropped for being late."""
+        """Whether the scenario's time is up. It still waits for an arrival that is merely late."""
         duration = self.scenario.duration
         if duration is None or time.monotonic() < self.seen.start + self.seen.seconds(duration):
             return False
@@ -192,7 +192,7 @@ class Player:
                 self._await_scheduler()
 
     def delete_and_await(self, names: list[str]) -> None:
-        """By `namespace/name`, as `kubectl delete` does. The scheduler may be down."""
+        """Deletes pods by `namespace/name` and waits, as `kubectl delete` does. The scheduler may be down."""
         pods = {
             uid: pod
             for uid, pod in self.cluster.pods.items()
@@ -248,7 +248,7 @@ class Player:
         self._agenda.append(_Planned(trigger, action, self.seen.due(trigger) if trigger.pods else None))
 
     def _end(self, name: str, ending: s.ScenarioStep) -> None:
-        """Only a pod that has run can finish."""
+        """Ends a pod. One that has not run cannot finish, and is deleted."""
         self.do(ending if self.seen.has("runs", self.seen.uids[name]) else s.DeletePod(name))
 
     def _give_up(self, name: str) -> None:

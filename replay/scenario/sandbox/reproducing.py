@@ -33,7 +33,7 @@ class Settings:
 
 
 def reproduce(scenario: Scenario, scheduler: str | Path, settings: Settings) -> Outcome:
-    """An attempt that cannot be played counts for nothing, and is an error only if it is the last."""
+    """Plays the scenario until it gives its finding. An attempt that fails is an error only if it is the last."""
     _check_size(scenario, settings)
     output = settings.output and settings.output.absolute()
     check_output(output)

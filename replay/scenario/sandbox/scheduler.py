@@ -18,7 +18,7 @@ _PORT = 9080
 
 
 def check_port() -> None:
-    """Whoever else had it would be taken for our scheduler."""
+    """Raises if YuniKorn's port is in use, as whatever has it would be taken for the scheduler."""
     try:
         socket.create_server(("127.0.0.1", _PORT)).close()
     except OSError:
@@ -75,7 +75,7 @@ class Scheduler:
         return events
 
     def snapshot(self) -> None:
-        """It takes the place of the one before, unless that was kept."""
+        """Saves a dump and the lists of pods and nodes. They replace the last ones, unless those were kept."""
         number = self._kept + 1
         dump = self.evidence / f"dump-{number}.json"
         dump.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ from ykreplay.replay.scenario.sandbox.verdict import Outcome
 def shrink_by_running(
     scenario: Scenario, outcome: Outcome, settings: Settings, keep: Callable[[Scenario], None]
 ) -> Scenario:
-    """`keep` gets each smaller scenario, so that an interruption loses nothing."""
+    """Shrinks a scenario by real runs. `keep` gets each smaller one, so an interruption loses nothing."""
     found = outcome.findings[outcome.matching[0] - 1]
     expected = scenario.expects or Expected(found.rule, found.pattern, function=found.crashed_in)
     quiet = dataclasses.replace(settings, then=None, output=None, progress=lambda _: None)
@@ -39,7 +39,10 @@ def shrink_by_running(
 
 
 def shrink(scenario: Scenario, reproduces: Callable[[Scenario], bool]) -> Scenario:
-    """`scenario` itself must reproduce. Each trial is a whole run, so what cannot succeed is not tried."""
+    """Drops parts of a scenario while it still reproduces.
+
+    `scenario` itself must reproduce. Each trial is a whole run, so what cannot succeed is not tried.
+    """
     tried: list[tuple[Scenario, bool]] = []
 
     def passes(candidate: Scenario) -> bool:
@@ -55,7 +58,7 @@ def shrink(scenario: Scenario, reproduces: Callable[[Scenario], bool]) -> Scenar
 
 
 def _with_steps(scenario: Scenario, steps: list[s.ScenarioStep]) -> Scenario:
-    """A pod or node goes with the step that brings it."""
+    """The scenario with only these steps. A pod or node goes with the step that brings it."""
     dropped = [step for step in scenario.steps if not any(step is kept for kept in steps)]
     pods = {step.pod for step in dropped if isinstance(step, s.CreatePod)}
     nodes = {step.node for step in dropped if isinstance(step, s.AddNode)}
@@ -77,7 +80,7 @@ def _names(scenario: Scenario) -> set[str]:
 
 
 def _tidied(scenario: Scenario) -> Scenario:
-    """Without the steps and triggers that name what is no longer there."""
+    """The scenario without the steps and triggers that name what it lacks."""
     names = _names(scenario)
 
     def are_there(*subjects: str | None) -> bool:

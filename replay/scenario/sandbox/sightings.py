@@ -32,7 +32,7 @@ class Sightings:
             self.note(*found)
 
     def forget_log(self) -> None:
-        """A new run of the scheduler does everything again."""
+        """Forgets what the log showed, as a new run of the scheduler does everything again."""
         for happening in (*get_args(InLog), *get_args(ToApplication)):
             self._times.pop(happening, None)
 
@@ -54,7 +54,7 @@ class Sightings:
         return duration / SECOND / self._speed
 
     def due(self, trigger: Trigger) -> float | None:
-        """None until all that it waits for has happened."""
+        """When the trigger fires. None until all that it waits for has happened."""
         since = self.start
         for text in trigger.pods:
             times = self._times[trigger.happening or "arrives"]

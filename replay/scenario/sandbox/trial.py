@@ -56,7 +56,9 @@ class Trial:
                 )
             finally:
                 scheduler.kill()
-        outcome.notes += [f"the call never came: {action_in_words(step)}" for step in proxy.unused()]
+        outcome.notes += [
+            f"the scheduler never made the call for this step: {action_in_words(step)}" for step in proxy.unused()
+        ]
         return outcome
 
 
@@ -123,7 +125,7 @@ class _Judge:
 
     def _watch_afterwards(self) -> list[Finding]:
         player, begun = self._player, time.monotonic()
-        self._progress("watch what is left")
+        self._progress("watch whether the fault remains")
         within = self._expected.within if self._expected else None
         slow = within is None or within / SECOND > LONG_WATCH_SECONDS - SHORT_WATCH_SECONDS
         player.pause(SHORT_WATCH_SECONDS)

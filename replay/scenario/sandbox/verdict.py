@@ -36,7 +36,7 @@ class Outcome(Struct, kw_only=True):
 
 
 def matching(findings: list[Finding], expected: Expected | None, uids: Mapping[str, str]) -> list[Finding]:
-    """With nothing expected, every fault. `uids` has the counterpart of each of the scenario's pods."""
+    """The findings that were expected or, if none was, every fault. `uids` maps the scenario's pod names."""
     if expected is None:
         return [finding for finding in findings if finding.severity == "fault"]
     about = {uids.get(name, name) for name in expected.about}

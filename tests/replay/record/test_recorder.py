@@ -65,7 +65,7 @@ def test_a_wrapped_ring_gives_each_record_once_and_a_loss_is_a_gap(scheduler, db
             recorder.round()
     assert stored(db) == [*range(70), "!", *range(140, 200)]
     assert scheduler.dumps_served == 2
-    assert recorder.notices == ["70 records were gone before they could be read; the gap is recorded"]
+    assert recorder.notices == ["70 event records were dropped by the scheduler before they could be read"]
 
 
 def test_cut_connections_and_503s_lose_nothing(scheduler, tmp_path):

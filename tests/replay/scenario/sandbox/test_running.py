@@ -80,9 +80,9 @@ def test_every_kind_of_step_has_its_effect_and_the_program_sees_nothing_of_the_u
     assert "step 9 of 13: after etl/kept is terminating, restart the scheduler" in result.err
     assert [note for note in result.json["notes"] if "behind" not in note] == [
         "step 13 was to come after etl/gpu is forgotten, which did not happen",
-        "1 of the pods and nodes never came, as what they wait for did not happen",
+        "1 of the pods and nodes were never created, as their triggers did not happen",
         "the program writes no YuniKorn log, so no rule was checked",
-        "the call never came: delay the next call to delete etl/driver by 1s",
+        "the scheduler never made the call for this step: delay the next call to delete etl/driver by 1s",
     ]
     log = (tmp_path / "run/scheduler-1.log").read_text()
     assert "not today" in log
