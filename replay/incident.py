@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken, Event, ProcessStarted, QueueLimited
 from ykreplay.replay.diagnosis.findings import Twin
 from ykreplay.replay.history.navigator import Navigator, Position
-from ykreplay.replay.questions import configuration, strangers
+from ykreplay.replay.questions import configuration, unrelated_runs
 from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
 from ykreplay.replay.questions.gate import Gate, gate
 from ykreplay.replay.questions.pending import Pending, pending
 from ykreplay.replay.questions.twin import twin_of
-from ykreplay.replay.questions.why import Answer, explain
+from ykreplay.replay.questions.why.answer import Answer
 
 if TYPE_CHECKING:
     from ykreplay.replay.questions.compare import Contrast
@@ -25,6 +25,8 @@ _OF_SETTINGS = (ConfigurationReloaded, DumpTaken, ProcessStarted, QueueLimited)
 
 class Incident(Navigator):
     def why(self, identifier: str, at: Position = "end") -> Answer:
+        from ykreplay.replay.questions.why.explaining import explain  # which loads numpy, as `stats` does
+
         return explain(self, identifier, self.position(at), self.time_of(at) or 0)
 
     def pending(self, at: Position = "end") -> Pending:
@@ -63,7 +65,7 @@ class Incident(Navigator):
         return [f"this answer is for {self.name}, the latest of {among} incidents in the database"]
 
     def notices(self) -> list[str]:
-        return self.choice() + self._files_left_out() + super().notices() + strangers.notices(self)
+        return self.choice() + self._files_left_out() + super().notices() + unrelated_runs.notices(self)
 
     def _files_left_out(self) -> list[str]:
         return [

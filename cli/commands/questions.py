@@ -136,7 +136,7 @@ def bt(evidence: Evidence, at: str, goroutine: int | None, sources: tuple[Path, 
 @at_option
 @json_option
 def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
-    """Say why a pod waits or ended, or who holds a queue or node.
+    """Say why a pod waits or ended, why a job was slow, or who holds a queue or node.
 
     Example: ykreplay why report-0 incident/
     """
@@ -148,7 +148,7 @@ def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
         if as_json:
             terminal.show_json(answer.to_json(), indent=True)
         else:
-            terminal.show(answer_lines(answer))
+            terminal.show(answer_lines(answer, evidence.arguments(incident)))
 
 
 @click.command()

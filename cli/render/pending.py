@@ -16,7 +16,7 @@ _MAX_APPLICATIONS = 10
 
 def pending_lines(pending: Pending, everything: bool = False) -> Iterator[Line]:
     pods = sum(len(group.pods) for group in pending.groups)
-    waiting = f"{count(pods, 'pod')} wait{'s' * (pods == 1)}" if pods else "No pod waits"
+    waiting = {0: "No pod waits", 1: "1 pod waits"}.get(pods, f"{pods:,} pods wait")
     besides = f", besides {count(pending.placeholders, 'placeholder')}" if pending.placeholders else ""
     yield [(waiting, "bold"), f" at {format_time(pending.time) or f'event {pending.seq}'}{besides}"]
     shown, told = pending.groups[: None if everything else _MAX_GROUPS], set[Any]()
@@ -29,11 +29,14 @@ def pending_lines(pending: Pending, everything: bool = False) -> Iterator[Line]:
         if (holders := frozenset(pod.uid for pod in answer.holders)) not in told:
             yield from holder_lines(answer)
         yield from (["  ", *headline(finding)] for finding in answer.findings)
-        yield from unknown_lines(answer) if tuple(answer.unknowns) not in told else ()
+        if tuple(answer.unknowns) not in told:
+            yield from unknown_lines(answer)
         told |= {holders, tuple(answer.unknowns)}
-    more = len(pending.groups) - len(shown)
-    notes = [f"{count(more, 'more group')} with shorter waits; --all shows them."] * bool(more) + pending.notes
-    yield from ["", *notes] if notes else []
+    notes = list(pending.notes)
+    if more := len(pending.groups) - len(shown):
+        notes.insert(0, f"{count(more, 'more group')} with shorter waits; --all shows them.")
+    if notes:
+        yield from ["", *notes]
 
 
 def _applications(group: Group, everything: bool) -> Iterator[Line]:

@@ -135,6 +135,10 @@ class Navigator:
 
     def history_chunks(self) -> list[bytes]:
         """Still compressed, for a question that reads several kinds of history."""
+        return self._chunks
+
+    @cached_property
+    def _chunks(self) -> list[bytes]:
         try:
             return list(self._stored_histories().chunks())
         except ChunkLost:

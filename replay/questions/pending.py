@@ -2,21 +2,29 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ykreplay.eventstore.model.times import SECOND, format_time
-from ykreplay.fsm.state import Pod, State, latest
+from ykreplay.fsm.history import joined_pods
+from ykreplay.fsm.state import Mark, Pod, State
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.history.derived.chunks import narrowed, pods_in
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.questions.why import hearsay, is_to_blame, settings, waits
+from ykreplay.replay.questions.why import blame, kubectl_only, past, waits
 from ykreplay.replay.questions.why.answer import Answer
-from ykreplay.replay.questions.why.hindsight import state_at_time
+from ykreplay.replay.questions.why.next_dump import state_at_time
 from ykreplay.replay.scheduling.survey import Survey
 
 # Their words name the pod's own size, node or placeholder, and would make a group of each pod.
 _WORDED_BY_POD = ("nodes", "replacing", "released", "not-attempted", "too-large")
 _MAX_CITED_GROUPS = 50
+
+
+class _Member(NamedTuple):
+    pod: Pod
+    answer: Answer
+    wait: int | None
 
 
 @dataclass
@@ -32,9 +40,7 @@ class Group:
         return self.answer.reason
 
     def to_json(self) -> dict[str, Any]:
-        told = {
-            key: value for key, value in self.answer.to_json().items() if key not in ("pod", "uid", "seq", "waited_for")
-        }
+        told = self.answer.reasons_to_json()
         seconds = [None if wait is None else round(wait / SECOND, 3) for wait in self.waits]
         waiting = [
             {"uid": pod.uid, "pod": pod.name, "application": pod.application, "resource": pod.resource, "wait": wait}
@@ -59,53 +65,69 @@ class Pending:
 def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
     state = state_at_time(incident, seq, min(time, incident.conclusions.end))
     if not state.run and not state.pods:
-        state = hearsay.told_by_kubectl(incident, state)
+        state = kubectl_only.state_from_kubectl(incident, state)
     survey, waiting = Survey(state), list(filter(waits.is_waiting, state.pods.values()))
-    alike: dict[Hashable, list[tuple[Pod, Answer]]] = {}
-    for pod in (pod for pod in waiting if not pod.placeholder):
-        answer = waits.wait(survey, pod)
+    pods = [pod for pod in waiting if not pod.placeholder]
+    earlier = _arrivals_in_earlier_runs(incident, state, pods)
+    alike: dict[Hashable, list[_Member]] = {}
+    for pod in pods:
+        arrived = earlier.get(pod.uid) or pod.added_at or pod.asked_at
+        answer = waits.wait(survey, pod, arrived)
         answer.uid, answer.seq = pod.uid, seq
-        cause = "" if answer.reason in _WORDED_BY_POD else answer.cause
-        alike.setdefault((answer.reason, cause, *answer.places[:1], len(answer.places)), []).append((pod, answer))
-    faults = [(fault, set(fault.subjects)) for fault in incident.conclusions.faults]
-    groups = sorted((_group(members, faults, state) for members in alike.values()), key=lambda g: -(g.waits[0] or 0))
+        alike.setdefault(_key(answer), []).append(_Member(pod, answer, waits.time_waited(state, pod, arrived)))
+    findings = [(finding, set(finding.subjects)) for finding in incident.findings]
+    groups = [_group(members, findings, state.time) for members in alike.values()]
+    groups.sort(key=lambda group: -(group.waits[0] or 0))
     for index, group in enumerate(groups):
-        _cite(incident, state, group.answer, index < _MAX_CITED_GROUPS)
-    return Pending(seq, state.time, groups, sum(bool(pod.placeholder) for pod in waiting), _notes(state))
+        answer = group.answer
+        answer.findings = blame.with_leaders(incident, answer.findings)
+        answer.needs = facts.sources_for(answer.lacks, incident.conclusions.given)
+        if index < _MAX_CITED_GROUPS:
+            blame.add_changed_setting(incident, state, answer)
+            answer.chain = past.in_order(incident, answer.chain)
+        else:
+            answer.chain = []
+    return Pending(seq, state.time, groups, len(waiting) - len(pods), _notes(state))
 
 
-def _group(members: list[tuple[Pod, Answer]], faults: list[tuple[Finding, set[str]]], state: State) -> Group:
-    members.sort(key=lambda member: (-(_waited(state, member[0]) or 0), member[0].label))
-    first, answer = members[0]
-    answer = replace(answer, subject=first.label, text=f"{first.label} {answer.text}")
+def _arrivals_in_earlier_runs(incident: Navigator, state: State, pods: list[Pod]) -> dict[str, Mark | None]:
+    if state.run < 2 or not pods:
+        return {}
+    chunks = (narrowed(chunk, state.time, state.time) for chunk in incident.history_chunks())
+    parts = [part for part in pods_in(chunks, "uid", {pod.uid for pod in pods}) if part.run < state.run]
+    return {pod.uid: pod.arrived for pod in joined_pods(parts)}
+
+
+def _key(answer: Answer) -> Hashable:
+    """The same for pods that wait for the same."""
+    place = (*answer.places[:1], len(answer.places))
+    if answer.reason == "gang" or not answer.obstacles:
+        return answer.reason, place, "" if answer.reason in _WORDED_BY_POD else answer.cause
+    first, kinds = answer.obstacles[0], tuple(obstacle.kind for obstacle in answer.obstacles)
+    if first.kind == "too-large":
+        return kinds, place, tuple(first.short_of)
+    return kinds, place, "" if first.kind in _WORDED_BY_POD else first.text
+
+
+def _group(members: list[_Member], findings: list[tuple[Finding, set[str]]], now: int) -> Group:
+    """`findings` come with their subjects."""
+    members.sort(key=lambda member: (-(member.wait or 0), member.pod.label))
+    first = members[0]
+    answer = replace(first.answer, subject=first.pod.label, text=f"{first.pod.label} {first.answer.text}", findings=[])
     # Answers share their lists of holders.
-    held = {id(own.holders): own.holders for _, own in members}
+    held = {id(member.answer.holders): member.answer.holders for member in members}
     answer.holders = list({pod.uid: pod for holders in held.values() for pod in holders}.values())
-    for fault, subjects in faults:
-        named = next((own for pod, own in members if pod.uid in subjects), None)
-        if any(own and is_to_blame(fault, own, state.time) for own in (answer, named)):
-            answer.findings = [*answer.findings, fault]
-    return Group(answer, [pod for pod, _ in members], [_waited(state, pod) for pod, _ in members])
-
-
-def _waited(state: State, pod: Pod) -> int | None:
-    """In its present step, as `why` says it."""
-    since, now = pod.replacing_at or pod.asked_at or pod.added_at, max(state.time, latest(pod.refused_at).time)
-    return pod.age or (now - since.time if since and 0 < since.time <= now - pod.hearsay else None)
-
-
-def _cite(incident: Navigator, state: State, answer: Answer, with_chain: bool) -> None:
-    answer.needs = facts.sources_for(answer.lacks, incident.conclusions.given)
-    if with_chain:
-        settings.blame(incident, state, answer)
-    links = {(link.seq, link.text): link for link in answer.chain if with_chain}
-    answer.chain = sorted(links.values(), key=lambda link: link.seq)
-    for link in answer.chain:
-        link.source = link.source or incident.ordered.source_at(link.seq, link.line)
+    for finding, subjects in findings:
+        named = next((member.answer for member in members if member.pod.uid in subjects), None)
+        if any(own and blame.explains(finding, own, now) for own in (answer, named)):
+            answer.findings.append(finding)
+    return Group(answer, [member.pod for member in members], [member.wait for member in members])
 
 
 def _notes(state: State) -> list[str]:
-    notes = ["The scheduler is down here; these are the pods that waited when it stopped."] * bool(state.down_at)
+    notes = []
+    if state.down_at:
+        notes.append("The scheduler is down here; these are the pods that waited when it stopped.")
     if not state.whole and state.seq:
         notes.append("The evidence does not show the whole state here, so more pods may be waiting.")
     elif not state.shim_visible and not state.dump_at and state.seq:

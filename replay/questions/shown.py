@@ -14,7 +14,7 @@ from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.questions.why import explain, hearsay, holders, waits
+from ykreplay.replay.questions.why import holders, kubectl_only, waits
 
 _MAX_OF_A_KIND = 12
 _EXCERPT = 60  # events
@@ -72,9 +72,11 @@ def _pods(incident: Navigator) -> Iterator[Shown]:
         is_paste(incident) or "KubernetesEvent" in incident.ordered.kinds()
     ):
         return
+    from ykreplay.replay.questions.why.explaining import explain  # most diagnoses do without numpy
+
     state = incident.cursor().seek(len(incident))
     pods = [pod for pod in state.pods.values() if not pod.hearsay] if is_paste(incident) else []
-    told = hearsay.told_by_kubectl(incident, state)
+    told = kubectl_only.state_from_kubectl(incident, state)
     pods += told.pods.values()
     found = {subject for finding in incident.findings for subject in finding.subjects}
     pods = [pod for pod in pods if pod.uid not in found]
@@ -123,7 +125,7 @@ def _other_events(incident: Navigator) -> Iterator[Shown]:
         last = group[-1]
         names = enumerate_some(filter(None, (row.alias or row.node or row.owner or row.application for row in group)))
         yield Shown(
-            f"{names}{': ' * bool(names)}{hearsay.in_words(last)}", incident.source(last), "fail" in last.meaning
+            f"{names}{': ' * bool(names)}{kubectl_only.in_words(last)}", incident.source(last), "fail" in last.meaning
         )
 
 

@@ -61,6 +61,10 @@ class Pool(NamedTuple):
             return self.queue
         return f"{self.owner_kind} {self.owner}" if self.owner else f"its {self.owner_kind}"
 
+    @property
+    def label_in_queue(self) -> str:
+        return self.queue if self.is_whole_queue else f"{self.label} in {self.queue}"
+
 
 @dataclass(eq=False, slots=True)
 class Quota:

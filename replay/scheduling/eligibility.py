@@ -6,14 +6,23 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 def admits(node: NodeInfo, pod: PodInfo) -> bool:
-    taints = [taint for taint in node.taints if taint.effect != "PreferNoSchedule"]
-    if node.cordoned:
-        taints.append(_CORDON)
-    return (
-        all(node.labels.get(key) == value for key, value in pod.selector.items())
-        and (not pod.node_terms or any(term and all(_holds(r, node) for r in term) for term in pod.node_terms))
-        and all(any(_tolerates(toleration, taint) for toleration in pod.tolerations) for taint in taints)
-    )
+    return refusal(node, pod) is None
+
+
+def refusal(node: NodeInfo, pod: PodInfo) -> str | None:
+    """What keeps the pod off the node, to follow the node's name."""
+    for key, value in pod.selector.items():
+        if node.labels.get(key) != value:
+            return f"lacks the label {key}={value} that it selects"
+    if pod.node_terms and not any(term and all(_holds(one, node) for one in term) for term in pod.node_terms):
+        return "does not match its node affinity"
+    if node.cordoned and not any(_tolerates(toleration, _CORDON) for toleration in pod.tolerations):
+        return "is cordoned"
+    for taint in node.taints:
+        is_tolerated = any(_tolerates(toleration, taint) for toleration in pod.tolerations)
+        if taint.effect != "PreferNoSchedule" and not is_tolerated:
+            return f"has the taint {taint.key}, which it does not tolerate"
+    return None
 
 
 def _tolerates(toleration: Taint, taint: Taint) -> bool:

@@ -74,22 +74,24 @@ class InQueues:
         names = quota.short_of(size, used)
         if not names:
             return None
-        never_fits = quota.short_of(size, {})
-        if pool.is_whole_queue and never_fits:
+        too_large = quota.short_of(size, {})
+        figures = usage(names, used, quota.resources)
+        if too_large and pool.is_whole_queue:
             found = self._obstacle(quota, f"it asks for {format_resource(size)}, more than the maximum of {pool.queue}")
             found.kind = "too-large"
-            return found
-        if never_fits:
+        elif too_large:
             text = f"it asks for {format_resource(size)}, more than {pool.label} may have in {pool.queue}"
-            return self._obstacle(quota, text)
-        figures = usage(names, used, quota.resources)
-        if pool.is_whole_queue:
+            found = self._obstacle(quota, text)
+        elif pool.is_whole_queue:
             found = self._obstacle(quota, f"{pool.queue} is full ({figures})")
             found.holds = lambda other: within(other.in_queue, pool.queue) and uses(other, names)
         else:
             found = self._obstacle(quota, f"{pool.label} is at the limit in {pool.queue} ({figures})")
             found.holds = lambda other: self._is_held_in(pool, other)
-        found.short_of = names
+        found.short_of, found.never_fits = too_large or names, bool(too_large)
+        found.limit_text = f"{pool.label_in_queue} may have {_amounts(found.short_of, quota.resources)}"
+        if not too_large:
+            found.use_text = f"{pool.label_in_queue} has {_amounts(names, used)} in use"
         return found
 
     def _too_many_applications(self, application: Application, quota: Quota) -> Obstacle | None:
@@ -105,6 +107,7 @@ class InQueues:
         else:
             found = self._obstacle(quota, f"{pool.label} runs the maximum of {counted} in {pool.queue}")
             found.holds = lambda other: self._is_held_in(pool, other)
+        found.limit_text = f"{pool.label_in_queue} may run {counted}"
         return found
 
     def _obstacle(self, quota: Quota, text: str) -> Obstacle:
@@ -191,6 +194,10 @@ class InQueues:
 
 def _applicant(application: Application, queue: str) -> Applicant:
     return Applicant(queue, application.user, tuple(application.user_groups), application.charged_group)
+
+
+def _amounts(names: list[str], resource: Resource) -> str:
+    return format_resource({name: resource.get(name, 0) for name in names})
 
 
 def _of_others_in(queue: str, application: Application) -> Callable[[Pod], bool]:

@@ -27,9 +27,17 @@ class Obstacle:
     evidence: Mark | None = None
     setting: str = ""  # the key in the queue's configuration that sets the limit
     assumed_line: int = 0  # of the given configuration, if the limit is known only from that
+    limit_text: str = ""  # what the evidence says, where that is only the limit
+    use_text: str = ""  # and what the state adds up to against it
+    never_fits: bool = False  # the ask alone is over the limit
     # Where nothing is known to be in the way:
     unknowns: list[str] = field(default_factory=list)
     room_since: int = 0
+
+    @property
+    def can_pass(self) -> bool:
+        """Whether it may go by itself, as other pods end."""
+        return not self.never_fits and self.kind not in ("too-large", "ineligible")
 
 
 def uses(pod: Pod, names: list[str]) -> bool:

@@ -6,9 +6,9 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from ykreplay.eventstore.model.resources import Resource, fits, format_resource
+from ykreplay.eventstore.model.resources import Resource, fits, format_resource, unit_of
 from ykreplay.fsm.state import Application, Node, Pod, State
-from ykreplay.replay.scheduling.eligibility import admits
+from ykreplay.replay.scheduling.eligibility import admits, refusal
 from ykreplay.replay.scheduling.obstacles import Obstacle, uses
 
 
@@ -60,16 +60,53 @@ class OnNodes:
         large = {node.name for node in nodes if fits(size, node.capacity or {})}
         if not large:
             return Obstacle("too-large", f"it asks for {format_resource(size)}, more than any node open to it has")
-        large_rooms = [room or {} for node, room in rooms if node.name in large]
-        short = sorted(name for name in size if any(size[name] > room.get(name, 0) for room in large_rooms))
         where = f"its required node {required} has no" if required else "no node open to it has"
+        return self._full(large, size, f"{where} room for {format_resource(size)}")
+
+    def _full(self, names: set[str], size: Resource, text: str) -> Obstacle:
+        rooms = [self._rooms[name] or {} for name in names]
+        short = sorted(name for name in size if any(size[name] > room.get(name, 0) for room in rooms))
         return Obstacle(
             "nodes",
-            f"{where} room for {format_resource(size)}",
-            nodes=sorted(large),
+            text,
+            nodes=sorted(names),
             short_of=short,
-            holds=lambda other: other.on_node in large and uses(other, short),
+            holds=lambda other: other.on_node in names and uses(other, short),
         )
+
+    def others_are_full(self, pod: Pod, size: Resource) -> Obstacle | None:
+        """For a pod that Kubernetes refuses the nodes with room. The core does not offer it those that are full."""
+        if pod.required_node or not self.state.whole:
+            return None
+        full = {
+            node.name
+            for node in self._large_enough(size)
+            if _is_open_to(node, pod) is not False and not fits(size, self._rooms[node.name] or size)
+        }
+        if not full:
+            return None
+        return self._full(full, size, f"the nodes that may take it have no room for {format_resource(size)}")
+
+    def none_large_enough(self, pod: Pod, size: Resource, too_large: Obstacle) -> Obstacle:
+        """For a pod that no node open to it could ever hold: what all lack, or what keeps it off the others."""
+        nodes = [node for node in self.state.nodes.values() if node.in_core]
+        lacking = [name for name in size if size[name] and not any((node.capacity or {}).get(name) for node in nodes)]
+        if lacking:
+            return Obstacle("too-large", f"no node has any {' or '.join(map(unit_of, lacking))}", short_of=lacking)
+        large = self._large_enough(size)
+        if not large or pod.required_node:
+            short = [name for name in size if not self._large_enough({name: size[name]})]
+            return Obstacle("too-large", too_large.text, short_of=short)
+        node = large[0]
+        reason = (node.info and pod.info and refusal(node.info, pod.info)) or "is closed"
+        if len(large) == 1:
+            text = f"the only node that is large enough for it, {node.name}, {reason}"
+        else:
+            text = f"none of the {len(large):,} nodes that are large enough is open to it: {node.name} {reason}"
+        return Obstacle("ineligible", text, evidence=pod.seen_at)
+
+    def _large_enough(self, size: Resource) -> list[Node]:
+        return [node for node in self.state.nodes.values() if node.in_core and fits(size, node.capacity or {})]
 
 
 def _has_room(pod: Pod, free: list[Node]) -> Obstacle:

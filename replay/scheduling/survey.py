@@ -1,8 +1,10 @@
 """What stands between a pending ask and a node, as far as the evidence tells."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
+from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.shortages import shortage_in
 from ykreplay.eventstore.model.times import MINUTE
 from ykreplay.fsm.state import Application, Pod, State, within
@@ -14,6 +16,7 @@ from ykreplay.replay.scheduling.on_nodes import OnNodes, ready_placeholder
 Answer = TypeVar("Answer")
 
 _BACK_OFF_LASTS = 2 * MINUTE
+_REFUSED_BY_NODE = "node(s)"  # Kubernetes begins so where the refusal holds for one node, and not for the pod anywhere
 
 
 class Survey:
@@ -40,9 +43,26 @@ class Survey:
         return self._with_source(next(self._obstacles(pod)))
 
     def obstacles(self, pod: Pod) -> list[Obstacle]:
-        """Every one that is found, beginning with `obstacle`. The ask waits until all of them are gone."""
-        first, *others = map(self._with_source, self._obstacles(pod))
-        return [first, *(other for other in others if other.kind not in ("nothing", "unknown"))]
+        """Every one that is found, and first those that cannot pass. The ask waits until all of them are gone."""
+        found = list(map(self._with_source, self._obstacles(pod)))
+        if found[0].kind in ("nothing", "unknown") or pod.resource is None:
+            return found
+        said = self._refusal(pod)
+        if said and said.kind in ("queue", "user-limit") and all(one.queue is None for one in found):
+            found.insert(0, said)
+        in_full = [one for obstacle in found for one in self._in_full(pod, pod.resource, obstacle)]
+        return sorted(in_full, key=lambda obstacle: obstacle.can_pass)
+
+    def _in_full(self, pod: Pod, size: Resource, obstacle: Obstacle) -> list[Obstacle]:
+        """The obstacle, with what the nodes that it leaves out add to it."""
+        shape = self._nodes.shape(pod, size) if obstacle.queue is None else None
+        if obstacle.kind == "too-large" and shape:
+            return [self.once(("too-large", shape), lambda: self._nodes.none_large_enough(pod, size, obstacle))]
+        if obstacle.kind != "predicate" or _REFUSED_BY_NODE not in pod.refusal:
+            return [obstacle]
+        if full := self.once(("full", shape), lambda: self._nodes.others_are_full(pod, size)):
+            return [full, replace(obstacle, text=f"Kubernetes refuses it the nodes with room: {pod.refusal}")]
+        return [obstacle]
 
     def holders(self, obstacle: Obstacle) -> list[Pod]:
         return [pod for pod in self.state.pods.values() if obstacle.holds(pod)]

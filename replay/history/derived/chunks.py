@@ -94,11 +94,14 @@ def narrowed(chunk: bytes, since: int, until: int) -> bytes:
     return msgspec.msgpack.encode(sections)
 
 
-def pods_in(chunks: Iterable[bytes], field: Literal["uid", "application"], wanted: Container[str]) -> list[PodHistory]:
-    """The parts whose field has one of those values. Only they become objects."""
+def pods_in(chunks: Iterable[bytes], field: str, wanted: Container[Any]) -> list[PodHistory]:
+    """The parts whose field has one of those values, or for a mark one of those times. Only they become objects."""
     parts = []
     for columns in filter(None, (columns_in(chunk, PodHistory) for chunk in chunks)):
-        [values] = fields_in(PodHistory, columns, [field])
+        if _fields(PodHistory)[field][0] == "mark":
+            values = columns.unpacked(field)
+        else:
+            [values] = fields_in(PodHistory, columns, [field])
         if rows := [row for row, value in enumerate(values) if value in wanted]:
             parts += from_columns(PodHistory, columns, rows)
     return parts

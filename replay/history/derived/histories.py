@@ -95,6 +95,6 @@ class Histories:
             raise ChunkLost("some stored histories are missing")
         for info in self.chain:
             chunk = self._store.read_chunk(info)
-            if chunk is None:
+            if not chunk:  # it is empty if the fold was told to keep no histories
                 raise ChunkLost("the stored histories changed while they were read; ask again")
             yield chunk

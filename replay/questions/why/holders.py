@@ -21,7 +21,7 @@ _MAX_CITED = 10
 def held_by(answer: Answer, holders: list[Pod]) -> Answer:
     """Adds them to the answer's sentence and chain, the dead first."""
     answer.holders = sorted(holders, key=lambda pod: not pod.gone)
-    answer.chain += [link for pod in answer.holders[:_MAX_CITED] for link in _links(pod)]
+    answer.chain += cited(answer.holders)
     if dead := [pod for pod in holders if pod.gone]:
         answer.text += f", held by {enumerate_some(pod.short for pod in dead)}, "
         answer.text += "whose pod no longer exists" if len(dead) == 1 else "whose pods no longer exist"
@@ -30,6 +30,10 @@ def held_by(answer: Answer, holders: list[Pod]) -> Answer:
         answer.text += f", held by {enumerate_some(pod.short for pod in holders)}"
         answer.text += ", all alive" if len(holders) > 1 and all(map(is_alive, holders)) else ""
     return answer
+
+
+def cited(holders: list[Pod]) -> list[Link]:
+    return [link for pod in holders[:_MAX_CITED] for link in _links(pod)]
 
 
 def _links(pod: Pod) -> list[Link]:
@@ -53,7 +57,7 @@ def foreign_use(state: State, nodes: list[str]) -> str:
 
 def _removed(incident: Navigator, removal: NodeRemoved, name: str) -> Answer:
     held = [pod for pod in incident.cursor().seek(removal.seq - 1).pods.values() if pod.on_node == name]
-    chain = [link for pod in held[:_MAX_CITED] for link in _links(pod)]
+    chain = cited(held)
     chain += cite(Mark(removal.seq, removal.time), f"the core removes {name}")
     pods = enumerate_some((pod.short for pod in held), _MAX_CITED) or "no pod"
     when = f" at {format_time(removal.time)}" if removal.time else ""
@@ -100,4 +104,6 @@ def use_in_words(found: Usage) -> str:
     if any(found.resource.get(name, 0) >= limit[name] for name in limit):
         text += ", which is the limit"
     text += f", for {enumerate_some(found.admitted)}" if found.admitted else ""
-    return text + f" ({len(found.admitted)} of {found.max_applications} applications)" * bool(found.max_applications)
+    if found.max_applications:
+        text += f" ({len(found.admitted)} of {found.max_applications} applications)"
+    return text

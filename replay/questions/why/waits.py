@@ -9,7 +9,7 @@ from ykreplay.fsm.state import Application, Mark, Pod, State, latest
 from ykreplay.fsm.tables import Shim, Task
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, cite
-from ykreplay.replay.questions.why import hearsay
+from ykreplay.replay.questions.why import kubectl_only
 from ykreplay.replay.questions.why.answer import Answer
 from ykreplay.replay.questions.why.holders import foreign_use, held_by, in_queue
 from ykreplay.replay.scheduling.obstacles import ASSUMED, Obstacle
@@ -19,41 +19,50 @@ from ykreplay.replay.scheduling.survey import Survey
 def is_waiting(pod: Pod) -> bool:
     if pod.gone or pod.failed_at or pod.preempted_at:
         return False
-    unasked = (
-        pod.phase is None and not pod.placed_at and bool(pod.task or pod.hearsay or (pod.info and not pod.info.node))
-    )
-    return unasked or pod.phase in ("pending", "replacing")
+    if pod.phase is not None or pod.placed_at:
+        return pod.phase in ("pending", "replacing")
+    return bool(pod.task or pod.hearsay or (pod.info and not pod.info.node))
 
 
-def wait(survey: Survey, pod: Pod) -> Answer:
-    state = survey.state
-    if pod.phase == "replacing":
-        answer = _replacing(state, pod)
-    elif pod.phase == "pending":
-        answer = _pending(survey, pod)
-    elif pod.phase_at is not None and pod.task != Task.NEW:
-        cause = f", as {pod.node} was removed" if pod.termination == "NODE_REMOVED" else ""
-        chain = cite(pod.phase_at, "the core lets it go")
-        return Answer("released", f"was let go by the core{cause}, and its pod has not ended", chain)
-    else:
-        answer = _not_asked(survey, pod, state.application_of(pod) or Application(""))
-        answer.chain += cite(pod.added_at, f"the shim takes on {pod.short}") or cite(
-            pod.seen_at, "Kubernetes has the pod"
-        )
-    # Until here, the text is the cause alone.
+def wait(survey: Survey, pod: Pod, arrived: Mark | None) -> Answer:
+    """How long it has waited since it `arrived`, which may have been in an earlier run, and why."""
+    answer, state = cause(survey, pod), survey.state
     answer.cause = answer.text
-    answer.text = f"{_waited(state, pod, pod.replacing_at or pod.asked_at or pod.added_at)}: {answer.cause}"
+    waited = time_waited(state, pod, arrived)
+    if answer.reason == "released":
+        return answer
+    if waited is None:
+        answer.text = f"waits: {answer.cause}"
+    elif pod.age or (state.time and not pod.hearsay):
+        answer.text = f"has waited {format_duration(waited)}: {answer.cause}"
+    else:
+        answer.text = f"has waited {format_duration(waited)} or more: {answer.cause}"
     return answer
 
 
-def _waited(state: State, pod: Pod, since: Mark | None) -> str:
-    """A single REST answer has no time of its own, but was given after the last attempt in it."""
-    now = max(state.time, latest(pod.refused_at).time)
+def time_waited(state: State, pod: Pod, arrived: Mark | None) -> int | None:
     if pod.age:
-        return f"has waited {format_duration(pod.age)}"
-    if not (since and 0 < since.time <= now - pod.hearsay):
-        return "waits"
-    return f"has waited {format_duration(now - since.time)}{'' if state.time and not pod.hearsay else ' or more'}"
+        return pod.age
+    # A single REST answer has no time of its own, but was given after the last attempt in it.
+    now = max(state.time, latest(pod.refused_at).time)
+    if arrived is None or not 0 < arrived.time <= now or (pod.hearsay and arrived.time == now):
+        return None
+    return now - arrived.time
+
+
+def cause(survey: Survey, pod: Pod) -> Answer:
+    """The answer whose text says only what is in its way."""
+    if pod.phase == "replacing":
+        return _replacing(survey.state, pod)
+    if pod.phase == "pending":
+        return _pending(survey, pod)
+    if pod.phase_at is not None and pod.task != Task.NEW:
+        chain = cite(pod.phase_at, "the core lets it go")
+        return Answer("released", "was let go by the core, and its pod has not ended", chain)
+    answer = _not_asked(survey, pod, survey.state.application_of(pod) or Application(""))
+    taken_on = cite(pod.added_at, f"the shim takes on {pod.short}")
+    answer.chain += taken_on or cite(pod.seen_at, "Kubernetes has the pod")
+    return answer
 
 
 def _add_holders(survey: Survey, answer: Answer, key: Hashable, find: Callable[[], list[Pod]]) -> None:
@@ -71,22 +80,56 @@ def _replacing(state: State, pod: Pod) -> Answer:
 
 
 def _pending(survey: Survey, pod: Pod) -> Answer:
-    obstacle = survey.obstacle(pod)
+    obstacles = survey.obstacles(pod)
+    first = obstacles[0]
     chain = cite(pod.asked_at, f"{pod.short} asks for {format_resource(pod.resource)}")
-    chain += cite(pod.reserved_at, f"it reserves {pod.reserved}") + cite(
-        obstacle.evidence, obstacle.text, line=obstacle.assumed_line
-    )
-    if obstacle.kind in ("nothing", "unknown"):
-        return _unexplained(survey, pod, obstacle, chain)
-    answer = Answer(obstacle.kind, obstacle.text, chain, places=[obstacle.queue] if obstacle.queue else obstacle.nodes)
-    if obstacle.kind == "nodes" and not obstacle.nodes:
+    chain += cite(pod.reserved_at, f"it reserves {pod.reserved}")
+    for obstacle in obstacles:
+        chain += _evidence_for(survey, obstacle)
+    if first.kind in ("nothing", "unknown"):
+        return _unexplained(survey, pod, first, chain)
+    answer = Answer(first.kind, first.text, chain, places=[first.queue] if first.queue else first.nodes)
+    answer.obstacles = obstacles
+    if first.kind == "nodes" and not first.nodes:
         answer.unknowns, answer.lacks = ["whether the nodes are full, or closed to it"], [Fact.NODE_RULES]
-    itself = obstacle.holds(pod) and pod.uid
-    whose = (obstacle.kind == "user-limit" and obstacle.text, obstacle.kind == "applications" and _holding(survey, pod))
-    key = (obstacle.kind, obstacle.queue, _token_for_nodes(survey, obstacle), tuple(obstacle.short_of), whose, itself)
-    _add_holders(survey, answer, key, lambda: [holder for holder in survey.holders(obstacle) if holder is not pod])
-    answer.text += foreign_use(survey.state, obstacle.nodes) + f"; {ASSUMED}" * bool(obstacle.assumed_line)
+    key = _key_to_holders(survey, pod, first)
+    _add_holders(survey, answer, key, lambda: [holder for holder in survey.holders(first) if holder is not pod])
+    answer.text += foreign_use(survey.state, first.nodes)
+    if others := [obstacle.text for obstacle in obstacles[1:]]:
+        answer.text += f"; besides, {', and '.join(others)}"
+    if any(obstacle.assumed_line for obstacle in obstacles):
+        answer.text += f"; {ASSUMED}"
     return answer
+
+
+def _evidence_for(survey: Survey, obstacle: Obstacle) -> list[Link]:
+    """A dump or a file gives a limit. What is in use is a sum, up to the last event that touched the queue."""
+    links = cite(obstacle.evidence, obstacle.limit_text or obstacle.text, line=obstacle.assumed_line)
+    if obstacle.use_text and obstacle.queue:
+        path = obstacle.queue
+        touched = survey.once(("touched", path), lambda: _last_touched(survey.state, path))
+        dump = survey.state.dump_at
+        if touched and dump and touched.seq == dump.seq:
+            return links + cite(dump, obstacle.use_text)
+        links += cite(touched, obstacle.use_text, inferred=True)
+    return links
+
+
+def _last_touched(state: State, path: str) -> Mark | None:
+    marks = (Mark(queue.touched, queue.changed) for queue in state.subtree(path))
+    return max(marks, key=lambda mark: mark.seq, default=None)
+
+
+def _key_to_holders(survey: Survey, pod: Pod, obstacle: Obstacle) -> Hashable:
+    """The same for pods that have the same holders."""
+    key = obstacle.kind, obstacle.queue, _token_for_nodes(survey, obstacle), tuple(obstacle.short_of)
+    if obstacle.holds(pod):
+        return key, pod.uid
+    if obstacle.kind == "user-limit":
+        return key, obstacle.text
+    if obstacle.kind == "applications":
+        return key, _holding(survey, pod)
+    return key
 
 
 def _token_for_nodes(survey: Survey, obstacle: Obstacle) -> object:
@@ -109,13 +152,11 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
         return Answer("not-attempted", f"it fits {path} and {obstacle.text}{tried}", chain)
     if pod.hearsay:
         obstacle = replace(obstacle, text="it is queued, and no event gives a reason", unknowns=["what it waits for"])
-    answer = Answer("unknown", f"why is unknown: {obstacle.text}", chain, unknowns=obstacle.unknowns)
+    answer = Answer("unknown", f"the evidence shows no obstacle: {obstacle.text}", chain, unknowns=obstacle.unknowns)
     answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
-    if (
-        path
-        and survey.settings.limit_of(path) is None
-        and (holders := survey.once(("in", path), lambda: in_queue(survey.state, path)))
-    ):
+    if not path or survey.settings.limit_of(path) is not None:
+        return answer
+    if holders := survey.once(("in", path), lambda: in_queue(survey.state, path)):
         answer.text += f", but {path} may be at its maximum"
         _add_holders(survey, answer, path, lambda: holders)
     return answer
@@ -124,12 +165,14 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
 def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
     shim = application.shim_state
     if pod.hearsay:
-        return _unheard_of(survey, pod, application)
+        return _known_from_kubectl(survey, pod, application)
     if pod.info and pod.info.gated:
         return Answer("gated", "it has a scheduling gate")
     if shim in Shim.given_up:
         chain = cite(application.shim_at, f"the shim's application becomes {shim}", application.shim_inferred)
-        return Answer("application-ended", f"it is never submitted, as {application.id} is {shim} in the shim", chain)
+        return Answer(
+            "application-ended", f"the shim will not submit it, as {application.id} is already {shim} there", chain
+        )
     if shim in Shim.awaiting_core or pod.task in (Task.PENDING, Task.SCHEDULING):
         chain = cite(application.submitted_at if pod.task == Task.NEW else pod.task_at, "the shim sends its request")
         return Answer("core-not-told", "the core has not yet answered the shim's request", chain)
@@ -143,10 +186,10 @@ def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
     return answer
 
 
-def _unheard_of(survey: Survey, pod: Pod, application: Application) -> Answer:
+def _known_from_kubectl(survey: Survey, pod: Pod, application: Application) -> Answer:
     gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
     if pod.refusal_cause or pod.placeholder or application.gang_over_at or not (gang or application.gang_at):
-        return hearsay.unasked(pod)
+        return kubectl_only.unasked(pod)
     if answer := _for_gang(survey, application):
         answer.text = f"as far as these events go, {answer.text}"
         return answer

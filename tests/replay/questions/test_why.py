@@ -25,11 +25,12 @@ def test_why_names_live_holders_and_no_finding(cli, recordings):
             ("default/sim-1", True),
         ]
         assert (answer["reason"], answer["findings"]) == ("queue", [])
-    assert "has waited 22 s" in answer["answer"]
+    assert "has waited 24 s" in answer["answer"]
     unknown = cli("why", "sim-2", *logs_of(folder), "--at", "16:52:00", "--json").json
     assert (unknown["reason"], unknown["unknown"][0]) == ("unknown", "the limits of root.a")
     afterwards = cli("why", "sim-2", folder, "--json").json
-    assert "2.5 s in the shim, 130 s pending, 5 ms to bind; half-way through, root.a is full" in afterwards["answer"]
+    assert "2.5 s in the shim, 130 s behind the maximum of root.a" in afterwards["answer"]
+    assert "root.a is full (2 of 2 CPU), held by sim-0 and sim-1" in afterwards["answer"]
     assert (afterwards["reason"], afterwards["waited_for"]) == ("running", "queue")
 
 
@@ -47,7 +48,13 @@ def test_why_names_the_preemptor(cli, recordings):
         ("2784-daemonset-stuck-1.5.2", "ipmi-n2", "end", "not-attempted", ["starved-ask"]),
         ("2784-daemonset-stuck-1.5.2", "csi-node-n1", "end", "nodes", []),
         ("2895-queue-node-mismatch-1.5.2", "infer-0", "end", "queue", ["ledger-mismatch"]),
-        ("2526-restart-drift-1.5.2", "fresh", "17:11:00", "core-not-told", ["request-backlog"]),
+        (
+            "2526-restart-drift-1.5.2",
+            "fresh",
+            "17:11:00",
+            "core-not-told",
+            ["allocation-without-pod", "request-backlog"],
+        ),
         (PANIC, "pi-driver", "scheduler-2.log:150", "replacing", ["crash"]),
         (MIXED, "too-big", "dump-2.json:1", "too-large", []),
     ],

@@ -19,11 +19,12 @@ _MAX_ROWS = 8
 _CONDITIONS: dict[str, e.Happening] = {"queue": "over-quota", "no-node": "no-node"}
 
 
-def told_by_kubectl(incident: Navigator, state: State) -> State:
+def state_from_kubectl(incident: Navigator, state: State) -> State:
     """The state that kubectl's output alone gives, for a pod that the scheduler's own evidence lacks."""
     told: list[e.Event] = [*incident.ordered.of_kind(e.KubernetesEvent, e.PodDescribed)]
-    for listed in incident.ordered.of_kind(e.PodsListed) if not state.run else ():
-        told += [event for info in listed.pods for event in _as_told(info, listed)]
+    if not state.run:
+        for listed in incident.ordered.of_kind(e.PodsListed):
+            told += [event for info in listed.pods for event in _as_told(info, listed)]
     return Fold(State(given=state.given)).apply_all(event for event in told if event.seq <= state.seq)
 
 
@@ -33,7 +34,8 @@ def _as_told(info: PodInfo, listed: e.PodsListed) -> Iterator[e.Event]:
     if meaning:
         yield e.KubernetesEvent(0, 0, info.uid, alias=info.name, origin="snapshot", seq=listed.seq, meaning=meaning)
     asked = replace(pod, resource=info.resource, queue=info.queue, user=info.user, group=info.group)
-    yield replace(asked, phase=info.phase, reason="SchedulingGated" * info.gated, placeholder=info.placeholder)
+    reason = "SchedulingGated" if info.gated else ""
+    yield replace(asked, phase=info.phase, reason=reason, placeholder=info.placeholder)
 
 
 def unasked(pod: Pod) -> Answer:
@@ -45,7 +47,7 @@ def unasked(pod: Pod) -> Answer:
             return Answer("gated", "it has a scheduling gate")
         return Answer("not-submitted", f"the shim holds it back: {pod.refusal[:300]}")
     unknowns = ["whether YuniKorn has it, and what it waits for"]
-    text = "why is unknown: there is no event of YuniKorn's for it, and by default events expire after an hour"
+    text = "no event of YuniKorn's gives a reason; by default, events expire after an hour"
     return Answer("unknown", text, unknowns=unknowns, lacks=[Fact.CORE_BOOKS])
 
 

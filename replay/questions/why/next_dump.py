@@ -8,7 +8,7 @@ from ykreplay.replay.history.navigator import Navigator
 
 
 def state_at_time(incident: Navigator, seq: int, time: int = 0) -> State:
-    """A state of the caller's own, with hindsight."""
+    """A state of the caller's own, with what the next dump adds to it."""
     state = incident.cursor().seek(seq)
     state.time = max(state.time, time)
     use_next_dump(incident.ordered, state)
