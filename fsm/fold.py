@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import circumstances, completeness, history
-from ykreplay.fsm.handlers import cluster, dumps, given, kubectl, lists, runs, shim
+from ykreplay.fsm.handlers import cluster, dumps, given, kubectl, lists, quiet, runs, shim
 from ykreplay.fsm.handlers.core import allocations, applications, asks, replacements
 from ykreplay.fsm.handlers.registry import HANDLERS, Handler
 from ykreplay.fsm.ledgers import Ledgers
@@ -15,13 +16,27 @@ from ykreplay.fsm.state import LOG_LAG, Mark, Pod, State
 from ykreplay.fsm.tables import Shim, Task
 
 # Importing them fills the registry.
-HANDLER_MODULES = (allocations, applications, asks, cluster, dumps, given, kubectl, lists, replacements, runs, shim)
+HANDLER_MODULES = (
+    allocations,
+    applications,
+    asks,
+    cluster,
+    dumps,
+    given,
+    kubectl,
+    lists,
+    quiet,
+    replacements,
+    runs,
+    shim,
+)
 
 # A finished pod stays for longer than the rules' grace, since late lines still name it.
 _KEEP_FINISHED = 15 * SECOND
 # A pod or application that ended oddly may be named again at any time, so these are limited by number.
 _MAX_LINGERING_PODS = 10_000
 _MAX_FAILED_APPLICATIONS = 2_000
+_DUMP_TAKES = 10 * SECOND  # from its timestamp to the line that the shim writes for it, at the most
 
 # Event records that report a change, and so show that nothing else changed before them.
 _DRIVING = (e.ApplicationPlaced, e.ApplicationMoved, e.AskAdded, e.AskRemoved, e.Allocated, e.AllocationReleased)
@@ -30,6 +45,7 @@ _AFTER_SILENCE = frozenset({e.Gap, e.ProcessStarted})
 _BREAKS = _AFTER_SILENCE | {e.ProcessStopped, e.ProcessCrashed, e.DumpTaken}
 
 _HANDLERS: dict[type[e.Event], Handler] = dict.fromkeys(e.KINDS.values(), lambda *_: None) | HANDLERS
+_WRITERS = dict.fromkeys(e.KINDS.values(), "") | loggers.WRITERS
 
 
 class Fold(Ledgers):
@@ -39,6 +55,8 @@ class Fold(Ledgers):
         self._on_tick = on_tick
         self.on_break: Callable[[e.Event], None] | None = None  # runs before an event that may end what is known
         self._handlers = _HANDLERS.copy()
+        for kind in loggers.SHARED_KINDS:
+            self._handlers[kind] = partial(_heard_first, self._handlers[kind])
         for kinds, source in circumstances.SOURCES:
             self.after(kinds, partial(self._hand_out_from, source))
 
@@ -54,7 +72,7 @@ class Fold(Ledgers):
         self.apply_all((event,))
 
     def apply_all(self, events: Iterable[e.Event]) -> State:
-        handlers, breaks = self._handlers, _BREAKS
+        handlers, breaks, writers = self._handlers, _BREAKS, _WRITERS
         for event in events:
             state, kind = self.state, type(event)
             seq, time = event.seq, event.time
@@ -63,6 +81,8 @@ class Fold(Ledgers):
                     state.log_time = time
                     self._advance(time)
                 self.now, state.seq = Mark(seq, time), seq
+                if writers[kind] in state.completeness.silent:
+                    quiet.hear(state, writers[kind], self.now)
             else:
                 if self.on_break and kind in breaks:
                     self.on_break(event)
@@ -99,9 +119,11 @@ class Fold(Ledgers):
     def tick(self) -> None:
         state = self.state
         state.next_tick = state.clock + SECOND
-        if state.unlogged_dump and state.log_time > state.unlogged_dump.time + state.log_lag:
-            completeness.note_loss(state.completeness, state.unlogged_dump.seq, state.seq)
+        if state.unlogged_dump and state.log_time > state.unlogged_dump.time + _DUMP_TAKES:
+            now = Mark(state.seq + 1, state.log_time)
+            completeness.note_missing(state, [loggers.SHIM_CONTEXT], state.unlogged_dump, now)
             state.unlogged_dump = None
+        quiet.allow_for_quiet_loggers(self)
         if self._on_tick:
             self._on_tick()
         self._bury()
@@ -169,6 +191,15 @@ class Fold(Ledgers):
 def _followed(handler: Handler, hook: Callable[[Any], None], ledgers: Ledgers, event: e.Event) -> None:
     handler(ledgers, event)
     hook(event)
+
+
+def _heard_first(handler: Handler, ledgers: Ledgers, event: e.Event) -> None:
+    state = ledgers.state
+    if event.origin == "log":
+        for logger in loggers.writers_of(event, state.releases):
+            if logger in state.completeness.silent:
+                quiet.hear(state, logger, ledgers.now)
+    handler(ledgers, event)
 
 
 def _is_idle(pod: Pod) -> bool:

@@ -1,7 +1,10 @@
 """The only way in which a task or an application changes state: along the route that its table gives."""
 
+from msgspec.structs import replace
+
 from ykreplay.eventstore.model import events as e
-from ykreplay.fsm.completeness import note_loss
+from ykreplay.eventstore.model import loggers
+from ykreplay.fsm.completeness import note_missing
 from ykreplay.fsm.ledgers import Ledgers, Move
 from ykreplay.fsm.lifecycle import Step
 from ykreplay.fsm.state import Application, Mark, Pod, Stage
@@ -68,9 +71,18 @@ def _route(
     if since is not None and since.seq > state.seen_since and event.origin == "log":
         state.completeness.expected += len(steps)
         if len(steps) > 1:
-            note_loss(state.completeness, since.seq, event.seq, len(steps) - 1)
+            note_missing(state, _writers(event, steps[0]), since, ledgers.now, len(steps) - 1)
     if ledgers.moves is not None:
         ledgers.moves += [Move(machine.name, subject, step) for step in steps]
     if steps and steps[-1].basis == "refused" and ledgers.on_refused:
         ledgers.on_refused(event, Move(machine.name, subject, steps[-1]))
     return steps
+
+
+def _writers(event: e.Transition, missing: Step) -> list[str]:
+    """The loggers that owe a step which the event has skipped."""
+    if isinstance(event, e.TaskMoved):
+        return [loggers.SHIM_FSM, loggers.CORE_PARTITION]  # only the core tells that recovery has made a task Bound
+    if isinstance(event, e.ShimApplicationMoved):
+        return loggers.writers_of(replace(event, trigger=missing.trigger), ())
+    return [loggers.CORE_FSM]

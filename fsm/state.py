@@ -191,6 +191,14 @@ class ForeignPod(Struct, array_like=True, gc=False):
     at: Mark
 
 
+class LeftForeignPod(Struct, array_like=True, gc=False):
+    """A foreign pod whose node was removed. From 1.7 the core keeps it, and so takes it for counted."""
+
+    node: str
+    resource: Resource | None
+    removed_at: Mark
+
+
 @_often_changed
 class Node(Struct, omit_defaults=True, gc=False):
     name: str
@@ -206,6 +214,7 @@ class Node(Struct, omit_defaults=True, gc=False):
     schedulable: bool | None = None
     foreign: dict[str, ForeignPod] = {}  # by UID or name, where the log gives one
     uncounted: dict[str, list[Mark]] = {}  # foreign pods that were seen before the node
+    uncharged: dict[str, list[Mark]] = {}  # foreign pods by UID: when the node left, and when it came back with each
     reservations: dict[str, None] = {}
     roomier: int = 0  # when it last gained room
     set_time: int = 0  # when it was last added, resized, opened or closed
@@ -270,11 +279,37 @@ class Resize(Struct, array_like=True, gc=False):
     time: int
 
 
+class Silence(Struct, array_like=True, gc=False):
+    """A stretch in which one logger wrote nothing. It may only have had nothing to say."""
+
+    logger: str
+    since: Mark
+    after_reload: bool  # and not from where the log begins
+    until: Mark | None = None  # the last reload in it; without one its level cannot have come back
+    ended: bool = False  # it wrote again after `until`
+    shown_by: Mark | None = None  # the proof that it had something to say, or a dump that has its level
+    is_set: bool = False  # that proof is a dump's settings
+
+    def overlaps(self, first: Mark, last: Mark) -> bool:
+        over_by_then = self.ended and self.until is not None and self.until.time < first.time
+        return self.since.seq <= last.seq and not over_by_then
+
+
 @_often_changed
 class Completeness(Struct, gc=False):
     expected: int = 0  # lines that other evidence proves to have been written
     missing: int = 0
     stretches: list[tuple[int, int]] = []  # the first and last event of each that lacks some
+    silent: dict[str, Silence] = {}  # the loggers that have not written since the last reload
+    past_silences: list[Silence] = []
+
+    @property
+    def silences(self) -> list[Silence]:
+        return [*self.past_silences, *self.silent.values()]
+
+    def is_quiet(self, logger: str) -> bool:
+        """Whether it is shown to be leaving lines out."""
+        return logger in self.silent and self.silent[logger].shown_by is not None
 
 
 class GivenConfiguration(Struct, array_like=True, gc=False):
@@ -328,6 +363,9 @@ class State(Struct, gc=False):
     resizes: list[Resize] = []
     node_removed_time: int = 0
     last_charged: str | None = None
+    left_foreign: dict[str, LeftForeignPod] = {}  # by UID
+    last_adopter: str = ""  # the node that last adopted a pod which was waiting for it
+    reloaded_time: int = 0  # when the shim last read its settings
     configured_at: Mark | None = None
     remembered: dict[str, Remembered] = {}
     given: Given = field(default_factory=Given)

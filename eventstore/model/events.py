@@ -86,6 +86,10 @@ class RecoveryFinished(Event):
     """The shim has loaded its state; from 1.5 the core hears of it only afterwards."""
 
 
+class SettingsReloaded(Event):
+    """The shim reads its ConfigMaps again, which may change the level of any logger."""
+
+
 class Gap(Event):
     """Evidence may be missing before this point, or certainly is."""
 
@@ -102,7 +106,7 @@ class Notice(Event):
     level: str = "WARN"
     message: str = ""
     fields: str = ""
-    meaning: Literal["", "negative-total", "deadlock", "reserved-again", "refusal", "flood"] = ""
+    meaning: Literal["", "negative-total", "deadlock", "reserved-again", "refusal", "flood", "foreign-uncharged"] = ""
     count: int = 1
     until: int = 0
 
@@ -487,6 +491,7 @@ class DumpTaken(Event):
     partition: PartitionSettings | None = None
     configuration: Configuration | None = None
     plugin_mode: bool | None = None
+    quiet_loggers: list[str] = []  # those that its settings keep from writing at INFO
     unregistered: bool = False  # taken before the shim had registered with the core
     unread: list[str] = []  # YuniKorn's names of the fields that were odd, and so were left out
 

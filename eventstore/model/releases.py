@@ -40,6 +40,8 @@ LOGGER_COLUMN = Span(since="1.4.0")
 CAPITALISED_DUMP = Span(until="1.3.0")
 MISPRINTED_SHIM_TRIGGERS = Span("1.5.0", "1.5.2")
 NODE_LEDGER_LINES = Span(since="1.6.1")
+FOREIGN_PODS_IN_NODE_CACHE = Span(until="1.4.0")  # the logger that writes of them
+FOREIGN_PODS_IN_EXTERNAL_CACHE = Span("1.5.0", "1.6.3")
 UNNAMED_TRANSITIONS = Span(EARLIEST, "1.2.0")  # a line does not say whose state has changed
 NO_LOGGER_COLUMN = Span(EARLIEST, "1.3.0")
 TASK_TRANSITION_LINES = Span(since="1.3.0")

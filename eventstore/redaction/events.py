@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.attributes import ATTRIBUTES
 from ykreplay.eventstore.model.configuration import Configuration
+from ykreplay.eventstore.model.loggers import LOGGERS
 from ykreplay.eventstore.model.observations import DumpedNode, NodeInfo
 from ykreplay.eventstore.model.releases import version
 from ykreplay.eventstore.redaction.configuration import ConfigurationRedactor
@@ -105,6 +106,8 @@ class EventRedactor:
             return names.constant
         if field == "unread":  # the names of a dump's fields, on which it depends what the dump proves
             return lambda name: name if e.DumpTaken(unread=[name]).books_unread else names.text(name)
+        if field == "quiet_loggers":
+            return lambda name: name if name in LOGGERS else names.text(name)
         if field in _PODS:
             return names.pod
         if field in _LABELS:

@@ -1,19 +1,21 @@
 """What the core believes about queues, nodes and the pods of other schedulers."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.loggers import CORE_QUEUE, writers_of_kind
 from ykreplay.eventstore.model.observations import QueueSettings
 from ykreplay.eventstore.model.releases import FOREIGN_ALLOCATIONS, RECOVERY_BEFORE_SCHEDULING
-from ykreplay.eventstore.model.resources import Resource, add_to, minus, total
+from ykreplay.eventstore.model.resources import Resource, add_to, fits, minus, total
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.completeness import CHARGED, CREDITED, note_loss
+from ykreplay.fsm.completeness import CHARGED, CREDITED, blame_silence, note_missing
 from ykreplay.fsm.handlers.lists import accompany_dump
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run
 from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.ledgers import Ledgers, size_of
-from ykreplay.fsm.state import ForeignPod, Mark, Node, Resize
+from ykreplay.fsm.state import NEVER, ForeignPod, LeftForeignPod, Mark, Node, Resize
 
 _RESIZE_FOLLOWS_WITHIN = 30 * SECOND
+_MAX_LEFT_FOREIGN_PODS = 10_000
 
 # Queues
 
@@ -110,17 +112,25 @@ def node_removed(ledgers: Ledgers, event: e.NodeRemoved) -> None:
     if not event.node:
         return
     state, node = ledgers.state, ledgers.node(event.node)
-    for pod in (
-        [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)] if _in_use(node) else []
-    ):
-        ledgers.credit_node(ledgers.pod(pod.uid))
-        ledgers.unreserve(pod)
+    if _in_use(node):
+        for pod in [pod for pod in state.pods.values() if node.name in (pod.on_node, pod.reserved)]:
+            ledgers.credit_node(ledgers.pod(pod.uid))
+            ledgers.unreserve(pod)
+    if state.may_be(FOREIGN_ALLOCATIONS):
+        _keep_foreign_pods(ledgers, node)
     ledgers.hand_out_node(state.nodes.pop(node.name), "removed")
     state.node_removed_time = event.time
     if event.origin == "record":
         _change_total(ledgers, node.capacity, None)
     else:
         state.resizes = [Resize(node.name, "done", event.time)]
+
+
+def _keep_foreign_pods(ledgers: Ledgers, node: Node) -> None:
+    left = ledgers.state.left_foreign
+    left.update({uid: LeftForeignPod(node.name, pod.resource, ledgers.now) for uid, pod in node.foreign.items()})
+    while len(left) > _MAX_LEFT_FOREIGN_PODS:
+        del left[next(iter(left))]
 
 
 def _in_use(node: Node) -> bool:
@@ -174,6 +184,8 @@ def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
     if event.node:
         node = ledgers.node(event.node)
         node.schedulable = event.schedulable
+        if ledgers.state.resizes and (added := ledgers.state.resizes[-1]).kind == "add" and added.node == node.name:
+            blame_silence(ledgers.state, [CORE_QUEUE], ledgers.now, ledgers.now)  # it owes the cluster's new total
         node.roomier = node.set_time = ledgers.now.time
         ledgers.hand_out_node(node)
 
@@ -244,11 +256,16 @@ def foreign_pod_removed(ledgers: Ledgers, event: e.ForeignPodRemoved) -> None:
     if not event.node:
         return
     node, state = ledgers.node(event.node), ledgers.state
-    # A node that knows its foreign pods by UID credits only one that it has charged.
-    if event.pod and event.pod not in node.foreign and node.occupied_known and state.must_be(FOREIGN_ALLOCATIONS):
-        note_loss(state.completeness, state.known_since.seq, event.seq)
+    key = event.pod or event.alias
+    never_added = node.occupied_known and key not in node.foreign and key not in node.uncounted
+    writers = writers_of_kind(e.ForeignPodAdded, state.releases)
+    if never_added and event.pod and state.must_be(FOREIGN_ALLOCATIONS):
+        # A node that knows its foreign pods by UID credits only one that some line has put there.
+        note_missing(state, writers, state.known_since, ledgers.now)
         node.occupied_known = False
-    _vacate(ledgers, node, event.pod or event.alias, event.resource)
+    elif never_added and not fits(event.resource or {}, node.occupied):
+        node.occupied_known = not blame_silence(state, writers, state.known_since, ledgers.now)
+    _vacate(ledgers, node, key, event.resource)
 
 
 @applies(e.ForeignPodResized)
@@ -267,8 +284,23 @@ def foreign_pod_skipped(ledgers: Ledgers, event: e.ForeignPodSkipped) -> None:
         ledgers.node(event.node).uncounted[event.alias] = [ledgers.now]
 
 
+@applies(e.Notice)
+def notice(ledgers: Ledgers, event: e.Notice) -> None:
+    """One warning changes the state: the core has put a foreign pod on a node without charging the node for it."""
+    state = ledgers.state
+    if event.meaning != "foreign-uncharged" or not event.pod:
+        return
+    # The line names no node. It follows the pod's adoption by a node that has registered again.
+    left = state.left_foreign.pop(event.pod, None) or LeftForeignPod(state.last_adopter, None, NEVER)
+    if left.node:
+        node = ledgers.node(left.node)
+        node.foreign[event.pod] = ForeignPod(left.resource, ledgers.now)
+        node.uncharged[event.pod] = [left.removed_at, ledgers.now]
+
+
 @applies(e.OrphanAdopted)
 def orphan_adopted(ledgers: Ledgers, event: e.OrphanAdopted) -> None:
+    ledgers.state.last_adopter = event.node or ""
     if (node := ledgers.state.nodes.get(event.node or "")) and event.alias in node.uncounted:
         node.uncounted[event.alias][1:] = [ledgers.now]
 

@@ -1,15 +1,15 @@
 """Taking in a state dump.
 
-A dump is the scheduler's own word, so it wins wherever the thing stood still while it was written. If the log was
-watching and said otherwise, the log lacks a line.
+A dump is the scheduler's own word, so it wins wherever the thing stood still while it was written. That the log said
+otherwise proves no lost line, since a bug or a race would look the same.
 """
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import Claim, DumpedApplication, DumpedNode, DumpedQueue
 from ykreplay.eventstore.model.resources import Resource, fits, minus, total, without_zeros
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
-from ykreplay.fsm.completeness import note_loss
 from ykreplay.fsm.handlers.lists import see_cache, see_nodes
+from ykreplay.fsm.handlers.quiet import see_levels
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.handlers.runs import begin_run, begins_run, lose_sight_of_shim, name_release
 from ykreplay.fsm.history import SettingsHistory
@@ -32,6 +32,12 @@ def is_whole(dump: e.DumpTaken) -> bool:
     return not (dump.partial or dump.unregistered or dump.books_unread)
 
 
+@applies(e.DumpRequested)
+def dump_requested(ledgers: Ledgers, event: e.DumpRequested) -> None:
+    """A busy scheduler writes this line well after the time that its dump gives."""
+    ledgers.state.unlogged_dump = None
+
+
 @applies(e.DumpTaken)
 def dump_taken(ledgers: Ledgers, dump: e.DumpTaken) -> None:
     # A fragment has no time, so it can only stand for itself.
@@ -52,8 +58,11 @@ def dump_taken(ledgers: Ledgers, dump: e.DumpTaken) -> None:
         state.given.dumped = GivenConfiguration(dump.configuration, ledgers.now)
     if dump.plugin_mode is not None:
         state.plugin_mode = dump.plugin_mode
+    if state.log_time:
+        see_levels(state, dump)
     if not watched:
-        state.unlogged_dump = ledgers.now if state.log_time else None
+        # Until the shim has registered, it takes no part in a dump and writes no line.
+        state.unlogged_dump = ledgers.now if state.log_time and not dump.unregistered else None
         lose_sight_of_shim(state)
         state.clock = max(state.clock, dump.time)
     _Absorption(ledgers, dump, watched).run()
@@ -86,16 +95,13 @@ class _Absorption:
     def _node_moving(self, name: str) -> bool:
         return self._moving(self.node_changes.get(name, (NEVER, 0))[0].time)
 
-    def _contradicts_log(self, believed: Mark | None, changed: Mark) -> bool:
-        """Whether the log was in a position to know what the dump now corrects. If so, it lacks a line."""
-        knew = self.was_whole or (self.watched and believed is not None and believed.seq >= self.state.known_since.seq)
-        if knew:
-            note_loss(self.state.completeness, changed.seq, self.dump.seq)
-        return knew
+    def _contradicts_log(self, believed: Mark | None) -> bool:
+        """Whether the log was in a position to know what the dump corrects."""
+        return self.was_whole or (self.watched and believed is not None and believed.seq >= self.state.known_since.seq)
 
     def _correct(self, pod: Pod) -> bool:
         """Whether the log knew otherwise."""
-        if not self._contradicts_log(pod.phase_at, self.changes.get(pod.uid, self.state.known_since)):
+        if not self._contradicts_log(pod.phase_at):
             return False
         self.disturbed |= {pod.on_node, pod.in_queue}
         pod.corrected_at, pod.lines = self.ledgers.now, 0
@@ -125,7 +131,6 @@ class _Absorption:
             # The shim fills its cache as it recovers.
             see_cache(self.ledgers, dump.cached_pods, is_whole(dump) and not state.recovering)
         state.whole = state.whole or is_whole(dump)
-        state.completeness.expected += len(self.listed) * self.was_whole
 
     def _restore_marks(self) -> None:
         state, now = self.state, self.ledgers.now
@@ -160,7 +165,7 @@ class _Absorption:
 
     def _correct_application(self, application: Application, since: int = 0) -> Mark:
         changed = self.application_changes.get(application.id, self.state.known_since)
-        if self._moving(changed.time) or not self._contradicts_log(application.state_at, changed):
+        if self._moving(changed.time) or not self._contradicts_log(application.state_at):
             return Mark(self.dump.seq, since)
         application.corrected_at = self.ledgers.now
         return self.ledgers.now
@@ -283,7 +288,7 @@ class _Absorption:
             return
         if node.occupied != dumped.occupied or not node.occupied_known:
             if node.occupied_known and self.watched:
-                node.corrected_at, node.uncounted = self.ledgers.now, {}
+                node.corrected_at, node.uncounted, node.uncharged = self.ledgers.now, {}, {}
                 self.disturbed.add(node.name)
             node.foreign = {claim.uid: ForeignPod(claim.resource, self.ledgers.now) for claim in dumped.foreign}
         node.allocated, node.occupied = dict(dumped.allocated), dict(dumped.occupied)

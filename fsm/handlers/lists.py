@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.completeness import note_loss
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import set_task
@@ -90,7 +89,6 @@ def see_cache(ledgers: Ledgers, infos: list[PodInfo], whole: bool) -> None:
 def _bound_unlogged(ledgers: Ledgers, pod: Pod) -> None:
     state = ledgers.state
     if not state.moved_near(ledgers.now.time, pod.changed.time) and not pod.recovered:
-        note_loss(state.completeness, pod.changed.seq, ledgers.now.seq)
         set_task(ledgers, pod, Task.BOUND)
         pod.corrected_at = ledgers.now
 

@@ -4,6 +4,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, history
+from ykreplay.fsm.handlers.quiet import listen
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.state import Given, Remembered, State, latest
@@ -31,6 +32,7 @@ def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
             new.remembered[pod.uid] = Remembered(pod.name, pod.resource, pod.node, pod.group, pod.phase_at)
     if old.release_basis == "given":
         new.release, new.releases, new.release_basis = old.release, old.releases, "given"
+    listen(new, ledgers.now, after_reload=False)
     ledgers.state = new
 
 
@@ -110,6 +112,7 @@ def gap(ledgers: Ledgers, event: e.Gap) -> None:
 def lose_track(ledgers: Ledgers) -> None:
     state = ledgers.state
     _close_stretch(state)
+    listen(state, ledgers.now, after_reload=False)
     state.unlogged_dump = None
     state.whole, state.known_since, state.recovering, state.resizes = False, ledgers.now, False, []
     state.clock = max(state.clock, ledgers.now.time)

@@ -164,10 +164,16 @@ def task_removed(ledgers: Ledgers, event: e.TaskRemoved) -> None:
 
 @applies(e.BindStarted)
 def bind_started(ledgers: Ledgers, event: e.BindStarted) -> None:
-    if pod := ledgers.state.pods.get(event.pod or ""):
-        pod.node = pod.node or event.node
-        ledgers.state.optional_lines |= line.BINDING
-        pod.lines |= line.BINDING
+    state = ledgers.state
+    pod = state.pods.get(event.pod or "")
+    if pod is None:
+        return
+    pod.node = pod.node or event.node
+    pod.lines |= line.BINDING
+    state.optional_lines |= line.BINDING
+    # The shim binds only what the core has placed, whether or not the log has the lines of that.
+    if pod.phase == "pending" and not pod.ended_at:
+        ledgers.allocate(ledgers.pod(pod.uid), event.node)
 
 
 @applies(e.PlaceholderCreated)

@@ -61,6 +61,11 @@ KNOWN_ISSUES = (
         commits="k8shim:753e4f8a3ad2",
     ),
     KnownIssue(
+        "occupied-mismatch/uncounted-after-return", (),
+        "The core keeps a removed node's foreign pods, so it does not count them when the node registers again",
+        "1.7.0", NEWEST, "", Remedy("restart", "Restart the scheduler."),
+    ),
+    KnownIssue(
         "gang-deadlock/deadlock manifest-pitfall/deadlock", (2860,),
         "A gang is admitted if it fits the queue's maximum, free or not (the ticket has this symptom)",
         OLDEST, NEWEST, "",

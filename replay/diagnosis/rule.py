@@ -23,6 +23,7 @@ class Rule:
     reports: ClassVar[tuple[type[Evidence], ...]]
     needs: ClassVar[tuple[Fact, ...]]  # without these it is unchecked
     wants: ClassVar[tuple[Fact, ...]] = ()  # without these it is checked in part
+    relies_on: ClassVar[tuple[str, ...]] = ()  # loggers, for the findings whose basis names no absent kind
     after_kinds: ClassVar[tuple[type[e.Event], ...]] = ()
     skips_settled: ClassVar[bool] = False  # it has nothing to say of a settled pod, which saves most of its time
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.times import SECOND, format_duration, format_time
-from ykreplay.fsm.state import Completeness
-from ykreplay.replay.diagnosis.findings import Conclusions, Episode, Finding, Remedy, Upstream
+from ykreplay.fsm.state import Completeness, Silence
+from ykreplay.replay.diagnosis.findings import Conclusions, Episode, Finding, Remedy, Run, Upstream
 
 HEALINGS = {
     "restart": "the scheduler starts again",
@@ -135,7 +135,39 @@ def notices(conclusions: Conclusions) -> list[str]:
         tally = Completeness(sum(t.expected for t in tallies), sum(t.missing for t in tallies))
         where = f" of run {enumerate_some(str(run.number) for run in lossy)}" if len(lossy) < len(runs) else ""
         found.append(f"{loss(tally)}{where}, so its silence proves nothing there")
-    return found
+    return found + _quiet_loggers(runs)
+
+
+def _quiet_loggers(runs: list[Run]) -> list[str]:
+    """One notice for each set of loggers that were quiet together."""
+    together: dict[str, list[Silence]] = {}
+    for run in runs:
+        for silence in run.completeness.silences:
+            if silence.shown_by:
+                when = _stretch(silence)
+                together.setdefault(f"in run {run.number} {when}" if len(runs) > 1 else when, []).append(silence)
+    stretches: dict[tuple[tuple[str, ...], bool], list[str]] = {}
+    for when, silences in together.items():
+        names = tuple(sorted(silence.logger for silence in silences))
+        stretches.setdefault((names, all(silence.is_set for silence in silences)), []).append(when)
+    return [_quiet(names, enumerate_some(whens), is_set) for (names, is_set), whens in stretches.items()]
+
+
+def _stretch(silence: Silence) -> str:
+    began = f"the reload at {format_time(silence.since.time)}" if silence.after_reload else "the start"
+    if silence.ended and silence.until:
+        return f"from {began} to the reload at {format_time(silence.until.time)}"
+    return f"from {began}"
+
+
+def _quiet(names: tuple[str, ...], when: str, is_set: bool) -> str:
+    who = f"the logger {names[0]} is" if len(names) == 1 else f"the loggers {enumerate_some(names, most=6)} are"
+    why = "set above INFO, as the dump shows" if is_set else "set above INFO, or filtered out of the log"
+    setting = f"log.{names[0]}.level" if len(names) == 1 else "log.NAME.level of each"
+    return (
+        f"{who} silent {when} ({why}). Those steps are unknown and were not checked. "
+        f"To log them, set {setting} to INFO in the ConfigMap yunikorn-configs"
+    )
 
 
 def loss(tally: Completeness) -> str:

@@ -15,6 +15,7 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.ReleaseIdentified: ("the release is {span} ({basis})",),
     e.RecoveryStarted: ("recovery begins",),
     e.RecoveryFinished: ("the shim has loaded the cluster",),
+    e.SettingsReloaded: ("the shim reloads its settings",),
     e.Gap: ("evidence {certainly} missing before here",),
     e.Heartbeat: ("the log goes on, with nothing to report",),
     e.Notice: ("{level} {message}", " ({pod})", " ({count} times)"),

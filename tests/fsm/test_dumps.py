@@ -21,12 +21,12 @@ def missing_lines(s):
     return s.conclusions().runs[0].completeness.missing
 
 
-@pytest.mark.parametrize(("seconds", "state", "missing"), [(0, "Running", 0), (20, "Completing", 1)])
-def test_it_corrects_an_application_only_if_that_stood_still(s, seconds, state, missing):
+@pytest.mark.parametrize(("seconds", "state"), [(0, "Running"), (20, "Completing")])
+def test_it_corrects_an_application_only_if_that_stood_still(s, seconds, state):
     s.wait(seconds)
     dump = s.dump()
     dump.applications[0] = replace(dump.applications[0], state="Completing")
-    assert (s.state().applications["app"].state, missing_lines(s)) == (state, missing)
+    assert (s.state().applications["app"].state, missing_lines(s)) == (state, 0)
 
 
 def test_it_does_not_take_back_a_placing_that_happened_while_it_was_written(s):
@@ -55,11 +55,11 @@ def test_a_replacement_in_flight_outlives_a_dump_that_cannot_list_it(s):
     assert (s.state().pods[uid("member")].phase, missing_lines(s)) == ("replacing", 0)
 
 
-def test_a_pod_that_runs_by_the_cache_was_bound_in_a_lost_line(s):
+def test_a_pod_that_runs_by_the_cache_was_bound(s):
     s.wait(20)
     s.dump(pod={"phase": "Running"})
     s.lose(e.TaskMoved, "first")
-    assert (s.state().pods[uid("first")].task, missing_lines(s)) == ("Bound", 1)
+    assert (s.state().pods[uid("first")].task, missing_lines(s)) == ("Bound", 0)
 
 
 def test_a_lone_dump_keeps_a_rejection_but_not_for_a_name_that_is_in_use_again(s):

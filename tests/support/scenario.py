@@ -39,6 +39,7 @@ class Scenario:
         self.add(e.ProcessStarted, release=self.release_name)
         self.add(e.QueueAdded, queue="root.a")
         self.node("n1")
+        self.add(e.NodeCredited)  # so that the nodes' logger, whose lines these incidents leave out, is not quiet
 
     def add(self, kind, **fields):
         self.time += MILLISECOND

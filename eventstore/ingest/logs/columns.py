@@ -7,6 +7,7 @@ from msgspec import Struct
 from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.ingest.logs.message import Reader
 from ykreplay.eventstore.ingest.logs.reflow import LEVELS
+from ykreplay.eventstore.ingest.logs.wording.process import RELOADS
 
 QUIET_LEVELS = frozenset({"INFO", "DEBUG"})
 
@@ -30,7 +31,7 @@ def split_record(text: str) -> tuple[Head, str] | None:
     head = Head(parts[1], message, parts[2].startswith("admission"))
     if head.level != "FATAL" and not head.is_foreign:
         head.flood = messages.FLOODS.get(message)
-        head.reader = None if head.flood else messages.READERS.get(message)
+        head.reader = None if head.flood or message in RELOADS else messages.READERS.get(message)
         head.is_idle = head.level in QUIET_LEVELS and message not in messages.READERS
     return head, fields
 

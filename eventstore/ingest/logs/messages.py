@@ -19,6 +19,7 @@ NOTICE_MEANINGS: dict[str, Any] = {
     "failed to release placeholder resources from queue": "negative-total",
     "released allocation is larger than parent queue allocated resource": "negative-total",
     "POTENTIAL DEADLOCK": "deadlock",
+    "BUG: previous allocation not found during update": "foreign-uncharged",
 }
 
 BANNER = "Build info"
@@ -47,5 +48,5 @@ def notice(time: int, line: int, level: str, message: str, text: str, fields: Fi
     return e.Notice(
         time, line, pod and pod_key(pod), name("appID", "applicationID", "AppID", "application ID"),
         name("nodeID", "nodeName", "NodeName", "required node"), level=level, message=message[:600], fields=text[:1000],
-        meaning=NOTICE_MEANINGS.get(message.partition(":")[0], ""),
+        meaning=NOTICE_MEANINGS.get(message) or NOTICE_MEANINGS.get(message.partition(":")[0], ""),
     )  # fmt: skip

@@ -222,7 +222,10 @@ class _Reader:
         event: e.Event | None = None
         if reader is not None:
             try:
-                if (event := reader(time, number, fields)) is None and level != "FATAL":
+                event = reader(time, number, fields)
+                if isinstance(event, e.SettingsReloaded) and self._is_starting(time):
+                    event = None
+                if event is None and level != "FATAL":
                     self._ignore(message)
                     return True
             except _MISREAD:
@@ -242,6 +245,17 @@ class _Reader:
             self.floods[key] = event
         self._emit(event)
         return True
+
+    def _is_starting(self, time: int) -> bool:
+        """A scheduler reads its first settings three times, the last at about the end of its recovery."""
+        if self.gap is not None:
+            return True  # the log begins here, and no level is known yet
+        for event in reversed(self.tracks[-1]):
+            if isinstance(event, e.RecoveryFinished):
+                return time <= event.time + SECOND
+            if isinstance(event, e.ProcessStarted | e.RecoveryStarted):
+                return time <= event.time + MINUTE
+        return False
 
     def _floods_at_info(self, time: int, number: int, head: Head, text: bytes) -> bool:
         """Counts a line that keeps coming. False if it is about nothing in particular, as a timer's line is."""

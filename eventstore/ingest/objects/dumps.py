@@ -8,7 +8,7 @@ from ykreplay.eventstore.ingest.objects.fields import Fields, pod_key
 from ykreplay.eventstore.ingest.objects.kubernetes import read_node, read_pod
 from ykreplay.eventstore.ingest.objects.queues import read_partition, read_queues
 from ykreplay.eventstore.ingest.objects.refusals import cause_of
-from ykreplay.eventstore.model import releases
+from ykreplay.eventstore.model import loggers, releases
 from ykreplay.eventstore.model.events import DumpTaken
 from ykreplay.eventstore.model.observations import (
     Claim,
@@ -49,6 +49,7 @@ def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
         partition=read_partition(_first(dump, "partitions"), configured, acts_as),
         configuration=configuration if configured else None,
         plugin_mode=build.flag("isPluginVersion") if build.has("isPluginVersion") else None,
+        quiet_loggers=loggers.quiet_under(served.lowered().labels("extra")),
     )
     diagnostics = dump.child("rmdiagnostics").lowered()
     if diagnostics.has("cache"):

@@ -1,6 +1,7 @@
 """Allocations: placed, recovered, preempted and released."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.loggers import CORE_FSM
 from ykreplay.eventstore.model.releases import NODES_REFUSE_RECOVERED_PODS
 from ykreplay.eventstore.model.resources import add_to, fits
 from ykreplay.fsm import completeness as line
@@ -23,9 +24,10 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
     ledgers.name_allocation(pod, event.alias)
     pod.lines |= line.ALLOCATED
     if (application := ledgers.state.application_of(pod)) and application.state == Core.NEW:
-        _lose_state(ledgers, application)
+        _doubt_state(ledgers, application)
     # This line is written outside the application's lock, so the release can come first.
     if not pod.released:
+        pod.lines &= ~(line.RECEIVED | line.CREDITED)  # those of an attempt that was undone
         ledgers.set_size(pod, event.resource)
         if event.placeholder is not None:
             pod.placeholder = event.placeholder
@@ -37,10 +39,10 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
             node.schedulable = None
 
 
-def _lose_state(ledgers: Ledgers, application: Application) -> None:
-    """No ask leaves an application New, so its moves are not logged, as when `core.scheduler.fsm` is set to WARN."""
-    line.note_loss(ledgers.state.completeness, latest(application.state_at).seq, ledgers.now.seq)
-    application.state = application.state_at = None
+def _doubt_state(ledgers: Ledgers, application: Application) -> None:
+    """No ask leaves an application New. Unless its moves are not logged, that is for the rules to judge."""
+    if line.blame_silence(ledgers.state, [CORE_FSM], latest(application.state_at), ledgers.now):
+        application.state = application.state_at = None
 
 
 def _allocated_by_record(ledgers: Ledgers, event: e.Allocated, key: str) -> None:
@@ -147,15 +149,25 @@ def allocation_released(ledgers: Ledgers, event: e.AllocationReleased) -> None:
         pod = ledgers.pod(event.pod, event.application)
         pod.termination = event.termination or pod.termination
         # Removing a whole node or application takes its allocations with fewer lines.
-        if event.termination is None and pod.in_queue is not None:
+        if event.termination is None and (pod.in_queue is not None or pod.lines & line.RECEIVED):
             pod.lines |= line.RELEASED
         ledgers.release(pod)
 
 
 @applies(e.AllocationRolledBack)
 def allocation_rolled_back(ledgers: Ledgers, event: e.AllocationRolledBack) -> None:
-    if event.pod and not (pod := ledgers.pod(event.pod, event.application)).ended_at:
+    if not event.pod:
+        return
+    pod = ledgers.pod(event.pod, event.application)
+    if pod.ended_at:
+        return
+    # The shim writes this line after it has told the core, which may have placed the pod again by then.
+    placed_again = (
+        pod.task == Task.ALLOCATED and pod.phase == "allocated" and latest(pod.phase_at).seq > latest(pod.task_at).seq
+    )
+    set_task(ledgers, pod, Task.SCHEDULING)
+    pod.failed_at, pod.failure = None, ""
+    if not placed_again:
         ledgers.release(pod)
         ledgers.set_phase(pod, "pending")
-        set_task(ledgers, pod, Task.SCHEDULING)
-        pod.released, pod.failed_at, pod.failure, pod.node, pod.lines = False, None, "", None, 0
+        pod.released, pod.node = False, None

@@ -1,11 +1,12 @@
 """An application in the core, from its placing in a queue to its removal."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.loggers import CORE_CONTEXT
 from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter, imply_shim_move, move_application
-from ykreplay.fsm.state import Application, Mark
+from ykreplay.fsm.state import Application, Mark, latest
 from ykreplay.fsm.tables import Core, Shim
 
 
@@ -40,8 +41,8 @@ def _expect_placing(ledgers: Ledgers, application: Application, submitted: Mark)
     state = ledgers.state
     if submitted.seq > state.seen_since:
         state.completeness.expected += 1
-        if application.state is None:
-            line.note_loss(state.completeness, submitted.seq, state.seq)
+        if application.state is None and latest(application.placed_at).seq < submitted.seq:
+            line.note_missing(state, [CORE_CONTEXT], submitted, ledgers.now)
 
 
 @applies(e.ApplicationRejected)

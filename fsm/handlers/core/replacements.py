@@ -39,9 +39,11 @@ def placeholder_replaced(ledgers: Ledgers, event: e.PlaceholderReplaced) -> None
     ledgers.release(placeholder)
     if event.origin == "record" and event.application:
         ledgers.application(event.application).vacated = placeholder.node or ""
-    if placeholder.partner and (real := ledgers.pod(placeholder.partner)).phase == "replacing":
+    if placeholder.partner:
+        real = ledgers.pod(placeholder.partner)
         real.lines |= line.SWAPPED
-        ledgers.allocate(real, event.node or real.on_node or placeholder.node)
+        if real.phase == "replacing":
+            ledgers.allocate(real, event.node or real.on_node or placeholder.node)
 
 
 @applies(e.ReplacementReversed)

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.resources import Resource, format_resource, total
 from ykreplay.eventstore.model.shortages import usage
 from ykreplay.fsm.state import (
@@ -92,6 +93,7 @@ class AllocationWithoutPod(Rule):
     remedy = Remedy("restart", "A restart of the scheduler frees the capacity.")
     reports = (Leak,)
     needs = (Fact.CORE_BOOKS, Fact.POD_ENDS)
+    relies_on = (loggers.CORE_PARTITION,)
     skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:

@@ -1,4 +1,5 @@
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.fsm.state import Application, Mark, Pod, latest
 from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
@@ -83,6 +84,7 @@ class ApplicationState(Rule):
     reports = (Misfit,)
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.PLACEHOLDERS,)
+    relies_on = (*loggers.OF_LEDGERS, *loggers.OF_TASKS, loggers.CORE_FSM)
     after_kinds = (e.ApplicationRejected, e.ApplicationMoved, e.PodFailed)
 
     def after(self, event: e.ApplicationRejected | e.ApplicationMoved | e.PodFailed) -> None:
@@ -192,7 +194,11 @@ class ApplicationState(Rule):
         knows_pods = state.shim_visible and (application.shim_at is not None or state.dump_at is not None)
         if application.state in Core.unstarted and not pods and not knows_pods:
             basis = suspected(Fact.SHIM_STEPS, Fact.POD_EXISTS)
-        elif state.dump_at and latest(application.state_at).seq == state.dump_at.seq:
+        elif (
+            state.dump_at
+            and latest(application.state_at).seq == state.dump_at.seq
+            and state.clock <= state.dump_at.time + GRACE
+        ):
             basis = self.as_dump_shows()
         else:
             basis = silence(first, e.ApplicationMoved, e.AllocationReleased, e.AskRemoved)

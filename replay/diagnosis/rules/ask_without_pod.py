@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.times import format_duration
 from ykreplay.fsm.state import Mark, Pod, latest
 from ykreplay.replay.diagnosis.context import GRACE
@@ -47,6 +48,7 @@ class AskWithoutPod(Rule):
     remedy = Remedy("restart", "If the asks do not drain by themselves, restart the scheduler.")
     reports = (DeadAsk,)
     needs = (Fact.CORE_BOOKS, Fact.POD_ENDS)
+    relies_on = loggers.OF_LEDGERS
     skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:

@@ -1,6 +1,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.resources import Resource, exceeded, format_resource, minus, total
 from ykreplay.fsm.state import (
     Application,
@@ -89,6 +90,7 @@ class GangDeadlock(Rule):
     reports = (Deadlock,)
     needs = (Fact.CORE_BOOKS, Fact.PLACEHOLDERS)
     wants = (Fact.LIMITS,)
+    relies_on = (*loggers.OF_LEDGERS, loggers.CORE_FSM)
 
     def check_application(self, application: Application) -> None:
         gang = self._partly_placed(application)

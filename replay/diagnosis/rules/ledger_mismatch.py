@@ -1,4 +1,5 @@
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.resources import Resource, format_resource
 from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import Mark, Node, Pod, latest, within
@@ -132,6 +133,7 @@ class LedgerMismatch(Rule):
     reports = (StrayCharge, Discrepancy, Complaint, OverCommitment)
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.TOTALS,)
+    relies_on = (*loggers.OF_LEDGERS, loggers.CORE_FSM)
     after_kinds = (e.Notice, e.HealthChecked, e.NodeResized, e.AllocationRecovered, e.UsageListed)
     skips_settled = True
 
@@ -162,7 +164,8 @@ class LedgerMismatch(Rule):
             charge = StrayCharge("failed-with-allocations", application.state_at, pod, application.state_at)
         else:
             charge = StrayCharge("charge-outlives-allocation", since, pod)
-        self.report(charge, silence(since, e.AllocationReleased, e.NodeCredited))
+        charged = pod.on_node_at or since  # its release can have come at any time since
+        self.report(charge, silence(charged, e.AllocationReleased, e.NodeCredited, e.ApplicationRemoved))
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         explained = [violation for violation in self.context.ongoing(self.name) if violation.owner.startswith("pod:")]

@@ -9,7 +9,7 @@ from ykreplay.replay.diagnosis.evidence import STATED, Evidence, Story, silence
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Link, Remedy, cite
 from ykreplay.replay.diagnosis.rule import Rule
-from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.diagnosis.wording import counted, enumerate_some
 
 
 class Miscount(Evidence):
@@ -21,6 +21,7 @@ class Miscount(Evidence):
     used: Resource | None = None  # by the foreign pods in the shim's cache
     left_out: list[str] = []
     dumped: Drift | None = None
+    uncharged: dict[str, list[Mark]] = {}  # foreign pods by UID: when the node left, and when it came back with each
 
     @property
     def label(self) -> str:
@@ -28,7 +29,7 @@ class Miscount(Evidence):
 
     @property
     def drift(self) -> Drift | None:
-        return None if self.adopted else self.dumped
+        return None if self.adopted or self.uncharged else self.dumped
 
     @property
     def held(self) -> Resource:
@@ -48,11 +49,19 @@ class Miscount(Evidence):
         for pod, (skipped, adopted) in self.adopted.items():
             chain += cite(skipped, f"foreign pod {pod} is seen before its node, and skipped")
             chain += cite(adopted, "the node arrives and adopts it, but does not count it")
+        for uid, (left, returned) in self.uncharged.items():
+            chain += cite(left, f"{node} is removed, but the core keeps its foreign pod {uid[:8]}")
+            chain += cite(
+                returned, f"{node} registers again, and gets {uid[:8]} back without counting it", not left.seq
+            )
         if self.is_negative:
             never = ", though it was never added" if self.subtracted in self.adopted else ""
             what = f"{self.subtracted} is subtracted{never}; " if self.subtracted else ""
             chain += cite(self.seen, f"{what}the total is {occupied}")
             return Story(f"{node} has a negative occupied total ({occupied}), so it offers more than it has", chain)
+        if self.used is None and self.uncharged:
+            pods = counted(len(self.uncharged), "foreign pod")
+            return Story(f"{node} has registered again and lost count of {pods}, so it offers more than it has", chain)
         if self.used is None:
             return Story(f"{node} does not count the foreign pod {enumerate_some(self.adopted)}", chain)
         summary = f"{node} counts {occupied} as occupied, but its foreign pods use {format_resource(self.used)}"
@@ -68,9 +77,12 @@ class OccupiedMismatch(Rule):
     reports = (Miscount,)
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.TOTALS,)
-    after_kinds = (e.ForeignPodRemoved, e.ForeignPodResized, e.OccupiedReported, e.OrphanAdopted)
+    after_kinds = (e.ForeignPodRemoved, e.ForeignPodResized, e.OccupiedReported, e.OrphanAdopted, e.Notice)
 
     def after(self, event: e.Event) -> None:
+        if isinstance(event, e.Notice):
+            self._after_notice(event)
+            return
         node = self.state.nodes.get(event.node or "")
         if node is None:
             return
@@ -80,24 +92,38 @@ class OccupiedMismatch(Rule):
             found = self._miscount(node.name, node.occupied, Mark(event.seq, event.time))
             found.subtracted = event.alias or "a foreign pod"
             if found.is_negative:
-                self.report(found, STATED if isinstance(event, e.OccupiedReported) else silence(self.state.known_since))
+                stated = isinstance(event, e.OccupiedReported) or found.uncharged
+                self.report(found, STATED if stated else silence(self.state.known_since, e.ForeignPodAdded))
+
+    def _after_notice(self, notice: e.Notice) -> None:
+        if notice.meaning == "foreign-uncharged":
+            for node in self.state.nodes.values():
+                if notice.pod in node.uncharged:
+                    self.context.recheck(notice.time, f"node:{node.name}")
 
     def _is_known_negative(self, name: str) -> bool:
         known = self.context.known(self.name, name)
         return known is not None and isinstance(known.evidence, Miscount) and known.evidence.is_negative
 
     def _miscount(self, name: str, occupied: Resource, now: Mark, pattern: str = "negative") -> Miscount:
-        node = self.state.nodes.get(name)
-        adopted = {pod: marks for pod, marks in node.uncounted.items() if len(marks) > 1} if node else {}
-        first = min((marks[1] for marks in adopted.values()), key=lambda mark: mark.seq, default=now)
-        return Miscount("adopted-uncounted" if adopted else pattern, first, name, dict(occupied), now, adopted)
+        node = self.state.nodes.get(name) or Node(name)
+        adopted = {pod: marks for pod, marks in node.uncounted.items() if len(marks) > 1}
+        arrivals = [marks[1] for marks in (*adopted.values(), *node.uncharged.values())]
+        first = min(arrivals, key=lambda mark: mark.seq, default=now)
+        if node.uncharged:
+            pattern = "uncounted-after-return"
+        elif adopted:
+            pattern = "adopted-uncounted"
+        return Miscount(pattern, first, name, dict(occupied), now, adopted, uncharged=dict(node.uncharged))
 
     def check_node(self, node: Node) -> None:
         found = self._miscount(node.name, node.occupied, latest(node.occupied_at))
         if self._is_known_negative(node.name):
             self.context.uphold(self.name, node.name)
+        elif found.uncharged:
+            self.report(found, STATED)
         elif found.adopted and self.overdue(found.first):
-            self.report(found, silence(found.first, dump_tells=False))  # `check_dump` tells
+            self.report(found, silence(found.first, e.ForeignPodAdded, dump_tells=False))  # `check_dump` tells
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         on_nodes: dict[str | None, list[PodInfo]] = {}

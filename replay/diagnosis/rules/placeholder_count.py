@@ -1,4 +1,5 @@
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.observations import Claim, DumpedApplication, GroupCounters
 from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import Mark, Pod, latest
@@ -55,6 +56,7 @@ class PlaceholderCount(Rule):
     remedy = Remedy("look", "Delete the application's pods and submit it again.")
     reports = (WrongCounters,)
     needs = (Fact.TOTALS,)
+    relies_on = loggers.OF_LEDGERS
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         if not is_whole(dump):

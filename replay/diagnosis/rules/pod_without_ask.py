@@ -1,6 +1,7 @@
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.observations import (
     PodInfo,
 )
@@ -120,6 +121,7 @@ class PodWithoutAsk(Rule):
     reports = (ForgottenPod,)
     needs = (Fact.CORE_BOOKS, Fact.POD_ENDS)
     wants = (Fact.POD_EXISTS,)
+    relies_on = (*loggers.OF_LEDGERS, *loggers.OF_TASKS, loggers.CORE_FSM)
     after_kinds = (e.PodAdded,)
     skips_settled = True
 

@@ -1,4 +1,5 @@
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.observations import StackGroup
 from ykreplay.fsm.state import Application, Mark, Pod, latest
 from ykreplay.fsm.tables import Core, Shim, Task
@@ -94,6 +95,7 @@ class RequestBacklog(Rule):
     remedy = Remedy("look", "Take a goroutine dump, which shows whether the core is busy or locked.")
     reports = (UnansweredApplication, UnansweredPod, HeldLock)
     needs = (Fact.SHIM_STEPS,)
+    relies_on = loggers.OF_TASKS
     after_kinds = (e.StacksDumped, e.Notice)
     skips_settled = True
 
@@ -131,7 +133,7 @@ class RequestBacklog(Rule):
             and placed
             and self.shim_overdue(latest(placed, moved))
         ):
-            self.report(UnansweredPod("answer-unheard", placed, pod), silence(placed, dump_tells=False))
+            self.report(UnansweredPod("answer-unheard", placed, pod), silence(placed, e.TaskMoved, dump_tells=False))
         elif pod.task == Task.PENDING and pod.phase is None and self.overdue(moved, PATIENCE):
             self.report(UnansweredPod("ask-unsent", moved, pod), silence(moved, e.AskAdded))
         elif pod.task == Task.ALLOCATED and self.overdue(moved, PATIENCE):

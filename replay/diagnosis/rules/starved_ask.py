@@ -1,5 +1,6 @@
 from msgspec import Struct, field
 
+from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import (
@@ -118,6 +119,7 @@ class StarvedAsk(Rule):
     reports = (LongWait,)
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.LIMITS, Fact.NODE_RULES)
+    relies_on = loggers.OF_LEDGERS
     skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:

@@ -90,26 +90,6 @@ def test_with_nothing_checked_the_first_line_says_so(cli, recordings):
     assert "No fault" not in answer.out
 
 
-@pytest.mark.parametrize(
-    ("name", "logger"),
-    [
-        (MIXED, "core.scheduler.fsm"),
-        (MIXED, "core.scheduler.partition"),
-        (MIXED, "shim.fsm"),
-        ("2895-negative-occupied-fixed-1.8.0", "core"),
-    ],
-)
-def test_a_logger_that_is_set_to_warn_gives_no_fault_and_no_further_run(recordings, tmp_path, name, logger):
-    folder = recordings / name
-    others = [path for path in evidence_of(folder) if path not in logs_of(folder)]
-    log = rewritten(folder, tmp_path, lambda text: re.sub(rf"(?m)^\S+\tINFO\t{logger}[.\t].*\n", "", text))
-    with replay.load(*logs_of(folder)) as whole:
-        for paths in ([log], [log, *others]):
-            with replay.load(*paths) as incident:
-                assert [fault.summary for fault in incident.conclusions.faults] == []
-                assert len(incident.conclusions.runs) == len(whole.conclusions.runs)
-
-
 @pytest.mark.parametrize("name", [LEAK, "2860-hard-timeout-1.3.0"])
 @pytest.mark.parametrize(
     "change", [reversed, lambda lines: (copy for line in lines for copy in (line, line))], ids=["newest first", "twice"]

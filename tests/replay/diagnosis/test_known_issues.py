@@ -137,3 +137,43 @@ def test_a_gang_that_could_never_fit_is_not_in_a_deadlock(s):
     s.wait(70)
     s.dump(QueueSettings({"vcore": 2000}))
     assert s.verdicts() == ["warning starved-ask/too-large left-1 right-1"]
+
+
+@pytest.mark.parametrize("core_is_quicker", [False, True])
+def test_a_pod_that_is_placed_again_after_a_rollback_has_lost_no_line(s, core_is_quicker):
+    second = {"pod": uid("second"), "application": "app"}
+    s.node("n2")
+    s.ask("second")
+    s.add(e.Allocated, node="n1", **second)
+    s.task("second", "Scheduling", "Allocated")
+    s.add(e.BindFailed, final=False, **second)
+    steps = [(e.AllocationRolledBack, {}), (e.Allocated, {"node": "n2"})]
+    for kind, fields in reversed(steps) if core_is_quicker else steps:
+        s.add(kind, **second, **fields)
+    s.task("second", "Scheduling", "Allocated")
+    s.task("second", "Allocated", "Bound")
+    s.wait(20)
+    conclusions = s.conclusions()
+    assert (conclusions.findings, conclusions.runs[0].completeness.missing) == ([], 0)
+    assert s.state().pods[uid("second")].on_node == "n2"
+
+
+@pytest.mark.parametrize("is_subtracted", [False, True])
+@pytest.mark.parametrize("removal_is_seen", [False, True])
+def test_a_node_that_registers_again_loses_count_of_its_foreign_pods(s, removal_is_seen, is_subtracted):
+    agent = {"pod": uid("agent"), "node": "n2", "resource": {"vcore": 500}}
+    if removal_is_seen:
+        s.node("n2")
+        s.add(e.ForeignPodAdded, **agent)
+        s.add(e.NodeRemoved, node="n2")
+    s.node("n2")
+    s.add(e.OrphanAdopted, node="n2", alias="ns/agent")
+    warning = s.add(e.Notice, pod=uid("agent"), meaning="foreign-uncharged")
+    s.wait(20)
+    if is_subtracted:
+        s.add(e.ForeignPodRemoved, **agent)
+    conclusions = s.conclusions()
+    [fault] = conclusions.faults
+    assert (fault.pattern, fault.labels, fault.first.seq) == ("uncounted-after-return", ["n2"], warning.seq)
+    assert ("negative" in fault.summary, len(fault.upstream)) == (is_subtracted, 1)
+    assert conclusions.runs[0].completeness.missing == 0

@@ -7,10 +7,13 @@ from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.state import Completeness
+from ykreplay.fsm.state import Completeness, Mark
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.checker import Checker
-from ykreplay.replay.diagnosis.findings import COLLECT
+from ykreplay.replay.diagnosis.evidence import Evidence, silence
+from ykreplay.replay.diagnosis.findings import COLLECT, Run
+from ykreplay.replay.diagnosis.memory import Violation
+from ykreplay.replay.diagnosis.proof import Judge
 from ykreplay.replay.diagnosis.rule import Rule
 
 LEAKED = "allocation-without-pod/never-released first"
@@ -59,7 +62,6 @@ def test_a_log_yields_to_a_dump_that_contradicts_it(s):
     s.lose(e.AllocationReleased, "first")
     s.lose(e.ReleaseReceived, "first")
     assert s.verdicts() == []
-    assert s.conclusions().runs[0].completeness.missing
 
 
 @pytest.mark.parametrize(("seconds", "found"), [(1, 0), (-60, 1), (3600, 1)])
@@ -253,3 +255,49 @@ def test_a_crash_is_laid_to_the_application_that_last_moved_if_no_pod_did(s):
     s.add(e.ProcessCrashed, message="panic")
     [crash] = [finding for finding in s.findings() if finding.rule == "crash"]
     assert "app" in crash.subjects and "guess" in crash.doubt
+
+
+def judged(tally, since=10_000, noticed=10_100):
+    run = Run(1, 1, 0, from_start=True, completeness=tally)
+    evidence = Evidence("pattern", Mark(since, 0))
+    violation = Violation("rule", evidence, silence(Mark(since, 0)), 1, Mark(noticed, 0))
+    return Judge({1: run}, {"NodeAdded"}, [])(violation).severity
+
+
+@pytest.mark.parametrize(
+    ("expected", "stretch", "severity"),
+    [
+        (2000, (1, 2), "warning"),
+        (2001, (1, 2), "fault"),
+        (9000, (1, 7999), "fault"),
+        (9000, (1, 8000), "warning"),
+        (9000, (12_100, 20_000), "warning"),
+        (9000, (12_101, 20_000), "fault"),
+    ],
+)
+def test_one_lost_line_casts_doubt_nearby_or_in_a_short_run(expected, stretch, severity):
+    assert judged(Completeness(expected, 1, [stretch])) == severity
+
+
+def test_a_dump_that_differs_from_the_log_leaves_a_fault_elsewhere_a_fault(s):
+    s.application("other")
+    s.run("second", "other")
+    s.wait(20)
+    dump = s.dump()
+    dump.applications[1] = replace(dump.applications[1], state="Accepted")
+    leak(s)
+    assert f"fault {LEAKED}" in s.verdicts()
+    assert s.conclusions().runs[0].completeness.missing == 0
+
+
+@pytest.mark.parametrize(("requested_after", "missing"), [(5, 0), (None, 1)])
+def test_a_dump_proves_a_line_that_may_come_some_seconds_later(s, requested_after, missing):
+    s.wait(20)
+    dump = s.dump()
+    s.events[-2] = e.Heartbeat(time=dump.time - SECOND, seq=dump.seq - 1)
+    s.events[-3].time -= SECOND
+    s.wait(requested_after or 5)
+    if requested_after:
+        s.add(e.DumpRequested)
+    s.wait(20)
+    assert s.conclusions().runs[0].completeness.missing == missing

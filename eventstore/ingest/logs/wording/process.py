@@ -5,6 +5,9 @@ from ykreplay.eventstore.ingest.objects.health import failed_check, read_health
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import parse_resource as size
 
+# The first is written under the old log levels and the second under the new, so one survives a change of either.
+RELOADS = ("reloading configuration", "reloading scheduler configuration")
+
 
 def _object_moved(time: int, line: int, f: Fields) -> e.Event | None:
     # Before 1.3 tasks were logged this way too, with no name.
@@ -33,6 +36,7 @@ MESSAGES = [
     Message(bare(e.ProcessStopped), "Shutdown signal received, exiting..."),
     Message(bare(e.RecoveryStarted), "recovering scheduler states", "initializing scheduler state"),
     Message(bare(e.RecoveryFinished), "scheduler recovery succeed", "scheduler state initialized"),
+    Message(bare(e.SettingsReloaded), *RELOADS),
     Message(bare(e.DumpRequested), "State dump requested"),
     Message(_health, "Scheduler is healthy"),
     Message(_unhealthy, "Scheduler is not healthy", flood=str),

@@ -37,6 +37,7 @@ CASES = [
     ({}, e.ProcessStopped(), "Shutdown signal received, exiting..."),
     ({}, e.RecoveryStarted(), "recovering scheduler states", "initializing scheduler state"),
     ({}, e.RecoveryFinished(), "scheduler recovery succeed", "scheduler state initialized"),
+    ({}, e.SettingsReloaded(), "reloading configuration", "reloading scheduler configuration"),
     ({}, e.DumpRequested(), "State dump requested"),
     ({}, None, "Scheduler is healthy"),
     ({"health check values": [{"Succeeded": True}]}, e.HealthChecked(), "Scheduler is healthy"),
