@@ -3,7 +3,7 @@
 Released revisions run this too, so what it makes of a column must never change.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from alembic import op
@@ -15,6 +15,7 @@ class View(NamedTuple):
     table: str
     columns: str  # separated by spaces
     condition: str = ""
+    query: Callable[[], str] | None = None  # gives rows that are worked out from the table, to show in place of its own
 
     def with_columns(self, columns: str) -> "View":
         return self._replace(columns=f"{self.columns} {columns}")
@@ -48,7 +49,7 @@ def _shown(column: str) -> str:
 def create(views: Mapping[str, View]) -> None:
     for name, view in views.items():
         columns = ", ".join(map(_shown, view.columns.split()))
-        rows = f"{view.table} r JOIN incidents i ON i.id = r.incident_id"
+        rows = f"{view.query() if view.query else view.table} r JOIN incidents i ON i.id = r.incident_id"
         where = f"WHERE {view.condition}" if view.condition else ""
         op.execute(f"CREATE VIEW {name} AS SELECT i.name AS incident, {columns} FROM {rows} {where}")
 

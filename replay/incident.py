@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken, Event, ProcessStarted, QueueLimited
+from ykreplay.eventstore.store.derived import DerivedStore
+from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.view_rows import ViewRows
 from ykreplay.replay.diagnosis.findings import Twin
+from ykreplay.replay.history.derived.derive import fill_views, is_long_recording
 from ykreplay.replay.history.navigator import Navigator, Position
 from ykreplay.replay.questions import configuration, unrelated_runs
 from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
@@ -24,6 +28,16 @@ _OF_SETTINGS = (ConfigurationReloaded, DumpTaken, ProcessStarted, QueueLimited)
 
 
 class Incident(Navigator):
+    def __init__(self, log: EventLog, store: DerivedStore | None = None) -> None:
+        super().__init__(log, store)
+        # Filling the views takes as long as the incident is, so for a long recording they wait to be asked for.
+        if not is_long_recording(self.ordered):
+            self.fill_views()
+
+    def fill_views(self) -> None:
+        """Brings the SQL views up to date."""
+        fill_views(self.ordered, self._store, self._view_rows)
+
     def why(self, identifier: str, at: Position = "end") -> Answer:
         from ykreplay.replay.questions.why.explaining import explain  # which loads numpy, as `stats` does
 
@@ -74,7 +88,18 @@ class Incident(Navigator):
             if report.left_out_as
         ]
 
-    # These two import when called, as numpy takes a tenth of a second.
+    # These import when called, as numpy takes a tenth of a second.
+
+    def _view_rows(self) -> ViewRows:
+        from ykreplay.replay.questions.view_rows import view_rows
+
+        return view_rows(self)
+
+    def rows(self, of: str = "pods") -> list[dict[str, Any]]:
+        """A flat row for each of the pods, applications, nodes, queues or findings."""
+        from ykreplay.replay.questions.view_rows import plain_rows
+
+        return plain_rows(self, of)
 
     def stats(self, by: str = "queue", start: Position = "start", end: Position = "end") -> "Statistics":
         from ykreplay.replay.questions.stats.statistics import Statistics

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
 # A query of the events alone need not wait for the other views.
-_DERIVED_NAMES = re.compile(r"(?i)(?:pod|allocation|application|node|finding)(?:s|_rows)")
+_DERIVED_NAMES = re.compile(r"(?i)(?:pod|allocation|application|node|finding|queue|wait)(?:s|_rows)|usage")
 
 
 @click.command("import")
@@ -91,8 +91,8 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
     from ykreplay.eventstore.store import upkeep
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.event_log import EventLog
-    from ykreplay.replay.history.derived.refresh import stale_readings
     from ykreplay.replay.incident import Incident
+    from ykreplay.replay.loading.refresh import stale_readings
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         terminal.notice_lines(stale_readings(database))
@@ -171,7 +171,7 @@ def _tell_what_remains(db: str, is_compact: bool) -> None:
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
 def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
-    """Query the database, read-only. Its views include events, pods, allocations and findings.
+    """Query the database, read-only. Its views include events, pods, waits, usage and findings.
 
     Example: ykreplay sql 'SELECT name, wait_seconds FROM pods ORDER BY 2 DESC LIMIT 5'
     """
@@ -179,7 +179,7 @@ def sql(statement: str, db: str, as_json: bool, as_csv: bool) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.query import query
-    from ykreplay.replay.history.derived.refresh import refresh, stale_readings
+    from ykreplay.replay.loading.refresh import refresh, stale_readings
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         stale = refresh(database) if _DERIVED_NAMES.search(statement) else []
@@ -227,7 +227,7 @@ def upgrade(db: str) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
     from ykreplay.eventstore.store.schema import REVISIONS
-    from ykreplay.replay.history.derived.refresh import refresh, stale_readings
+    from ykreplay.replay.loading.refresh import refresh, stale_readings
 
     with Database(db, terminal.notice) as database, waiting.shown():
         database.migrate(REVISIONS[-1])
@@ -279,7 +279,7 @@ def rebuild(db: str) -> int:
     """Work out every incident's timeline, histories and findings again from its events."""
     from ykreplay.cli.render import terminal
     from ykreplay.eventstore.store.database import Database
-    from ykreplay.replay.history.derived.refresh import refresh
+    from ykreplay.replay.loading.refresh import refresh
 
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         database.require_changeable()

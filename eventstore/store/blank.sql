@@ -148,7 +148,24 @@ CREATE TABLE pod_rows (
 	ended_ms BIGINT,
 	released_ms BIGINT,
 	wait_ns BIGINT,
-	placeholder BOOLEAN,
+	placeholder BOOLEAN, charged_ms BIGINT, credited_ms BIGINT, waits TEXT,
+	PRIMARY KEY (incident_id, number)
+)
+ WITHOUT ROWID
+
+CREATE TABLE queue_rows (
+	incident_id BIGINT NOT NULL,
+	number BIGINT NOT NULL,
+	queue TEXT,
+	parent TEXT,
+	sort_policy TEXT,
+	max_vcore BIGINT,
+	max_memory BIGINT,
+	guaranteed_vcore BIGINT,
+	guaranteed_memory BIGINT,
+	max_applications BIGINT,
+	shown_ms BIGINT,
+	end_ms BIGINT,
 	PRIMARY KEY (incident_id, number)
 )
  WITHOUT ROWID
@@ -254,4 +271,26 @@ CREATE VIEW nodes AS SELECT i.name AS incident, node, state, vcore, memory, occu
 
 CREATE VIEW pods AS SELECT i.name AS incident, uid, r.name, application, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(added_ms, 0) / 1000.0, 'unixepoch') AS added, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(asked_ms, 0) / 1000.0, 'unixepoch') AS asked, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(placed_ms, 0) / 1000.0, 'unixepoch') AS placed, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(bound_ms, 0) / 1000.0, 'unixepoch') AS bound, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(ended_ms, 0) / 1000.0, 'unixepoch') AS ended, wait_ns / 1e9 AS wait_seconds, queue, user_name AS "user", substr(r.name, 1, nullif(instr(r.name, '/'), 0) - 1) AS namespace, placeholder, priority, ending FROM pod_rows r JOIN incidents i ON i.id = r.incident_id
 
-INSERT INTO "ykreplay_version" VALUES('0002');
+CREATE VIEW queues AS SELECT i.name AS incident, queue, parent, max_vcore, max_memory, guaranteed_vcore, guaranteed_memory, max_applications, sort_policy, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(shown_ms, 0) / 1000.0, 'unixepoch') AS shown FROM queue_rows r JOIN incidents i ON i.id = r.incident_id
+
+CREATE VIEW usage AS SELECT i.name AS incident, queue, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(time_ms, 0) / 1000.0, 'unixepoch') AS time, seconds, pods, vcore, memory FROM (
+        SELECT incident_id, queue, time_ms,
+               (coalesce(lead(time_ms) OVER so_far,
+                         (SELECT end_ms FROM queue_rows q WHERE q.incident_id = changes.incident_id AND q.number = 1))
+                - time_ms) / CAST(1000 AS FLOAT) AS seconds,
+               CAST(sum(sum(sign)) OVER so_far AS BIGINT) AS pods,
+               CAST(sum(sum(sign * coalesce(vcore, 0))) OVER so_far AS BIGINT) AS vcore,
+               CAST(sum(sum(sign * coalesce(memory, 0))) OVER so_far AS BIGINT) AS memory
+        FROM (SELECT incident_id, queue, charged_ms AS time_ms, 1 AS sign, vcore, memory FROM pod_rows
+              UNION ALL
+              SELECT incident_id, queue, credited_ms, -1, vcore, memory FROM pod_rows) changes
+        WHERE time_ms IS NOT NULL AND queue IS NOT NULL
+        GROUP BY incident_id, queue, time_ms
+        WINDOW so_far AS (PARTITION BY incident_id, queue ORDER BY time_ms)) r JOIN incidents i ON i.id = r.incident_id
+
+CREATE VIEW waits AS SELECT i.name AS incident, uid, r.name, application, queue, user_name AS "user", substr(r.name, 1, nullif(instr(r.name, '/'), 0) - 1) AS namespace, strftime('%Y-%m-%dT%H:%M:%fZ', nullif(arrived_ms, 0) / 1000.0, 'unixepoch') AS arrived, started, reason, seconds FROM (
+        SELECT incident_id, uid, name, application, queue, user_name, coalesce(added_ms, asked_ms) AS arrived_ms,
+               wait_ns IS NOT NULL AS started, w.key AS reason, CAST(w.value AS FLOAT) AS seconds
+        FROM pod_rows p, json_each(p.waits) w) r JOIN incidents i ON i.id = r.incident_id
+
+INSERT INTO "ykreplay_version" VALUES('0003');

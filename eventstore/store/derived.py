@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sqlalchemy import Table, delete, false, select
+from sqlalchemy import Connection, Table, delete, false, select
 
 from ykreplay.eventstore.errors import StoreError, StoreFull
 from ykreplay.eventstore.store import schema
@@ -48,21 +48,39 @@ class DerivedStore:
         row = self._stored_row(schema.timelines, version=self.version)
         return Derived(row["head"], decompress(row["ranges"]), decompress(row["conclusions"])) if row else None
 
-    def save(self, derived: Derived, rows: ViewRows | None, keep: Collection[Any]) -> None:
-        """Stores it, and drops the snapshots and chunks that are not in `keep`. With no `rows`, the views stay."""
-        incident, (head, timeline, conclusions) = self._log.id, derived
+    @property
+    def has_views(self) -> bool:
+        return self.keeps_histories and not self._database.is_scratch
+
+    def save(self, derived: Derived, keep: Collection[Any]) -> None:
+        """Stores it, and drops the snapshots and chunks that are not in `keep`. The views stay as they are."""
+        incident = self._log.id
         with self._unless_unwritable(), self._database.writing() as connection:
-            if rows is None:
-                kept = self._stored_row(schema.timelines)
-                digest = kept["rows_digest"] if kept else replace_rows(connection, incident, {})
-            else:
-                digest = replace_rows(connection, incident, {} if self._database.is_scratch else rows)
+            kept = self._stored_row(schema.timelines)
+            digest = kept["rows_digest"] if kept else replace_rows(connection, incident, {})
             for table, known in ((schema.snapshots, self.snapshots()), (schema.history_chunks, self.chunks())):
                 for keys in slices([info.key for info in known if info not in keep]):
                     connection.execute(delete(table).where(table.c.incident_id == incident, table.c.key.in_(keys)))
-            connection.execute(delete(schema.timelines).filter_by(incident_id=incident))
-            made = {"ranges": compress(timeline), "conclusions": compress(conclusions), "rows_digest": digest}
-            insert_sealed(connection, schema.timelines, incident_id=incident, version=self.version, head=head, **made)
+            self._put(connection, derived, digest)
+
+    def save_views(self, old: Derived, new: Derived, rows: ViewRows) -> None:
+        """Stores the rows, and `new` in place of `old`, unless another process has replaced that meanwhile."""
+        with self._unless_unwritable(), self._database.writing() as connection:
+            if self.load() == old:
+                self._put(connection, new, replace_rows(connection, self._log.id, rows))
+
+    def _put(self, connection: Connection, derived: Derived, rows_digest: bytes) -> None:
+        connection.execute(delete(schema.timelines).filter_by(incident_id=self._log.id))
+        insert_sealed(
+            connection,
+            schema.timelines,
+            incident_id=self._log.id,
+            version=self.version,
+            head=derived.head,
+            ranges=compress(derived.timeline),
+            conclusions=compress(derived.conclusions),
+            rows_digest=rows_digest,
+        )
 
     def discard(self) -> None:
         with self._database.writing() as connection:
@@ -141,6 +159,10 @@ class DerivedStore:
 
 
 class _PrivateStore(DerivedStore):
+    @property
+    def has_views(self) -> bool:
+        return False
+
     def save(self, *_: Any, **__: Any) -> None:
         pass
 

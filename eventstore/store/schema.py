@@ -19,7 +19,7 @@ from sqlalchemy import (
 from ykreplay.eventstore.model.attributes import ATTRIBUTES
 
 # Every format version, oldest first. Opening a current database needs no Alembic.
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 VERSION_TABLE = "ykreplay_version"
 
 metadata = MetaData()
@@ -216,12 +216,20 @@ pod_rows = _history_table(
     "uid name application queue user_name node ending",
     "priority vcore memory added_ms asked_ms placed_ms bound_ms ended_ms released_ms wait_ns",
     Column("placeholder", Boolean),
+    _number("charged_ms", nullable=True),  # from when until when it counts in its queue's usage
+    _number("credited_ms", nullable=True),
+    _text("waits", nullable=True),  # JSON: the seconds for each reason. A row for each would treble the rows
     *(_text(name, nullable=True) for name in ATTRIBUTES),
 )
 application_rows = _history_table(
     "application_rows", "application queue user_name state ending", "added_ms running_ms timed_out_ms ended_ms"
 )
 node_rows = _history_table("node_rows", "node state", "vcore memory occupied_vcore occupied_memory added_ms removed_ms")
+queue_rows = _history_table(
+    "queue_rows",
+    "queue parent sort_policy",
+    "max_vcore max_memory guaranteed_vcore guaranteed_memory max_applications shown_ms end_ms",
+)
 
 # Only the SQL views read these.
-VIEW_TABLES = (finding_rows, pod_rows, application_rows, node_rows)
+VIEW_TABLES = (finding_rows, pod_rows, application_rows, node_rows, queue_rows)

@@ -23,14 +23,14 @@ _first_id = attrgetter("first_id")
 
 class OrderedEvents:
     def __init__(self, log: EventLog, timeline: Timeline, extent: Extent) -> None:
-        self.log, self.timeline, self._extent = log, timeline, extent
+        self.log, self.timeline, self.extent = log, timeline, extent
         self.sources = log.sources()
         # A long recording has a million batches, of which a question needs a few.
         self._is_long = extent.batches > LONG_BATCHES and not log.database.is_scratch
         self._at_hand = [] if self._is_long else self._own(log.batches())
 
     def _own(self, batches: list[BatchInfo]) -> list[BatchInfo]:
-        return [batch for batch in batches if batch.id <= self._extent.last_batch]
+        return [batch for batch in batches if batch.id <= self.extent.last_batch]
 
     @cached_property
     def batches(self) -> list[BatchInfo]:
@@ -41,7 +41,7 @@ class OrderedEvents:
         return self._own(self.log.batches_among(ids)) if self._is_long else [b for b in self._at_hand if b.id in ids]
 
     def batches_with(self, *kinds: type[Event]) -> list[BatchInfo]:
-        if self._extent.kinds.isdisjoint(kind.__name__ for kind in kinds):
+        if self.extent.kinds.isdisjoint(kind.__name__ for kind in kinds):
             return []
         batches = self._own(self.log.batches_with(kinds)) if self._is_long else self._at_hand
         return [batch for batch in batches if any(map(batch.has, kinds))]
@@ -94,7 +94,7 @@ class OrderedEvents:
 
     def read_from(self, log: EventLog) -> "OrderedEvents":
         """The same order, in another view of the same log."""
-        return OrderedEvents(log, self.timeline, self._extent)
+        return OrderedEvents(log, self.timeline, self.extent)
 
     def spans(self, first: int, last: int, wanted: Callable[[BatchInfo], bool]) -> list[tuple[int, int]]:
         """The first and last position of each stretch that lies in a wanted batch. Reads no events."""
@@ -136,7 +136,7 @@ class OrderedEvents:
         ]
 
     def kinds(self) -> set[str]:
-        return self._extent.kinds
+        return self.extent.kinds
 
     def source_of(self, event: Event) -> str:
         return f"{self.sources[event.source].name}:{event.line}"

@@ -1,14 +1,15 @@
 """One incident, open: its events, findings and states, by position and by name."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
-from ykreplay.eventstore.store.event_log import EventLog
-from ykreplay.eventstore.store.versions import code_version
+from ykreplay.eventstore.store.event_log import EventLog, Source
+from ykreplay.eventstore.store.versions import code_version, reader_version
 from ykreplay.fsm import history
 from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
 from ykreplay.fsm.history import ApplicationHistory, NodeHistory, PodHistory, SettingsHistory
@@ -20,7 +21,6 @@ from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.derived.chunks import Part, parts_in
 from ykreplay.replay.history.derived.derive import derive, fold_to_end, valid_chunks, valid_snapshots
 from ykreplay.replay.history.derived.histories import ChunkLost, Histories
-from ykreplay.replay.history.derived.refresh import stale_reading
 from ykreplay.replay.history.focus import Focus, find_focus
 from ykreplay.replay.history.naming import Naming
 from ykreplay.replay.history.steps import Step, step_at
@@ -40,6 +40,9 @@ class Navigator:
         self.ordered, self.conclusions = derive(log, self._store)
         self.naming = Naming(self.ordered)
         self._known_histories: Histories | None = None
+
+    def __repr__(self) -> str:
+        return f"<Incident {self.name}: {len(self):,} events; {wording.verdict(self.conclusions)}>"
 
     def close(self) -> None:
         self.ordered.log.database.close()
@@ -133,6 +136,9 @@ class Navigator:
     def nodes(self) -> list[NodeHistory]:
         return history.joined_nodes(self._histories().parts(NodeHistory))
 
+    def each_application(self) -> Iterator[ApplicationHistory]:
+        return self._histories().each_application()
+
     def history_chunks(self) -> list[bytes]:
         """Still compressed, for a question that reads several kinds of history."""
         return self._chunks
@@ -176,3 +182,13 @@ class Navigator:
 
     def notices(self) -> list[str]:
         return wording.notices(self.conclusions) + stale_reading(self.name, self.ordered.sources.values())
+
+
+def stale_reading(incident: str, sources: Collection[Source]) -> list[str]:
+    """A notice, if other readers than today's made some of its events."""
+    stale = sum(source.reader != reader_version() for source in sources)
+    if not stale:
+        return []
+    some = f"{stale} of the {len(sources)} files of " if stale < len(sources) else ""
+    command = f"ykreplay reread --incident {shlex.quote(incident)}"
+    return [f"another version of ykreplay read {some}{incident}; `{command}` applies today's readers"]

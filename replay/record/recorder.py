@@ -21,7 +21,6 @@ from ykreplay.eventstore.live.journal import Journal, saved_cursor
 from ykreplay.eventstore.live.pod_log import LogMark, PodLog
 from ykreplay.eventstore.live.tail import Bookmark, Tail
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.derived import DerivedStore
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.full_disk import is_short_of_room
 from ykreplay.eventstore.store.provenance import Provenance
@@ -31,9 +30,8 @@ from ykreplay.eventstore.store.upkeep import (
     remove_incident,
     save_recorder_state,
 )
-from ykreplay.eventstore.store.versions import code_version
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.history.derived.derive import derive
+from ykreplay.replay.incident import Incident
 from ykreplay.replay.record.alerts import Alerts
 from ykreplay.replay.record.metrics import Status
 from ykreplay.replay.record.plan import Plan as Plan
@@ -306,7 +304,10 @@ class Recorder:
         """Stores the timeline and snapshots, so that a reader has only the last minutes to order and fold."""
         began = time.monotonic()
         with suppress(StoreAway):
-            if (log := self.journal.log).head():
-                derive(log, DerivedStore(log, code_version()), views)
+            log = self.journal.log
+            if log.head():
+                incident = Incident(log)
+                if views:
+                    incident.fill_views()
         self._derived_at, self._derived_events = self._ticks(), self.status.events
         self._derive_cost = time.monotonic() - began

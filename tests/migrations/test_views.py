@@ -2,7 +2,7 @@ import pytest
 
 import replay
 from support.database import rows, tamper
-from support.evidence import EXAMPLE, RECORDINGS, evidence_of
+from support.evidence import EXAMPLE, LEAK, MIXED, RECORDINGS, evidence_of
 from ykreplay.eventstore.model import events as e
 
 
@@ -91,3 +91,30 @@ def test_the_views_equal_the_state_at_each_dump_and_at_the_end(recordings, tmp_p
         for dump in whole.ordered.of_kind(e.DumpTaken):
             replay.append(whole.events(end=dump.seq), db, f"to-{dump.seq}").close()
             assert_views_equal(db, f"to-{dump.seq}", whole.state(dump.seq))
+
+
+def test_the_view_of_queues_has_the_last_dump_s_limits_or_says_that_none_are_known(cli, db):
+    cli("import", EXAMPLE, "--db", db, "--name", "whole")
+    cli("import", EXAMPLE / "scheduler.log", "--db", db, "--name", "log")
+    query = "SELECT incident, parent, max_vcore, shown IS NULL AS unknown FROM queues WHERE queue = 'root.a' ORDER BY 1"
+    found = [tuple(row.values()) for row in cli("sql", query, "--db", db, "--json").json]
+    assert found == [("log", "root", None, True), ("whole", "root", 3000, False)]
+
+
+@pytest.mark.parametrize("recording", [LEAK, MIXED, "2526-restart-drift-1.5.2", "healthy-full-queue-1.8.0"])
+def test_waits_and_usage_add_up_to_the_figures_of_stats(cli, db, recordings, recording):
+    def sql(statement):
+        return [tuple(row.values()) for row in cli("sql", statement, "--db", db, "--json").json]
+
+    with replay.import_files(*evidence_of(recordings / recording), db=db) as incident:
+        groups = incident.stats().groups
+    waits = sql("SELECT queue, reason, sum(seconds) FROM waits WHERE started AND queue IS NOT NULL GROUP BY 1, 2")
+    assert {(queue, reason): seconds for queue, reason, seconds in waits} == pytest.approx(
+        {(queue, reason): seconds for queue in groups for reason, seconds in groups[queue]["wait_seconds"].items()},
+        abs=0.001,
+    )
+    usage = sql("SELECT queue, max(vcore), sum(vcore * seconds) / 3600 FROM usage GROUP BY 1")
+    used = {queue: own["usage"]["vcore"] for queue, own in groups.items() if "vcore" in own["usage"]}
+    assert {queue: (peak, hours) for queue, peak, hours in usage if peak} == {
+        queue: (own["peak"], pytest.approx(own["hours"], abs=0.01)) for queue, own in used.items()
+    }

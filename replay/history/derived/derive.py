@@ -8,6 +8,7 @@ import msgspec
 from ykreplay.eventstore.store.derived import ChunkInfo, Derived, DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.versions import code_version
+from ykreplay.eventstore.store.view_rows import ViewRows
 from ykreplay.eventstore.timeline import ordered_events
 from ykreplay.eventstore.timeline.extending import Extent, extend, order_all
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
@@ -16,9 +17,8 @@ from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Conclusions
 from ykreplay.replay.history.archive import StoredArchive
-from ykreplay.replay.history.derived.histories import ChunkLost, Histories, leading_to
+from ykreplay.replay.history.derived.histories import ChunkLost, leading_to
 from ykreplay.replay.history.derived.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
-from ykreplay.replay.history.derived.tables import view_rows
 
 
 def snapshot_key(timeline: Timeline, seq: int) -> str:
@@ -55,29 +55,43 @@ def is_current(log: EventLog, store: DerivedStore) -> bool:
     return bool(stored and stored.head == log.head() and msgspec.msgpack.decode(stored.timeline, type=_Order).in_views)
 
 
-def derive(log: EventLog, store: DerivedStore, views: bool = False) -> tuple[OrderedEvents, Conclusions]:
-    """Writing the views' rows takes as long as the incident is, so for a long recording they wait to be asked for."""
+def derive(log: EventLog, store: DerivedStore) -> tuple[OrderedEvents, Conclusions]:
+    """All but the rows of the SQL views, which stand on the figures, and so come later."""
     with log.database.frozen():
         head, stored = log.head(), store.load()
         known = msgspec.msgpack.decode(stored.timeline, type=_Order) if stored else None
         earlier = msgspec.json.decode(stored.conclusions, type=Conclusions) if stored else None
-        if stored and known and earlier and stored.head == head and (known.in_views or not views):
+        if stored and known and earlier and stored.head == head:
             return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier
         timeline, extent, settled = _ordered(log, known)
         ordered = OrderedEvents(log, timeline, extent)
-    recorded = any(source.cursor for source in ordered.sources.values())
-    views = store.keeps_histories and (views or not recorded or extent.batches <= ordered_events.LONG_BATCHES)
-    checker = fold_to_end(ordered, store, trusting=not views)
+    checker = fold_to_end(ordered, store, trusting=not store.keeps_histories or is_long_recording(ordered))
     conclusions = conclude(
         checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes, StoredArchive(ordered)
     )
     chunks = valid_chunks(store, timeline)
     keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
-    rows = view_rows(conclusions.findings, Histories(store, chunks, checker.fold.state)) if views else None
-    made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, views))
-    with suppress(ChunkLost):  # another process has derived the incident meanwhile
-        store.save(Derived(head, made, msgspec.json.encode(conclusions)), rows, keep)
+    made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, in_views=False))
+    store.save(Derived(head, made, msgspec.json.encode(conclusions)), keep)
     return ordered, conclusions
+
+
+def is_long_recording(ordered: OrderedEvents) -> bool:
+    recorded = any(source.cursor for source in ordered.sources.values())
+    return recorded and ordered.extent.batches > ordered_events.LONG_BATCHES
+
+
+def fill_views(ordered: OrderedEvents, store: DerivedStore, rows: Callable[[], ViewRows]) -> None:
+    """Stores the rows, if what is derived is of these events and the views do not show it yet."""
+    stored = store.load() if store.has_views else None
+    if stored is None:
+        return
+    known = msgspec.msgpack.decode(stored.timeline, type=_Order)
+    if known.in_views or known.extent != ordered.extent:
+        return
+    known.in_views = True
+    with suppress(ChunkLost):  # another process has derived the incident meanwhile
+        store.save_views(stored, stored._replace(timeline=msgspec.msgpack.encode(known)), rows())
 
 
 def _ordered(log: EventLog, known: _Order | None) -> tuple[Timeline, Extent, int]:

@@ -1,15 +1,14 @@
 """Bringing every incident of a database up to date, with notices of what stays out of date."""
 
-import shlex
-from collections.abc import Collection
-
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.derived import DerivedStore
-from ykreplay.eventstore.store.event_log import EventLog, Source
+from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.upkeep import incident_ages
-from ykreplay.eventstore.store.versions import code_version, reader_version
-from ykreplay.replay.history.derived.derive import derive, is_current
+from ykreplay.eventstore.store.versions import code_version
+from ykreplay.replay.history.derived.derive import is_current
+from ykreplay.replay.history.navigator import stale_reading
+from ykreplay.replay.incident import Incident
 
 
 def refresh(database: Database, from_scratch: bool = False) -> list[str]:
@@ -23,20 +22,10 @@ def refresh(database: Database, from_scratch: bool = False) -> list[str]:
                 store.discard()
             if not is_current(log, store):
                 store.require_writable()
-                derive(log, store, views=True)
+                Incident(log, store).fill_views()
         except StoreError as error:
             notices.append(f"the views other than `events` are out of date or empty for {name}: {error}")
     return notices
-
-
-def stale_reading(incident: str, sources: Collection[Source]) -> list[str]:
-    """A notice, if other readers than today's made some of its events."""
-    stale = sum(source.reader != reader_version() for source in sources)
-    if not stale:
-        return []
-    some = f"{stale} of the {len(sources)} files of " if stale < len(sources) else ""
-    command = f"ykreplay reread --incident {shlex.quote(incident)}"
-    return [f"another version of ykreplay read {some}{incident}; `{command}` applies today's readers"]
 
 
 def stale_readings(database: Database) -> list[str]:
