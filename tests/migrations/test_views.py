@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 import replay
@@ -118,3 +120,16 @@ def test_waits_and_usage_add_up_to_the_figures_of_stats(cli, db, recordings, rec
     assert {queue: (peak, hours) for queue, peak, hours in usage if peak} == {
         queue: (own["peak"], pytest.approx(own["hours"], abs=0.01)) for queue, own in used.items()
     }
+
+
+@pytest.mark.parametrize("recording", [LEAK, "2526-restart-drift-1.5.2"])
+def test_a_pod_s_waits_are_the_parts_of_its_life_in_why(recordings, tmp_path, recording):
+    db = str(tmp_path / "a.db")
+    with replay.import_files(*evidence_of(recordings / recording), db=db) as incident:
+        for pod in [pod for pod in incident.pods() if not pod.placeholder][:20]:
+            told = Counter()
+            for part in incident.why(pod.uid).to_json()["life"]:
+                if part["reason"] != "running":
+                    told[part["reason"]] += part["seconds"]
+            stored = dict(rows(db, f"SELECT reason, seconds FROM waits WHERE uid = '{pod.uid}'"))
+            assert stored == pytest.approx(dict(+told), abs=0.005)
