@@ -1,6 +1,6 @@
 """Which findings have one cause, which of them leads, and the order in which they matter."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from ykreplay.eventstore.model.resources import minus
 from ykreplay.fsm.state import lineage
@@ -106,9 +106,8 @@ def numbered(groups: list[Repeats]) -> list[Finding]:
         for other in members[:index]:
             if other.cause is not member.cause and _joins(member, other):
                 _merge(other.cause, member.cause)
-    for member in members:
-        if member is member.cause[0]:
-            member.cause.sort(key=lambda one, cause=list(member.cause): _fitness_to_lead(one, cause))  # type: ignore[misc]
+    for cause in [member.cause for member in members if member is member.cause[0]]:
+        cause.sort(key=partial(_fitness_to_lead, cause=list(cause)))
     members.sort(key=_final_rank)
     for number, member in enumerate(members, 1):
         member.finding.number = number

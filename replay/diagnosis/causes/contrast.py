@@ -11,14 +11,17 @@ from ykreplay.replay.diagnosis.causes.life import Life, Trait
 from ykreplay.replay.diagnosis.causes.lives import Lives
 from ykreplay.replay.diagnosis.causes.traits import TraitFinder, is_known
 from ykreplay.replay.diagnosis.drift import Book
+from ykreplay.replay.diagnosis.findings import SharedTrait
+
+FEWEST_OTHERS = 3
 
 _MAX_COMPARED = 2000  # lives
 _ENOUGH_ALIKE = 5
-_WITHOUT_BOOKS = 2.5
+_WITHOUT_BOOKS = 2.5  # a notable trait also has the weight that steps at the books have where there is a total
 _IN_A_RACE = 0.3  # a fault that spares some lives with its trait is rarer than one that spares none
 
 
-class Difference(NamedTuple):
+class Distinction(NamedTuple):
     """A trait of every subject."""
 
     trait: Trait
@@ -26,9 +29,17 @@ class Difference(NamedTuple):
     others: int  # of which it is known
     convinces: bool
 
+    @property
+    def is_a_hint(self) -> bool:
+        """Whether it is worth a mention even if chance is not ruled out."""
+        return self.trait.rank == "notable" and not self.others_with_it and self.others >= FEWEST_OTHERS
+
+    def shared_by(self, subjects: list[Life]) -> SharedTrait:
+        return SharedTrait(self.trait.of("it"), len(subjects), self.others_with_it, self.others)
+
 
 def went_well(subjects: list[Life], lives: Lives, at_fault: Collection[str]) -> list[Life]:
-    """The lives that have passed the point at which the subjects went wrong. The nearest in time, if there are many."""
+    """The lives that have passed the point at which the subjects went wrong."""
     first = subjects[0]
     others = [
         life
@@ -39,7 +50,12 @@ def went_well(subjects: list[Life], lives: Lives, at_fault: Collection[str]) -> 
         others = _pods_further_on(first, others)
     elif first.kind == "application":
         others = [life for life in others if life.was_in("running") and not (first.was_in("running") and life.books)]
-    began = first.steps[0].seq if first.steps else 0
+    return nearest_in_time(first, others)
+
+
+def nearest_in_time(subject: Life, others: list[Life]) -> list[Life]:
+    """As many as are worth comparing."""
+    began = subject.steps[0].seq if subject.steps else 0
     return sorted(others, key=lambda life: abs(life.steps[0].seq - began))[:_MAX_COMPARED]
 
 
@@ -64,7 +80,7 @@ def _has_ended(life: Life) -> bool:
     return bool(life.pod and life.pod.gone) or bool(life.info and not life.info.live)
 
 
-def differences(subjects: list[Life], others: list[Life], finder: TraitFinder) -> list[Difference]:
+def differences(subjects: list[Life], others: list[Life], finder: TraitFinder) -> list[Distinction]:
     """The traits of all subjects that are not just as common among the others. The most telling comes first."""
     holders = Counter(trait for life in others for trait in finder.of(life))
     candidates = Counter(map(plausibility_of, {*holders, *finder.of(subjects[0])}))
@@ -76,11 +92,10 @@ def differences(subjects: list[Life], others: list[Life], finder: TraitFinder) -
         if holders[trait] > len(subjects) or not comparable:
             continue
         kind = plausibility_of(trait)
-        # Without a total, no step is nearer to the books than another, so the notable ones have that weight too.
         weight = odds.weight_of(kind, candidates[kind]) * (_WITHOUT_BOOKS if kind != "incidental" else 1)
         with_it = [life for life in comparable if trait in finder.of(life)]
         support = weight / _chance(subjects, with_it, comparable)
-        weighed.append((support, Difference(trait, len(with_it), len(comparable), odds.convinces(support))))
+        weighed.append((support, Distinction(trait, len(with_it), len(comparable), odds.convinces(support))))
     weighed.sort(key=lambda pair: (not pair[1].convinces, pair[1].others_with_it, not _is_own(pair[1].trait), -pair[0]))
     return [difference for _, difference in weighed]
 

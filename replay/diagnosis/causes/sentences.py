@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ykreplay.eventstore.model.resources import Resource, format_resource, total
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis.causes.accounting import Account
-from ykreplay.replay.diagnosis.causes.contrast import Difference
+from ykreplay.replay.diagnosis.causes.contrast import FEWEST_OTHERS, Distinction
 from ykreplay.replay.diagnosis.causes.floods import Stall
 from ykreplay.replay.diagnosis.causes.ledger import Share
 from ykreplay.replay.diagnosis.causes.life import Life, LifeStep, Trait
@@ -62,7 +62,7 @@ def wrong_refusal(drift: Drift, refused: Life) -> str:
     return f"{drift.place} refuses {refused.name}, although by the log it has room"
 
 
-def set_apart(subjects: list[Life], difference: Difference, step: LifeStep | None) -> str:
+def set_apart(subjects: list[Life], difference: Distinction, step: LifeStep | None) -> str:
     text = difference.trait.of(_each_of(subjects))
     if step and step.detail and len(subjects) == 1:
         text += f" ({step.detail})"
@@ -70,14 +70,14 @@ def set_apart(subjects: list[Life], difference: Difference, step: LifeStep | Non
     return f"{text}: {counts} that went well."
 
 
-def not_set_apart(subjects: list[Life], others: int, hints: list[Difference]) -> str:
+def not_set_apart(subjects: list[Life], others: int, hint: Distinction | None) -> str:
     kind, them = subjects[0].kind, "them" if len(subjects) > 1 else "it"
-    if others < 3:
+    if others < FEWEST_OTHERS:
         return f"the evidence has too few {kind}s that went well to compare {them} with."
-    if not hints:
+    if hint is None:
         return f"nothing in the evidence sets {them} apart from the {counted(others, kind)} that went well."
-    counts = _counts(len(subjects), 0, hints[0].others, subjects[0])
-    return f"too few {kind}s went well to rule out chance. A hint: {hints[0].trait.of(_each_of(subjects))} ({counts})."
+    counts = _counts(len(subjects), 0, hint.others, subjects[0])
+    return f"too few {kind}s went well to rule out chance. A hint: {hint.trait.of(_each_of(subjects))} ({counts})."
 
 
 def flooded(stall: Stall) -> str:
