@@ -99,6 +99,9 @@ class Twin(Struct):
     twin: str
     rows: list[TwinRow]
 
+    def __repr__(self) -> str:
+        return f"<Twin: {self.subject} beside {self.twin}>"
+
     @property
     def links(self) -> list[Link]:
         return [link for row in self.rows for link in (row.subject, row.twin) if link]
@@ -181,6 +184,9 @@ class Finding(Struct, kw_only=True):
     frames: list[str]
     upstream: list[Upstream]
     explanation: Explanation | None = None
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.number}, {self.severity} {self.rule}: {self.summary!r}>"
 
     @property
     def links(self) -> list[Link]:

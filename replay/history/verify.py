@@ -18,6 +18,10 @@ class Comparison(NamedTuple):
     differences: tuple[Change, ...] = ()  # `before` is the fold's value, `after` the dump's
     skipped: str = ""
 
+    def __repr__(self) -> str:
+        outcome = self.skipped or f"{len(self.differences):,} of {self.compared:,} facts differ"
+        return f"<Comparison with the dump at event {self.dump.seq}: {outcome}>"
+
 
 def compare_dumps(cursor: Cursor) -> list[Comparison]:
     found = []

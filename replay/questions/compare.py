@@ -44,6 +44,19 @@ class Contrast:
             for name in sorted(self.a.figures | self.b.figures)
         }
 
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat row for each group and side."""
+        return [
+            {self.a.by: name, "side": side, **figures}
+            for name, sides in self.groups.items()
+            for side, figures in sides.items()
+        ]
+
+    def __repr__(self) -> str:
+        if not self.differences:
+            return "<Contrast: no difference worth naming>"
+        return f"<Contrast: differences: {len(self.differences):,}; the first is {self.differences[0].text!r}>"
+
     def to_json(self) -> dict[str, Any]:
         return {
             "groups": self.groups,

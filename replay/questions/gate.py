@@ -20,6 +20,9 @@ class Gate(NamedTuple):
     ignored: list[Finding]
     unused: list[str]  # what was to be ignored, and did not occur
 
+    def __repr__(self) -> str:
+        return f"<Gate: {'fails' if self.fails else 'passes'}; ignored findings: {len(self.ignored)}>"
+
 
 def gate(conclusions: Conclusions, fail_on: str = "fault", ignore: Iterable[str] = ()) -> Gate:
     if fail_on not in _FAILING:

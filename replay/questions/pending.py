@@ -1,5 +1,6 @@
 """Everything that waits at a position, grouped by the reason that `why` gives."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -39,6 +40,9 @@ class Group:
     def reason(self) -> str:
         return self.answer.reason
 
+    def __repr__(self) -> str:
+        return f"<Group of {len(self.pods):,} ({self.reason}): {self.answer.text!r}>"
+
     def to_json(self) -> dict[str, Any]:
         told = self.answer.reasons_to_json()
         seconds = [None if wait is None else round(wait / SECOND, 3) for wait in self.waits]
@@ -56,6 +60,21 @@ class Pending:
     groups: list[Group]
     placeholders: int  # that wait too, and are in no group
     notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        reasons = Counter(group.reason for group in self.groups for _ in group.pods)
+        groups = ", ".join(f"{number:,} for {reason}" for reason, number in reasons.most_common())
+        return f"<Pending at event {self.seq}: {groups or 'no pod waits'}>"
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat row for each pod."""
+        return [
+            {"uid": pod.uid, "name": pod.name, "application": pod.application, "reason": group.reason}
+            | {"wait_seconds": None if wait is None else wait / SECOND}
+            | {name: None if pod.resource is None else pod.resource.get(name, 0) for name in ("vcore", "memory")}
+            for group in self.groups
+            for pod, wait in zip(group.pods, group.waits, strict=True)
+        ]
 
     def to_json(self) -> dict[str, Any]:
         where = {"seq": self.seq, "time": format_time(self.time), "placeholders": self.placeholders}

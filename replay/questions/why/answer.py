@@ -37,6 +37,9 @@ class Answer:
     path: CriticalPath | None = None  # of an application
     preemptions: list[Preemption] = field(default_factory=list)  # its own, and those that made room for it
 
+    def __repr__(self) -> str:
+        return f"<Answer ({self.reason}): {self.text!r}>"
+
     def to_json(self) -> dict[str, Any]:
         subject = {"pod": self.subject, "uid": self.uid, **self.attributes, "seq": self.seq}
         past = {"waited_for": self.waited_for, "preemptions": [one.to_json() for one in self.preemptions]}

@@ -118,6 +118,9 @@ class Scenario(Struct):
     applications: list[Application] = []
     steps: list[ScenarioStep] = []
 
+    def __repr__(self) -> str:
+        return f"<Scenario: nodes: {len(self.nodes):,}; applications: {len(self.applications):,}>"
+
     def pods(self) -> Iterator[Pod]:
         yield from self.foreign_pods
         for application in self.applications:

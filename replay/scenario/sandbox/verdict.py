@@ -22,6 +22,9 @@ class Outcome(Struct, kw_only=True):
     evidence: Path | None = None
     notes: list[str] = []
 
+    def __repr__(self) -> str:
+        return f"<Outcome on {self.release or self.scheduler}: {'reproduced' if self.reproduced else 'not reproduced'}>"
+
     @property
     def reproduced(self) -> bool:
         return bool(self.matching)

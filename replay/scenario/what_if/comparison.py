@@ -220,7 +220,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         outcome = "the model does not reproduce what was observed" if self.trusted is False else self.summary
-        return f"<Comparison with {self.change} changed: {outcome or 'no effects'}>"
+        return f"<Comparison (changed: {self.change}): {outcome or 'no effects'}>"
 
     def to_json(self) -> dict[str, Any]:
         return {
