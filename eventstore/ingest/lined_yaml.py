@@ -63,6 +63,13 @@ def load_documents(
         raise NotYaml(name, first_line, "it holds control characters") from None
 
 
+def load_string(text: str, holder: Lined, key: str, name: str) -> list[Any]:
+    """The documents in a string that is the value of a key, cited by the lines of the file that holds it."""
+    if holder.styles.get(key) == "|":
+        return load_documents(text, name, holder.lines[key] + 1)
+    return load_documents(text, name, holder.lines[key], one_line=True)
+
+
 def _cause(text: str, error: Any) -> str:
     """Names the mistake, since the parser's own words do not name the commonest ones."""
     before = "\n".join(text.split("\n")[: error.problem_mark.line + 1][-2:]) if error.problem_mark else ""

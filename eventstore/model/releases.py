@@ -78,6 +78,8 @@ NODES_REFUSE_RECOVERED_PODS = Span(until="1.5.2")  # those that no longer fit
 HALF_PLACED_GANG_CRASHES_RECOVERY = Span(until="1.5.0")
 BACK_OFF = Span(since="1.8.0")
 QUOTA_PREEMPTION = Span(since="1.8.0")
+FENCE_AT_EXACT_MAXIMUM = Span("1.6.0", "1.8.0")  # preemption stays inside a queue that holds exactly its maximum
+FENCE_OVER_MAXIMUM = Span(since="1.9.0")  # or inside one that the ask would push over it
 FALLS_TO_DEFAULT_QUEUE = Span(since="1.5.2")  # before, the shim or the admission controller asked for one
 
 # The queue configuration
@@ -108,6 +110,7 @@ GENERATED_APPLICATION_IDS = Span(since="1.4.0")  # except in plugin mode
 PLUGIN_MODE = Span(until="1.8.0")
 UNIQUE_APPLICATION_SUFFIX = Span(since="1.5.0")
 APPLICATION_LABEL_FIRST = Span(since="1.6.0")
+QUEUE_LABEL_WITH_PREFIX = Span(since="1.6.0")  # before, the plain label `queue` won over the annotation
 FOREIGN_ALLOCATIONS = Span(since="1.7.0")  # each foreign pod is told to the core, an adopted one too
 
 # A pod's size

@@ -8,7 +8,10 @@ from ykreplay.eventstore.model.observations import Observation, PodInfo
 
 _REQUESTABLE = re.compile(r"cpu|memory|pods|ephemeral-storage|(?:hugepages|attachable-volumes)-.+|.+/.+|resource\d+")
 
-Addition = Literal["Spark's memory overhead", "sidecars", "init containers", "the pod's overhead", "limits as requests"]
+Addition = Literal[
+    "Spark's memory overhead", "Ray's autoscaler", "sidecars", "init containers", "the pod's overhead",
+    "limits as requests",
+]  # fmt: skip
 
 
 def is_requestable(name: str) -> bool:
@@ -21,10 +24,11 @@ class GangFlaw(Observation):
 
     problem: Literal[
         "not-text", "not-json", "no-name", "no-members", "no-resource", "wrong-type", "quantity", "resource-name",
-        "repeated", "misplaced", "parameters",
+        "repeated", "misplaced", "parameters", "no-replicas", "operator-size",
     ]  # fmt: skip
     line: int = 0
     group: str = ""
+    text: str = ""  # what cannot be read
 
 
 class PodTemplate(Part):

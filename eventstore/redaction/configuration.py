@@ -154,9 +154,14 @@ class ConfigurationRedactor:
 
     def _filter(self, only: Filter) -> Filter:
         def names(listed: list[str], role: str, valid: re.Pattern[str]) -> list[str]:
-            if len(listed) == 1 and listed != ["*"] and PATTERN_SIGNS.search(listed[0]):
-                return [f"{self._names.of(listed[0], 'pattern')}.*"]
-            return [self._name(name, role, valid) for name in listed]
+            masked = []
+            for entry in listed:
+                is_pattern = entry != "*" and PATTERN_SIGNS.search(entry)
+                if is_pattern and (len(listed) == 1 or not valid.fullmatch(entry)):
+                    masked.append(f"{self._names.of(entry, 'pattern')}.*")
+                else:
+                    masked.append(self._name(entry, role, valid))
+            return masked
 
         users, groups = names(only.users, "user", USER_NAME), names(only.groups, "group", GROUP_NAME)
         return replace(only, type=self._word(only.type), users=users, groups=groups)

@@ -1,4 +1,7 @@
-"""Manifests of whatever makes pods: Pod, Job, SparkApplication, RayCluster, and any kind with a pod template."""
+"""Manifests of whatever makes pods: Pod, Job, SparkApplication, RayCluster, any kind with a pod template.
+
+A `spark-submit` command and Spark's properties count too.
+"""
 
 import re
 
@@ -6,11 +9,14 @@ from ykreplay.eventstore.ingest.manifests import find_workloads
 from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
 from ykreplay.eventstore.model.events import WorkloadsGiven
 
-_KIND = re.compile(r'^[> \t\xa0]*kind: |"kind": ?"', re.M)
-_PODS = re.compile(r'\b(?:containers|driver)"?:')
+_KIND = re.compile(r'(?:^[> \t\xa0]*|\\n|")kind: |"kind\\?": ?\\?"', re.M)
+_SPARK = re.compile(r"spark\.kubernetes\.\S*(?:yunikorn|label\.queue=|scheduler\.name[ \t=]+yunikorn)")
+_PODS = re.compile(r'\b(?:containers|driver)\\?"?:')
 
 
 def recognises(text: str) -> bool:
+    if _SPARK.search(text):
+        return True
     return "kind" in text and bool(_KIND.search(text) and _PODS.search(text))
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from ykreplay.eventstore.ingest.kubectl.rows import AGE, age_of
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.kubernetes import read_pod
@@ -112,13 +110,11 @@ def _pod(sections: dict[str, str], line: int, context: Context) -> Described:
 
 
 def _workload(info: PodInfo, line: int) -> Workload | None:
-    """For the checks of a gang's sizes. Where it may run is left out, as `describe` prints no affinity."""
+    """For the checks of a gang's sizes."""
     if info.gang is None or info.placeholder:
         return None
-    groups = [replace(group, selector={}, tolerations=[], node_terms=[]) for group in info.gang.task_groups]
-    sized = replace(info, selector={}, gang=replace(info.gang, task_groups=groups))
     namespace, _, name = info.name.partition("/")
-    return Workload("Pod", name, namespace, [PodTemplate(sized, [], [line] * len(groups), line=line)], line=line)
+    return Workload("Pod", name, namespace, [PodTemplate(info, line=line)], line=line)
 
 
 def listed(text: str) -> Iterator[e.PodDescribed]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from ykreplay.eventstore.ingest.lined_yaml import Lined, line_of
@@ -13,21 +14,38 @@ from ykreplay.eventstore.model.workloads import Addition, GangFlaw, PodTemplate,
 
 PREFIX = "yunikorn.apache.org/"
 TASK_GROUPS, GROUP_NAME = f"{PREFIX}task-groups", f"{PREFIX}task-group-name"
-SPARK_OVERHEAD = "sparkOverhead"  # not Kubernetes': set by operators.py on a template whose size includes it
+PLACEMENT = ("nodeSelector", "tolerations", "affinity")
+PARAMETERS = f"{PREFIX}schedulingPolicyParameters"
+UNFILLED = "(unfilled)"  # in place of a variable that a workflow or a shell would fill in
 
-_PARAMETERS = f"{PREFIX}schedulingPolicyParameters"
-_PARAMETER = re.compile(r"placeholderTimeoutInSeconds=\d+|gangSchedulingStyle=(?:Hard|Soft)")
+_PARAMETER = re.compile(r"placeholderTimeoutInSeconds=\+?\d+|gangSchedulingStyle=(?:Hard|Soft)")
 _GROUP_FIELDS = {"name": str, "minMember": int, "minResource": dict, "nodeSelector": dict, "tolerations": list,
                  "affinity": dict, "labels": dict, "annotations": dict}  # fmt: skip
 _SPELLINGS = {name.lower(): name for name in _GROUP_FIELDS}  # Go matches JSON keys in any case
 
 
-def read_template(template: Fields, name: str, owner: Fields, release: str | None) -> PodTemplate:
+@dataclass
+class Role:
+    """A pod template as it is written, with what its operator does to it."""
+
+    name: str
+    template: Fields
+    additions: list[Addition] = field(default_factory=list)
+    flaws: list[GangFlaw] = field(default_factory=list)
+    complete: bool = True  # else a part of it is in a file that we do not have
+
+
+def read_template(role: Role, name: str, owner: Fields, release: str | None) -> PodTemplate:
+    template = role.template
     metadata, spec = template.child("metadata"), template.child("spec")
-    annotations, labels = metadata.child("annotations").raw, metadata.child("labels").raw
+    annotations, labels = _filled(metadata.child("annotations").raw), _filled(metadata.child("labels").raw)
+    complete = role.complete and UNFILLED not in str([metadata.raw, *map(spec.raw.get, PLACEMENT)])
+    if UNFILLED in str(metadata.child("annotations").raw.get(TASK_GROUPS)):
+        template.tally.note(f"the task groups of {name} hold a variable, and were not checked; fill it in first")
     groups, group_lines, flaws = _task_groups(annotations)
-    if not all(map(_PARAMETER.fullmatch, filter(None, str(annotations.get(_PARAMETERS) or "").split(" ")))):
-        flaws.append(GangFlaw("parameters", line_of(annotations, _PARAMETERS)))
+    for parameter in str(annotations.get(PARAMETERS) or "").split(" "):
+        if parameter and not _PARAMETER.fullmatch(parameter):
+            flaws.append(GangFlaw("parameters", line_of(annotations, PARAMETERS), text=parameter))
     containers, initial = spec.children("containers"), spec.children("initContainers")
     flat = spec.raw | {
         "name": name,
@@ -40,8 +58,7 @@ def read_template(template: Fields, name: str, owner: Fields, release: str | Non
     }
     sidecars = [container.text("restartPolicy") == "Always" for container in initial]
     additions: dict[Addition, bool] = {
-        "Spark's memory overhead": template.has(SPARK_OVERHEAD),
-        "sidecars": any(sidecars) or len(containers) > 1,
+        "sidecars": any(sidecars) or len(containers) > 1 + role.additions.count("Ray's autoscaler"),
         "init containers": not all(sidecars),
         "the pod's overhead": spec.has("overhead"),
         "limits as requests": any(_requests(c, "limits").keys() - _requests(c).keys() for c in containers + initial),
@@ -55,13 +72,32 @@ def read_template(template: Fields, name: str, owner: Fields, release: str | Non
         "tolerations": (spec.raw, "tolerations"),
     }
     return PodTemplate(
-        read_pod(template.wrap(flat), True, release),
-        [addition for addition, present in additions.items() if present],
+        read_pod(template.wrap(flat), complete, release),
+        role.additions + [addition for addition, present in additions.items() if present],
         group_lines,
-        flaws,
+        role.flaws + flaws,
         line=line_of(template.raw),
         lines={what: line_of(holder, key) for what, (holder, key) in places.items() if key in holder},
     )
+
+
+def joined(*maps: dict[str, Any], line: int = 0) -> Lined:
+    """Later maps win, and each key keeps its line."""
+    result = Lined(line)
+    for source in maps:
+        result.update(source)
+        result.lines |= {key: line_of(source, key) or line for key in source}
+        result.styles |= {key: getattr(source, "styles", {}).get(key, "") for key in source}
+    return result
+
+
+def _filled(tags: dict[str, Any]) -> Lined:
+    """The labels or annotations whose values are known."""
+    known = joined(tags, line=line_of(tags))
+    for key, value in tags.items():
+        if UNFILLED in str(value):
+            del known[key]
+    return known
 
 
 def _requests(container: Fields, key: str = "requests") -> dict[str, Any]:

@@ -50,7 +50,6 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
     application = _application_id(labels, annotations, pod.text("uid"), release)
     size, other_sizes = pod_sizes(pod, status, release)
     user = pod.wrap(_embedded(pod, annotations, "user.info", dict))
-    queue = labels.get(f"{_PREFIX}queue") or annotations.get(f"{_PREFIX}queue") or labels.get("queue")
     marks = (annotations.get(f"internal.{_PREFIX}placeholder"), annotations.get(f"{_PREFIX}placeholder"))
     tolerations, pod_rules = _taints(pod, "tolerations", "Equal"), _has_pod_rules(pod)
     volumes = [volume.has("persistentVolumeClaim") or volume.has("ephemeral") for volume in pod.children("volumes")]
@@ -83,7 +82,7 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
         gang=_gang(pod, annotations),
         user=user.text("user") or labels.get(f"{_PREFIX}username"),
         user_groups=user.texts("groups"),
-        queue=queue if ours else None,
+        queue=_queue(labels, annotations, release) if ours else None,
         controller=next((owner.text("kind") for owner in pod.children("ownerReferences")), None),
         cause=_UNSCHEDULED.get(scheduled.text("reason"), "") if scheduled else "",
         containers=len(pod.children("containers")) or 1,
@@ -102,6 +101,13 @@ def _application_id(labels: dict[str, str], annotations: dict[str, str], uid: st
     if found.endswith(_UNIQUE_SUFFIX) and releases.UNIQUE_APPLICATION_SUFFIX.covers(release):
         return f"{found.removesuffix(_UNIQUE_SUFFIX)}-{uid}"
     return found or None
+
+
+def _queue(labels: dict[str, str], annotations: dict[str, str], release: str | None) -> str | None:
+    annotation = annotations.get(f"{_PREFIX}queue")
+    if releases.QUEUE_LABEL_WITH_PREFIX.covers(release):
+        return labels.get(f"{_PREFIX}queue") or annotation or labels.get("queue")
+    return labels.get("queue") or annotation
 
 
 def _embedded(pod: Fields, annotations: dict[str, str], name: str, kind: type[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Take what is not listed out of Kubernetes objects, before anything reads or stores them.
+"""Take what is not listed out of Kubernetes objects and Spark's settings, before anything reads or stores them.
 
 It works on the text, since that may be cut, pasted or invalid. Every line keeps its number, and a second pass changes
 nothing, so citations and `reread` hold.
@@ -7,7 +7,7 @@ nothing, so citations and `reread` hold.
 import re
 
 from ykreplay.eventstore.ingest.documents import is_json
-from ykreplay.eventstore.ingest.withholding import bracketed, indented, printed
+from ykreplay.eventstore.ingest.withholding import bracketed, indented, printed, spark
 
 _MOST_PASSES = 5
 _NOT_A_RECORD = re.compile(rb"\n(?!\d{4}-\d\d-\d\dT)[^\n]+")
@@ -27,7 +27,7 @@ def keep_listed(data: bytes) -> bytes:
 
 
 def _one_pass(text: str) -> str:
-    return bracketed.in_text(indented.in_text(printed.in_text(text)), indented.in_string)
+    return spark.in_text(bracketed.in_text(indented.in_text(printed.in_text(text)), indented.in_string))
 
 
 def keep_listed_in_log(data: bytes) -> bytes:
@@ -35,4 +35,4 @@ def keep_listed_in_log(data: bytes) -> bytes:
     others = b"".join([data[: data.find(b"\n") + 1] or data, *_NOT_A_RECORD.findall(data)]).decode(errors="replace")
     if any(sign in data for sign in _OBJECT_IN_RECORD) or bracketed.may_hold_object(others):
         return keep_listed(data)
-    return keep_listed(data) if indented.SIGN.search(f"\n{others}") else data
+    return keep_listed(data) if indented.SIGN.search(f"\n{others}") or spark.has_statements(others) else data

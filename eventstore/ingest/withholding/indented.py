@@ -8,13 +8,13 @@ from contextlib import suppress
 from ykreplay.eventstore.errors import ReplayError
 from ykreplay.eventstore.ingest import limits, stacks
 from ykreplay.eventstore.ingest.configuration.finding import decompressed
-from ykreplay.eventstore.ingest.documents import WITHHELD
+from ykreplay.eventstore.ingest.documents import WITHHELD, json_line
 from ykreplay.eventstore.ingest.kubectl.wording import OWN_MESSAGE
 from ykreplay.eventstore.ingest.lined_yaml import load_documents
 from ykreplay.eventstore.ingest.logs import COMMENT
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.ingest.pasted_yaml import split_quote_marks, unquoted
-from ykreplay.eventstore.ingest.withholding import bracketed
+from ykreplay.eventstore.ingest.withholding import bracketed, spark
 from ykreplay.eventstore.ingest.withholding.listed import (
     ANYWHERE,
     DESCRIBED,
@@ -58,6 +58,8 @@ _ANCHOR_IN_LINE = re.compile(r"[:-] +&([\w-]+)(?: |$)")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]*(?: +#.*)? *")
 _EVENT_ROW = re.compile(r"\b(?:Normal|Warning)\s+[A-Z]\w+\s")
 _NO_SECRET = frozenset({"", "null", "~", "true", "false", '""', "{}", "[]", "<none>", WITHHELD, f'"{WITHHELD}"'})
+_WORTH_SEARCHING = re.compile(r"yunikorn|partitions: *$", re.M)
+_HOLDS_DOCUMENT = re.compile(r'partitions|kind\\?"?:')
 _GZIP_IN_BASE64 = "H4sI"
 _LONGEST_WRAP = 40  # lines
 
@@ -82,7 +84,11 @@ def in_string(text: str) -> str:
         return text
     if HEADER.match(text) and "\n" not in text.rstrip():  # a collector may wrap a log record in an object
         return text
-    if "\n" not in text or not re.search(r"yunikorn|partitions: *$", text, re.M):
+    if not _WORTH_SEARCHING.search(text):
+        return WITHHELD
+    if spark.has_statements(text) and not _YAML.search(text):
+        return spark.in_text(text, alone=True)
+    if "\n" not in text and "kind" not in json_line(text):
         return WITHHELD
     walk = _Walk(text)
     walk.run(is_object=True)
@@ -265,7 +271,7 @@ class _Walk:
             if kept != WITHHELD:
                 self._write(index + 1, end, kept)
                 return
-        elif "partitions" in self._text(index, offset, end) or _GZIP_IN_BASE64 in value:
+        elif _GZIP_IN_BASE64 in value or _HOLDS_DOCUMENT.search(self._text(index, offset, end)):
             with suppress(ReplayError):
                 text = str(load_documents(self._text(index, offset, end), "a string")[0])
                 kept = in_string(text)

@@ -51,8 +51,8 @@ _STATUS = Section(
     containerStatuses=_CONTAINER_STATUS,
     initContainerStatuses=_CONTAINER_STATUS,
 )
-_SPARK_CONF = Section(
-    "",
+SPARK_CONF = Section(
+    "spark.app.name",
     r"spark\.(?:driver|executor)\.(?:cores|instances|memory|memoryOverhead(?:Factor)?|minMemoryOverhead"
     r"|pyspark\.memory|resource\.\w+\.(?:amount|vendor))"
     r"|spark\.memory\.offHeap\.(?:enabled|size)|spark\.dynamicAllocation\.(?:enabled|\w+Executors)"
@@ -60,6 +60,14 @@ _SPARK_CONF = Section(
     r"|spark\.kubernetes\.(?:driver|executor)\.(?:(?:request|limit)\.cores|scheduler\.name|label\..+"
     rf"|node\.selector\..+|annotation\.{_OWN_ANNOTATION})",
 )
+# The options of `spark-submit` whose values are kept, and the setting that each stands for.
+SPARK_OPTIONS = {
+    "--name": "spark.app.name",
+    "--driver-cores": "spark.driver.cores",
+    "--driver-memory": "spark.driver.memory",
+    "--executor-cores": "spark.executor.cores",
+    "--executor-memory": "spark.executor.memory",
+}
 # YuniKorn's settings: in a ConfigMap, in Helm values, or as the `Extra` of a served configuration.
 SETTINGS = Section(
     "kubernetes.qps, kubernetes.burst, health.checkInterval",
@@ -80,7 +88,7 @@ _JOB = "replicas, parallelism, completions"
 _SPARK = (
     "type, mode, batchScheduler, cores, coreRequest, coreLimit, memory, memoryOverhead, memoryOverheadFactor, instances"
 )
-_RAY = "groupName, minReplicas, maxReplicas, numOfHosts, submissionMode"
+_RAY = "groupName, minReplicas, maxReplicas, numOfHosts, submissionMode, enableInTreeAutoscaling"
 _QUEUES = "partitions, Partitions, queues.yaml"
 
 ANYWHERE.others = ANYWHERE
@@ -97,7 +105,7 @@ ANYWHERE.rules = Section(
     sidecars=_CONTAINER,
     resources=Section("requests, limits"),
     volumes=_VOLUME,
-    sparkConf=_SPARK_CONF,
+    sparkConf=SPARK_CONF,
     gpu=Section("name, quantity"),
     batchSchedulerOptions=Section("queue, priorityClassName"),
     dynamicAllocation=Section("enabled, initialExecutors, minExecutors, maxExecutors"),

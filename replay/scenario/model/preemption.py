@@ -86,7 +86,7 @@ class Preemption:
         owners = ((quota, use) for quota, use in app.limits.on_resources if not quota.pool.is_whole_queue)
         if any(quota.short_of(task.shape.size, use.used) for quota, use in owners):
             return False
-        found = victims.for_guarantee(task, core.hosts)
+        found = victims.for_guarantee(task, core.hosts, core.release)
         if found:
             self._preempt(task, *found)
         return bool(found)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, minus, total
+from ykreplay.eventstore.model.releases import FENCE_AT_EXACT_MAXIMUM, FENCE_OVER_MAXIMUM
+from ykreplay.eventstore.model.resources import Resource, add_to, exceeded, fits, minus, total, without_zeros
 from ykreplay.fsm.state import within
 from ykreplay.replay.scenario.model.entities import Host, ModelQueue, ModelTask
 from ykreplay.replay.scenario.model.hosts import Hosts, is_open_to
@@ -85,12 +86,24 @@ class _Guarantees:
         return taken
 
 
-def _ceilings(task: ModelTask) -> dict[ModelQueue, float]:
+def _is_fence(queue: ModelQueue, size: Resource, release: str) -> bool:
+    """Whether an ask of this size may take victims only from inside the queue."""
+    if queue.settings.preemption_policy == "fence":
+        return True
+    if FENCE_OVER_MAXIMUM.covers(release):
+        wanted = total(queue.allocated, size)
+        return any(exceeded(wanted, {}, above.settings.maximum) for above in queue.lineage)
+    if FENCE_AT_EXACT_MAXIMUM.covers(release) and queue.settings.maximum:
+        return without_zeros(queue.allocated) == without_zeros(queue.settings.maximum)
+    return False
+
+
+def _ceilings(task: ModelTask, release: str) -> dict[ModelQueue, float]:
     """For each leaf inside the asker's fence, the highest priority that may be preempted there."""
     priority, own = task.shape.priority, {}
     for fence in task.app.queue.lineage:
         own[fence] = priority = queue_priority(fence.settings, priority)
-        if fence.settings.preemption_policy == "fence":
+        if _is_fence(fence, task.shape.size, release):
             break
 
     def below(queue: ModelQueue, ceiling: float) -> Iterator[tuple[ModelQueue, float]]:
@@ -108,12 +121,12 @@ def _ceilings(task: ModelTask) -> dict[ModelQueue, float]:
     return dict(below(fence, priority))
 
 
-def for_guarantee(task: ModelTask, hosts: Hosts) -> tuple[Host, list[ModelTask]] | None:
+def for_guarantee(task: ModelTask, hosts: Hosts, release: str) -> tuple[Host, list[ModelTask]] | None:
     """The node where the fewest and cheapest victims make room, and those victims."""
     size, now = task.shape.size, _Guarantees(task)
     if not (task.reserved or hosts.unreserved) or (task.app.queue.settings.guaranteed and not now.covers(size)):
         return None
-    ceilings = {leaf: most for leaf, most in _ceilings(task).items() if leaf.allocated and now.is_over(leaf)}
+    ceilings = {leaf: most for leaf, most in _ceilings(task, release).items() if leaf.allocated and now.is_over(leaf)}
     if not ceilings:
         return None
 

@@ -1,9 +1,11 @@
 """Placement rules and ACLs that the core accepts, and that keep out or let in more than they seem to."""
 
+import re
 from collections.abc import Iterator
 
-from ykreplay.eventstore.model.configuration import Partition, PlacementRule, QueueConfig
-from ykreplay.eventstore.model.queue_tree import ACL_NAMES, effective_queue
+from ykreplay.eventstore.model.configuration import Filter, Partition, PlacementRule, QueueConfig
+from ykreplay.eventstore.model.queue_tree import ACL_NAMES, GROUP_NAME, PATTERN_SIGNS, USER_NAME, effective_queue
+from ykreplay.eventstore.model.releases import PUNCTUATED_USER_NAMES
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.scheduling.preflight.placement import DEFAULT_QUEUE, can_name, is_open, rules_of, takes_everything
 from ykreplay.replay.scheduling.preflight.problems import Problem, listed, quoted
@@ -34,10 +36,34 @@ def access_pitfalls(partition: Partition, release: str) -> Iterator[Problem]:
     for path, queue in partition.walk():
         yield from _acls(queues, path, queue)
         yield from _lost_properties(partition, path, queue, live, release)
-    for link in (link for rule in rules for link in rule.chain()):
-        if link.filter and link.filter.type != "deny" and link.filter.type.lower() == "deny":
-            text = f"a filter of type {quoted(link.filter.type)} allows those whom it names, and nobody else"
-            yield Problem(link.filter.line_of("type"), text, "Write `deny` in lower case.")
+    for rule in rules:
+        for link in rule.chain():
+            if link.filter:
+                yield from _filter(link.filter, release)
+
+
+def _filter(only: Filter, release: str) -> Iterator[Problem]:
+    if only.type != "deny" and only.type.lower() == "deny":
+        text = f"a filter of type {quoted(only.type)} allows those whom it names, and nobody else"
+        yield Problem(only.line_of("type"), text, "Write `deny` in lower case.")
+    for key, entries, valid in (("users", only.users, USER_NAME), ("groups", only.groups, GROUP_NAME)):
+        dropped = [entry for entry in entries if not valid.fullmatch(entry) or _is_too_new(entry, release)]
+        if len(entries) < 2 or not dropped:
+            continue
+        fact = f"a placement filter drops {listed([quoted(entry) for entry in dropped])} from its {key}"
+        if any(map(PATTERN_SIGNS.search, dropped)):
+            reason = "a pattern counts only as a list's sole entry"
+            remedy = "Write the whole list as one pattern, such as `^(one|two-.*)$`."
+        else:
+            reason = "a list takes only names that YuniKorn finds valid"
+            remedy = "Write the whole list as one pattern, which may match any name."
+        kept = [entry for entry in entries if entry not in dropped]
+        outcome = f"only {listed(kept)}" if kept else "nobody"
+        yield Problem(only.line_of(key), fact, remedy, sequel=f", as {reason}, so that list matches {outcome}")
+
+
+def _is_too_new(name: str, release: str) -> bool:
+    return bool(re.search("[#/]", name)) and not PUNCTUATED_USER_NAMES.covers(release)
 
 
 def _has_acl(queue: QueueConfig) -> bool:

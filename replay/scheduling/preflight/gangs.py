@@ -30,11 +30,29 @@ _FLAWS = {
     "repeated": ("{group} is defined twice", "", "Give each group a name of its own."),
     "misplaced": ("the task groups of {who} are on the object itself", _NO_GANG, "Move them to the pod template."),
     "parameters": (
-        "a scheduling policy parameter of {who} cannot be read",
-        ", so its default applies",
-        "Write them like `placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard`.",
+        "{who} has a scheduling policy parameter that is not read: {text}",
+        ", so the default applies",
+        "There are two, with a space between them: `placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard`.",
+    ),
+    "no-replicas": (
+        "KubeRay gives {group} a minMember of 0, from its minReplicas",
+        f", and the shim then discards all task groups{_NO_GANG}",
+        "Set minReplicas to 1 or more, or write the annotation yunikorn.apache.org/task-groups on the object itself.",
+    ),
+    "operator-size": (
+        "the Spark operator cannot read the size {text} of {who}",
+        ", so it does not submit the application",
+        "Write a whole number with a unit, like 512m or 4g.",
     ),
 }
+_SPARK_REMEDY = (
+    "The operator sizes task groups from the fields `cores`, `coreRequest`, `memory` and `memoryOverhead`. Move such"
+    " settings there from sparkConf. For sidecars or GPUs, drop batchScheduler and write the task groups by hand."
+)
+_RAY_REMEDY = (
+    "KubeRay counts only the containers that you list."
+    " Write the annotation yunikorn.apache.org/task-groups on the object itself."
+)
 # Kubernetes gives these to every pod, placeholders too.
 _GIVEN_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
@@ -96,8 +114,9 @@ def oversized(application: WrittenApplication, template: PodTemplate, release: s
     counting = f" (counting {' and '.join(template.additions)})" if template.additions else ""
     reserves = f"task group {group.group} reserves {amounts(group.resource, names)}"
     remedy = f"Raise the minResource of {group.group} to at least {_as_quantities(size, names)}."
-    if any(workload.generated for workload in application.workloads):
-        remedy = "Write the task groups by hand, as those that the operator derives are too small."
+    for workload in application.workloads:
+        if workload.generated:
+            remedy = _RAY_REMEDY if workload.controller.startswith("Ray") else _SPARK_REMEDY
     yield Problem(
         template.line_of("size"),
         f"{_who(template)} asks for {amounts(size, names)}",
@@ -119,7 +138,8 @@ def mismatches(application: WrittenApplication, template: PodTemplate) -> Iterat
     who, name = _who(template), template.pod.group
     yield from (_flaw(flaw, who, subjects) for flaw in template.flaws)
     if name and name in defined:
-        yield from _placement(template, *defined[name], subjects)
+        if template.pod.complete:
+            yield from _placement(template, *defined[name], subjects)
     elif name and defined:
         fact = f"{who} is in the task group {quoted(name)}"
         sequel = ", which is not defined, so it takes no placeholder's place"
@@ -132,6 +152,8 @@ def mismatches(application: WrittenApplication, template: PodTemplate) -> Iterat
 def unused(application: WrittenApplication) -> Iterator[Problem]:
     """Task groups with no pods, or the reverse. A lone pod may be a driver or an executor, and so is left alone."""
     templates, subjects = application.templates, (application.name,)
+    if not all(template.pod.complete for template in templates):
+        return
     members = [template for template in templates if template.pod.group]
     if application.gang and not members and any(workload.controller != "Pod" for workload in application.workloads):
         fact = f"no pod of {application.name} names a task group"
@@ -148,7 +170,7 @@ def unused(application: WrittenApplication) -> Iterator[Problem]:
 
 def _flaw(flaw: GangFlaw, who: str, subjects: tuple[str, ...]) -> Problem:
     fact, sequel, remedy = _FLAWS[flaw.problem]
-    fact = fact.format(who=who, group=f"the task group {flaw.group} of {who}")
+    fact = fact.format(who=who, group=f"the task group {flaw.group} of {who}", text=quoted(flaw.text))
     return Problem(flaw.line, fact, remedy, subjects, sequel=sequel)
 
 

@@ -51,6 +51,8 @@ class _Placed(NamedTuple):
 
 def queue_of(application: WrittenApplication, partition: Partition, release: str) -> str | None:
     pod, namespace = application.leader.pod, application.workloads[0].namespace
+    if not (pod.queue or pod.complete):
+        return None  # the part that is not known may name a queue
     return place(partition, pod.queue, namespace, pod.user, pod.user_groups, release)
 
 

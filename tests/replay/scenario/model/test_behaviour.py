@@ -235,3 +235,22 @@ def test_a_young_ask_takes_room_and_a_daemonsets_reserves_its_node_at_once(pod, 
     hog = job("hog", cpu=4 if pod else 1)
     played = play(hog + job("young", at=1, pod=pod), nodes=(4, CLOSED), release="1.6.3")
     assert [played.seconds(e) for e in played.events if e.kind == kind and e.application == "young"] == [4]
+
+
+@pytest.mark.parametrize(
+    ("release", "maximum", "victims"),
+    [
+        ("1.5.2", "{vcore: 4, pods: 4}", []),
+        ("1.8.0", "{vcore: 4}", []),
+        ("1.8.0", "{vcore: 4, pods: 4}", ["hog-2", "hog-3"]),
+        ("1.9.0", "{vcore: 4}", ["hog-2", "hog-3"]),
+    ],
+)
+def test_a_full_parent_fences_preemption_as_the_release_does(release, maximum, victims):
+    """Without the fence the core picks the one large victim outside, which frees nothing in the parent."""
+    inside = "[{name: a}, {name: b, resources: {guaranteed: {vcore: 2}}}]"
+    queues = f"[{{name: p, resources: {{max: {maximum}}}, queues: {inside}}}, {{name: o}}]"
+    outside = "- {name: out, queue: root.o, pods: [{name: lead, size: {cpu: 1}, node: n1}, "
+    outside += "{name: large, size: {cpu: 2}, node: n2}]}\n"
+    jobs = outside + job("hog", "p.a", pods=4, runs=100) + job("urgent", "p.b", cpu=2, at=10)
+    assert Played(scenario(jobs, queues, nodes=(1, 2, 4), release=release)).ended("preempted") == victims

@@ -1,9 +1,14 @@
 import json
+import shlex
 import textwrap
 
 import pytest
+import yaml
 
 from support.written import configuration, job, manifest, workloads
+from ykreplay.eventstore.ingest.manifests import find_workloads
+from ykreplay.eventstore.ingest.withholding import keep_listed
+from ykreplay.eventstore.store.pieces import Tally
 from ykreplay.replay.scheduling.preflight.gangs import applications, mismatches, oversized, unused
 from ykreplay.replay.scheduling.preflight.queue_fit import deadlocks, unadmitted
 
@@ -146,3 +151,127 @@ def test_gangs_can_deadlock_under_the_limit_of_their_group():
     [text] = in_queue(queue % "maxresources: {vcore: 4}", *gangs)
     assert "the gangs ann, bob need 6 CPU together, but group ops may have 4 CPU in root.a" in text
     assert in_queue(queue % "maxresources: {vcore: 4}, maxapplications: 1", *gangs) == []
+
+
+def spark(conf=None, **executor):
+    spec = {"type": "Scala", "batchScheduler": "yunikorn", "sparkConf": conf or {}, "driver": {}, "executor": executor}
+    return manifest("SparkApplication", spec)
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (spark({"spark.executor.memoryOverhead": "1g"}, memory="2g"), "asks for 3 Gi"),
+        (spark({"spark.executor.memoryOverheadFactor": "0.5"}, memory="2g"), "asks for 3 Gi"),
+        (spark({"spark.executor.memory": "2g"}), "reserves 384 Mi"),
+        (spark({"spark.executor.cores": "3"}), "3 CPU"),
+        (spark({"spark.kubernetes.executor.node.selector.pool": "a"}), "`pool=a` is on pear-executor"),
+        (spark(memory="4Gi"), "cannot read the size `4Gi`"),
+        (spark({"spark.executor.memory": "9g"}, memory="2g"), None),
+        (spark({"spark.memory.offHeap.enabled": "true", "spark.memory.offHeap.size": "1g"}), None),
+        (spark({"spark.executor.cores": "3"}, instances=0), None),
+    ],
+)
+def test_the_spark_operator_sizes_its_groups_from_its_own_fields(text, says):
+    assert [says in text for _, text in found(text)] == ([True] if says else [])
+
+
+@pytest.mark.parametrize(("text", "pods"), [(spark(), 2), (spark({"spark.executor.instances": "9"}), 3)])
+def test_the_spark_operator_has_defaults_for_the_executors(text, pods):
+    assert applications(workloads(text))[0].reserved["pods"] == pods
+
+
+def ray(kind="RayCluster", least=1, annotations=None, mode=None, **cluster):
+    pod = {"spec": {"containers": [{"resources": {"requests": {"cpu": 1, "memory": "1Gi"}}}]}}
+    workers = [{"groupName": "w", "minReplicas": least, "template": pod}]
+    spec = {"headGroupSpec": {"template": pod}, "workerGroupSpecs": workers} | cluster
+    if kind == "RayJob":
+        spec = {"rayClusterSpec": spec, "submissionMode": mode}
+    return manifest(kind, spec, labels={"ray.io/gang-scheduling-enabled": "true"}, annotations=annotations)
+
+
+@pytest.mark.parametrize(("mode", "pods", "cpu"), [(None, 3, 2500), ("SidecarMode", 2, 2500), ("HTTPMode", 2, 2000)])
+def test_kuberay_reserves_room_for_a_jobs_submitter(mode, pods, cpu):
+    text = ray("RayJob", mode=mode)
+    reserved = applications(workloads(text))[0].reserved
+    assert (reserved["pods"], reserved["vcore"], found(text)) == (pods, cpu, [])
+
+
+def test_a_ray_group_with_no_members_costs_the_whole_gang():
+    [(_, text)] = found(ray(least=0))
+    assert "task group w of pear-headgroup a minMember of 0" in text
+    assert applications(workloads(ray(least=0)))[0].gang is None
+
+
+def test_rays_autoscaler_is_not_reserved_unless_the_groups_are_written_by_hand():
+    [(_, text)] = found(ray(enableInTreeAutoscaling=True))
+    assert "1500m CPU and 1.5 Gi of memory (counting Ray's autoscaler)" in text
+    groups = [{"name": name, "minMember": 1, "minResource": {"cpu": 2, "memory": "2Gi"}} for name in ("headgroup", "w")]
+    assert found(ray(least=0, annotations={GROUPS: json.dumps(groups)}, enableInTreeAutoscaling=True)) == []
+
+
+@pytest.mark.parametrize(("release", "queue"), [("1.5.2", "root.label"), ("1.6.0", "root.annotation")])
+def test_the_release_decides_between_the_queue_label_and_the_annotation(release, queue):
+    tags = {"labels": {"queue": "root.label"}, "annotations": {"yunikorn.apache.org/queue": "root.annotation"}}
+    [workload] = find_workloads(manifest("Pod", {"containers": [{}]}, **tags), "pod.yaml", Tally(), release)
+    assert workload.templates[0].pod.queue == queue
+
+
+def as_stored(text):
+    stored = keep_listed(text.encode())
+    assert b"hunter2" not in stored and stored.count(b"\n") == text.count("\n") and keep_listed(stored) == stored
+    return stored.decode()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda text: "|\n" + textwrap.indent(text, "    "),
+        json.dumps,
+        lambda text: f"'{json.dumps(yaml.safe_load(text))}'",
+    ],
+)
+def test_a_manifest_in_a_string_gets_the_same_checks(wrap):
+    inner = job("{cpu: 2}", spec="  env: [{name: KEY, value: hunter2}]")
+    outer = f"apiVersion: x/v1\nkind: Workflow\nspec:\n  token: hunter2\n  manifest: {wrap(inner)}\n"
+    [(line, text)] = found(as_stored(outer))
+    assert text == found(inner)[0][1] and line in (5, 5 + 13)
+
+
+def test_task_groups_with_a_workflows_variable_are_not_judged():
+    inner = job(groups='[{"name": "pickers", "minMember": {{inputs.count}}}]')
+    assert found("kind: Workflow\nspec:\n  manifest: |\n" + textwrap.indent(inner, "    ")) == []
+
+
+EXECUTORS = {"name": "e", "minMember": 2, "minResource": {"cpu": 1, "memory": "2Gi"}}
+SETTINGS = {
+    "spark.hadoop.fs.s3a.secret.key": "hunter2 hunter2",
+    "spark.executor.memory": "2g",
+    f"spark.kubernetes.executor.annotation.{NAME}": "e",
+    f"spark.kubernetes.driver.annotation.{GROUPS}": json.dumps([EXECUTORS]),
+}
+OPTIONS = [f"--conf {shlex.quote(f'{key}={value}')}" for key, value in SETTINGS.items()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#!/bin/sh\nlogin -p hunter2\nKEY=hunter2 $SPARK_HOME/bin/spark-submit --master k8s://a:hunter2@b \\\n"
+        + " \\\n".join(OPTIONS)
+        + " a.jar --name hunter2\n",
+        "> I ran spark-submit --proxy-user hunter2\n> " + "\n> ".join(OPTIONS),
+        "".join(f"{key}  {value}\n" for key, value in SETTINGS.items()) + "# spark.old.key=hunter2\nother=hunter2\n",
+        "kind: ConfigMap\ndata:\n  spark.conf: |\n    other hunter2\n"
+        + "".join(f"    {key}={value}\n" for key, value in SETTINGS.items()),
+    ],
+)
+def test_a_gang_in_sparks_own_settings_is_checked_and_its_secrets_are_not_kept(text):
+    [(_, said)] = found(as_stored(text))
+    assert "executor asks for 2.38 Gi of memory" in said
+
+
+def test_a_python_file_raises_the_overhead_and_a_template_file_leaves_the_rest_unknown():
+    command = f"spark-submit {' '.join(OPTIONS)} --executor-memory 10g job.py"
+    assert "asks for 14 Gi" in found(as_stored(command))[0][1]
+    template = "--conf spark.kubernetes.driver.podTemplateFile=driver.yaml"
+    assert found(as_stored(f"spark-submit {OPTIONS[2]} {template}")) == []

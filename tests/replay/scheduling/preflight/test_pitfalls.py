@@ -128,3 +128,24 @@ def test_a_filter_decides_whom_its_rule_places(only, queues):
 def test_a_filter_of_groups_alone_is_applied_and_a_regular_expression_is_not(only, queue):
     rules = f"placementrules: [{{name: fixed, value: a, filter: {only}}}, {{name: fixed, value: b}}]"
     assert place(configuration("{name: a}", "{name: b}", partition=rules).partition, user="ann") == queue
+
+
+@pytest.mark.parametrize(
+    ("entries", "says"),
+    [
+        (
+            "groups: [cooks, 'pan-.*']",
+            "drops `pan-.*` from its groups, as a pattern counts only as a list's sole entry",
+        ),
+        ("users: ['a+', 'b+']", "so that list matches nobody"),
+        ("groups: [cooks, 7up]", "finds valid, so that list matches only cooks"),
+        ("groups: ['pan-.*']", None),
+        ("users: [ann, host$]", None),
+    ],
+)
+def test_the_entries_that_a_filter_drops_are_named(entries, says):
+    texts = [
+        text
+        for _, text in warned("{name: a}", partition=f"placementrules: [{{name: provided, filter: {{{entries}}}}}]")
+    ]
+    assert [says in text for text in texts] == ([True] if says else [])
