@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from ykreplay.eventstore.model.configuration import Configuration
+from ykreplay.eventstore.model.configuration import Configuration, SettingFlaw
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings, Usage
 from ykreplay.eventstore.model.releases import Span
 from ykreplay.eventstore.model.resources import Resource, add_to, total
@@ -317,12 +317,19 @@ class GivenConfiguration(Struct, array_like=True, gc=False):
     at: Mark
 
 
+class GivenSettings(Struct, array_like=True, gc=False):
+    flaws: list[SettingFlaw]
+    chart: str | None
+    at: Mark
+
+
 class Given(Struct, omit_defaults=True, gc=False):
     """What the evidence has on paper. It outlasts a restart."""
 
     configurations: list[GivenConfiguration] = []
     workloads: list[tuple[Workload, Mark]] = []
     dumped: GivenConfiguration | None = None  # kept only if there is a file to hold it against
+    settings: list[GivenSettings] = []
 
 
 @_often_changed

@@ -112,10 +112,11 @@ def limit_lines(incident: Incident, told: list[shown.Shown]) -> Iterator[Line]:
 
 def _beyond_paper(given: list[str]) -> Iterator[Line]:
     yield ""
-    if "manifests" not in given:
+    if "configuration" in given and "manifests" not in given:
         yield "Not checked without the workloads' manifests: whether gangs fit their queues, and can deadlock there."
     if "configuration" not in given:
-        yield "Not checked without the queue configuration: whether its queue takes it, and has room for it."
+        subject = "its queue takes it, and has room for it" if "manifests" in given else "YuniKorn accepts the queues"
+        yield f"Not checked without the queue configuration: whether {subject}."
         yield from command_lines(collecting.commands_for(["configuration"], given))
     yield "If something has already gone wrong, the scheduler's log would tell most:"
     yield from command_lines(collecting.commands_for(["log"], given)[:1])

@@ -109,6 +109,19 @@ class Flaw(Observation):
     expected: str = ""  # the type, the key that was probably meant, or what the YAML parser said
 
 
+class SettingFlaw(Observation):
+    """Something in Helm values or a ConfigMap that is not read, or that keeps YuniKorn from starting."""
+
+    problem: Literal[
+        "unread-queues", "overridden-queues", "queues-not-text", "queues-key", "config-map-name", "unread-setting",
+        "misspelt-setting", "duration", "number", "boolean", "unquoted-number", "go-memory-limit", "request-over-limit",
+    ]  # fmt: skip
+    line: int = 0
+    setting: str = ""
+    written: str = ""
+    meant: str = ""
+
+
 class Configuration(Part):
     """The content of queues.yaml."""
 
@@ -117,6 +130,7 @@ class Configuration(Part):
     checksum: str = ""  # the scheduler's own if it served this, else what it would compute from the text
     served: bool = False  # from a running scheduler, which has therefore accepted it
     pasted: bool = False  # cut out of other text, so it may be an excerpt
+    unread: bool = False  # it stands where neither the Helm chart nor the scheduler looks for it
 
     @property
     def partition(self) -> Partition:

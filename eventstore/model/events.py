@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ykreplay.eventstore.model.configuration import Configuration
+from ykreplay.eventstore.model.configuration import Configuration, SettingFlaw
 from ykreplay.eventstore.model.observations import (
     Cause,
     DumpedApplication,
@@ -587,6 +587,14 @@ class ConfigurationGiven(Event):
 
     configuration: Configuration = field(default_factory=Configuration)
     release: str | None = None  # given by the user
+
+
+class SettingsGiven(Event):
+    """Helm values or a ConfigMap of YuniKorn's, apart from the queues in them."""
+
+    flaws: list[SettingFlaw] = []
+    release: str | None = None  # given by the user
+    chart: str | None = None  # the release that the file itself names
 
 
 class WorkloadsGiven(Event):

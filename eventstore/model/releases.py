@@ -98,6 +98,9 @@ PUNCTUATED_USER_NAMES = Span(since="1.6.0")
 FIXED_RULE_LEAVES = Span(since="1.4.0")  # before, each queue that a fixed rule named had to be marked as a parent
 FIXED_RULE_NAMES_CHECKED = Span(since="1.6.0")
 
+# The Helm chart
+CHART_PASSES_ON_MEMORY_LIMIT = Span("1.6.1", "1.8.0")  # `goMemoryLimit`; later a percentage comes first
+
 # The shim
 RECOVERY_BEFORE_SCHEDULING = Span(until="1.4.0")
 CACHE_KEEPS_REMOVED_NODES = Span(until="1.4.0")  # an update of a pod that ran there brings one back

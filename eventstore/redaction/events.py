@@ -114,7 +114,7 @@ class EventRedactor:
             return names.label
         if field in ("queue", "path"):
             return names.queue
-        if field in ("release", "since", "until"):
+        if field in ("release", "chart", "since", "until"):
             return lambda release: ".".join(map(str, version(release) or ()))
         if field == "controller":
             return lambda kind: kind if kind in _CONTROLLERS else names.of(kind, "kind")

@@ -26,7 +26,7 @@ _LATE_LINES = 10 * MILLISECOND  # for a change that is in a dump, and logged onl
 _END = 2**63
 CORE_KINDS = frozenset({"ApplicationMoved", "ApplicationPlaced", "AskAdded", "NodeAdded", "Allocated"})
 _NEWS: tuple[type[e.Event], ...] = (e.NodeResized, e.AskWaiting)  # records of what an INFO log does not say
-_WRITTEN: tuple[type[e.Event], ...] = (e.ConfigurationGiven, e.WorkloadsGiven)
+_WRITTEN: tuple[type[e.Event], ...] = (e.ConfigurationGiven, e.SettingsGiven, e.WorkloadsGiven)
 
 
 Read = Callable[[BatchInfo], list[e.Event]]

@@ -20,7 +20,7 @@ def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
         ledgers.histories += history.living(old, old.down_at or ledgers.now)
     new = State(seq=old.seq, time=old.time, clock=ledgers.now.time, log_time=old.log_time, run=old.run + 1)
     new.whole, new.known_since, new.log_lag = seen_from_start, ledgers.now, old.log_lag
-    new.given = Given(old.given.configurations, old.given.workloads)
+    new.given = Given(old.given.configurations, old.given.workloads, settings=old.given.settings)
     if seen_from_start:
         new.started_at, new.capacity = ledgers.now, {}
     # A crash loop can end a run before it has recovered anything.

@@ -35,6 +35,7 @@ SOURCES = {
         {Fact.PROCESS, Fact.SHIM_STEPS, Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS},
     ),
     "configuration": Source("the queue configuration", "ConfigurationGiven", {Fact.CONFIGURATION, Fact.QUEUE_TREE}),
+    "settings": Source("the scheduler's settings", "SettingsGiven", {Fact.CONFIGURATION}),
     "manifests": Source("the workload's manifest", "WorkloadsGiven", {Fact.MANIFESTS}),
     "dump": Source(
         "a state dump",

@@ -99,6 +99,7 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.KubernetesEvent: ("Kubernetes event", " {reason}", " of {pod}", " of {owner}", ": {message}", " ({count} times)"),
     e.PodDescribed: ("kubectl shows {pod}", " as {phase}", " on {node}", ": {reason}"),
     e.ConfigurationGiven: ("a queue configuration",),
+    e.SettingsGiven: ("the scheduler's settings",),
     e.WorkloadsGiven: ("the manifest of {names}",),
 }
 _RESOURCES = frozenset({"resource", "capacity", "maximum", "delta", "occupied"})

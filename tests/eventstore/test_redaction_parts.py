@@ -202,7 +202,7 @@ partitions:
 
 def test_a_configuration_keeps_its_shape_and_its_mistakes():
     real = {"partition": "p", "policy": "n", "resource": "a.com/b", "queue": "q", "pattern": "u.*", "group": "g"}
-    real |= {"tag": "t", "bad_group": "h*", "user": "u", "bad_queue": "r r", "offset": "o", "key": "k"}
+    real |= {"tag": "t", "bad_group": "7h", "user": "u", "bad_queue": "r r", "offset": "o", "key": "k"}
     real |= {"amount": "lots", "limit": "l"}
     expected = {"partition": "partition1", "policy": "word3", "resource": "example.com/resource1", "queue": "queue2"}
     expected |= {"pattern": "pattern1.*", "group": "group1", "tag": "word2", "bad_group": "group2!", "user": "user1"}

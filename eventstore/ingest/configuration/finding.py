@@ -10,14 +10,17 @@ from typing import Any
 
 from ykreplay.eventstore.errors import LimitExceeded, UsageError
 from ykreplay.eventstore.ingest.configuration.keys import decode_configuration
+from ykreplay.eventstore.ingest.configuration.settings import VALUES_HOLDERS
 from ykreplay.eventstore.ingest.documents import WITHHELD
-from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES, Lined, NotYaml, load_documents
+from ykreplay.eventstore.ingest.lined_yaml import WRITTEN_BYTES, Lined, NotYaml, load_documents, load_string
 from ykreplay.eventstore.ingest.pasted_yaml import blocks, json_among, unquoted
 from ykreplay.eventstore.model.configuration import Configuration, Flaw
 from ykreplay.eventstore.whole_files import text_of
 
 _PARTITIONS = r"partitions: *(?:$|[#\[&])"
 _CHECKSUM = re.compile(r"checksum: .{0,64}", re.S)
+# The shim lets the first override `data`, and the chart the second override `configuration`.
+_OVERRIDING = ("binaryData", "yunikornDefaults")
 _ONLY_SERVED = {"Partitions", "extra", "deadlockdetectionenabled"}
 
 
@@ -72,8 +75,7 @@ def _inside(value: Any, text: str, name: str) -> Iterator[Configuration]:
     elif _has_partitions(value):
         yield _decoded(value, text)
     elif isinstance(value, Lined):
-        # The shim lets `binaryData` override `data`, so it has to come last.
-        for key, child in sorted(value.items(), key=lambda field: field[0] == "binaryData"):
+        for key, child in sorted(value.items(), key=lambda field: field[0] in _OVERRIDING):
             if not isinstance(child, str):
                 yield from _inside(child, text, name)
             elif key.lower().endswith(".yaml.gz") and child != WITHHELD:
@@ -81,6 +83,9 @@ def _inside(value: Any, text: str, name: str) -> Iterator[Configuration]:
             elif key.endswith(".yaml") or key == "configuration":
                 is_block = value.styles[key] == "|"
                 yield from _in_queues_yaml(child, name, value.lines[key] + is_block, not is_block)
+            elif key in VALUES_HOLDERS:
+                with suppress(NotYaml):
+                    yield from _inside(load_string(child, value, key, name), child, name)
 
 
 def _name_of(item: Any) -> Any:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from ykreplay.eventstore.errors import ReplayError
 from ykreplay.eventstore.ingest import limits, stacks
 from ykreplay.eventstore.ingest.configuration.finding import decompressed
+from ykreplay.eventstore.ingest.configuration.settings import VALUES_KEY
 from ykreplay.eventstore.ingest.documents import WITHHELD, json_line
 from ykreplay.eventstore.ingest.kubectl.wording import OWN_MESSAGE
 from ykreplay.eventstore.ingest.lined_yaml import load_documents
@@ -29,7 +30,7 @@ from ykreplay.eventstore.ingest.withholding.listed import (
 
 _OF_YAML = (
     r"(?:apiVersion|kind|metadata|spec|containers|initContainers|annotations|env|args|image|volumes|data|binaryData"
-    r"|stringData|sparkConf|extra|yunikornDefaults|configuration|[\w-]+\.yaml):"
+    rf"|stringData|sparkConf|extra|{VALUES_KEY}|configuration|[\w-]+\.yaml):"
 )
 _OF_DESCRIPTION = (
     r"(?:Namespace|Annotations|Containers|Node-Selectors|QoS Class|Mounts|Restart Count):|(?:Environment|Args): *\r?$"
@@ -58,7 +59,7 @@ _ANCHOR_IN_LINE = re.compile(r"[:-] +&([\w-]+)(?: |$)")
 _BLOCK_SCALAR = re.compile(r"[|>][-+\d]*(?: +#.*)? *")
 _EVENT_ROW = re.compile(r"\b(?:Normal|Warning)\s+[A-Z]\w+\s")
 _NO_SECRET = frozenset({"", "null", "~", "true", "false", '""', "{}", "[]", "<none>", WITHHELD, f'"{WITHHELD}"'})
-_WORTH_SEARCHING = re.compile(r"yunikorn|partitions: *$", re.M)
+_WORTH_SEARCHING = re.compile(rf"yunikorn|partitions: *$|^ *(?:{VALUES_KEY}):", re.M)
 _HOLDS_DOCUMENT = re.compile(r'partitions|kind\\?"?:')
 _GZIP_IN_BASE64 = "H4sI"
 _LONGEST_WRAP = 40  # lines

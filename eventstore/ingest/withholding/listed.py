@@ -89,11 +89,12 @@ _SPARK = (
     "type, mode, batchScheduler, cores, coreRequest, coreLimit, memory, memoryOverhead, memoryOverheadFactor, instances"
 )
 _RAY = "groupName, minReplicas, maxReplicas, numOfHosts, submissionMode, enableInTreeAutoscaling"
+_SOURCE = Section("component, chart, targetRevision", helm=ANYWHERE)  # of an event, or of an Argo CD Application
 _QUEUES = "partitions, Partitions, queues.yaml"
 
 ANYWHERE.others = ANYWHERE
 ANYWHERE.rules = Section(
-    f"apiVersion, kind, labels, {_POD_SPEC}, {_NODE_SPEC}, {_JOB}, {_SPARK}, {_RAY}, {_QUEUES}",
+    f"apiVersion, kind, labels, {_POD_SPEC}, {_NODE_SPEC}, {_JOB}, {_SPARK}, {_RAY}, {_QUEUES}, goMemoryLimit",
     metadata=_METADATA,
     annotations=_ANNOTATIONS,
     status=_STATUS,
@@ -106,6 +107,9 @@ ANYWHERE.rules = Section(
     resources=Section("requests, limits"),
     volumes=_VOLUME,
     sparkConf=SPARK_CONF,
+    chart=Section(spec=Section("chart, version")),  # of a HelmRelease
+    source=_SOURCE,
+    sources=_SOURCE,
     gpu=Section("name, quantity"),
     batchSchedulerOptions=Section("queue, priorityClassName"),
     dynamicAllocation=Section("enabled, initialExecutors, minExecutors, maxExecutors"),
@@ -120,7 +124,6 @@ OBJECT = Section(
     "deprecatedFirstTimestamp, deprecatedLastTimestamp, reportingComponent, reportingController,"  # an event
     "queues, checksum, Checksum, deadlockdetectionenabled, deadlocktimeoutseconds",  # a served configuration
     others=ANYWHERE,
-    source=Section("component"),
     **ANYWHERE.rules,
 )
 OBJECT.rules["items"] = OBJECT

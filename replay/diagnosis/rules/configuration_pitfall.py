@@ -11,6 +11,7 @@ from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.scheduling.preflight import in_force
 from ykreplay.replay.scheduling.preflight.pitfalls import pitfalls
 from ykreplay.replay.scheduling.preflight.problems import Problem, by_release
+from ykreplay.replay.scheduling.preflight.settings import idle_settings
 
 _NOT_IN_FORCE = "Its limits were not used. Apply it, or give the file that is in force."
 
@@ -27,6 +28,9 @@ class ConfigurationPitfall(Rule):
 
     def check_at_end(self) -> None:
         state = self.state
+        for settings in state.given.settings:
+            for found in file_problems("settings", idle_settings(settings), settings.at):
+                self.report(found, BY_DESIGN)
         for given in state.given.configurations:
             # What is refused may be misread, and its other troubles would only hide the one that matters.
             if in_force.is_accepted(given.configuration, in_force.likeliest_release(state)):

@@ -41,6 +41,8 @@ def assumed(state: State) -> GivenConfiguration | None:
     release, own = likeliest_release(state), served(state)
     for given in reversed(state.given.configurations):
         configuration = given.configuration
+        if configuration.unread:
+            continue
         if given.at.seq > latest(state.configured_at).seq and is_accepted(configuration, release):
             differs = own is not None and any(differences(configuration, own.configuration))
             if not differs and not any(unlisted(state, configuration)):
