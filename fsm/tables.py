@@ -9,7 +9,7 @@ from typing import Literal
 
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.model.events import ApplicationMoved, ShimApplicationMoved, TaskMoved, Transition
-from ykreplay.eventstore.model.times import MINUTE, SECOND
+from ykreplay.eventstore.model.times import COMPLETING_TIMER, MINUTE
 from ykreplay.fsm.lifecycle import Edge, Lifecycle, Releases, StateTable
 
 CoreProperty = Literal[
@@ -32,7 +32,7 @@ class Core:
     ACCEPTED = table.add("Accepted", "unstarted", "never idle")
     STARTING = table.add("Starting", "running", "never idle", timer=5 * MINUTE)
     RUNNING = table.add("Running", "running", "never idle")
-    COMPLETING = table.add("Completing", "empty", timer=30 * SECOND)
+    COMPLETING = table.add("Completing", "empty", timer=COMPLETING_TIMER)
     COMPLETED = table.add("Completed", "ended")
     RESUMING = table.add("Resuming", "gang given up", "never idle")
     FAILING = table.add("Failing", "gang given up", "unsuccessful", "never idle")

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken, Event, ProcessStarted, QueueLimited
-from ykreplay.eventstore.store.derived import DerivedStore
+from ykreplay.eventstore.store.derived import DerivedStore, TransientStore
 from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.versions import code_version
 from ykreplay.eventstore.store.view_rows import ViewRows
 from ykreplay.replay.diagnosis.findings import Twin
 from ykreplay.replay.history.derived.derive import fill_views, is_long_recording
 from ykreplay.replay.history.navigator import Navigator, Position
-from ykreplay.replay.questions import configuration, unrelated_runs
+from ykreplay.replay.questions import configuration, corrections, unrelated_runs
 from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
 from ykreplay.replay.questions.gate import Gate, gate
 from ykreplay.replay.questions.pending import Pending, pending
@@ -28,8 +29,8 @@ _OF_SETTINGS = (ConfigurationReloaded, DumpTaken, ProcessStarted, QueueLimited)
 
 
 class Incident(Navigator):
-    def __init__(self, log: EventLog, store: DerivedStore | None = None) -> None:
-        super().__init__(log, store)
+    def __init__(self, log: EventLog, store: DerivedStore | None = None, scheduler: int = 1) -> None:
+        super().__init__(log, store, scheduler)
         # Filling the views takes as long as the incident is, so for a long recording they wait to be asked for.
         if not is_long_recording(self.ordered):
             self.fill_views()
@@ -79,7 +80,19 @@ class Incident(Navigator):
         return [f"this answer is for {self.name}, the latest of {among} incidents in the database"]
 
     def notices(self) -> list[str]:
-        return self.choice() + self._files_left_out() + super().notices() + unrelated_runs.notices(self)
+        arrangement = corrections.notices(self.ordered) + unrelated_runs.notices(self)
+        return self.choice() + self._files_left_out() + super().notices() + arrangement
+
+    def schedulers(self) -> list[str]:
+        """The files of each scheduler, in words. Empty unless the evidence is from several."""
+        return corrections.schedulers(self.ordered)
+
+    def of_scheduler(self, number: int) -> "Incident":
+        """The same evidence, as far as it is from that scheduler. It shares this incident's database."""
+        if number == self.ordered.timeline.scheduler:
+            return self
+        log = self.ordered.log
+        return Incident(log, TransientStore(log, code_version()), number)
 
     def _files_left_out(self) -> list[str]:
         return [

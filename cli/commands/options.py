@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,7 @@ class Evidence:
     db: str
     incident: str | None
     release: str | None
+    scheduler: int | None = None
 
     @classmethod
     def named(cls, name: str, db: str, release: str | None = None) -> "Evidence":
@@ -72,6 +73,7 @@ class Evidence:
             with waiting.shown():
                 incident = open_stored(self.db, self.incident, terminal.notice)
         with incident, waiting.shown():
+            incident = incident.of_scheduler(self.scheduler or 1)
             heading = incident.choice() if _answers_in_words() else []
             terminal.show(heading)
             terminal.notice_lines(notice for notice in incident.notices() if notice not in heading)
@@ -79,13 +81,15 @@ class Evidence:
 
     def arguments(self, incident: "Incident") -> str:
         """What names the same evidence in another command."""
+        timeline = incident.ordered.timeline
+        scheduler = ["--scheduler", str(timeline.scheduler)] if timeline.schedulers else []
         if len(self.paths) > 4:
-            return "PATH..."
+            return shlex.join(["PATH...", *scheduler])
         if self.paths:
-            return shlex.join([*self.paths, *(["--release", self.release] if self.release else [])])
+            return shlex.join([*self.paths, *(["--release", self.release] if self.release else []), *scheduler])
         db = [] if self.db == DEFAULT_DB else ["--db", incident.ordered.log.database.label]
         named = ["--incident", incident.name] if self.incident or incident.choice() else []
-        return shlex.join([*db, *named])
+        return shlex.join([*db, *named, *scheduler])
 
 
 def _is_db_given() -> bool:
@@ -105,8 +109,13 @@ def reads_evidence(command: Command) -> Command:
         "--incident", metavar="NAME", help="A stored incident; its name also works as PATH.  [default: the latest]"
     )
     @release_option
+    @click.option(
+        "--scheduler", type=click.IntRange(1), metavar="N", help="Which one, if the evidence is from several."
+    )
     @wraps(command)
-    def with_evidence(paths: tuple[str, ...], db: str, incident: str | None, release: str | None, **rest: Any) -> Any:
+    def with_evidence(
+        paths: tuple[str, ...], db: str, incident: str | None, release: str | None, scheduler: int | None, **rest: Any
+    ) -> Any:
         evidence = Evidence(paths, db, incident, release)
         if len(paths) == 1 and not incident:
             evidence = Evidence.named(paths[0], db, release)
@@ -114,7 +123,7 @@ def reads_evidence(command: Command) -> Command:
             raise click.UsageError("give PATHs or --db and --incident, not both; `ykreplay import` stores PATHs")
         if release and not evidence.paths:
             raise click.UsageError("--release applies when PATHs are read")
-        return command(evidence, **rest)
+        return command(replace(evidence, scheduler=scheduler), **rest)
 
     return with_evidence
 

@@ -54,20 +54,29 @@ def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json:
     with evidence.opened(histories=False) as incident:
         from ykreplay.cli.render import findings as render_findings  # reading need not wait for all that it loads
 
-        gate = incident.gate(fail_on, names)
-        incident.conclusions = gate.conclusions
-        terminal.notice_lines(f"--ignore {name} matches no finding" for name in gate.unused)
+        schedulers = [] if evidence.scheduler else incident.schedulers()
+        incidents = [incident, *map(incident.of_scheduler, range(2, len(schedulers) + 1))]
+        gates = [each.gate(fail_on, names) for each in incidents]
+        unused = [name for name in gates[0].unused if all(name in gate.unused for gate in gates)]
+        terminal.notice_lines(f"--ignore {name} matches no finding" for name in unused)
+        documents = []
+        for number, (each, gate) in enumerate(zip(incidents, gates, strict=True), 1):
+            each.conclusions = gate.conclusions
+            if as_json:
+                ignored = [finding.to_json() for finding in gate.ignored]
+                documents.append(render_findings.diagnosis_json(each) | {"ignored": ignored})
+                continue
+            if number > 1:
+                terminal.show([""])
+                terminal.notice_lines(notice for notice in each.notices() if notice not in incident.notices())
+            if schedulers:
+                terminal.show([[(f"Scheduler {number} of {len(schedulers)}: {schedulers[number - 1]}", "bold")]])
+            terminal.show(render_findings.ignored_lines(gate.ignored))
+            terminal.show(render_findings.diagnosis(each, evidence.arguments(each)))
         if as_json:
-            ignored = {"ignored": [finding.to_json() for finding in gate.ignored]}
-            terminal.show_json(render_findings.diagnosis_json(incident) | ignored, indent=True)
-        else:
-            if gate.ignored:
-                terminal.show(
-                    [f"{terminal.count(len(gate.ignored), 'finding')} ignored, and left out of what follows:"]
-                )
-                terminal.show([*(["  ", *render_findings.headline(finding)] for finding in gate.ignored), ""])
-            terminal.show(render_findings.diagnosis(incident, evidence.arguments(incident)))
-        return int(gate.fails)
+            others = {"other_schedulers": documents[1:]} if schedulers else {}
+            terminal.show_json(documents[0] | others, indent=True)
+        return int(any(gate.fails for gate in gates))
 
 
 @click.command()

@@ -31,7 +31,7 @@ def chain(links: Sequence[Link], first: int = 0) -> Iterator[Line]:
         wrong, first = link.seq == first, 0 if link.seq == first else first
         yield [
             ("> " if wrong else "  ", "bold red"),
-            (f"{clock(link.time)}  " if timed else "", "dim"),
+            (f"{clock(link.stamp)}  " if timed else "", "dim"),
             (text.ljust(width), "bold" if wrong else ""),
             "  ",
             (link.source, "cyan"),
@@ -70,6 +70,13 @@ def finding_lines(finding: Finding, others: Sequence[Finding] = ()) -> Iterator[
 
 def command_lines(commands: list[str]) -> Iterator[Line]:
     return ([(f"  $ {command}", "dim")] for command in commands)
+
+
+def ignored_lines(ignored: Sequence[Finding]) -> Iterator[Line]:
+    if ignored:
+        yield f"{count(len(ignored), 'finding')} ignored, and left out of what follows:"
+        yield from (["  ", *headline(finding)] for finding in ignored)
+        yield ""
 
 
 def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:

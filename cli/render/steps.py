@@ -32,7 +32,8 @@ _STYLES = {"ProcessCrashed": "bold red", "ProcessStarted": "bold", "Notice": "ye
 
 
 def event_json(incident: Incident, event: Event) -> dict[str, Any]:
-    head = {"seq": event.seq, "time": format_time(event.time), "kind": event.kind, "source": incident.source(event)}
+    stamp = incident.ordered.stamp(event.seq, event.time)
+    head = {"seq": event.seq, "time": format_time(stamp), "kind": event.kind, "source": incident.source(event)}
     change = incident.configuration_change(event)
     told = {"summary": _summary(incident, event)} | ({"configuration_change": change.to_json()} if change else {})
     return head | codec.to_document(event) | {"time": head["time"]} | told
@@ -57,7 +58,8 @@ def step_json(incident: Incident, step: Step) -> dict[str, Any]:
 
 def event_line(incident: Incident, event: Event) -> Line:
     words = (_summary(incident, event), _STYLES.get(event.kind, ""))
-    return [(f"{event.seq:>6}  {clock(event.time)}", "dim"), "  ", words, "  ", (incident.source(event), "cyan")]
+    stamp = incident.ordered.stamp(event.seq, event.time)
+    return [(f"{event.seq:>6}  {clock(stamp)}", "dim"), "  ", words, "  ", (incident.source(event), "cyan")]
 
 
 def step_lines(incident: Incident, step: Step) -> Iterator[Line]:

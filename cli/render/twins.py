@@ -26,4 +26,4 @@ def twin_lines(twin: Twin) -> Iterator[Line]:
 def _cell(link: Link | None) -> str:
     if link is None:
         return ""
-    return f"{clock(link.time)} {link.text}"
+    return f"{clock(link.stamp)} {link.text}"

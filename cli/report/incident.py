@@ -119,7 +119,7 @@ def _twin(finding: Finding) -> dict[str, Any] | None:
         return None
 
     def cell(link: Link | None) -> dict[str, str] | None:
-        return {"time": clock(link.time), "text": link.text, "source": link.source} if link else None
+        return {"time": clock(link.stamp), "text": link.text, "source": link.source} if link else None
 
     rows = [{"cells": [cell(row.subject), cell(row.twin)], "parts": row.parts} for row in twin.rows]
     return {"subject": twin.subject, "twin": twin.twin, "rows": rows}
@@ -128,9 +128,9 @@ def _twin(finding: Finding) -> dict[str, Any] | None:
 def _link(incident: Incident, link: Link) -> dict[str, Any]:
     event, conclusions = incident.ordered.event(link.seq), incident.conclusions
     days = {(format_time(time) or "")[:10] for time in (conclusions.start, conclusions.end, link.time) if time}
-    date = f"{(format_time(link.time) or '')[:10]} " if len(days) > 1 else ""
+    date = f"{(format_time(link.stamp) or '')[:10]} " if len(days) > 1 else ""
     line = "" if event.origin == "snapshot" else shortened(incident.ordered.line_of(event), MAX_SOURCE_LINE)
-    return {"link": link, "time": date + clock(link.time) if link.time else "", "line": line}
+    return {"link": link, "time": date + clock(link.stamp) if link.time else "", "line": line}
 
 
 def _waits(statistics: Statistics) -> dict[str, Any]:

@@ -100,6 +100,13 @@ class Heartbeat(Event):
     """The log goes on to this time with nothing else to report."""
 
 
+class ClockStepped(Event):
+    """The silence before this point is a forward step of the clock, as a timer or the pace of the work shows."""
+
+    by: int = 0
+    basis: Literal["timer", "pace"] = "timer"
+
+
 class Notice(Event):
     """Any other WARN or worse, or INFO that keeps repeating. A flood is one event for each minute, with its count."""
 
@@ -493,6 +500,7 @@ class DumpTaken(Event):
     plugin_mode: bool | None = None
     quiet_loggers: list[str] = []  # those that its settings keep from writing at INFO
     unregistered: bool = False  # taken before the shim had registered with the core
+    further_partition: str | None = None  # its name, for any but the one that has the cluster's nodes
     unread: list[str] = []  # YuniKorn's names of the fields that were odd, and so were left out
 
     @property

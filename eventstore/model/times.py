@@ -12,6 +12,8 @@ HOUR = 60 * MINUTE
 # Lines are stamped before they are written, so smaller steps back are normal.
 JUMP_BACK = 2 * SECOND
 
+COMPLETING_TIMER = 30 * SECOND  # for which the core keeps an application that has nothing left
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTION = re.compile(r"[.,](\d+)")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ns|µs|us|ms|s|m|h|d)")

@@ -9,12 +9,15 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken
 from ykreplay.eventstore.model.times import MINUTE
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog
 from ykreplay.eventstore.store.pieces import UNDATED
+from ykreplay.eventstore.timeline.aligning import align
 from ykreplay.eventstore.timeline.ordering import CORE_KINDS, order
 from ykreplay.eventstore.timeline.ranges import Timeline
+from ykreplay.eventstore.timeline.schedulers import separate
 
 _MARGIN = 2 * MINUTE  # more than any rule of the order reaches
 _WINDOWS = (8 * MINUTE, 64 * MINUTE)
@@ -60,9 +63,17 @@ def _words(texts: set[str]) -> set[str]:
     return {word for text in texts for word in text.split()}
 
 
-def order_all(log: EventLog, batches: list[BatchInfo]) -> Timeline:
-    """A later reading of a block takes the place of the earlier one."""
-    return order(sorted(batches, key=attrgetter("block")), log.read)
+def order_all(log: EventLog, batches: list[BatchInfo], scheduler: int = 1) -> Timeline:
+    """The order of one scheduler's events. A later reading of a block takes the place of the earlier one."""
+    batches = sorted(batches, key=attrgetter("block"))
+    schedulers = separate(batches, log.read)
+    if scheduler > max(len(schedulers), 1):
+        raise UsageError(f"there is no scheduler {scheduler}; the evidence is from {len(schedulers) or 'only one'}")
+    if schedulers:
+        batches = [batch for batch in batches if batch.id in schedulers[scheduler - 1].batches]
+    timeline = order(batches, log.read, align(batches, log.read))
+    timeline.schedulers, timeline.scheduler = schedulers, scheduler
+    return timeline
 
 
 def extend(log: EventLog, old: Timeline, before: Extent, new: list[BatchInfo]) -> tuple[Timeline, int] | None:
@@ -71,18 +82,23 @@ def extend(log: EventLog, old: Timeline, before: Extent, new: list[BatchInfo]) -
     grown = [(known, after.logs[source]) for source, known in before.logs.items() if known != after.logs[source]]
     if not new:
         return old, len(old)
-    if min(batch.block for batch in new) <= before.last_block:
+    if old.schedulers or min(batch.block for batch in new) <= before.last_block:
         return None
     if any(batch.has(ConfigurationReloaded) for batch in new) or any(_is_recast(*pair) for pair in grown):
         return None
     # A log that goes on after a silence has covered the time of that silence.
     times = [*(batch.earliest for batch in new if batch.source_kind not in UNDATED), *(known.end for known, _ in grown)]
     moved_from = min(times, default=0)
-    for reach in _WINDOWS if moved_from else ():
+    if not moved_from:
+        return None
+    for reach in _WINDOWS:
+        if old.clocks.corrects_since(moved_from - reach):
+            return None
         window = [batch for batch in log.batches_since(moved_from - reach) if batch.id <= after.last_batch]
         for anchor in reversed(window):
             inside = moved_from - reach + _MARGIN <= anchor.earliest and anchor.latest <= moved_from - _MARGIN
-            if inside and _is_dated(anchor) and (seq := old.seq_of(anchor.first_id)):
+            seq = old.seq_of(anchor.first_id) if inside and _is_dated(anchor) else None
+            if seq:
                 return _joined(log, old, seq, anchor, window, before)
     return None
 
@@ -108,13 +124,15 @@ def _joined(
     known = (before.logs[source].first for source in present & before.logs.keys())
     openings = {first.id: first for first in known}
     part = order_all(log, list(({batch.id: batch for batch in batches} | openings).values()))
-    if (start := part.seq_of(anchor.first_id)) is None:
+    start = part.seq_of(anchor.first_id)
+    if start is None or part.clocks or part.schedulers:
         return None
     # What comes before the anchor must be just what did.
     ends = (row + count - 1 for _, row, count in part.ranges(1, start - 1))
     if not all((old.seq_of(row) or seq) < seq for row in ends if row >= anchor.first_id):
         return None
     timeline = old.until(seq - 1)
+    timeline.clocks = old.clocks
     for _, row, count in part.ranges(start, len(part)):
         if (old.seq_of(row) or seq) < seq:
             return None

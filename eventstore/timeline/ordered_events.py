@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog
-from ykreplay.eventstore.store.json_lines import lines_of_rows
+from ykreplay.eventstore.store.json_lines import lines_of_events, lines_of_rows
 from ykreplay.eventstore.timeline.extending import Extent
 from ykreplay.eventstore.timeline.ranges import Timeline
 
@@ -25,12 +25,13 @@ class OrderedEvents:
     def __init__(self, log: EventLog, timeline: Timeline, extent: Extent) -> None:
         self.log, self.timeline, self.extent = log, timeline, extent
         self.sources = log.sources()
+        self._read = timeline.clocks.reader(log.read)
         # A long recording has a million batches, of which a question needs a few.
         self._is_long = extent.batches > LONG_BATCHES and not log.database.is_scratch
         self._at_hand = [] if self._is_long else self._own(log.batches())
 
     def _own(self, batches: list[BatchInfo]) -> list[BatchInfo]:
-        return [batch for batch in batches if batch.id <= self.extent.last_batch]
+        return [batch for batch in self.timeline.own(batches) if batch.id <= self.extent.last_batch]
 
     @cached_property
     def batches(self) -> list[BatchInfo]:
@@ -47,14 +48,20 @@ class OrderedEvents:
         return [batch for batch in batches if any(map(batch.has, kinds))]
 
     def _batch_of(self, row_id: int) -> BatchInfo:
-        for is_missing in (False, True):
-            if is_missing and self._is_long:
-                near = self._at_hand and 0 <= row_id - self._at_hand[-1].first_id < _NEAR_ROWS
-                self._at_hand = self.log.batches_from_row(row_id, min(4 * len(self._at_hand), 4096) if near else 8)
-            index = bisect_right(self._at_hand, row_id, key=_first_id) - 1
-            if index >= 0 and row_id < self._at_hand[index].first_id + self._at_hand[index].count:
-                return self._at_hand[index]
-        raise StoreError(f"{self.log.database.label} lacks a batch of events; run `ykreplay db check`")
+        batch = self._batch_at_hand(row_id)
+        if batch is None and self._is_long:
+            reads_on = self._at_hand and 0 <= row_id - self._at_hand[-1].first_id < _NEAR_ROWS
+            self._at_hand = self.log.batches_from_row(row_id, min(4 * len(self._at_hand), 4096) if reads_on else 8)
+            batch = self._batch_at_hand(row_id)
+        if batch is None:
+            raise StoreError(f"{self.log.database.label} lacks a batch of events; run `ykreplay db check`")
+        return batch
+
+    def _batch_at_hand(self, row_id: int) -> BatchInfo | None:
+        index = bisect_right(self._at_hand, row_id, key=_first_id) - 1
+        if index >= 0 and row_id < self._at_hand[index].first_id + self._at_hand[index].count:
+            return self._at_hand[index]
+        return None
 
     def __len__(self) -> int:
         return len(self.timeline)
@@ -74,13 +81,16 @@ class OrderedEvents:
         for batch, offset, seq, count in self._pieces(first, last):
             if not wanted(batch):
                 continue
-            events = self.log.read(batch)[offset : offset + count]
+            events = self._read(batch)[offset : offset + count]
             for position, event in enumerate(events, seq):
                 event.seq = position
             yield events
 
     def json_lines(self) -> Iterator[str]:
         """Every event, many lines to a string."""
+        if self.timeline.clocks:
+            yield from lines_of_events(self.between(1, len(self)))
+            return
 
         @lru_cache(maxsize=12)  # files that are merged take turns
         def lines_of(batch: BatchInfo) -> list[bytes]:
@@ -108,9 +118,10 @@ class OrderedEvents:
 
     def placed(self, batch: BatchInfo, rows: Iterable[int]) -> Iterator[Event]:
         """Those rows of a batch that are on the timeline."""
-        events = self.log.read(batch)
+        events = self._read(batch)
         for row in rows:
-            if (seq := self.timeline.seq_of(batch.first_id + row)) is not None:
+            seq = self.timeline.seq_of(batch.first_id + row)
+            if seq is not None:
                 events[row].seq = seq
                 yield events[row]
 
@@ -126,12 +137,13 @@ class OrderedEvents:
 
     def echoes(self, names: Iterable[str]) -> list[Event]:
         """Event records that may name any of these, and are left off the timeline as a log covers their time."""
-        has_records = any(source.kind == "records" for source in self.sources.values())
+        if not any(source.kind == "records" for source in self.sources.values()):
+            return []
         return [
             event
-            for batch in (self.batches_among(self.log.batches_naming(names)) if has_records else ())
+            for batch in self.batches_among(self.log.batches_naming(names))
             if batch.source_kind == "records"
-            for row, event in enumerate(self.log.read(batch), batch.first_id)
+            for row, event in enumerate(self._read(batch), batch.first_id)
             if self.timeline.seq_of(row) is None
         ]
 
@@ -146,6 +158,13 @@ class OrderedEvents:
         event = self.event(seq)
         source = self.sources[event.source]
         return f"{source.name}:{line if line and source.kind != 'events' else event.line}"
+
+    def stamp(self, seq: int, time: int) -> int:
+        """A time as the file of that event has it, before its clock was corrected."""
+        if not (self.timeline.clocks and time):
+            return time
+        batch, row, _, _ = next(self._pieces(seq, seq))
+        return time + self.log.read(batch)[row].time - self._read(batch)[row].time
 
     def line_of(self, event: Event) -> str:
         return self.log.lines(event.source, event.line, event.line).get(event.line, "")

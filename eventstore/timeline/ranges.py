@@ -6,6 +6,10 @@ from collections.abc import Iterator
 import msgspec
 from blake3 import blake3
 
+from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.timeline.clocks import Clocks
+from ykreplay.eventstore.timeline.schedulers import Scheduler
+
 _STRIDE = 64
 
 
@@ -15,9 +19,18 @@ class Timeline:
         self._last_seqs = last_seqs or []
         self._by_id: list[int] = []  # the ranges in order of their rows
         self._hashes = [b""]  # of the ranges before each stride
+        self.clocks = Clocks()
+        self.schedulers: list[Scheduler] = []  # all that the evidence is from, if there are several
+        self.scheduler = 1  # the one whose events these are
 
     def __len__(self) -> int:
         return self._last_seqs[-1] if self._last_seqs else 0
+
+    def own(self, batches: list[BatchInfo]) -> list[BatchInfo]:
+        """Without those of other schedulers."""
+        if not self.schedulers:
+            return batches
+        return [batch for batch in batches if batch.id in self.schedulers[self.scheduler - 1].batches]
 
     def _seq_before(self, index: int) -> int:
         return self._last_seqs[index - 1] if index else 0
@@ -51,24 +64,29 @@ class Timeline:
         return seq if seq <= self._last_seqs[index] else None
 
     def fingerprint(self, seq: int) -> str:
-        """Equal for two timelines exactly if they agree up to `seq`."""
+        """Equal for two timelines exactly if they agree up to `seq`, and correct its times alike."""
         index = bisect_left(self._last_seqs, seq)
         while len(self._hashes) <= index // _STRIDE:
             whole = slice((len(self._hashes) - 1) * _STRIDE, len(self._hashes) * _STRIDE)
             self._hashes.append(_hash(self._hashes[-1], self._first_ids[whole], self._last_seqs[whole]))
         start, before = index - index % _STRIDE, self._hashes[index // _STRIDE]
-        return _hash(before, self._first_ids[start : index + 1], self._last_seqs[start:index], seq).hex()
+        ranges = (self._first_ids[start : index + 1], self._last_seqs[start:index], seq)
+        return _hash(before, *ranges, self.clocks.key()).hex()
 
     def until(self, seq: int) -> "Timeline":
         index = bisect_left(self._last_seqs, seq)
         return Timeline(self._first_ids[: index + 1], [*self._last_seqs[:index], seq]) if seq else Timeline()
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode((self._first_ids, self._last_seqs))
+        return msgspec.msgpack.encode((self._first_ids, self._last_seqs, self.clocks, self.schedulers))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Timeline":
-        return cls(*msgspec.msgpack.decode(data, type=tuple[list[int], list[int]]))
+        parts = tuple[list[int], list[int], Clocks, list[Scheduler]]
+        first_ids, last_seqs, clocks, schedulers = msgspec.msgpack.decode(data, type=parts)
+        timeline = cls(first_ids, last_seqs)
+        timeline.clocks, timeline.schedulers = clocks, schedulers
+        return timeline
 
 
 def _hash(*parts: object) -> bytes:

@@ -25,9 +25,15 @@ class Link(Struct, omit_defaults=True):
     inferred: bool = False  # follows from that evidence, which does not say it
     source: str = ""
     line: int = 0  # inside an event that stands for a whole file
+    own_stamp: int = 0  # if its file's clock was corrected
+
+    @property
+    def stamp(self) -> int:
+        """The time to show beside the line."""
+        return self.own_stamp or self.time
 
     def to_json(self) -> dict[str, Any]:
-        cited = {"seq": self.seq, "time": format_time(self.time), "source": self.source}
+        cited = {"seq": self.seq, "time": format_time(self.stamp), "source": self.source}
         return cited | {"text": self.text, "inferred": self.inferred}
 
 

@@ -19,12 +19,13 @@ def redacted_pair(
 ) -> tuple[Incident, Incident | None, Pseudonyms]:
     """One incident or two, in which a name that both have gets the same pseudonym."""
 
-    def opened(log: RedactedLog) -> Incident:
-        return Incident(log, store=TransientStore(log, code_version(), keeps_histories))
+    def opened(log: RedactedLog, original: Incident) -> Incident:
+        store = TransientStore(log, code_version(), keeps_histories)
+        return Incident(log, store, original.ordered.timeline.scheduler)
 
     log = RedactedLog(first.ordered.log)
-    other = None if second is None else opened(RedactedLog(second.ordered.log, beside=log))
-    return opened(log), other, log.names
+    other = None if second is None else opened(RedactedLog(second.ordered.log, beside=log), second)
+    return opened(log, first), other, log.names
 
 
 def redacted_events(incident: Incident) -> tuple[OrderedEvents, dict[str, str]]:

@@ -87,7 +87,7 @@ def _chain(finding: Finding) -> Iterator[str]:
     for link in finding.chain[: finding.lead]:
         marker = "=>" if link.seq == finding.first.seq else "  "
         text = f"{link.text} (inferred)" if link.inferred else link.text
-        yield f"{marker} {format_time(link.time) or 'undated'}  {text}  [{link.source}]"
+        yield f"{marker} {format_time(link.stamp) or 'undated'}  {text}  [{link.source}]"
 
 
 def _code_to_read(incident: Incident, finding: Finding) -> tuple[str, list[str]]:

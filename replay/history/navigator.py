@@ -33,11 +33,11 @@ Position = int | str
 
 
 class Navigator:
-    def __init__(self, log: EventLog, store: DerivedStore | None = None) -> None:
+    def __init__(self, log: EventLog, store: DerivedStore | None = None, scheduler: int = 1) -> None:
         self.name = log.name
         self.files: list[FileReport] = []  # what the import that opened it read
         self._store = store or DerivedStore(log, code_version())
-        self.ordered, self.conclusions = derive(log, self._store)
+        self.ordered, self.conclusions = derive(log, self._store, scheduler=scheduler)
         self.naming = Naming(self.ordered)
         self._known_histories: Histories | None = None
 
@@ -72,7 +72,8 @@ class Navigator:
             if int(text) > len(self):
                 raise UsageError(f"there is no event {text}; the last is {len(self)}")
             return int(text)
-        if (time := positions.read_time(text, self.conclusions.start)) is not None:
+        time = self.time_of(text)
+        if time is not None:
             return self.position_at(time)
         if (seq := positions.at_source(self.ordered, text)) is not None:
             return seq
@@ -85,7 +86,8 @@ class Navigator:
         return positions.at_time(self.ordered, self.snapshots, time)
 
     def time_of(self, at: Position) -> int | None:
-        return None if str(at).isdecimal() else positions.read_time(str(at), self.conclusions.start)
+        time = None if str(at).isdecimal() else positions.read_time(str(at), self.conclusions.start)
+        return time and self.ordered.timeline.clocks.of_stamp(time)
 
     def span(self, start: Position, end: Position) -> range:
         """From a time, the span begins with the first event at or after it."""

@@ -8,6 +8,7 @@ import numpy as np
 from ykreplay.eventstore.model.times import SECOND, format_duration
 from ykreplay.fsm.history import PodHistory
 from ykreplay.replay.diagnosis.findings import Link, cite
+from ykreplay.replay.history.citing import add_citations
 from ykreplay.replay.questions.stats.figures import first_sight
 from ykreplay.replay.questions.stats.statistics import Statistics
 from ykreplay.replay.questions.stats.table import Numbers
@@ -85,6 +86,5 @@ def _chain(side: Statistics, pod: PodHistory) -> list[Link]:
     chain = cite(pod.added, "it arrives") + cite(pod.asked, "the core has its ask")
     chain += cite(pod.placed, f"it is placed on {pod.node or 'a node'}")
     chain += cite(pod.ended if pod.ending in _ENDINGS else None, f"it ends as {pod.ending}")
-    for link in chain:
-        link.source = side.incident.ordered.source_at(link.seq)
+    add_citations(chain, side.incident.ordered)
     return chain

@@ -6,9 +6,9 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.replay.diagnosis.causes.contrast import went_well
 from ykreplay.replay.diagnosis.causes.reading import Reading
 from ykreplay.replay.diagnosis.causes.twins import nearest_twin, side_by_side
-from ykreplay.replay.diagnosis.conclude import add_sources
 from ykreplay.replay.diagnosis.findings import Twin
 from ykreplay.replay.history.archive import StoredArchive
+from ykreplay.replay.history.citing import add_citations
 from ykreplay.replay.history.navigator import Navigator
 
 
@@ -37,5 +37,5 @@ def twin_of(incident: Navigator, identifier: str, seq: int) -> Twin:
     if twin is None:
         raise UsageError(f"the evidence has no other {life.kind} that went well")
     found = side_by_side(life, twin)
-    add_sources(found.links, incident.ordered.source_at)
+    add_citations(found.links, incident.ordered)
     return found

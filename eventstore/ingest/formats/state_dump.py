@@ -20,7 +20,7 @@ def read(value: Any, context: Context) -> Found | None:
     if not dump.lowered().time("timestamp"):
         context.tally.note("this state dump has no readable `timestamp`, so it counts only as pieces of one")
         return None
-    return Found("dump", [[dumps.read_dump(dump, context.release)]])
+    return Found("dump", [[partition] for partition in dumps.read_dump(dump, context.release)])
 
 
 FORMAT = ObjectFormat(recognises, read)

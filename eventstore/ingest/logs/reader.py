@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from ykreplay.eventstore.ingest import stacks
+from ykreplay.eventstore.ingest.clock_steps import LEAST_STEP, Silence, mark_steps
 from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.ingest.logs.columns import QUIET_LEVELS, Head, split_record
 from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, reflow, salvage_fields
@@ -73,6 +74,7 @@ class _Reader:
         self.place, self.strict = place, strict
         self.tally = Tally()
         self.tracks: list[list[e.Event]] = [[]]
+        self.silences: dict[int, list[Silence]] = {}  # by track
         self.ignored: Counter[str] = Counter()
         self.floods: dict[tuple[Any, ...], e.Flood] = {}
         self.aimless: set[tuple[str, bytes]] = set()
@@ -118,6 +120,9 @@ class _Reader:
                 stamp = written
                 if time < before - JUMP_BACK:
                     unusual = True
+                elif time > before + LEAST_STEP:
+                    silence = Silence(before, time, number, position=len(self.tracks[-1]))
+                    self.silences.setdefault(len(self.tracks) - 1, []).append(silence)
             last = number
             if unusual:
                 self.time, self.line = before, previous
@@ -373,6 +378,7 @@ class _Reader:
             else:
                 self._emit(e.Heartbeat(self.time, self.line))
         for index, track in enumerate(self.tracks):
+            mark_steps(track, self.silences.get(index, []))
             if track and not track[0].time and (dated := next((event.time for event in track if event.time), 0)):
                 for event in track:
                     event.time = event.time or dated

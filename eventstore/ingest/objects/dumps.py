@@ -1,10 +1,12 @@
 """State dumps of every release, and the objects that people cut out of them or fetch one at a time."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ykreplay.eventstore.ingest.configuration import decode_configuration
 from ykreplay.eventstore.ingest.loose_json import is_cut
-from ykreplay.eventstore.ingest.objects.fields import Fields, pod_key
+from ykreplay.eventstore.ingest.objects.fields import Fields, each_object, pod_key
 from ykreplay.eventstore.ingest.objects.kubernetes import read_node, read_pod
 from ykreplay.eventstore.ingest.objects.queues import read_partition, read_queues
 from ykreplay.eventstore.ingest.objects.refusals import cause_of
@@ -21,33 +23,86 @@ from ykreplay.eventstore.model.observations import (
 from ykreplay.eventstore.model.queue_tree import user_limits
 from ykreplay.eventstore.store.pieces import Tally
 
+_DEFAULT_PARTITION = "default"
 _OF_APPLICATION = frozenset({"applicationState", "usedResource", "requests", "allocations"})
 
 
-def read_dump(document: Fields, given_release: str | None = None) -> DumpTaken:
-    """A section that is absent is empty."""
+def read_dump(document: Fields, given_release: str | None = None) -> list[DumpTaken]:
+    """One event for the partition with the most nodes, and one for each other that has a node or an application."""
     dump = document.lowered()
-    cluster = _first(dump, "clusterinfo")
-    build = _first(cluster, "rmBuildInformation")
+    build = _first(_first(dump, "clusterinfo"), "rmBuildInformation")
     release = build.text("buildVersion") if releases.version(build.text("buildVersion")) else None
     if not release and document.has("Timestamp"):
         release = releases.CAPITALISED_DUMP.until
-    acts_as = given_release or release
-    configuration = decode_configuration(served.raw, served=True) if (served := dump.child("config")) else None
+    read = partial(_read_partition, release=release, acts_as=given_release or release)
+    names = list(dict.fromkeys(_partition_of(root.raw) or _DEFAULT_PARTITION for root in dump.children("queues")))
+    if len(names) < 2:
+        return [read(dump, None)]
+    parts = {name: _only_partition(dump, name) for name in names}
+    main = max(names, key=lambda name: (len(_nodes_of(parts[name])), name == _DEFAULT_PARTITION))
+    taken = read(parts.pop(main), main)
+    further = []
+    for name, part in parts.items():
+        if _nodes_of(part) or part.children("applications"):
+            further.append(read(part, name))
+            further[-1].further_partition = name
+            _share_out_cache(taken, further[-1])
+    return [taken, *further]
+
+
+def _partition_of(item: dict[str, Any]) -> str:
+    """Empty if it does not say. Some releases put the cluster's id before the name, in brackets."""
+    name = item.get("partition") or item.get("partitionName")
+    return name.rpartition("]")[2].lower() if isinstance(name, str) else ""
+
+
+def _only_partition(dump: Fields, name: str) -> Fields:
+    sections = {}
+    for section in ("queues", "nodes", "applications"):
+        items = (item.raw for item in dump.children(section))
+        sections[section] = [item for item in items if (_partition_of(item) or _DEFAULT_PARTITION) == name]
+    sections["partitions"] = [item.raw for item in dump.children("partitions") if item.text("name").lower() == name]
+    return dump.wrap(dump.raw | sections)
+
+
+def _share_out_cache(main: DumpTaken, further: DumpTaken) -> None:
+    """The shim has one cache for all partitions."""
+    nodes = {node.name for node in further.nodes or []}
+    applications = {application.id for application in further.applications or []}
+    if main.cached_pods is not None and main.cached_nodes is not None:
+        uids = {pod.uid for pod in main.cached_pods if pod.node in nodes or pod.application in applications}
+        further.cached_pods = [pod for pod in main.cached_pods if pod.uid in uids]
+        further.cached_nodes = [node for node in main.cached_nodes if node.name in nodes]
+        main.cached_pods = [pod for pod in main.cached_pods if pod.uid not in uids]
+        main.cached_nodes = [node for node in main.cached_nodes if node.name not in nodes]
+
+
+def _nodes_of(dump: Fields) -> list[Fields]:
+    return [node for part in dump.children("nodes") for node in part.children("nodesInfo", named_by="nodeID")]
+
+
+def _read_partition(dump: Fields, name: str | None, release: str | None, acts_as: str | None) -> DumpTaken:
+    """A section that is absent is empty."""
+    cluster = _first(dump, "clusterinfo")
+    build = _first(cluster, "rmBuildInformation")
+    served = dump.child("config")
+    configuration = decode_configuration(served.raw, served=True) if served else None
     configured = configuration.partition if configuration and configuration.partitions else None
+    if configuration and name:
+        configured = next((one for one in configuration.partitions if one.name.lower() == name), None)
     limits = {path: user_limits(queue, acts_as) for path, queue in configured.walk()} if configured else {}
     roots = dump.children("queues", named_by="queuename")
     taken = DumpTaken(
-        dump.time("timestamp"),
-        1,
+        time=dump.time("timestamp"),
+        line=1,
         origin="snapshot",
         release=release,
         started=cluster.time("startTime"),
         applications=[_application(one) for one in dump.children("applications", named_by="applicationID")],
-        nodes=[_node(node) for part in dump.children("nodes") for node in part.children("nodesInfo", "nodeID")],
+        nodes=[_node(node) for node in _nodes_of(dump)],
         queues=[queue for root in roots for queue in read_queues(root, limits, acts_as)],
         partition=read_partition(_first(dump, "partitions"), configured, acts_as),
-        configuration=configuration if configured else None,
+        configuration=configuration if configuration and configured and configured is configuration.partition else None,
         plugin_mode=build.flag("isPluginVersion") if build.has("isPluginVersion") else None,
         quiet_loggers=loggers.quiet_under(served.lowered().labels("extra")),
     )
@@ -82,33 +137,53 @@ def _add_cache(taken: DumpTaken, cache: Fields, release: str | None) -> None:
 
 
 def read_fragments(value: Any, tally: Tally, release: str | None = None) -> DumpTaken | None:
-    """Whatever nodes, applications and queues are anywhere inside `value`."""
+    """Whatever nodes, applications and queues of one partition are anywhere inside `value`."""
     nodes, applications, queues = [], [], list[DumpedQueue]()
-    whole, pending = Fields(value if isinstance(value, dict) else {}, tally), [value]
+    whole = Fields(value if isinstance(value, dict) else {}, tally)
+    pending, others = [value], set[str]()
+    main = _DEFAULT_PARTITION if _DEFAULT_PARTITION in _partitions_in(value) else next(_partitions_in(value), "")
     while pending:
         item = pending.pop()
         if isinstance(item, list):
             pending += reversed(item)
         elif not isinstance(item, dict):
             continue
+        elif main and _partition_of(item) not in ("", main):
+            others.add(_partition_of(item))
         elif item.get("nodeID") and _has_totals(item):
             nodes.append(_node(whole.wrap(item)))
-            whole.odd.update({"allocated"} - item.keys() if is_cut(item) else ())
+            if is_cut(item) and "allocated" not in item:
+                whole.odd.add("allocated")
         elif item.get("applicationID") and item.keys() & _OF_APPLICATION:
             applications.append(_application(whole.wrap(item)))
         elif item.get("allocationKey") and item.get("applicationId") and "resource" in item:
             applications.append(_holder_of(_claim(whole.wrap(item))))
         elif item.get("queuename"):
             queues += read_queues(whole.wrap(item), {}, release)
-            whole.odd.update({"allocatedResource"} if _may_lack_totals(item) else ())
+            if _may_lack_totals(item):
+                whole.odd.add("allocatedResource")
         else:
             pending += reversed(item.values())
     if not (nodes or applications or queues):
         return None
+    if others:
+        tally.note(f"only partition {main} is read from this piece of a dump, and not {', '.join(sorted(others))}")
     return DumpTaken(
-        whole.lowered().time("timestamp"), 1, origin="snapshot", partial=True,
-        applications=applications or None, nodes=nodes or None, queues=queues or None, unread=sorted(whole.odd),
-    )  # fmt: skip
+        time=whole.lowered().time("timestamp"),
+        line=1,
+        origin="snapshot",
+        partial=True,
+        applications=applications or None,
+        nodes=nodes or None,
+        queues=queues or None,
+        unread=sorted(whole.odd),
+    )
+
+
+def _partitions_in(value: Any) -> Iterator[str]:
+    """Those that the members of a list, or of a dump's sections, say that they are in."""
+    for section in value.values() if isinstance(value, dict) else [value]:
+        yield from filter(None, map(_partition_of, each_object(section)))
 
 
 def _may_lack_totals(queue: Any) -> bool:

@@ -17,6 +17,7 @@ from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Conclusions
 from ykreplay.replay.history.archive import StoredArchive
+from ykreplay.replay.history.citing import add_citations
 from ykreplay.replay.history.derived.histories import ChunkLost, leading_to
 from ykreplay.replay.history.derived.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
 
@@ -55,7 +56,7 @@ def is_current(log: EventLog, store: DerivedStore) -> bool:
     return bool(stored and stored.head == log.head() and msgspec.msgpack.decode(stored.timeline, type=_Order).in_views)
 
 
-def derive(log: EventLog, store: DerivedStore) -> tuple[OrderedEvents, Conclusions]:
+def derive(log: EventLog, store: DerivedStore, scheduler: int = 1) -> tuple[OrderedEvents, Conclusions]:
     """All but the rows of the SQL views, which stand on the figures, and so come later."""
     with log.database.frozen():
         head, stored = log.head(), store.load()
@@ -63,12 +64,14 @@ def derive(log: EventLog, store: DerivedStore) -> tuple[OrderedEvents, Conclusio
         earlier = msgspec.json.decode(stored.conclusions, type=Conclusions) if stored else None
         if stored and known and earlier and stored.head == head:
             return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier
-        timeline, extent, settled = _ordered(log, known)
+        timeline, extent, settled = _ordered(log, known, scheduler)
         ordered = OrderedEvents(log, timeline, extent)
     checker = fold_to_end(ordered, store, trusting=not store.keeps_histories or is_long_recording(ordered))
     conclusions = conclude(
         checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes, StoredArchive(ordered)
     )
+    if timeline.clocks:
+        add_citations([link for finding in conclusions.findings for link in finding.links], ordered)
     chunks = valid_chunks(store, timeline)
     keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
     made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, in_views=False))
@@ -94,14 +97,15 @@ def fill_views(ordered: OrderedEvents, store: DerivedStore, rows: Callable[[], V
         store.save_views(stored, stored._replace(timeline=msgspec.msgpack.encode(known)), rows())
 
 
-def _ordered(log: EventLog, known: _Order | None) -> tuple[Timeline, Extent, int]:
+def _ordered(log: EventLog, known: _Order | None, scheduler: int) -> tuple[Timeline, Extent, int]:
     """With the number of positions that are as they were."""
     if known and known.extent.batches > ordered_events.LONG_BATCHES:
         old, new = Timeline.from_bytes(known.ranges), log.batches(after=known.extent.last_batch)
         if extended := extend(log, old, known.extent, new):
             return extended[0], known.extent.plus(new), extended[1]
     batches = log.batches()
-    return order_all(log, batches), Extent().plus(batches), 0
+    timeline = order_all(log, batches, scheduler)
+    return timeline, Extent().plus(timeline.own(batches)), 0
 
 
 def _citing(ordered: OrderedEvents, earlier: Conclusions | None, settled: int) -> Callable[[int, int], str]:

@@ -6,6 +6,7 @@ from ykreplay.eventstore.model.times import SECOND, format_duration, format_time
 from ykreplay.fsm.history import PodHistory
 from ykreplay.replay.diagnosis.findings import Link, cite
 from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.history.citing import add_citations
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.why import blame, holders, waits
 from ykreplay.replay.questions.why.answer import Answer, quoted
@@ -114,6 +115,5 @@ def add_victims(incident: Navigator, answer: Answer, history: PodHistory, now: i
 def in_order(incident: Navigator, chain: Iterable[Link]) -> list[Link]:
     """Each link once, in order and with its source."""
     links = sorted({(link.seq, link.text): link for link in chain}.values(), key=lambda link: link.seq)
-    for link in links:
-        link.source = link.source or incident.ordered.source_at(link.seq, link.line)
+    add_citations(links, incident.ordered)
     return links

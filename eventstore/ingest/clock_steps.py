@@ -1,0 +1,152 @@
+"""Telling a forward step of the clock from a stall or a quiet hour, which leave the same silence in a log.
+
+Go's timers ignore the wall clock, so one that runs across the silence measures the step. Without a timer, the sign is
+that parts which do not wait for each other all break off in mid-step and go on together, with nothing to catch up on.
+A stall stops one part, and in a quiet hour none is in mid-step.
+"""
+
+from collections import Counter
+from itertools import dropwhile, takewhile
+from statistics import median_low
+from typing import NamedTuple
+
+from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import COMPLETING_TIMER, MILLISECOND, SECOND
+
+LEAST_STEP = 8 * SECOND  # a smaller one is within every rule's grace
+
+_REACH = COMPLETING_TIMER + 2 * SECOND  # how far to look on each side of a silence
+_AT_ONCE = 200 * MILLISECOND
+_PROMPTLY = 3 * SECOND  # the shim takes two ticks of a second to submit a new application's pod
+_BUSY_SECONDS = 5  # with news from Kubernetes in so many, more must have come during a stall
+_NEWS = (e.PodAdded, e.PodEnded)
+_BREAKS = (e.Gap, e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed, e.ClockStepped, e.RecoveryFinished)
+# The part of the scheduler that leads a pod or an application from one event to its next, without waiting for room.
+_PARTS: dict[tuple[type[e.Event], type[e.Event]], str] = {
+    (e.ApplicationAdded, e.ApplicationSubmitted): "submitting applications",
+    (e.ApplicationPlaced, e.PlaceholderCreated): "submitting applications",
+    (e.PodAdded, e.TaskMoved): "submitting pods",
+    (e.ApplicationSubmitted, e.ApplicationPlaced): "the core's inbox",
+    (e.TaskMoved, e.AskAdded): "the core's inbox",
+    (e.PodEnded, e.AskRemoved): "the core's inbox",
+    (e.PodEnded, e.ReleaseReceived): "the core's inbox",
+    (e.PodEnded, e.AllocationReleased): "the core's inbox",
+    (e.NodeCharged, e.Allocated): "allocating",
+    (e.Allocated, e.BindStarted): "binding",
+    (e.BindStarted, e.TaskMoved): "binding",
+    (e.ReleaseRequested, e.PodEnded): "deleting",
+}
+_NEVER_WAITING = frozenset({"submitting applications", "allocating"})  # the others can stall, or wait for Kubernetes
+
+
+class Silence(NamedTuple):
+    """A time without any line, not even one that gives no event."""
+
+    start: int
+    end: int
+    line: int  # the first after it
+    position: int  # in its track, of the first event after it
+
+
+class _Timer(NamedTuple):
+    set_at: int
+    fired_at: int | None
+
+
+def mark_steps(track: list[e.Event], silences: list[Silence]) -> None:
+    """Inserts a ClockStepped after each silence that is one."""
+    inserted = 0
+    for silence in silences:
+        position = silence.position + inserted
+        before = _near(track, range(position - 1, -1, -1), silence.start)[::-1]
+        after = _near(track, range(position, len(track)), silence.end)
+        if before and after and (step := _step_in(silence, before, after)):
+            track.insert(position, step)
+            inserted += 1
+
+
+def _near(track: list[e.Event], positions: range, time: int) -> list[e.Event]:
+    events = (track[position] for position in positions)
+    return list(takewhile(lambda event: abs(event.time - time) <= _REACH and type(event) not in _BREAKS, events))
+
+
+def _step_in(silence: Silence, before: list[e.Event], after: list[e.Event]) -> e.ClockStepped | None:
+    length = silence.end - silence.start
+    timers = _timers_across(silence, before, after)
+    fired = [(timer.set_at, timer.fired_at) for timer in timers if timer.fired_at]
+    if fired:
+        precision = _AT_ONCE if silence.start % SECOND or silence.end % SECOND else SECOND
+        lateness = {set_at: fired_at - set_at - COMPLETING_TIMER for set_at, fired_at in fired}
+        late = median_low(lateness.values())
+        agreeing = [set_at for set_at, its in lateness.items() if abs(its - late) <= precision]
+        if len(agreeing) * 2 <= len(lateness) or not LEAST_STEP <= late <= length + precision:
+            return None
+        # At the end of a stall all that was held up comes at once, whenever it was due.
+        is_spread = max(agreeing) - min(agreeing) > 2 * precision
+        is_alone = not any(event.pod and abs(event.time - fired[0][1]) <= precision for event in after)
+        fills_the_silence = length - late <= SECOND and fired[0][1] > silence.end + SECOND
+        if is_spread or is_alone or fills_the_silence:
+            return e.ClockStepped(silence.end, silence.line, by=min(late, length), basis="timer")
+    parts = _parts_in_mid_step(silence, before, after)
+    # A timer that is late may also be one that the log ends too soon for, once the silence is taken out.
+    if fired or any(after[-1].time - length < timer.set_at + COMPLETING_TIMER < silence.end for timer in timers):
+        parts.add("a timer")
+    if parts and _has_news_soon(silence, before, after):
+        parts.add("Kubernetes")
+    if (len(parts) > 1 or parts & _NEVER_WAITING) and not _catches_up(silence, before, after):
+        return e.ClockStepped(silence.end, silence.line, by=length, basis="pace")
+    return None
+
+
+def _timers_across(silence: Silence, before: list[e.Event], after: list[e.Event]) -> list[_Timer]:
+    """Those of applications that were Completing when the silence began, and got no new work."""
+    last = {event.application: event for event in before if isinstance(event, e.ApplicationMoved)}
+    following = {event.application: event for event in reversed(after) if isinstance(event, e.ApplicationMoved)}
+    timers = []
+    for application, move in last.items():
+        if move.to_state != "Completing" or move.time + COMPLETING_TIMER < silence.start:
+            continue
+        if application not in following:
+            timers.append(_Timer(move.time, None))
+        elif following[application].to_state == "Completed":
+            timers.append(_Timer(move.time, following[application].time))
+    return timers
+
+
+def _parts_in_mid_step(silence: Silence, before: list[e.Event], after: list[e.Event]) -> set[str]:
+    pending: set[tuple[type[e.Event], str | None]] = set()
+    for event in dropwhile(lambda event: event.time < silence.start - _PROMPTLY, before):
+        pending -= {(first, _subject(event)) for first, second in _PARTS if second is type(event)}
+        pending.add((type(event), _subject(event)))
+    gangs = {event.application for event in before if type(event) is e.PlaceholderCreated}
+    parts, may_be_settled = set(), False
+    for event in takewhile(lambda event: event.time <= silence.end + _PROMPTLY, after):
+        may_be_settled |= type(event) in (e.Allocated, e.PlaceholdersTimedOut)
+        for (first, second), part in _PARTS.items():
+            if second is not type(event) or (first, _subject(event)) not in pending:
+                continue
+            if first is not e.PodAdded or event.application not in gangs:
+                parts.add(part)
+            elif not may_be_settled:  # so it is not a pod that waited for its gang
+                parts.add("submitting applications")
+    return parts
+
+
+def _subject(event: e.Event) -> str | None:
+    return event.application if type(event) is e.PlaceholderCreated else event.pod or event.application
+
+
+def _has_news_soon(silence: Silence, before: list[e.Event], after: list[e.Event]) -> bool:
+    """Whether a pod comes or goes just after the silence, other than at the scheduler's own request."""
+    asked_for = [event for event in (*before, *after) if type(event) in (e.ReleaseRequested, e.PlaceholderCreated)]
+    deleted = {event.pod for event in asked_for}
+    gangs = {event.application for event in asked_for if type(event) is e.PlaceholderCreated}
+    soon = (event for event in after if type(event) in _NEWS and event.time <= silence.end + _PROMPTLY)
+    return any(event.pod not in deleted and event.application not in gangs for event in soon)
+
+
+def _catches_up(silence: Silence, before: list[e.Event], after: list[e.Event]) -> bool:
+    """Whether steady news from Kubernetes is followed by a heap of it."""
+    by_second = Counter(event.time // SECOND for event in before if type(event) in _NEWS)
+    heap = sum(type(event) in _NEWS and event.time <= silence.end + SECOND for event in after)
+    return len(by_second) >= _BUSY_SECONDS and heap > 2 * max(by_second.values())
