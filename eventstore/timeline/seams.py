@@ -29,8 +29,8 @@ def follows_on(earlier: list[BatchInfo], batch: BatchInfo, read: Read) -> bool:
     pods = {event.pod for event in after if event.pod}
     if batch.latest < earlier[0].earliest:
         return not pods and not batch.has(e.ProcessStopped) and not batch.has(e.ProcessCrashed)
-    known_pods = {event.pod for event in before if event.pod}
-    return not pods or not known_pods or not pods.isdisjoint(known_pods)
+    known = {name for event in before for name in (event.pod, event.node) if name}
+    return not pods or not known or any(event.pod in known or event.node in known for event in after)
 
 
 def _goes_over_old_ground(before: list[e.Event], after: list[e.Event]) -> bool:

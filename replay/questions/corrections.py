@@ -43,10 +43,11 @@ def _cited(line: Line, ordered: OrderedEvents) -> str:
 
 def _offset(offset: Offset, ordered: OrderedEvents) -> str:
     log, other = ordered.sources[offset.in_log.source].name, ordered.sources[offset.in_other.source].name
+    shared = f"{offset.steps:,} steps that both have, such as" if offset.steps > 1 else "a step that both have, at"
     direction = "ahead of" if offset.ahead > 0 else "behind"
     return (
         f"the stamps of {log} are {format_duration(abs(offset.ahead))} {direction} the times in {other}, "
-        f"by {offset.steps:,} steps that both have, such as {_cited(offset.in_log, ordered)} and "
+        f"by {shared} {_cited(offset.in_log, ordered)} and "
         f"{_cited(offset.in_other, ordered)}; this is corrected, and a cited line keeps its own stamp"
     )
 
