@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from msgspec import NODEFAULT, Struct, structs
 
@@ -28,7 +28,7 @@ class Mistake(ValueError):
         self.line = line
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spelling:
     """Annotates a field that is written in a form of its own. `read` takes a `written`, and raises ValueError."""
 
@@ -37,7 +37,7 @@ class Spelling:
     written: Any = str
 
 
-class YamlEntry(NamedTuple):
+class YamlEntry(Struct, gc=False):
     """A value in the file. The items of a list go by the list's key."""
 
     value: Any
@@ -85,7 +85,9 @@ class Dialect:
             return [self.read(arguments[0], item) for item in self.items(arguments[0], entry)]
         if origin is dict:
             entries = self._entries(entry)
-            return {one.key: self.read(arguments[1], one._replace(key=f"{entry.key}.{one.key}")) for one in entries}
+            return {
+                one.key: self.read(arguments[1], structs.replace(one, key=f"{entry.key}.{one.key}")) for one in entries
+            }
         if origin is Any:
             return entry.value
         kind = self._tagged(origin, entry)

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from math import isfinite
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ykreplay.eventstore.ingest.lined_yaml import line_of
 from ykreplay.eventstore.ingest.typed_yaml import Dialect, Keys, YamlEntry
@@ -111,7 +111,7 @@ class _QueuesYaml(Dialect):
 
     def keyed_entries(self, entry: YamlEntry) -> list[YamlEntry]:
         entries = super().keyed_entries(entry)
-        return [one._replace(key=one.key.lower()) for one in entries] if self.served else entries
+        return [structs.replace(one, key=one.key.lower()) for one in entries] if self.served else entries
 
     def items(self, kind: Any, entry: YamlEntry) -> list[YamlEntry]:
         items = []

@@ -15,6 +15,7 @@ from ykreplay.eventstore.ingest.configuration import (
     to_document,
     write_configuration,
 )
+from ykreplay.eventstore.whole_files import read_text
 
 QUEUES = """\
 partitions:
@@ -148,3 +149,11 @@ def test_broken_yaml_names_its_line():
 )
 def test_other_partitions_are_not_ours(text):
     assert find_configuration(text, "f") is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "queues.yaml").write_bytes(QUEUES.replace("\n", "\r\n").encode(encoding))
+    assert read_text(tmp_path / "queues.yaml", most_bytes=10_000) == QUEUES
+    with pytest.raises(LimitExceeded):
+        read_text(tmp_path / "queues.yaml", most_bytes=100)

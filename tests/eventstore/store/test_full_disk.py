@@ -158,3 +158,31 @@ def test_without_another_disk_or_with_another_user_nothing_is_changed(two_incide
             remove_elsewhere(two_incidents, "large")
         other.communicate(b"\n")
     assert two_incidents.read_bytes() == before
+
+
+def test_what_a_killed_writer_left_in_its_log_is_kept_and_not_applied_twice(cli, two_incidents, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    left = tmp_path / "left.db"
+    with Database.open(two_incidents) as database:
+        upkeep.save_recorder_state(database, "live", "alerts")
+        for suffix in ("", "-wal"):
+            shutil.copy(f"{two_incidents}{suffix}", f"{left}{suffix}")
+    remove_elsewhere(left, "large")
+    assert (Path(f"{left}-wal").stat().st_size, list(tmp_path.glob("ykreplay-*"))) == (0, [])
+    assert list(cli("db", "check", "--db", left, "--json").json["heads"]) == ["leak"]
+    with Database.open(left) as database:
+        assert upkeep.load_recorder_state(database, "live") == "alerts"
+
+
+def test_the_copy_is_kept_only_once_the_original_is_touched(two_incidents, tmp_path, monkeypatch):
+    def failing(copy, original):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with pytest.raises(replay.UsageError):
+        remove_elsewhere(two_incidents, "absent")
+    assert list(tmp_path.glob("ykreplay-*")) == []
+    monkeypatch.setattr(full_disk, "_write_back", failing)
+    with pytest.raises(replay.StoreError, match="The whole database is in"):
+        remove_elsewhere(two_incidents, "large")
+    assert len(list(tmp_path.glob("ykreplay-*/copy.db"))) == 1
