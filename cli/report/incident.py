@@ -9,13 +9,13 @@ from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render.imports import runs_in_words, troubles
 from ykreplay.cli.render.terminal import clock, count, plain
 from ykreplay.cli.report.page import page
-from ykreplay.cli.report.stepping import MAX_SOURCE_LINE, shortened, stepping
+from ykreplay.cli.report.stepping import source_line, stepping
 from ykreplay.cli.report.timeline import key_to, timeline
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.diagnosis import facts, wording
-from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.export.report.overview import leading, moment, overview
-from ykreplay.replay.export.report.walks import told_links
+from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link
+from ykreplay.replay.export.report.overview import advice, moment, overview
+from ykreplay.replay.export.report.walks import first_wrong, told_links
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions.pending import Pending
 from ykreplay.replay.questions.shown import shown
@@ -45,17 +45,16 @@ _REASONS = {
 def incident_page(incident: Incident, redacted: bool = False) -> str:
     conclusions, statistics, pending = incident.conclusions, incident.stats(), incident.pending()
     findings = [finding for members in conclusions.causes for finding in members][:_MAX_FINDINGS]
-    drawn = timeline(statistics.tables, findings)
+    drawn = timeline(statistics, findings)
     drawn["machines"], steps = stepping(incident, findings, drawn["start"])
     for finding, own in zip(drawn["findings"], steps, strict=True):
         finding["steps"] = own
-    lead, told = leading(conclusions), shown(incident)
+    told = shown(incident)
     values = {
         "scope": _scope(incident),
         "redacted": redacted,
         "verdict": wording.verdict(conclusions),
-        "tone": "fault" if conclusions.faults else "good" if conclusions.checked and not findings else "warning",
-        "lead": lead and lead.number,
+        "tone": _tone(conclusions),
         "overview": overview(statistics, pending, told),
         "notices": [*map(plain, troubles(incident.files)), *incident.notices()],
         "limits": list(filter(None, map(plain, render_findings.limit_lines(incident, told)))),
@@ -76,6 +75,12 @@ def incident_page(incident: Incident, redacted: bool = False) -> str:
         del rows[len(rows) * 3 // 4 :]
 
 
+def _tone(conclusions: Conclusions) -> str:
+    if conclusions.faults:
+        return "fault"
+    return "good" if conclusions.checked and not conclusions.findings else "warning"
+
+
 def _scope(incident: Incident) -> str:
     conclusions = incident.conclusions
     if facts.has_only_files(conclusions.given) and not conclusions.runs:
@@ -93,7 +98,7 @@ def _causes(incident: Incident, findings: Iterable[Finding]) -> list[list[dict[s
 
 def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
     links = told_links(finding)
-    first = next((link for link in links if link.seq == finding.first.seq), None)
+    first = first_wrong(finding, links)
     ending = "" if finding.healed_by in links else wording.healing(finding)
     began = f"{'Since' if finding.ongoing else 'From'} {moment(finding.first.time)}." if finding.first.time else ""
     if len(finding.episodes) > 1 and not (finding.harms or finding.effect):
@@ -109,7 +114,7 @@ def _finding(incident: Incident, finding: Finding) -> dict[str, Any]:
             (wording.upstream(replace(issue, addresses=[], commits=[])), [*issue.addresses, *issue.commits])
             for issue in finding.upstream
         ],
-        "advice": " ".join([finding.advice, *wording.safety(finding.remedy)]),
+        "advice": advice(finding),
     }
 
 
@@ -121,7 +126,10 @@ def _twin(finding: Finding) -> dict[str, Any] | None:
     def cell(link: Link | None) -> dict[str, str] | None:
         return {"time": clock(link.stamp), "text": link.text, "source": link.source} if link else None
 
-    rows = [{"cells": [cell(row.subject), cell(row.twin)], "parts": row.parts} for row in twin.rows]
+    rows = [
+        {"subject": cell(row.subject), "twin": cell(row.twin), "parts": row.parts, "missing": row.missing}
+        for row in twin.rows
+    ]
     return {"subject": twin.subject, "twin": twin.twin, "rows": rows}
 
 
@@ -129,7 +137,7 @@ def _link(incident: Incident, link: Link) -> dict[str, Any]:
     event, conclusions = incident.ordered.event(link.seq), incident.conclusions
     days = {(format_time(time) or "")[:10] for time in (conclusions.start, conclusions.end, link.time) if time}
     date = f"{(format_time(link.stamp) or '')[:10]} " if len(days) > 1 else ""
-    line = "" if event.origin == "snapshot" else shortened(incident.ordered.line_of(event), MAX_SOURCE_LINE)
+    line = source_line(incident, event, link.line)
     return {"link": link, "time": date + clock(link.stamp) if link.time else "", "line": line}
 
 

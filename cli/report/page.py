@@ -17,7 +17,9 @@ def _read(path: str) -> str:
 
 
 def _shown(value: Any) -> Any:
-    return visible(value) if type(value) is str else "-" if value is None else value
+    if value is None:
+        return "-"
+    return visible(value) if type(value) is str else value
 
 
 def page(template: str, title: str, styles: Sequence[str] = (), scripts: Sequence[str] = (), **values: Any) -> str:

@@ -6,14 +6,15 @@ from typing import Any
 from ykreplay.cli.render.steps import step_lines
 from ykreplay.cli.render.terminal import plain, visible
 from ykreplay.cli.report.timeline import offset
+from ykreplay.eventstore.model.events import Event
 from ykreplay.fsm import tables
 from ykreplay.fsm.lifecycle import Lifecycle, Releases
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.export.report.walks import Stop, told_links, walks
+from ykreplay.replay.export.report.walks import Stop, first_wrong, told_links, walks
 from ykreplay.replay.history.describe import describe
 from ykreplay.replay.incident import Incident
 
-MAX_SOURCE_LINE = 500
+_MAX_SOURCE_LINE = 500
 _MAX_TEXT = 240
 _TITLES = {
     tables.TASK: "The pod's task",
@@ -22,8 +23,20 @@ _TITLES = {
 }
 
 
-def shortened(text: str, most: int = _MAX_TEXT) -> str:
-    return visible(text[:most]) + "..." * (len(text) > most)
+def _shortened(text: str, most: int = _MAX_TEXT) -> str:
+    return visible(f"{text[:most]}..." if len(text) > most else text)
+
+
+def source_line(incident: Incident, event: Event, line: int = 0) -> str:
+    """The text that is cited: the event's line, or that other line of its log. Empty if no one line holds just it."""
+    if event.origin == "log" and line:
+        return _shortened(incident.ordered.log.lines(event.source, line, line).get(line, ""), _MAX_SOURCE_LINE)
+    if event.origin == "snapshot":
+        return ""
+    text = incident.ordered.line_of(event)
+    if event.origin == "record" and len(text) > _MAX_SOURCE_LINE:  # a whole batch of records
+        return ""
+    return _shortened(text, _MAX_SOURCE_LINE)
 
 
 def stepping(incident: Incident, findings: Sequence[Finding], origin: int) -> tuple[list[Any], list[list[Any]]]:
@@ -47,29 +60,38 @@ def _drawing(machine: Lifecycle, releases: Releases) -> dict[str, Any]:
 
 
 def _step(incident: Incident, finding: Finding, stop: Stop, origin: int) -> dict[str, Any]:
-    event = stop.step.event
-    _, *lines = (plain(line).strip() for line in step_lines(incident, stop.step))
+    event, links = stop.step.event, told_links(finding)
+    here = [link for link in links if link.seq == event.seq and (link.line == stop.line or event.origin != "log")]
+    if stop.line:
+        time, text, changes = (here or [finding.first])[0].time, "a line of the log that is no event", []
+    else:
+        time, text = event.time, describe(event, incident.naming)
+        _, *changes = (plain(line).strip() for line in step_lines(incident, stop.step))
     return {
         "seq": event.seq,
-        "time": offset(event.time, origin) if event.time else None,
-        "text": shortened(describe(event, incident.naming)),
-        "told": [shortened(link.text) for link in told_links(finding) if link.seq == event.seq],
-        "first": event.seq == finding.first.seq,
-        "source": visible(incident.source(event)),
-        "line": "" if event.origin == "snapshot" else shortened(incident.ordered.line_of(event), MAX_SOURCE_LINE),
-        "changes": [shortened(line) for line in lines if not line.startswith("| ")],
+        "time": offset(time, origin) if time else None,
+        "text": _shortened(text),
+        "told": [_shortened(link.text) for link in here],
+        "first": first_wrong(finding, here) is not None
+        or (event.seq, stop.line) == (finding.first.seq, finding.first.line),
+        "source": visible(incident.ordered.source_at(event.seq, stop.line)),
+        "line": source_line(incident, event, stop.line),
+        "changes": [_shortened(line) for line in changes if not line.startswith("| ")],
         "machines": [_lit(incident, stop, machine) for machine in _TITLES],
     }
 
 
 def _lit(incident: Incident, stop: Stop, machine: Lifecycle) -> dict[str, Any]:
-    subject = stop.pod if machine is tables.TASK else stop.application
-    name = subject and (incident.naming.short(subject) if machine is tables.TASK else subject)
+    subject = name = stop.application
+    if machine is tables.TASK:
+        subject = name = stop.pod
+        if subject and incident.naming.name(subject):
+            name = incident.naming.short(subject)
     moves = [move for move in stop.step.moves if (move.machine, move.subject) == (machine.name, subject)]
     return {
         "machine": machine.name,
         "title": _TITLES[machine],
-        "subject": name and shortened(name),
+        "subject": name and _shortened(name),
         "state": stop.states[machine.name],
         "taken": [(move.source, move.destination, move.legal) for move in moves],
     }

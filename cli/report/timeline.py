@@ -14,6 +14,7 @@ from ykreplay.replay.export.report.lanes import Lane, lanes
 from ykreplay.replay.export.report.usage import Measures, Points, Usage
 from ykreplay.replay.questions.stats.figures import first_sight
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
+from ykreplay.replay.questions.stats.statistics import Statistics
 
 _LANE_STATES = {
     "shim": "in the shim",
@@ -32,7 +33,7 @@ _LANE_STATES = {
 _CHARTS = {"used": "in use", "limit": "limit", "unknown": "limit unknown"}
 _BREAKS = {
     "crash": "crash",
-    "start": "restart",
+    "start": "scheduler starts",
     "reload": "reload",
     "down": "scheduler down",
     "gap": "gap in the evidence",
@@ -40,15 +41,18 @@ _BREAKS = {
     "lossy": "lines missing",
 }
 _MAX_BREAKS = 1000
+_MAX_EPISODES = 200
 
 
-def timeline(tables: HistoryTables, findings: Sequence[Finding]) -> dict[str, Any]:
+def timeline(statistics: Statistics, findings: Sequence[Finding]) -> dict[str, Any]:
+    tables = statistics.tables
     conclusions, start = tables.incident.conclusions, _start(tables)
     origin, usage = start // MILLISECOND, Usage(tables, start, findings)
     return {
         "start": origin,
         "span": max(offset(conclusions.end, origin), 1),
         "states": _LANE_STATES,
+        "marks": _BREAKS,
         "units": {visible(resource): _unit(tables, resource) for resource in usage.resources},
         "all": {kind: len(names) for kind, names in usage.places.items()}
         | {"pod": len(tables.since), "finding": len(conclusions.findings)},
@@ -56,13 +60,8 @@ def timeline(tables: HistoryTables, findings: Sequence[Finding]) -> dict[str, An
             {"kind": kind, "from": offset(since, origin), "to": offset(until, origin), "text": text}
             for kind, since, until, text in breaks(tables, start)[-_MAX_BREAKS:]
         ],
-        "findings": [
-            {name: getattr(finding, name) for name in ("number", "severity", "rule", "ongoing")}
-            | {"from": offset(finding.first.time or conclusions.end, origin)}
-            | {"to": offset(finding.until or conclusions.end, origin)}
-            for finding in findings
-        ],
-        "waiting": _measures(usage.waiting(), origin),
+        "findings": [_finding(finding, origin, conclusions.end) for finding in findings],
+        "waiting": _measures(usage.waiting(statistics.waits), origin),
         "charts": [
             {"kind": kind, "name": visible(name), "findings": numbers, "unsized": _series(unsized, origin)}
             | {"resources": {visible(resource): _measures(found, origin) for resource, found in resources.items()}}
@@ -83,6 +82,20 @@ def key_to(drawn: dict[str, Any]) -> dict[str, str]:
 
 def offset(time: int, origin: int) -> int:
     return time // MILLISECOND - origin
+
+
+def _finding(finding: Finding, origin: int, end: int) -> dict[str, Any]:
+    since, until = finding.first.time or end, finding.until or end
+    episodes = [(episode.since or since, episode.until or until) for episode in finding.episodes[-_MAX_EPISODES:]]
+    return {
+        "number": finding.number,
+        "severity": finding.severity,
+        "rule": finding.rule,
+        "ongoing": finding.ongoing,
+        "from": offset(since, origin),
+        "to": offset(until, origin),
+        "episodes": [[offset(time, origin) for time in episode] for episode in episodes or [(since, until)]],
+    }
 
 
 def _start(tables: HistoryTables) -> int:

@@ -11,19 +11,31 @@ function placed(node, from, to) {
   return node;
 }
 const isInView = (from, to) => to >= view.from && from <= view.to;
-const bar = (kind, from, to, text) => isInView(from, to) && placed(html("span", {class: `bar ${kind}`}, text), from, to);
+const bar = (kind, from, to) => isInView(from, to) && placed(html("span", {class: `bar ${kind}`}), from, to);
+
+function wordedBar(kind, from, to, words) {
+  const node = bar(`worded ${kind}`, from, to);
+  if (node) node.append(html("span", {}, words));
+  return node;
+}
+
 const findingLinks = numbers =>
   numbers.map(number => html("a", {href: `#finding-${number}`, "aria-label": `finding ${number}`, class: "tag"}, `${number}`));
 
 function findingRow(finding) {
-  const {number, severity, from, to, ongoing} = finding;
+  const {number, severity, from, to, ongoing, episodes} = finding;
   const end = ongoing ? "with no end in the evidence" : `until ${moment(to)}`;
+  const times = episodes.length > 1 ? `${episodes.length} times, ` : "";
+  const episodeBar = ([since, until], index) => {
+    if (ongoing && index === episodes.length - 1) return bar(`${severity} lasting`, since, data.span);
+    return bar(`${severity} passed`, since, until);
+  };
   return {
     name: `${severity} ${number}`,
     label: [html("a", {href: `#finding-${number}`}, `${severity} ${number}`), ` ${finding.rule}`],
-    draw: () => [bar(`${severity} ${ongoing ? "lasting" : "passed"}`, from, ongoing ? data.span : to)],
-    read: () => `from ${moment(from)} ${end}`,
-    stops: [from, to],
+    draw: () => episodes.map(episodeBar),
+    read: () => `${times}from ${moment(from)} ${end}`,
+    stops: episodes.flat(),
   };
 }
 
@@ -105,9 +117,9 @@ function chartRow(name, findings, measures, spell, unsized = []) {
     return [
       svg("svg", {viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true}, curves),
       ...joined(stretchesOf(unsized, view.from, view.to).map(([from, to, pods]) => [from, to, pods > 0]))
-        .map(([from, to, any]) => any && bar("unsized", from, to, "pods of unknown size")),
+        .map(([from, to, any]) => any && wordedBar("unsized", from, to, "pods of unknown size")),
       most > 0 && html("span", {class: "scale"}, spell(most)),
-      ...undrawn.map(([from, to, words]) => words && bar(words === limitInWords() ? "unknown-limit" : "no-limit", from, to, words)),
+      ...undrawn.map(([from, to, words]) => words && wordedBar(words === limitInWords() ? "unknown-limit" : "no-limit", from, to, words)),
     ];
   };
   return {name, label: [...findingLinks(findings), html("b", {}, name), " ", peak, reading], draw, read, reading, tall: true};

@@ -6,8 +6,7 @@ if (byId("timeline")) {
   startGestures();
   linkFindingsToLanes();
 }
-addEventListener("hashchange", followAddress);
-followAddress();
+startAddress();
 
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => document.querySelectorAll("details").forEach(folded => (folded.open = true)));

@@ -22,7 +22,7 @@ function machineFigure({states, edges}, {machine, title, subject, state, taken})
   const size = {width: STATE_WIDTH + 2 * ARC_ROOM, height: known.length * STATE_PITCH};
   const label = `${title}: ${state ?? "unknown"}`;
   return html("figure", {"data-machine": machine},
-    html("figcaption", {}, html("b", {}, label), html("span", {title: subject ?? ""}, subject ?? "none so far")),
+    html("figcaption", {}, html("b", {}, label), html("span", {title: subject ?? ""}, subject ?? "none in this step")),
     svg("svg", {viewBox: `0 0 ${size.width} ${size.height}`, role: "img", "aria-label": label},
       edges.map(([from, to]) => edge(from, to, "edge")),
       taken.map(([from, to, legal]) => edge(from, to, legal ? "taken" : "refused")),
@@ -46,7 +46,7 @@ function drawStep(finding) {
   byId("step-told").replaceChildren(
     ...[step.first && html("strong", {}, "first wrong step"), step.told.join("; ")].filter(Boolean));
   byId("step-source").textContent = step.source;
-  byId("step-line").textContent = step.line || "A snapshot has no single line.";
+  byId("step-line").textContent = step.line;
   byId("step-changes").textContent = step.changes.join("\n") || "No change of state.";
   byId("step-machines").replaceChildren(
     ...step.machines.map(shown => machineFigure(data.machines[step.table][shown.machine], shown)));

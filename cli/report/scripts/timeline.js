@@ -21,7 +21,13 @@ function drawAxis() {
   byId("axis").replaceChildren(...ticks);
   const bands = data.bands.map(({kind, from, to}) => bar(kind, from, to));
   byId("bands").replaceChildren(...bands.filter(Boolean));
-  byId("breaks").replaceChildren(...bands.filter(Boolean).map(band => band.cloneNode()));
+  byId("breaks").replaceChildren(...bands.filter(Boolean).map(band => band.cloneNode()), ...markNames());
+}
+
+// Each crash, start and reload is named, if there is room before the next.
+function markNames() {
+  const marks = data.bands.filter(({from, to}) => from === to && isInView(from, to)).sort((a, b) => a.from - b.from);
+  return marks.map(({kind, from}, index) => wordedBar("mark-name", from, marks[index + 1]?.from ?? view.to, data.marks[kind]));
 }
 
 // Without a filter, only as many rows of each kind as keep the others in sight.
@@ -39,9 +45,6 @@ function group(noun, things, makeRow, all) {
   return shown.length ? [html("h3", {id: `shown-${noun}`}, number), ...shown, more] : [];
 }
 
-// The lanes may well begin on another sheet.
-const printedAxis = () => html("div", {class: "axis track on-paper"}, [...byId("axis").children].map(tick => tick.cloneNode(true)));
-
 function drawRows() {
   const {findings, charts, lanes} = picked(view.filter);
   const whole = !view.filter.trim();
@@ -55,7 +58,6 @@ function drawRows() {
     whole && data.waiting.used.length > 0 && waitingRow(),
     ...usage("queue"),
     ...usage("node"),
-    inView.length > 0 && printedAxis(),
     ...group("pod", inView, laneRow, whole ? data.all.pod : lanes.length),
   ].filter(Boolean);
   rows = parts.filter(part => part.draw);
@@ -112,7 +114,10 @@ function linkFindingsToLanes() {
     const margin = Math.max(1000, (end - from) / 4);
     const [first, last] = [Math.max(0, from - margin), Math.min(data.span, end + margin)];
     const link = byId(`lanes-${number}`);
-    link.href = address({from: first, to: last, at: end, filter: `finding ${number}`});
-    link.addEventListener("click", () => link.hash === location.hash && followAddress());
+    const point = () => {
+      link.href = address({...view, from: first, to: last, at: end, filter: `finding ${number}`}, "timeline");
+    };
+    point();
+    watchers.push(point);
   }
 }

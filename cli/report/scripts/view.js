@@ -7,6 +7,7 @@ const wholeView = {
 const view = {...wholeView};
 const watchers = [];
 let addressTimer;
+let section = ""; // the id of what a link has led to, until the view changes
 
 function change(changes) {
   const before = {...view};
@@ -17,8 +18,14 @@ function change(changes) {
   view.at = clamp(Math.round(view.at), view.from, view.to);
   for (const watcher of watchers) watcher((...names) => names.some(name => view[name] !== before[name]));
   // Browsers limit how often the address may be replaced.
+  section = "";
   clearTimeout(addressTimer);
-  addressTimer = setTimeout(() => history.replaceState(null, "", address(view)), 100);
+  addressTimer = setTimeout(saveAddress, 100);
+}
+
+function saveAddress() {
+  clearTimeout(addressTimer);
+  history.replaceState("visited", "", address(view, section));
 }
 
 function zoom(factor, around = view.at) {
@@ -27,18 +34,16 @@ function zoom(factor, around = view.at) {
 }
 const pan = time => change({from: view.from + time, to: view.to + time, at: view.at + time});
 
-function address(shown) {
+function address(shown, id) {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(shown)) {
     if (value !== wholeView[name]) query.set(name, ["from", "to", "at"].includes(name) ? iso(value) : value);
   }
+  if (id) query.set("show", id);
   return `#${query.toString().replaceAll("%3A", ":")}`;
 }
 
-// An address with no setting in it, such as #finding-2, only scrolls.
-function followAddress() {
-  if (!location.hash.includes("=")) return clearTimeout(addressTimer);
-  const query = new URLSearchParams(location.hash.slice(1));
+function viewIn(query) {
   const asked = {...wholeView, filter: query.get("filter") ?? ""};
   for (const name of ["from", "to", "at"]) {
     const time = Date.parse(query.get(name)) - data.start;
@@ -50,7 +55,33 @@ function followAddress() {
     asked.finding = stepped.number;
     asked.step = clamp(Math.trunc(query.get("step")) || 1, 1, stepped.steps.length);
   }
-  change(asked);
-  byId(asked.finding ? "stepper" : "timeline")?.scrollIntoView();
-  byId(asked.finding ? "stepper" : "plot")?.focus({preventScroll: true});
+  return asked;
+}
+
+function followAddress() {
+  const text = location.hash.slice(1);
+  const query = new URLSearchParams(text);
+  // A link such as #finding-2 keeps the view, and the browser scrolls to it.
+  const isPlainLink = text !== "" && !text.includes("=");
+  if (!isPlainLink) change(viewIn(query));
+  section = isPlainLink ? text : query.get("show") ?? "";
+  // After Back or a reload, the browser scrolls to where the reader was.
+  if (text.includes("=") && history.state !== "visited") {
+    const id = section || (view.finding ? "stepper" : "timeline");
+    byId(id)?.scrollIntoView();
+    byId(id === "timeline" ? "plot" : id)?.focus({preventScroll: true});
+  }
+  saveAddress();
+}
+
+function startAddress() {
+  addEventListener("hashchange", followAddress);
+  // Back must find the view as it was left, however soon after a change the link is taken.
+  addEventListener("click", event => {
+    const link = event.target.closest("a");
+    if (!link) return;
+    section = "";
+    saveAddress();
+  });
+  if (location.hash) followAddress();
 }

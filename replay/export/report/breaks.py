@@ -33,17 +33,19 @@ def _outages(incident: Navigator) -> Iterator[Break]:
         last, resumed = (following.seq - 1, following.time) if following else (len(incident), incident.conclusions.end)
         own = [event for event in endings if run.seq <= event.seq <= last]
         times = [event.time or incident.cursor().seek(event.seq).time for event in own]
-        if run.from_start and run is not runs[0]:
-            yield Break("start", run.time, run.time, "the scheduler starts again")
+        if run.from_start:
+            text = "the scheduler starts" if run is runs[0] else "the scheduler starts again"
+            yield Break("start", run.time, run.time, text)
         for event, time in zip(own, times, strict=True):
             if isinstance(event, e.ProcessCrashed):
                 yield Break("crash", time, time, "the scheduler crashes")
         if own:
             # Where the next run's start is not shown, neither is the end of the outage.
-            seen = following is not None and following.from_start
-            kind: Literal["down", "gap"] = "down" if seen or following is None else "gap"
-            text = "the scheduler is down" + ("" if kind == "down" else " for some of this time")
-            yield Break(kind, times[0], max(resumed, times[0]), text)
+            until = max(resumed, times[0])
+            if following is None or following.from_start:
+                yield Break("down", times[0], until, "the scheduler is down")
+            else:
+                yield Break("gap", times[0], until, "the scheduler is down for some of this time")
         elif following:
             yield from _silence(incident, following.seq, following.time)
 
@@ -51,9 +53,10 @@ def _outages(incident: Navigator) -> Iterator[Break]:
 def _unwatched(incident: Navigator) -> Iterator[Break]:
     runs = incident.conclusions.runs
     starts = {run.seq for run in runs}
-    for gap in incident.ordered.of_kind(e.Gap) if incident.conclusions.gaps else ():
-        if gap.seq not in starts:
-            yield from _silence(incident, gap.seq, gap.time, gap.certain)
+    if incident.conclusions.gaps:
+        for gap in incident.ordered.of_kind(e.Gap):
+            if gap.seq not in starts:
+                yield from _silence(incident, gap.seq, gap.time, gap.certain)
     for tally in (run.completeness for run in runs if run.completeness.stretches):
         seqs = [max(seq, 1) for stretch in tally.stretches for seq in stretch]
         since, until = (incident.ordered.event(seq).time for seq in (min(seqs), max(seqs)))

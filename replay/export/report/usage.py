@@ -9,9 +9,10 @@ import numpy as np
 from ykreplay.fsm.state import lineage, within
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.questions.stats.curves import Curves, highest, summed
-from ykreplay.replay.questions.stats.figures import LATEST, first_sight
+from ykreplay.replay.questions.stats.figures import LATEST, first_sight, found_running
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.leaks import identities, leaked_uids
+from ykreplay.replay.questions.stats.reasons import Waits
 from ykreplay.replay.questions.stats.table import Mask, Numbers
 from ykreplay.replay.scheduling.over_time import Series
 
@@ -47,7 +48,8 @@ class Usage:
         self._tables, self._start, self._end = tables, start, tables.incident.conclusions.end
         self._findings = [(finding.number, {finding.scope, *finding.subjects}) for finding in findings]
         self._held = tables.since < tables.until
-        self._gone = np.clip(tables.ending(tables.pods["ended"]), tables.since, tables.until)
+        self._since = _running_since(tables)
+        self._gone = np.clip(tables.ending(tables.pods["ended"]), self._since, tables.until)
         self._leaked = np.isin(tables.pods["identity"], identities(leaked_uids(tables.incident.conclusions)))
         self._until = {"node": tables.until, "queue": tables.charged_until}
         self.resources = sorted(tables.resources, key=lambda name: name == "pods")[:_MAX_RESOURCES]
@@ -60,13 +62,16 @@ class Usage:
         most = {kind: min(max(share * weight, _LEAST_POINTS), _MOST_POINTS) for kind, weight in _WEIGHTS.items()}
         return [self._chart(kind, name, most[kind]) for kind, name in drawn]
 
-    def waiting(self) -> Measures:
-        """From the first sight of each pod to its binding, as a wait is everywhere."""
-        tables, pods = self._tables, self._tables.pods
-        rows = (pods["placeholder"] == 0) & ((pods["added"] != 0) | (pods["asked"] != 0))
-        started = np.where(pods["bound"] != 0, pods["bound"], pods["placed"])
-        left = np.minimum.reduce([tables.ending(times[rows]) for times in (started, pods["ended"], pods["released"])])
-        series = summed(tables.dated(first_sight(pods)[rows]), left)
+    def waiting(self, waits: Waits) -> Measures:
+        """How many pods wait at each time, by the waits that `stats` has."""
+        pods = self._tables.pods
+        waited = np.sum(list(waits.spent.values()), axis=0)
+        arrived = self._tables.dated(first_sight(pods))
+        # A wait that has not ended is counted up to the end of the evidence, and goes on from there.
+        goes_on = (arrived + waited >= self._end) & (pods["wait"] < 0) & ~found_running(pods)
+        goes_on &= (pods["ended"] == 0) & (pods["bound"] == 0)
+        rows = (pods["placeholder"] == 0) & (arrived != 0)
+        series = summed(arrived[rows], np.where(goes_on, LATEST, arrived + waited)[rows])
         grain = self._grain(series, _MOST_POINTS)
         return Measures(self._points(series, grain), [], [], [], grain)
 
@@ -84,7 +89,10 @@ class Usage:
         sums = (np.bincount(pods[kind], each, len(pods.codes[kind])).tolist() for each in weights)
         ranks: dict[str, tuple[bool, float]] = {}
         for name, busy, leaks in zip(pods.labels(kind), *sums, strict=True):
-            for place in [] if not name else lineage(name) if kind == "queue" else [name]:
+            if not name:
+                continue
+            places = lineage(name) if kind == "queue" else [name]
+            for place in places:
                 leaking, total = ranks.get(place, (False, 0))
                 ranks[place] = (leaking or (leaks > 0 and place == name), total + busy)
         named = {name for _, subjects in self._findings for name in subjects}
@@ -94,7 +102,7 @@ class Usage:
         pods = self._tables.pods
         inside = [path for path in pods.codes[kind] if within(path, name)] if kind == "queue" else [name]
         rows = np.flatnonzero(pods.having(kind, inside) & self._held)
-        since, until = self._tables.since, self._until[kind]
+        since, until = self._since, self._until[kind]
         curves, leaked = Curves(np.zeros_like(rows), since[rows], until[rows]), rows[self._leaking(kind)[rows]]
         measures = {}
         for resource in self.resources:
@@ -156,6 +164,12 @@ class Usage:
             (time, int(value) if is_known else None)
             for time, value, is_known in zip(times.tolist(), offered, known.tolist(), strict=True)
         )
+
+
+def _running_since(tables: HistoryTables) -> Numbers:
+    """When each pod began to use its resources. One that is found running does so before the core has recovered it."""
+    pods = tables.pods
+    return np.where(found_running(pods), np.minimum(tables.dated(first_sight(pods)), tables.since), tables.since)
 
 
 def _changes(points: Iterable[tuple[int, Value]]) -> Points:

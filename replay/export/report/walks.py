@@ -1,4 +1,4 @@
-"""The events around a finding's chain, each with what it did and where it left its pod and application."""
+"""The events of a finding and of its culprits, each with what it did and where it left its pod and application."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -8,87 +8,115 @@ from typing import NamedTuple
 from ykreplay.eventstore.model import events as e
 from ykreplay.fsm import tables
 from ykreplay.fsm.lifecycle import Releases
+from ykreplay.fsm.state import State
 from ykreplay.replay.diagnosis.findings import Finding, Link
-from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.history.steps import Step, step_at
 
 MAX_LINKS = 12
 _MAX_STEPS = 600  # of all findings together, though each link gets its own
 _MOST_NEAR = 6  # on either side of a link
+_MOST_OF_CULPRITS = 60  # steps
 
 
 class Stop(NamedTuple):
     step: Step
     releases: Releases
-    pod: str | None
+    pod: str | None  # its UID or, if the state lacks the pod, what the event calls it
     application: str | None
     states: dict[str, str | None]  # by machine
+    line: int = 0  # if set, the stop is at that line of the log, which follows the step and is no event
 
 
 def told_links(finding: Finding) -> list[Link]:
     """Those of the first violation and its end. A long chain loses its middle, but never its first wrong step."""
-    links = finding.chain[: finding.lead] + [link for link in [finding.healed_by] if link and finding.count == 1]
-    first = next((link for link in links if link.seq == finding.first.seq), None)
-    kept = [*links[: MAX_LINKS - 2], *links[-2:], first]
+    links = finding.chain[: finding.lead]
+    if finding.healed_by and finding.count == 1:
+        links.append(finding.healed_by)
+    kept = [*links[: MAX_LINKS - 2], *links[-2:], first_wrong(finding, links)]
     return [link for link in links if any(link is other for other in kept)]
 
 
+def first_wrong(finding: Finding, links: list[Link]) -> Link | None:
+    return next((link for link in links if (link.seq, link.line) == (finding.first.seq, finding.first.line)), None)
+
+
 def walks(incident: Navigator, findings: Sequence[Finding]) -> list[list[Stop]]:
-    """One cursor goes forwards through the steps of all of them."""
-    chains = [{link.seq for link in (found.first, *told_links(found)) if link.seq} for found in findings]
-    chains = [set() if found.is_about_a_file else chain for found, chain in zip(findings, chains, strict=True)]
+    """The stops of each finding. One cursor goes forwards through those of all."""
+    chains = [_chain(finding) for finding in findings]
     near = min(_MOST_NEAR, _MAX_STEPS // (2 * max(sum(map(len, chains)), 1)))
-    visits: dict[int, list[tuple[int, e.Event]]] = {}
-    subjects: list[tuple[str | None, str | None]] = []
-    for index, chain in enumerate(chains):
-        links = [incident.ordered.event(seq) for seq in sorted(chain)]
-        pod = next((link.pod for link in links if link.pod), None)
-        subjects.append((pod, next((link.application for link in links if link.application), None)))
-        for event in _around(incident, links, near):
-            visits.setdefault(event.seq, []).append((index, event))
+    of_culprits = min(_MOST_OF_CULPRITS, _MAX_STEPS // max(len(findings), 1))
+    visitors: dict[int, list[int]] = {}  # by position, the indexes of the findings that stop there
+    subjects = []
+    for index, (finding, chain) in enumerate(zip(findings, chains, strict=True)):
+        cited = [incident.ordered.event(seq) for seq in sorted({link.seq for link in chain})]
+        subjects.append(_subjects(finding, cited))
+        positions = {event.seq for event in cited} | _around(incident, cited, near)
+        if finding.explanation:
+            positions.update(list(dict.fromkeys(finding.explanation.positions))[:of_culprits])
+        for seq in positions:
+            visitors.setdefault(seq, []).append(index)
+
     cursor, found = incident.cursor(), [list[Stop]() for _ in findings]
-    for seq in sorted(visits):
-        step = step_at(cursor, visits[seq][0][1])
-        for index, _ in visits[seq]:
-            found[index].append(stop := _stop(cursor, step, *subjects[index]))
-            subjects[index] = stop.pod, stop.application
+    for seq in sorted(visitors):
+        step = step_at(cursor, incident.ordered.event(seq))
+        for index in visitors[seq]:
+            found[index].append(_stop(cursor.state, step, step.event, subjects[index]))
+            if step.event.origin == "log":
+                lines = sorted({link.line for link in chains[index] if link.seq == seq and link.line})
+                nameless = _stop(cursor.state, Step(step.event, [], []), e.Event(), subjects[index])
+                found[index] += [nameless._replace(line=line) for line in lines]
     return found
 
 
-def _around(incident: Navigator, links: list[e.Event], near: int) -> list[e.Event]:
-    """Each link, and the nearest events of the chain's subjects. One that names nothing gets its neighbours too."""
-    pods = {name for link in links for name in (link.pod, link.alias, link.peer) if name}
-    places = {name for link in links for name in (link.application, None if pods else link.node) if name}
+def _chain(finding: Finding) -> list[Link]:
+    if finding.is_about_a_file:
+        return []
+    return [link for link in (finding.first, *told_links(finding)) if link.seq]
+
+
+def _subjects(finding: Finding, cited: list[e.Event]) -> list[str]:
+    """The names of the pods and applications that the finding is about, the most important first."""
+    culprits = finding.explanation.culprits if finding.explanation else []
+    named = [name for event in cited for name in (event.pod, event.application) if name]
+    return [*culprits, *finding.keys, *named]
+
+
+def _around(incident: Navigator, cited: list[e.Event], near: int) -> set[int]:
+    """The positions of the events nearest to each cited one that are about the same pods or, failing those, places."""
+    pods = {name for event in cited for name in (event.pod, event.alias, event.peer) if name}
+    places = {event.application for event in cited if event.application}
+    if not pods:
+        places |= {event.node for event in cited if event.node}
+    if not near:
+        return set()
 
     def is_related(event: e.Event) -> bool:
-        of_place = not places.isdisjoint((event.application, event.node)) and not (pods and event.pod)
-        return of_place or not pods.isdisjoint((event.pod, event.alias, event.peer))
+        if pods and (event.pod or event.alias):
+            return not pods.isdisjoint((event.pod, event.alias, event.peer))
+        return not places.isdisjoint((event.application, event.node))
 
-    ordered, chosen = incident.ordered, {link.seq: link for link in links}
-    batches = ordered.log.batches_naming(pods or places) if near else set()
+    ordered, chosen = incident.ordered, set[int]()
+    batches = ordered.log.batches_naming(pods or places)
     spans = ordered.spans(1, len(ordered), lambda batch: batch.id in batches)
-    for link in links if near else ():
-        at = bisect_right(spans, link.seq, key=itemgetter(0))
-        window = [event for span in spans[max(at - 2, 0) : at + 1] for event in ordered.between(*span)]
-        related = list(filter(is_related, window))
-        if not (link.pod or link.application or link.node):
-            related += ordered.between(link.seq - 2, min(link.seq + 2, len(ordered)))
-        related.sort(key=lambda event: abs(event.seq - link.seq))
-        for side in ([one for one in related if one.seq < link.seq], [one for one in related if one.seq > link.seq]):
-            chosen |= {event.seq: event for event in side[:near]}
-    return list(chosen.values())
+    for own in cited:
+        at = bisect_right(spans, own.seq, key=itemgetter(0))
+        window = (event for span in spans[max(at - 2, 0) : at + 1] for event in ordered.between(*span))
+        related = [event.seq for event in window if is_related(event)]
+        chosen.update([seq for seq in related if seq < own.seq][-near:])
+        chosen.update([seq for seq in related if seq > own.seq][:near])
+        if not (pods or places):  # such as a crash, of which only its neighbours tell
+            chosen.update(range(max(own.seq - 2, 1), min(own.seq + 2, len(ordered)) + 1))
+    return chosen
 
 
-def _stop(cursor: Cursor, step: Step, uid: str | None, name: str | None) -> Stop:
-    """An event that names no pod or application leaves those of the step before in view."""
-    state, event = cursor.state, step.event
-    if event.application and event.application != name and not event.pod:
-        uid = None
-    uid = event.pod or uid
-    uid = state.allocation_ids.get(uid or "", uid)
+def _stop(state: State, step: Step, event: e.Event, subjects: list[str]) -> Stop:
+    """Shows the pod and application that the event names. If it names none, those of the finding."""
+    uid = _pod_named(state, event) or _pod_among(state, subjects, event.application)
     pod = state.pods.get(uid or "")
-    name = event.application or (pod and pod.application) or name
+    name = event.application or (pod.application if pod else None)
+    if not (name or uid):
+        name = next((subject for subject in subjects if subject in state.applications), None)
     application = state.applications.get(name or "")
     states = {
         tables.TASK.name: pod.task if pod else None,
@@ -96,3 +124,21 @@ def _stop(cursor: Cursor, step: Step, uid: str | None, name: str | None) -> Stop
         tables.CORE_APPLICATION.name: application.state if application else None,
     }
     return Stop(step, state.releases, uid, name, states)
+
+
+def _pod_named(state: State, event: e.Event) -> str | None:
+    if event.pod:
+        return state.allocation_ids.get(event.pod, event.pod)
+    if not event.alias:
+        return None
+    # Of the pods that have had this name, the newest is meant.
+    newest_first = reversed(state.pods.values())
+    return next((pod.uid for pod in newest_first if event.alias in (pod.name, pod.short)), event.alias)
+
+
+def _pod_among(state: State, subjects: list[str], application: str | None) -> str | None:
+    for subject in subjects:
+        pod = state.pods.get(state.allocation_ids.get(subject, subject))
+        if pod and application in (None, pod.application):
+            return pod.uid
+    return None

@@ -33,6 +33,12 @@ def first_sight(pods: Table) -> Numbers:
     return np.where(pods["added"] != 0, pods["added"], np.where(pods["asked"] != 0, pods["asked"], pods["placed"]))
 
 
+def found_running(pods: Table) -> Mask:
+    """Which pods were placed before the evidence saw them."""
+    found: Mask = (pods["placed"] < 0) & (pods["asked"] == 0) & (pods["replacing"] == 0)
+    return found
+
+
 def within(times: Numbers, start: int, end: int) -> Mask:
     """Which steps lie in the range, without its end. One of unknown time is only in a range that has no start."""
     inside: Mask = (np.maximum(times, 0) >= start) & (times < end) & (times != 0)

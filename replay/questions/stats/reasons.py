@@ -10,7 +10,7 @@ from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.history.derived.chunks import identity
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.questions.stats.figures import LATEST
+from ykreplay.replay.questions.stats.figures import LATEST, found_running
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.pools import PoolTotals
 from ykreplay.replay.questions.stats.table import Numbers
@@ -105,13 +105,12 @@ def split(tables: HistoryTables) -> Waits:
 def _add_steps(tables: HistoryTables, spent: dict[str, Numbers]) -> Pending:
     """`stretches` for whole columns, which is possible for all pods whose wait no restart interrupted."""
     pods = tables.pods
-    found_running = (pods["placed"] < 0) & (pods["asked"] == 0) & (pods["replacing"] == 0)
     shows_binding = (pods["bound"] != 0) | (pods["added"] != 0) | pods.having("ending", ["failed"])
     started = np.where(shows_binding, pods["bound"], pods["placed"])
     left = np.where(pods["ended"] != 0, pods["ended"], pods["released"])
     end = np.minimum(tables.ending(left), tables.incident.conclusions.end)
     wait_ends = np.where(started != 0, tables.dated(started), end)
-    wait_ends[found_running | (pods["interrupted"] != 0)] = 0
+    wait_ends[found_running(pods) | (pods["interrupted"] != 0)] = 0
     steps = [
         ("shim", pods["added"]),
         ("gang", pods["gang_since"]),

@@ -70,7 +70,7 @@ class Statistics:
         return np.bincount(self._group[rows], None if weights is None else weights[rows], len(self._codes))
 
     @cached_property
-    def _waits(self) -> reasons.Waits:
+    def waits(self) -> reasons.Waits:
         return reasons.split(self.tables)
 
     @cached_property
@@ -102,7 +102,7 @@ class Statistics:
     @cached_property
     def groups(self) -> dict[str, Figures]:
         timed = self._arrived & (self.tables.pods["wait"] >= 0)
-        spent = {reason: rounded(self._sum(timed, times) / SECOND) for reason, times in self._waits.spent.items()}
+        spent = {reason: rounded(self._sum(timed, times) / SECOND) for reason, times in self.waits.spent.items()}
         spent = {reason: seconds for reason, seconds in spent.items() if any(seconds)}
         usage = {resource: self._usage(resource) for resource in self.tables.resources}
         found = {}
@@ -186,7 +186,7 @@ class Statistics:
         known = self.maximums(name)
         if not known:
             return None
-        stretches = list(self._waits.refused.get(name, [])) if self.by == "queue" else []
+        stretches = list(self.waits.refused.get(name, [])) if self.by == "queue" else []
         part = self._curves.of_group(self._codes[name])
         times = self._curves.times[part]
         for since, until, maximum in known:
@@ -229,7 +229,7 @@ class Statistics:
 
     def trend(self, every: str = "hour") -> list[dict[str, Any]]:
         """A flat row for each group and each hour or day of UTC."""
-        return trend(self.tables, self.by, every, self._arrived, self._waits.spent, self._holdings)
+        return trend(self.tables, self.by, every, self._arrived, self.waits.spent, self._holdings)
 
     def __repr__(self) -> str:
         pods = sum(own["pods"] for own in self.figures.values())
@@ -253,7 +253,7 @@ class Statistics:
         ):
             extent = "part of the range" if any(period.shown_at for period in tables.periods) else "the range"
             notes.append(f"No state dump gives the queues' limits for {extent}, so a wait for one shows as unknown.")
-        if self._waits.cut_short:
+        if self.waits.cut_short:
             notes.append("The pods have too many different sizes to explain every wait, so some show as unknown.")
         return notes
 
