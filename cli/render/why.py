@@ -29,10 +29,9 @@ def answer_lines(answer: Answer, arguments: str = "") -> Iterator[Line]:
         yield ""
         yield from _path_lines(answer.path)
         yield from _share_lines(answer.path)
-        # More room is no cure where a fault takes it away.
-        if answer.path.cure and not any(finding.severity == "fault" for finding in answer.findings):
-            yield f"To test {answer.path.cure.text}:"
-            words = ["ykreplay what-if", arguments, shlex.join(answer.path.cure.options)]
+        if answer.cure:
+            yield f"To test {answer.cure.text}:"
+            words = ["ykreplay what-if", arguments, shlex.join(answer.cure.options)]
             yield from command_lines([" ".join(filter(None, words))])
 
 

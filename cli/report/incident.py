@@ -9,43 +9,30 @@ from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render.imports import runs_in_words, troubles
 from ykreplay.cli.render.terminal import clock, count, plain
 from ykreplay.cli.report.page import page
+from ykreplay.cli.report.paths import drawn_path
 from ykreplay.cli.report.stepping import source_line, stepping
-from ykreplay.cli.report.timeline import key_to, timeline
+from ykreplay.cli.report.timeline import REASON_WORDS, key_to, timeline
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link
+from ykreplay.replay.export.report.jobs import slow_jobs
 from ykreplay.replay.export.report.overview import advice, moment, overview
 from ykreplay.replay.export.report.walks import first_wrong, told_links
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions.pending import Pending
 from ykreplay.replay.questions.shown import shown
-from ykreplay.replay.questions.stats.reasons import REASONS
 from ykreplay.replay.questions.stats.statistics import Statistics
 
 MAX_BYTES = 2_000_000
 _MAX_FINDINGS, _MAX_QUEUES, _MAX_GROUPS = 40, 50, 20
 _SCRIPTS = ("basics", "view", "rows", "filter", "timeline", "gestures", "stepper", "start")
-_REASONS = {
-    "shim": "in the shim",
-    "gang": "for its gang",
-    "queue": "queue full",
-    "applications": "too many applications",
-    "user-limit": "user's limit",
-    "nodes": "no node with room",
-    "reservation": "room is reserved",
-    "too-large": "too large to fit",
-    "unknown": "pending, reason unknown",
-    "replacing": "replacing a placeholder",
-    "binding": "binding",
-    "restart": "scheduler restarting",
-    "abandoned": "given up by the scheduler",
-}
 
 
 def incident_page(incident: Incident, redacted: bool = False) -> str:
     conclusions, statistics, pending = incident.conclusions, incident.stats(), incident.pending()
     findings = [finding for members in conclusions.causes for finding in members][:_MAX_FINDINGS]
-    drawn = timeline(statistics, findings)
+    jobs = slow_jobs(incident, statistics)
+    drawn = timeline(statistics, findings, [path for path, _ in jobs])
     drawn["machines"], steps = stepping(incident, findings, drawn["start"])
     for finding, own in zip(drawn["findings"], steps, strict=True):
         finding["steps"] = own
@@ -63,6 +50,7 @@ def incident_page(incident: Incident, redacted: bool = False) -> str:
         "unshown": len(conclusions.findings) - len(findings),
         "has_timeline": bool(drawn["start"] and (drawn["lanes"] or drawn["bands"] or findings)),
         "key": key_to(drawn),
+        "jobs": [drawn_path(path, answer) for path, answer in jobs],
         "waits": _waits(statistics),
         "pending": _pending(pending),
     }
@@ -145,10 +133,9 @@ def _waits(statistics: Statistics) -> dict[str, Any]:
     groups = {name: figures for name, figures in statistics.groups.items() if figures["pods"]}
     spent = {name: sum(figures["wait_seconds"].values()) for name, figures in groups.items()}
     names = sorted(groups, key=lambda name: (-groups[name]["never_started"], -spent[name]))[:_MAX_QUEUES]
-    reasons = [reason for reason in REASONS if any(groups[name]["wait_seconds"].get(reason) for name in names)]
     return {
         "queues": [{"name": name, "spent": spent[name], **groups[name]} for name in names],
-        "reasons": {reason: _REASONS.get(reason, reason) for reason in reasons},
+        "reasons": REASON_WORDS,
         "unshown": len(groups) - len(names),
         "notes": statistics.notes() if groups else [],
     }
@@ -159,7 +146,7 @@ def _pending(pending: Pending) -> dict[str, Any]:
         {
             "reason": group.reason,
             "pods": len(group.pods),
-            "longest": None if (wait := group.waits[0]) is None else format_duration(wait),
+            "longest": None if group.waits[0] is None else format_duration(group.waits[0]),
             "text": group.answer.text,
             "findings": [finding.number for finding in group.answer.findings],
         }

@@ -7,23 +7,32 @@ import numpy as np
 
 from ykreplay.cli.render.terminal import visible
 from ykreplay.eventstore.model.resources import format_amount, unit_of
-from ykreplay.eventstore.model.times import MILLISECOND, SECOND
+from ykreplay.eventstore.model.times import MILLISECOND, SECOND, format_duration
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.export.report.breaks import breaks
-from ykreplay.replay.export.report.lanes import Lane, lanes
+from ykreplay.replay.export.report.lanes import Lane, LaneStep, lanes
 from ykreplay.replay.export.report.usage import Measures, Points, Usage
 from ykreplay.replay.questions.stats.figures import first_sight
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.statistics import Statistics
+from ykreplay.replay.questions.why.story import CriticalPath
 
-_LANE_STATES = {
+REASON_WORDS = {
     "shim": "in the shim",
-    "gang": "held back for its gang",
-    "pending": "pending",
+    "gang": "waiting for its gang",
+    "queue": "queue full",
+    "applications": "too many applications",
+    "user-limit": "user's limit",
+    "nodes": "no node with room",
+    "reservation": "room is reserved",
+    "too-large": "too large to fit",
+    "unknown": "pending, reason unknown",
     "replacing": "replacing a placeholder",
     "binding": "binding",
-    "restart": "waiting while the scheduler restarts",
+    "restart": "scheduler restarting",
     "abandoned": "given up by the scheduler",
+}
+_LANE_STATES = {f"for-{reason}": words for reason, words in REASON_WORDS.items()} | {
     "running": "running",
     "placeholder": "a placeholder",
     "gone": "gone, not yet released",
@@ -44,8 +53,8 @@ _MAX_BREAKS = 1000
 _MAX_EPISODES = 200
 
 
-def timeline(statistics: Statistics, findings: Sequence[Finding]) -> dict[str, Any]:
-    tables = statistics.tables
+def timeline(statistics: Statistics, findings: Sequence[Finding], paths: Sequence[CriticalPath]) -> dict[str, Any]:
+    tables, critical = statistics.tables, _critical_stretches(paths)
     conclusions, start = tables.incident.conclusions, _start(tables)
     origin, usage = start // MILLISECOND, Usage(tables, start, findings)
     return {
@@ -67,17 +76,27 @@ def timeline(statistics: Statistics, findings: Sequence[Finding]) -> dict[str, A
             | {"resources": {visible(resource): _measures(found, origin) for resource, found in resources.items()}}
             for kind, name, numbers, resources, unsized in usage.charts()
         ],
-        "lanes": [_lane(lane, origin) for lane in lanes(tables, findings)],
+        "lanes": [_lane(lane, origin, critical.get(lane.pod.uid, [])) for lane in lanes(statistics, findings, paths)],
     }
 
 
 def key_to(drawn: dict[str, Any]) -> dict[str, str]:
     """The words for each colour and mark that is drawn."""
-    kinds = {state for lane in drawn["lanes"] for _, state in lane["changes"]}
-    kinds |= {band["kind"] for band in drawn["bands"]} | (set(_CHARTS) if drawn["charts"] else set())
-    kinds |= {"cut" for lane in drawn["lanes"] if lane.get("ending") in ("failed", "preempted")}
-    words = _LANE_STATES | {"cut": "failed or preempted"} | _CHARTS | _BREAKS
+    kinds = {change[1] for lane in drawn["lanes"] for change in lane["changes"]}
+    kinds |= {band["kind"] for band in drawn["bands"]}
+    if drawn["charts"]:
+        kinds |= set(_CHARTS)
+    if any(lane.get("ending") in ("failed", "preempted") for lane in drawn["lanes"]):
+        kinds.add("cut")
+    if any("critical" in lane for lane in drawn["lanes"]):
+        kinds.add("critical")
+    words = _LANE_STATES | {"cut": "failed or preempted", "critical": "a slow job's critical path"} | _CHARTS | _BREAKS
     return {kind: text for kind, text in words.items() if kind in kinds}
+
+
+def colour_of(state: str) -> str:
+    """The class that colours a reason for waiting, or any other state of a pod."""
+    return f"for-{state}" if state in REASON_WORDS else state
 
 
 def offset(time: int, origin: int) -> int:
@@ -125,12 +144,44 @@ def _series(points: Points, origin: int) -> Points:
     return [(offset(time, origin), value) for time, value in points]
 
 
-def _lane(lane: Lane, origin: int) -> dict[str, Any]:
+def _critical_stretches(paths: Sequence[CriticalPath]) -> dict[str, list[list[int]]]:
+    """By UID, from when and until when a pod is on its application's path."""
+    found: dict[str, list[list[int]]] = {}
+    for part in (part for path in paths for part in path.parts):
+        if part.pod is None:
+            continue
+        own = found.setdefault(part.pod.uid, [])
+        if not own or own[-1][1] != part.since:
+            own.append([part.since, part.since])
+        own[-1][1] += part.duration
+    return found
+
+
+def _lane(lane: Lane, origin: int, critical: list[list[int]]) -> dict[str, Any]:
+    """Without the keys that have no value, to keep the page small."""
     pod = lane.pod
-    names: dict[str, str | None] = {"name": pod.name or pod.uid, "uid": pod.uid}
-    names |= {name: getattr(pod, name) for name in ("application", "queue", "node")}
-    names["ending"] = "lost in a restart" if pod.ending == "restart" else pod.ending
-    changes = {"changes": [(offset(time, origin), state) for time, state in lane.changes]}
-    lists = {"findings": lane.findings, "allocations": list(map(visible, lane.allocations))}
+    names = {
+        "name": pod.name or pod.uid,
+        "uid": pod.uid,
+        "application": pod.application,
+        "queue": pod.queue,
+        "node": pod.node,
+        "ending": "lost in a restart" if pod.ending == "restart" else pod.ending,
+    }
+    lists = {
+        "changes": [_change(step, origin) for step in lane.steps],
+        "findings": lane.findings,
+        "allocations": list(map(visible, lane.allocations)),
+        "critical": [[offset(time, origin) for time in stretch] for stretch in critical],
+    }
     named = {key: visible(name) for key, name in names.items() if name}
-    return {**named, **changes, **{key: some for key, some in lists.items() if some}}
+    return named | {key: some for key, some in lists.items() if some}
+
+
+def _change(step: LaneStep, origin: int) -> list[Any]:
+    """Its time and colour and, if it had several reasons, the time spent on each."""
+    change: list[Any] = [offset(step.since, origin), colour_of(step.state)]
+    if len(step.parts) > 1:
+        longest_first = sorted(step.parts, key=lambda part: -part.duration)
+        change.append("; ".join(f"{REASON_WORDS[one.reason]} {format_duration(one.duration)}" for one in longest_first))
+    return change

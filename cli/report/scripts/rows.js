@@ -43,11 +43,12 @@ function laneRow(lane) {
   const {name, changes} = lane;
   const read = time => {
     const index = indexAt(changes, time);
-    const [since, state] = changes[index] ?? [];
+    const [since, state, reasons] = changes[index] ?? [];
     if (index < 0) return "not seen yet";
     if (!state) return `${lane.ending ?? "no longer seen"} at ${moment(since)}`;
     const until = changes[index + 1]?.[0];
     const length = until === undefined ? "to the end of the evidence" : `for ${duration(until - since)}`;
+    if (reasons) return `pending from ${moment(since)}, ${length} (${reasons})`;
     return `${data.states[state]} from ${moment(since)}, ${length}`;
   };
   return {
@@ -55,6 +56,7 @@ function laneRow(lane) {
     label: [...findingLinks(lane.findings ?? []), html("span", {title: name}, name)],
     draw: () => [
       ...stretchesOf(changes, view.from, view.to).map(([from, to, state]) => state && bar(state, from, to)),
+      ...(lane.critical ?? []).map(([from, to]) => bar("critical", from, to)),
       ["failed", "preempted"].includes(lane.ending) && bar("cut", changes.at(-1)[0], changes.at(-1)[0]),
     ],
     read,

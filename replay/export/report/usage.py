@@ -65,7 +65,7 @@ class Usage:
     def waiting(self, waits: Waits) -> Measures:
         """How many pods wait at each time, by the waits that `stats` has."""
         pods = self._tables.pods
-        waited = np.sum(list(waits.spent.values()), axis=0)
+        waited = waits.total
         arrived = self._tables.dated(first_sight(pods))
         # A wait that has not ended is counted up to the end of the evidence, and goes on from there.
         goes_on = (arrived + waited >= self._end) & (pods["wait"] < 0) & ~found_running(pods)

@@ -44,6 +44,11 @@ class Waits(NamedTuple):
     refused: dict[str, list[tuple[Numbers, Numbers]]]  # by leaf, the stretches in which a maximum kept a pod pending
     cut_short: bool
 
+    @property
+    def total(self) -> Numbers:
+        """The whole wait of each pod."""
+        return sum(self.spent.values(), start=np.zeros_like(self.spent["shim"]))
+
 
 class Blocked(NamedTuple):
     """What was in the way of asks that the same limits bind. Their time is cut into cells, in which nothing changed."""

@@ -8,7 +8,7 @@ from ykreplay.fsm.state import Pod
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Finding, Link
 from ykreplay.replay.questions.why.preemption import Preemption
-from ykreplay.replay.questions.why.story import CriticalPath, Life
+from ykreplay.replay.questions.why.story import CriticalPath, Cure, Life
 from ykreplay.replay.scheduling.obstacles import Obstacle
 
 _MAX_QUOTED = 300  # characters
@@ -39,6 +39,13 @@ class Answer:
 
     def __repr__(self) -> str:
         return f"<Answer ({self.reason}): {self.text!r}>"
+
+    @property
+    def cure(self) -> Cure | None:
+        """The change to try against its critical path. More room is no cure where a fault takes it away."""
+        if self.path is None or any(finding.severity == "fault" for finding in self.findings):
+            return None
+        return self.path.cure
 
     def to_json(self) -> dict[str, Any]:
         subject = {"pod": self.subject, "uid": self.uid, **self.attributes, "seq": self.seq}

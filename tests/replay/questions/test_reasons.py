@@ -5,7 +5,7 @@ import numpy as np
 import replay
 from support.evidence import ROOT
 from support.simulating import job, scenario
-from ykreplay.cli.report import incident as page
+from ykreplay.cli.report import timeline
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.questions.stats.pools import PoolTotals
@@ -50,5 +50,5 @@ def test_each_kind_of_obstacle_is_found_at_the_same_moments_by_both(tmp_path):
 
 def test_the_page_has_words_and_a_colour_for_each_reason():
     styles = (ROOT / "cli/report/templates/incident.css").read_text()
-    assert tuple(page._REASONS) == REASONS
+    assert tuple(timeline.REASON_WORDS) == REASONS
     assert [reason for reason in REASONS if f".for-{reason} " not in styles] == []
