@@ -9,7 +9,7 @@ from ykreplay.cli.render import findings as render_findings
 from ykreplay.cli.render.imports import runs_in_words, troubles
 from ykreplay.cli.render.terminal import clock, count, plain
 from ykreplay.cli.report.page import page
-from ykreplay.cli.report.paths import drawn_path
+from ykreplay.cli.report.paths import drawn_path, key_to_paths
 from ykreplay.cli.report.stepping import source_line, stepping
 from ykreplay.cli.report.timeline import REASON_WORDS, key_to, timeline
 from ykreplay.eventstore.model.times import format_duration, format_time
@@ -32,7 +32,8 @@ def incident_page(incident: Incident, redacted: bool = False) -> str:
     conclusions, statistics, pending = incident.conclusions, incident.stats(), incident.pending()
     findings = [finding for members in conclusions.causes for finding in members][:_MAX_FINDINGS]
     jobs = slow_jobs(incident, statistics)
-    drawn = timeline(statistics, findings, [path for path, _ in jobs])
+    paths = [path for path, _ in jobs]
+    drawn = timeline(statistics, findings, paths)
     drawn["machines"], steps = stepping(incident, findings, drawn["start"])
     for finding, own in zip(drawn["findings"], steps, strict=True):
         finding["steps"] = own
@@ -51,6 +52,7 @@ def incident_page(incident: Incident, redacted: bool = False) -> str:
         "has_timeline": bool(drawn["start"] and (drawn["lanes"] or drawn["bands"] or findings)),
         "key": key_to(drawn),
         "jobs": [drawn_path(path, answer) for path, answer in jobs],
+        "jobs_key": key_to_paths(paths),
         "waits": _waits(statistics),
         "pending": _pending(pending),
     }

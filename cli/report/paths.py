@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ykreplay.cli.render.terminal import clock
-from ykreplay.cli.report.timeline import colour_of
+from ykreplay.cli.report.timeline import REASON_WORDS, colour_of
 from ykreplay.eventstore.model.times import format_duration, format_time
 from ykreplay.replay.export.report.jobs import waited
 from ykreplay.replay.export.report.overview import moment
@@ -36,6 +36,13 @@ def drawn_path(path: CriticalPath, answer: Answer) -> dict[str, Any]:
         "what_if": answer.cure and f"ykreplay what-if PATH... {shlex.join(answer.cure.options)}",
         "address": f"#{urlencode(view | {'filter': path.application})}",
     }
+
+
+def key_to_paths(paths: list[CriticalPath]) -> dict[str, str]:
+    """The words for each colour that is drawn."""
+    drawn = {part.reason for path in paths for part in path.parts}
+    words = REASON_WORDS | {"running": "running", "idle": "between its pods"}
+    return {colour_of(reason): text for reason, text in words.items() if reason in drawn}
 
 
 def _bar(path: CriticalPath, part: Part) -> dict[str, Any]:

@@ -61,7 +61,6 @@ def timeline(statistics: Statistics, findings: Sequence[Finding], paths: Sequenc
         "start": origin,
         "span": max(offset(conclusions.end, origin), 1),
         "states": _LANE_STATES,
-        "marks": _BREAKS,
         "units": {visible(resource): _unit(tables, resource) for resource in usage.resources},
         "all": {kind: len(names) for kind, names in usage.places.items()}
         | {"pod": len(tables.since), "finding": len(conclusions.findings)},

@@ -27,7 +27,7 @@ function drawAxis() {
 // Each crash, start and reload is named, if there is room before the next.
 function markNames() {
   const marks = data.bands.filter(({from, to}) => from === to && isInView(from, to)).sort((a, b) => a.from - b.from);
-  return marks.map(({kind, from}, index) => wordedBar("mark-name", from, marks[index + 1]?.from ?? view.to, data.marks[kind]));
+  return marks.map(({kind, from}, index) => wordedBar("mark-name", from, marks[index + 1]?.from ?? view.to, kind));
 }
 
 // Without a filter, only as many rows of each kind as keep the others in sight.

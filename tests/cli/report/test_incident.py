@@ -48,7 +48,7 @@ def test_it_leads_with_what_goes_on_and_stays_small(report, recordings, cli, tmp
     drift = recordings / "2526-restart-drift-1.5.2"
     page = report(drift)
     said = overview(page)
-    assert said["What is wrong"].startswith("A scheduler bug, still going on: 5 pods that no longer exist hold")
+    assert said["What is wrong"].startswith("A scheduler bug, still going on: 5 pods that have ended still hold")
     assert said["Since when"].startswith("Since 2026-12-25 17:10:49 UTC")
     assert "rollout restart" in said["What to do"]
     assert cli("diagnose", drift).out.startswith(page.inner_text("#verdict"))
@@ -183,7 +183,7 @@ def test_crashes_downtime_and_days_are_drawn(report, recordings, tmp_path):
     (tmp_path / "1.log").write_text((recordings / PANIC / "scheduler-1.log").read_text())
     (tmp_path / "2.log").write_text((recordings / PANIC / "scheduler-2.log").read_text().replace("12-25T", "12-29T"))
     page = report("1.log", "2.log")
-    assert [page.locator(f"#bands .{kind}").count() for kind in ("crash", "start")] == [1, 1]
+    assert [page.locator(f"#bands .{kind}").count() for kind in ("crash", "start")] == [1, 2]
     assert {"2026-12-26", "2026-12-28"} <= set(page.locator("#axis small").all_inner_texts())
     assert page.inner_text(".chain time").startswith("2026-12-29 16:43:")
     page.fill("#filter", "40d7db74-7c51-4b67-a8a3-7baa39d2fbb4")  # up to 1.4 an allocation's id is not its pod's UID

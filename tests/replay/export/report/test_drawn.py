@@ -56,7 +56,7 @@ def test_a_limit_is_unknown_without_a_dump():
 def test_a_charge_that_only_the_queue_keeps_is_a_lasting_leak(recordings):
     with replay.load(*evidence_of(recordings / "2895-queue-node-mismatch-1.5.2")) as incident:
         assert queues(incident)["root.a"].lasting[-1][1] == 1000
-        assert lanes(incident.stats().tables, incident.findings)[0].changes[-1][1] == "leaked-for-good"
+        assert lanes(incident.stats(), incident.findings)[0].steps[-1].state == "leaked-for-good"
 
 
 def test_a_gap_runs_from_the_last_evidence_to_the_next(tmp_path):
