@@ -49,6 +49,8 @@ _WRITERS = dict.fromkeys(e.KINDS.values(), "") | loggers.WRITERS
 
 
 class Fold(Ledgers):
+    """Applies events to a state, moves its clock on, and drops what has finished."""
+
     def __init__(self, state: State | None = None, on_tick: Callable[[], None] | None = None) -> None:
         """`on_tick` runs once for each second of evidence, with the clock moved on and the state not yet changed."""
         super().__init__(state or State())
@@ -65,6 +67,7 @@ class Fold(Ledgers):
             self.histories.extend(source(self.state, event))
 
     def after(self, kinds: Iterable[type[e.Event]], hook: Callable[[Any], None]) -> None:
+        """Has the hook called after each event of those kinds."""
         for kind in kinds:
             self._handlers[kind] = partial(_followed, self._handlers[kind], hook)
 
@@ -72,26 +75,26 @@ class Fold(Ledgers):
         self.apply_all((event,))
 
     def apply_all(self, events: Iterable[e.Event]) -> State:
-        handlers, breaks, writers = self._handlers, _BREAKS, _WRITERS
         for event in events:
             state, kind = self.state, type(event)
             seq, time = event.seq, event.time
-            if event.origin == "log" and state.run and kind not in breaks:
+            if event.origin == "log" and state.run and kind not in _BREAKS:
                 if time > state.log_time:
                     state.log_time = time
                     self._advance(time)
                 self.now, state.seq = Mark(seq, time), seq
-                if writers[kind] in state.completeness.silent:
-                    quiet.hear(state, writers[kind], self.now)
+                if _WRITERS[kind] in state.completeness.silent:
+                    quiet.hear(state, _WRITERS[kind], self.now)
             else:
-                if self.on_break and kind in breaks:
+                if self.on_break and kind in _BREAKS:
                     self.on_break(event)
                 self._approach(event)
                 self.state.seq = seq
-            handlers[kind](self, event)
+            self._handlers[kind](self, event)
         return self.state
 
     def _approach(self, event: e.Event) -> None:
+        """Moves the clocks on to an event that is not simply the next line of a running log."""
         state, time = self.state, event.time
         state.time = max(state.time, time)
         self.now = Mark(event.seq, time or state.time)
@@ -126,9 +129,9 @@ class Fold(Ledgers):
         quiet.allow_for_quiet_loggers(self)
         if self._on_tick:
             self._on_tick()
-        self._bury()
+        self._drop_finished()
 
-    def _bury(self) -> None:
+    def _drop_finished(self) -> None:
         state, now = self.state, self.state.clock
         pods, finished, lingering = state.pods, state.finished, state.lingering
         for uid in state.touched_pods:
@@ -142,12 +145,11 @@ class Fold(Ledgers):
                     lingering.pop(uid, None)
                 else:
                     lingering[uid] = None
-        for uid in _expired(finished, now - _KEEP_FINISHED):
+        for uid in _pop_expired(finished, now - _KEEP_FINISHED):
             self._forget(uid)
         while len(lingering) > _MAX_LINGERING_PODS:
-            del lingering[uid := next(iter(lingering))]
-            self._forget(uid)
-        self._bury_applications()
+            self._forget(_pop_oldest(lingering))
+        self._drop_finished_applications()
         state.touched_pods, state.touched_applications = {}, {}
 
     def _forget(self, uid: str) -> None:
@@ -159,20 +161,19 @@ class Fold(Ledgers):
             del state.pods[uid]
             if pod.allocation_id and state.allocation_ids.get(pod.allocation_id) == uid:
                 del state.allocation_ids[pod.allocation_id]
-            if state.remembered:
-                state.remembered.pop(uid, None)
+            state.remembered.pop(uid, None)
             if application := state.applications.get(pod.application or ""):
                 application.pods.pop(uid, None)
                 if not application.pods:
                     state.touched_applications[application.id] = None
 
-    def _bury_applications(self) -> None:
+    def _drop_finished_applications(self) -> None:
         state = self.state
         finished = state.finished_applications
         for name in state.touched_applications:
             if (application := state.applications.get(name)) and not application.alive and not application.pods:
                 finished.setdefault(name, state.clock)
-        for name in _expired(finished, state.clock - _KEEP_FINISHED):
+        for name in _pop_expired(finished, state.clock - _KEEP_FINISHED):
             application = state.applications.get(name)
             if application is None or application.alive or application.pods:
                 continue
@@ -183,7 +184,7 @@ class Fold(Ledgers):
             else:
                 del state.applications[name]
         while len(state.failed_applications) > _MAX_FAILED_APPLICATIONS:
-            del state.failed_applications[name := next(iter(state.failed_applications))]
+            name = _pop_oldest(state.failed_applications)
             if (application := state.applications.get(name)) and not application.alive and not application.pods:
                 del state.applications[name]
 
@@ -194,6 +195,7 @@ def _followed(handler: Handler, hook: Callable[[Any], None], ledgers: Ledgers, e
 
 
 def _heard_first(handler: Handler, ledgers: Ledgers, event: e.Event) -> None:
+    """Ends the silence of the logger of an event whose kind alone does not tell it, and then applies the event."""
     state = ledgers.state
     if event.origin == "log":
         for logger in loggers.writers_of(event, state.releases):
@@ -203,14 +205,20 @@ def _heard_first(handler: Handler, ledgers: Ledgers, event: e.Event) -> None:
 
 
 def _is_idle(pod: Pod) -> bool:
-    """No ledger has it, and the shim does not count it as alive."""
+    """Whether no ledger has it, and the shim does not count it as alive."""
     if pod.phase is not None or pod.on_node is not None or pod.in_queue is not None or pod.reserved is not None:
         return False
     return pod.ended_at is not None or pod.dropped or pod.task in (None, Task.FAILED)
 
 
-def _expired(since: dict[str, int], before: int) -> list[str]:
-    """Takes them out. The dict is in order of time."""
+def _pop_oldest(names: dict[str, None]) -> str:
+    oldest = next(iter(names))
+    del names[oldest]
+    return oldest
+
+
+def _pop_expired(since: dict[str, int], before: int) -> list[str]:
+    """Takes out the names from before that time. The dict is in order of time."""
     names = []
     for name, time in since.items():
         if time >= before:

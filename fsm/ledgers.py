@@ -13,6 +13,7 @@ _ONE_UNSIZED = {UNSIZED: 1}
 
 
 def size_of(resource: Resource | None) -> Resource:
+    """What a ledger is charged for a pod, whose size may be unknown."""
     return _ONE_UNSIZED if resource is None else resource
 
 
@@ -23,6 +24,8 @@ class Move(NamedTuple):
 
 
 class Ledgers:
+    """The state, with the event that is being applied. Finding a record creates it, and marks it as changed."""
+
     def __init__(self, state: State) -> None:
         self.state = state
         self.now = NEVER  # the event being applied
@@ -45,7 +48,7 @@ class Ledgers:
             self.histories.append(step)
 
     def pod(self, key: str, application: str | None = None) -> Pod:
-        """By UID or allocation id. A log that starts mid-run names pods that it never added."""
+        """The pod with that UID or allocation id. A log that starts mid-run names pods that it never added."""
         state = self.state
         pod = state.pods.get(key)
         if pod is None:
@@ -60,7 +63,9 @@ class Ledgers:
 
     def application(self, name: str) -> Application:
         state = self.state
-        application = state.applications.get(name) or state.applications.setdefault(name, Application(name))
+        application = state.applications.get(name)
+        if application is None:
+            application = state.applications[name] = Application(name)
         application.changed = self.now
         state.touched_applications[name] = None
         return application
@@ -84,10 +89,10 @@ class Ledgers:
 
     def add_to_queue(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
         add_to(getattr(self.queue(path), ledger), amount, sign)
-        if self.state.below:
-            self.state.add_above(path, ledger, amount, sign)
+        self.state.add_above(path, ledger, amount, sign)
 
     def admit(self, name: str | None) -> None:
+        """From here on the application counts against maxapplications."""
         if application := self.state.applications.get(name or ""):
             application.admitted = True
 
@@ -104,8 +109,9 @@ class Ledgers:
             application = self.application(pod.application)
             if phase is not None and application.state is None:
                 application.in_core = True
-            if application.queue is not None and (change := (phase == "pending") - (pod.phase == "pending")):
-                self.add_to_queue(application.queue, "pending", size_of(pod.resource), change)
+            is_pending, was_pending = phase == "pending", pod.phase == "pending"
+            if application.queue is not None and is_pending != was_pending:
+                self.add_to_queue(application.queue, "pending", size_of(pod.resource), 1 if is_pending else -1)
         if phase is not None and phase != pod.phase:
             pod.placed_at = self.now if phase == "allocated" else None
         pod.phase, pod.phase_at = phase, self.now
@@ -126,7 +132,7 @@ class Ledgers:
         pod.resource = resource
 
     def set_queue(self, application: Application, path: str | None) -> None:
-        """Moves what it has pending, which matters when the queue is learnt after the asks."""
+        """Puts an application in a queue, with what it has pending: the queue may be learnt after the asks."""
         if path is None or path == application.queue:
             return
         for pod in self.state.pods_of(application):

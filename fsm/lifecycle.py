@@ -30,7 +30,7 @@ class StateTable(Generic[Property]):
         self.timers: dict[str, int] = {}
 
     def add(self, name: str, *properties: Property, timer: int | None = None) -> str:
-        """A `timer` is how long the scheduler waits before it leaves the state by itself."""
+        """Declares a state. A `timer` is how long the scheduler waits before it leaves the state by itself."""
         self.properties[name] = properties
         if timer is not None:
             self.timers[name] = timer
@@ -86,7 +86,7 @@ class Lifecycle:
         return table
 
     def allows(self, releases: Releases, source: str | None, trigger: str | None, destination: str) -> bool:
-        """What is None is unknown, and matches anything."""
+        """Whether any of the releases has that edge. What is None is unknown, and matches anything."""
         return any(
             source in (None, start) and destination in exits and trigger in (None, *exits[destination])
             for start, exits in self.table(releases).items()
@@ -95,7 +95,7 @@ class Lifecycle:
     def _route(
         self, releases: Releases, current: str | None, source: str | None, trigger: str | None, destination: str
     ) -> tuple[Step, ...]:
-        """From the current state to what the evidence reports, which may be only a trigger or only a destination."""
+        """The steps to what the evidence reports, which may be only a trigger or only a destination."""
         if not destination:
             return self._fire(releases, current, trigger)
         if source is None and current is not None and (path := self._path(releases, current, destination)):
@@ -121,17 +121,18 @@ class Lifecycle:
         return (Step(current, ends[0], trigger, "refused"),)
 
     def _path(self, releases: Releases, start: str, goal: str) -> tuple[Step, ...]:
-        """The shortest, if there is just one. Between several the table cannot choose, and gives a single leap."""
+        """The shortest path between two states. If there are several, it is one leap, as the table cannot choose."""
         table, visited = self.table(releases), {start}
         paths: list[tuple[Step, ...]] = [()]
         while paths:
-            paths = [
-                (*path, Step(here, there, triggers[0] if len(triggers) == 1 else None, "missing"))
-                for path in paths
-                for here in [path[-1].destination if path else start]
-                for there, triggers in table.get(here, {}).items()
-                if there not in visited
-            ]
+            longer = []
+            for path in paths:
+                here = path[-1].destination if path else start
+                for there, triggers in table.get(here, {}).items():
+                    if there not in visited:
+                        trigger = triggers[0] if len(triggers) == 1 else None
+                        longer.append((*path, Step(here, there, trigger, "missing")))
+            paths = longer
             if found := [path for path in paths if path[-1].destination == goal]:
                 return found[0] if len(found) == 1 else (Step(start, goal, None, "missing"),)
             visited.update(path[-1].destination for path in paths)

@@ -21,7 +21,7 @@ def move_task(ledgers: Ledgers, pod: Pod, event: e.TaskMoved) -> tuple[Step, ...
 
 
 def set_task(ledgers: Ledgers, pod: Pod, state: str) -> None:
-    """The shim itself sets some states with no edge and no line."""
+    """Sets a task's state as the shim itself does for some, with no edge and no line."""
     if ledgers.moves is not None and pod.task is not None:
         ledgers.moves.append(Move(MACHINES[e.TaskMoved].name, pod.uid, Step(pod.task, state, None, "implied")))
     pod.task, pod.task_at = state, ledgers.now
@@ -34,7 +34,7 @@ def move_application(ledgers: Ledgers, application: Application, event: e.Applic
 
 
 def enter(ledgers: Ledgers, application: Application, state: str, at: Mark) -> None:
-    """Outside a move, for the first state of a life, and for what a dump shows."""
+    """Puts an application in a state with no check of the edge: its first state, or one that a dump shows."""
     if len(application.stages) >= _MAX_STAGES:
         ledgers.hand_out_application(application)
     application.state, application.state_at, application.off_table = state, at, False
@@ -42,10 +42,11 @@ def enter(ledgers: Ledgers, application: Application, state: str, at: Mark) -> N
 
 
 def move_shim_application(ledgers: Ledgers, application: Application, event: e.ShimApplicationMoved) -> None:
-    """At DEBUG every move is logged, so none is inferred."""
+    """Moves the shim's application. At DEBUG every move is logged, so none is inferred."""
     state = ledgers.state
-    state.shim_moves_logged |= not event.inferred
-    if event.inferred and state.shim_moves_logged:
+    if not event.inferred:
+        state.shim_moves_logged = True
+    elif state.shim_moves_logged:
         return
     trigger = true_trigger(event, state.releases)
     for step in _route(ledgers, event, application.id, application.shim_state, application.shim_at, trigger):
@@ -64,7 +65,9 @@ def imply_shim_move(ledgers: Ledgers, application: Application, trigger: str) ->
 def _route(
     ledgers: Ledgers, event: e.Transition, subject: str, current: str | None, since: Mark | None, trigger: str | None
 ) -> tuple[Step, ...]:
-    if current == event.to_state != event.from_state and since and since.time == event.time and event.from_state:
+    """The steps from the current state to the event's. Those that the log skips are noted as missing."""
+    already_there = current == event.to_state and event.from_state not in (None, "", current)
+    if already_there and since and since.time == event.time:
         return ()  # a collector has delivered the line twice
     state, machine = ledgers.state, MACHINES[type(event)]
     steps = machine.route(state.releases, current, event.from_state, trigger, event.to_state)

@@ -5,7 +5,6 @@ allocation, and what Kubernetes said; the rules mostly compare those three.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from operator import attrgetter
 from typing import Literal, NamedTuple, TypeVar
 
@@ -55,6 +54,8 @@ class Stage(Struct, frozen=True, array_like=True, gc=False):
 
 @_often_changed
 class Pod(Struct, array_like=True, gc=False):
+    """One pod, as the shim, the core and Kubernetes each see it."""
+
     uid: str
     changed: Mark = NEVER
     application: str | None = None
@@ -125,7 +126,7 @@ class Pod(Struct, array_like=True, gc=False):
 
     @property
     def settled(self) -> bool:
-        """Running with everyone agreed, or gone from every book."""
+        """Whether it is running and everyone agrees, or is gone from every ledger."""
         if self.phase == "allocated":
             alive = self.ended_at is None and self.missing_at is None and self.preempted_at is None
             return alive and self.on_node is not None and self.task in (Task.BOUND, None)
@@ -134,6 +135,7 @@ class Pod(Struct, array_like=True, gc=False):
         return self.ended_at is not None or (self.task is None and self.info is None)
 
     def later_than_added(self, mark: Mark) -> Mark:
+        """That mark, or the pod's arrival if it came later."""
         return self.added_at if self.added_at and self.added_at.seq > mark.seq else mark
 
     @property
@@ -242,7 +244,7 @@ class Overtaking(NamedTuple):
 
 @_often_changed
 class Queue(Struct, omit_defaults=True, gc=False):
-    """Its ledgers leave out its children's, which `State.queue_total` adds."""
+    """One queue. Its ledgers leave out its children's, which `State.queue_total` adds."""
 
     path: str
     allocated: Resource = {}
@@ -297,6 +299,8 @@ class Silence(Struct, array_like=True, gc=False):
 
 @_often_changed
 class Completeness(Struct, gc=False):
+    """What one run's log lacks: lines that were lost, and loggers that were silent."""
+
     expected: int = 0  # lines that other evidence proves to have been written
     missing: int = 0
     stretches: list[tuple[int, int]] = []  # the first and last event of each that lacks some
@@ -324,7 +328,7 @@ class GivenSettings(Struct, array_like=True, gc=False):
 
 
 class Given(Struct, omit_defaults=True, gc=False):
-    """What the evidence has on paper. It outlasts a restart."""
+    """The configurations and manifests that were given as files. They outlast a restart."""
 
     configurations: list[GivenConfiguration] = []
     workloads: list[tuple[Workload, Mark]] = []
@@ -389,7 +393,7 @@ class State(Struct, gc=False):
 
     @property
     def is_watched(self) -> bool:
-        """By a log, event records or a whole dump. If not, pastes and single REST answers are all that is known."""
+        """Whether there is a log, event records or a whole dump, and not only pastes and single REST answers."""
         return bool(self.log_time or self.whole or self.next_tick)
 
     def may_be(self, span: Span) -> bool:
@@ -426,14 +430,15 @@ class State(Struct, gc=False):
         return found if self.whole and UNSIZED not in found else None
 
     def add_above(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
-        """Must go with every change of a queue's own ledger, unless `below` is emptied."""
+        """Keeps `below` up to date. Call it with every change of a queue's own ledger, or empty `below`."""
         if amount and (below := self.below.get(ledger)) is not None:
-            for ancestor in _ancestors(path):
-                add_to(below.get(ancestor) or below.setdefault(ancestor, {}), amount, sign)
+            for ancestor in lineage(path)[1:]:
+                add_to(below.setdefault(ancestor, {}), amount, sign)
 
     def limit_of(self, path: str) -> Resource | None:
-        queue = self.queues.get(path)
-        return self.capacity if path == "root" else queue.maximum if queue else None
+        if path == "root":
+            return self.capacity
+        return self.queues[path].maximum if path in self.queues else None
 
 
 def latest(*marks: Mark | None) -> Mark:
@@ -448,8 +453,3 @@ def lineage(path: str) -> list[str]:
     """The queue, then its ancestors up to root."""
     parts = path.split(".")
     return [".".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
-
-
-@lru_cache(maxsize=2**15)
-def _ancestors(path: str) -> list[str]:
-    return lineage(path)[1:]

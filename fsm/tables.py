@@ -197,6 +197,7 @@ _MEANT: dict[str | None, str] = dict(pairwise(_PRINTED_ORDER.split()))
 
 
 def true_trigger(event: ShimApplicationMoved, possible: Releases) -> str | None:
+    """The trigger that a line means, which in 1.5 is not the one that it prints."""
     misprinting = [release in _MISPRINTING for release in possible] or [True, False]
     if event.inferred or not any(misprinting):
         return event.trigger

@@ -26,7 +26,7 @@ SHIM_PLACEHOLDER = "shim.cache.placeholder"
 OF_LEDGERS = (CORE_PARTITION, CORE_APPLICATION, CORE_CONTEXT)
 OF_TASKS = (SHIM_FSM, SHIM_CONTEXT, SHIM_APPLICATION, SHIM_CALLBACK, SHIM_PLACEHOLDER)
 
-# Left out are the kinds that may come from a line at WARN or above, and those of `writer_of`'s own cases.
+# Left out are the kinds that may come from a line at WARN or above, and SHARED_KINDS.
 _WRITES: dict[str, tuple[type[e.Event], ...]] = {
     CORE_APPLICATION: (
         e.AskAdded, e.AskRemoved, e.PodResized, e.Reserved, e.Unreserved, e.PlaceholdersTimedOut, e.ApplicationHeld,

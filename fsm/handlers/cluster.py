@@ -22,7 +22,7 @@ _MAX_LEFT_FOREIGN_PODS = 10_000
 
 @applies(e.ConfigurationReloaded)
 def configuration_reloaded(ledgers: Ledgers, event: e.ConfigurationReloaded) -> None:
-    """The log does not give the new limits, so the old ones stop being known."""
+    """Forgets the queues' limits, since the log does not give the new ones."""
     ledgers.state.configured_at = ledgers.now
     ledgers.hand_out_settings(SettingsHistory("reload", ledgers.now))
     for queue in ledgers.state.queues.values():
@@ -87,7 +87,7 @@ def _set_capacity(ledgers: Ledgers, node: Node, capacity: Resource) -> None:
 
 
 def _change_total(ledgers: Ledgers, old: Resource | None, new: Resource | None) -> None:
-    """A log says the cluster's total itself; other evidence does not."""
+    """Changes the cluster's total by one node, for evidence that does not state the total as a log does."""
     state = ledgers.state
     if state.whole and state.capacity is not None:
         state.capacity = minus(total(state.capacity, new), old or {})
@@ -95,7 +95,10 @@ def _change_total(ledgers: Ledgers, old: Resource | None, new: Resource | None) 
 
 @applies(e.NodeAdded)
 def node_added(ledgers: Ledgers, event: e.NodeAdded) -> None:
-    if not event.node or ((node := ledgers.node(event.node)).in_core and node.capacity is not None):
+    if not event.node:
+        return
+    node = ledgers.node(event.node)
+    if node.in_core and node.capacity is not None:
         return
     node.in_core = node.whole = True
     # Up to 1.4 the shim counts foreign pods before it adds their node.
@@ -158,7 +161,7 @@ def node_resized(ledgers: Ledgers, event: e.NodeResized) -> None:
 
 @applies(e.ClusterResized)
 def cluster_resized(ledgers: Ledgers, event: e.ClusterResized) -> None:
-    """The log gives no node's capacity, only this total, so the difference goes to the node last named."""
+    """Gives the change of the cluster's total to the node last named, since the log has no node's own capacity."""
     state = ledgers.state
     state.capacity = event.capacity
     state.resizes = [resize for resize in state.resizes if event.time - resize.time < _RESIZE_FOLLOWS_WITHIN]
@@ -167,7 +170,8 @@ def cluster_resized(ledgers: Ledgers, event: e.ClusterResized) -> None:
     elif state.whole and len(nodes := [node for node in state.nodes.values() if node.in_core]) == 1:
         resize = Resize(nodes[0].name, "resize", event.time)
     else:
-        state.capacity_doubted |= event.capacity != event.previous
+        if event.capacity != event.previous:
+            state.capacity_doubted = True
         return
     node = state.nodes.get(resize.node)
     if node is None or resize.kind == "done":
@@ -184,7 +188,7 @@ def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
     if event.node:
         node = ledgers.node(event.node)
         node.schedulable = event.schedulable
-        if ledgers.state.resizes and (added := ledgers.state.resizes[-1]).kind == "add" and added.node == node.name:
+        if any(resize.kind == "add" and resize.node == node.name for resize in ledgers.state.resizes):
             blame_silence(ledgers.state, [CORE_QUEUE], ledgers.now, ledgers.now)  # it owes the cluster's new total
         node.roomier = node.set_time = ledgers.now.time
         ledgers.hand_out_node(node)

@@ -15,14 +15,25 @@ from ykreplay.fsm.handlers.runs import begin_run, begins_run, lose_sight_of_shim
 from ykreplay.fsm.history import SettingsHistory
 from ykreplay.fsm.ledgers import Ledgers
 from ykreplay.fsm.moves import enter
-from ykreplay.fsm.state import LOG_LAG, NEVER, Application, ForeignPod, GivenConfiguration, Mark, Phase, Pod, State
+from ykreplay.fsm.state import (
+    LOG_LAG,
+    NEVER,
+    Application,
+    ForeignPod,
+    GivenConfiguration,
+    Mark,
+    Node,
+    Phase,
+    Pod,
+    State,
+)
 from ykreplay.fsm.tables import Core
 
-_TELLING = ("pod-unknown", "no-victims", "predicate", "user", "queue", "back-off")  # the most first
+_TELLING_CAUSES = ("pod-unknown", "no-victims", "predicate", "user", "queue", "back-off")  # the most telling first
 
 
 def is_watched(state: State, dump: e.DumpTaken) -> bool:
-    """A log that covers a dump has at least the line which says that it was requested."""
+    """Whether a log covers the dump. It then has at least the line which says that the dump was requested."""
     coarseness = state.log_lag - LOG_LAG
     return bool(state.run and dump.time and state.log_time + coarseness >= dump.time - 2 * MILLISECOND)
 
@@ -65,16 +76,18 @@ def dump_taken(ledgers: Ledgers, dump: e.DumpTaken) -> None:
         state.unlogged_dump = ledgers.now if state.log_time and not dump.unregistered else None
         lose_sight_of_shim(state)
         state.clock = max(state.clock, dump.time)
-    _Absorption(ledgers, dump, watched).run()
+    _DumpMerger(ledgers, dump, watched).run()
     if is_whole(dump):
         state.dump_at, state.snapshot_seq = ledgers.now, dump.seq
 
 
-class _Absorption:
+class _DumpMerger:
+    """Corrects the state by one dump, leaving alone whatever was moving while the dump was written."""
+
     def __init__(self, ledgers: Ledgers, dump: e.DumpTaken, watched: bool) -> None:
         self.ledgers, self.state, self.dump, self.watched = ledgers, ledgers.state, dump, watched
         state = self.state
-        # Taken first, because absorbing marks everything as changed.
+        # Taken first, because merging marks everything as changed.
         self.changes = {uid: pod.changed for uid, pod in state.pods.items()}
         self.application_changes = {name: application.changed for name, application in state.applications.items()}
         self.node_changes = {name: (node.changed, node.roomier) for name, node in state.nodes.items()}
@@ -100,7 +113,7 @@ class _Absorption:
         return self.was_whole or (self.watched and believed is not None and believed.seq >= self.state.known_since.seq)
 
     def _correct(self, pod: Pod) -> bool:
-        """Whether the log knew otherwise."""
+        """Marks a pod as corrected if the log knew otherwise, and says whether it did."""
         if not self._contradicts_log(pod.phase_at):
             return False
         self.disturbed |= {pod.on_node, pod.in_queue}
@@ -133,6 +146,7 @@ class _Absorption:
         state.whole = state.whole or is_whole(dump)
 
     def _restore_marks(self) -> None:
+        """Being in a dump is no change, so whatever it did not correct keeps the time of its last one."""
         state, now = self.state, self.ledgers.now
         for uid, pod in state.pods.items():
             if pod.corrected_at != now:
@@ -197,9 +211,9 @@ class _Absorption:
                     ledgers.charge_node(pod, on_node)
             return pod
         if pod.phase != phase:
-            last_logged = self.changes.get(pod.uid, NEVER).time
-            corrected = not self._pod_moving(pod.uid) and self._correct(pod)
-            since = Mark(self.dump.seq, max(claim.since, last_logged * corrected))
+            since = Mark(self.dump.seq, claim.since)
+            if not self._pod_moving(pod.uid) and self._correct(pod):
+                since = Mark(self.dump.seq, max(claim.since, self.changes.get(pod.uid, NEVER).time))
             ledgers.set_phase(pod, phase)
             pod.phase_at, pod.placed_at = since, pod.placed_at and Mark(self.dump.seq, 0)
         if phase == "pending":
@@ -231,14 +245,19 @@ class _Absorption:
                 self._claim(claim, claim.application, "allocated", node.name)
             else:
                 self._only_on_node(claim, node.name)
-        for uid in [uid for uid in node.reservations if still and uid not in dumped.reservations]:
-            ledgers.unreserve(state.pods[uid])
-        for pod in filter(None, map(state.pods.get, dumped.reservations if still else ())):
+        if still:
+            self._reservations(node, dumped)
+
+    def _reservations(self, node: Node, dumped: DumpedNode) -> None:
+        pods = self.state.pods
+        for uid in [uid for uid in node.reservations if uid not in dumped.reservations]:
+            self.ledgers.unreserve(pods[uid])
+        for pod in filter(None, map(pods.get, dumped.reservations)):
             if pod.phase == "pending" and pod.reserved is None:
-                ledgers.reserve(pod, node.name, ledgers.now)
+                self.ledgers.reserve(pod, node.name, self.ledgers.now)
 
     def _only_on_node(self, claim: Claim, node: str) -> None:
-        """An orphan, or a real pod that is charged to another node as soon as it starts to replace its placeholder."""
+        """Takes in a pod that no application lists: an orphan, or one that is replacing a placeholder elsewhere."""
         pod = self._describe(claim, claim.application)
         if pod.phase != "replacing" and (pod.phase or pod.on_node != node):
             self.ledgers.set_phase(pod, "replacing" if claim.replaces else None)
@@ -261,10 +280,8 @@ class _Absorption:
 
     def _drop_applications_and_nodes(self) -> None:
         state, dumped = self.state, self.dump.applications or []
-        live, ended = (
-            {a.id for a in dumped if a.state not in Core.ended},
-            {a.id: a for a in dumped if a.state in Core.ended},
-        )
+        live = {one.id for one in dumped if one.state not in Core.ended}
+        ended = {one.id: one for one in dumped if one.state in Core.ended}
         for name, application in state.applications.items():
             if application.alive and name not in live and not self._application_moving(name):
                 found = ended.get(name)
@@ -326,11 +343,11 @@ class _Absorption:
 
 
 def take_refusal(pod: Pod, claim: Claim, dump: e.DumpTaken) -> None:
-    """An ask is tried many times a second, so a reason that was last given long ago no longer holds."""
+    """Takes the reason why an ask waits. An ask is tried many times a second, so an old reason does not hold."""
     latest = max((refusal.time for refusal in claim.refusals), default=0)
-    current = [r for r in claim.refusals if r.cause in _TELLING and r.time > latest - 5 * SECOND]
+    current = [r for r in claim.refusals if r.cause in _TELLING_CAUSES and r.time > latest - 5 * SECOND]
     if current and not 0 < latest < dump.time - MINUTE:
-        best = min(current, key=lambda refusal: _TELLING.index(refusal.cause))
+        best = min(current, key=lambda refusal: _TELLING_CAUSES.index(refusal.cause))
         pod.refusal, pod.refusal_cause, pod.refused_at = best.reason, best.cause, Mark(dump.seq, best.time)
     elif pod.refused_at and pod.refused_at.time < dump.time - MINUTE:
         pod.refusal, pod.refusal_cause, pod.refused_at = "", "", None
@@ -345,7 +362,7 @@ def _own(whole: Resource, children: list[Resource]) -> Resource:
 
 
 def _leaking_queues(dump: e.DumpTaken) -> set[str]:
-    """Those with more allocated than their applications and children hold."""
+    """The queues with more allocated than their applications and children hold."""
     held: dict[str | None, list[Resource]] = {}
     for application in dump.applications or []:
         held.setdefault(application.queue, []).extend(

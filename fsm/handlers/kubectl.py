@@ -32,7 +32,7 @@ def _begin(ledgers: Ledgers) -> None:
 
 
 def _own_pod(ledgers: Ledgers, event: e.KubernetesEvent | e.PodDescribed) -> Pod | None:
-    """None if better evidence has it, or would have it."""
+    """The record of a pod that only kubectl tells of. None if better evidence has it, or would have it."""
     if not (key := event.pod or event.alias) or ledgers.state.is_watched:
         return None
     _begin(ledgers)
@@ -75,7 +75,7 @@ def _take_reason(pod: Pod, event: e.KubernetesEvent, at: Mark) -> None:
 
 
 def _says_less(event: e.KubernetesEvent, pod: Pod) -> bool:
-    """The shim's two summaries add nothing to the core's own words for the same thing."""
+    """Whether it is one of the shim's two summaries, which add nothing to the core's own words for the same thing."""
     same = ("queue", "user") if event.meaning == "over-quota" else ("predicate", "no-victims")
     return event.meaning != "refused" and pod.refusal_cause in same
 
@@ -93,11 +93,13 @@ def _follow(ledgers: Ledgers, pod: Pod, event: e.KubernetesEvent, at: Mark) -> N
             _ask(ledgers, pod, at)
         case "refused" | "over-quota" | "no-node" | "cleared" if not (pod.placed_at or pod.gone):
             _ask(ledgers, pod, at)
-            ledgers.set_size(pod, shortage.asked if (shortage := shortage_in(event.message)) else None)
+            if shortage := shortage_in(event.message):
+                ledgers.set_size(pod, shortage.asked)
         case "assigned" | "bound" | "on-node" if not (pod.gone or pod.failed_at):
             _place(ledgers, pod, event.node, at)
         case "bind-failed" | "failed" | "application-failed":
-            pod.bind_failed |= event.meaning == "bind-failed"
+            if event.meaning == "bind-failed":
+                pod.bind_failed = True
             _fail(ledgers, pod, event.message, at)
         case "completed":
             _end(ledgers, pod, at)

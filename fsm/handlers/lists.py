@@ -37,6 +37,7 @@ def see_nodes(state: State, infos: list[NodeInfo], after_dump: bool = False) -> 
 
 
 def _see(ledgers: Ledgers, info: PodInfo, at: Mark, may_add: bool) -> Pod | None:
+    """Adds what Kubernetes says of a pod to its record. None for a pod that has no record and gets none."""
     state = ledgers.state
     known = state.pods.get(info.uid)
     if known is None and not (may_add and info.live and info.is_ours(state.releases, state.plugin_mode)):
@@ -60,6 +61,7 @@ def _see(ledgers: Ledgers, info: PodInfo, at: Mark, may_add: bool) -> Pod | None
 
 
 def _miss(state: State, pod: Pod, at: Mark, by_list: bool) -> None:
+    """Notes that a snapshot which should have had the pod alive does not."""
     if pod.missing_at is None or (pod.missing_by_list and not by_list):
         pod.missing_at, pod.missing_by_list = at, by_list
         state.touched_pods[pod.uid] = None
@@ -69,24 +71,26 @@ def _miss(state: State, pod: Pod, at: Mark, by_list: bool) -> None:
 
 
 def see_cache(ledgers: Ledgers, infos: list[PodInfo], whole: bool) -> None:
+    """Takes in the shim's cache of pods. If it is `whole`, a pod that it lacks is gone."""
     state, at = ledgers.state, ledgers.now
     alive = set()
     for info in infos:
         if (pod := _see(ledgers, info, at, may_add=whole)) and info.live:
             alive.add(pod.uid)
-            pod.missing_at = pod.missing_at if pod.missing_by_list else None
+            if not pod.missing_by_list:
+                pod.missing_at = None
             if info.phase == "Running" and pod.phase == "allocated" and pod.task in (Task.SCHEDULING, Task.ALLOCATED):
                 _bound_unlogged(ledgers, pod)
-    for pod in state.pods.values() if whole else ():
-        if (
-            pod.uid not in alive
-            and not pod.ended_at
-            and not (pod.added_at and state.moved_near(at.time, pod.added_at.time))
-        ):
+    if not whole:
+        return
+    for pod in state.pods.values():
+        just_added = pod.added_at is not None and state.moved_near(at.time, pod.added_at.time)
+        if pod.uid not in alive and not pod.ended_at and not just_added:
             _miss(state, pod, at, by_list=False)
 
 
 def _bound_unlogged(ledgers: Ledgers, pod: Pod) -> None:
+    """A pod that runs was bound, though the log does not say so."""
     state = ledgers.state
     if not state.moved_near(ledgers.now.time, pod.changed.time) and not pod.recovered:
         set_task(ledgers, pod, Task.BOUND)
@@ -113,8 +117,9 @@ def _see_list(ledgers: Ledgers, listed: e.PodsListed, paired: bool) -> None:
     ]
     phases = {"", *(info.phase for info in listed.pods)}  # it may also have been asked for one phase
     absent = [pod for pod in expected if pod.uid not in present and pod.info and pod.info.phase in phases]
-    for pod in absent if len(absent) <= max(1, _FILTERED_SHARE * len(expected)) else ():
-        _miss(state, pod, dumped, by_list=True)
+    if len(absent) <= max(1, _FILTERED_SHARE * len(expected)):
+        for pod in absent:
+            _miss(state, pod, dumped, by_list=True)
 
 
 def accompany_dump(state: State, event: e.Event) -> bool:

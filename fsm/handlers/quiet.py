@@ -60,39 +60,48 @@ def allow_for_quiet_loggers(ledgers: Ledgers) -> None:
     """Once a second: looks for proof that a logger is quiet, and gives up the beliefs that depend on one."""
     state = ledgers.state
     tally = state.completeness
-    if not state.log_time or state.simulated:
+    if not state.touched_pods or not state.log_time or state.simulated:
         return
-    pods = [state.pods[uid] for uid in state.touched_pods if uid in state.pods] if _may_owe_lines(state) else []
+    quiet = any(silence.shown_by for silence in tally.silent.values())
+    if not quiet and not _may_owe_lines(state):
+        return
+    pods = [state.pods[uid] for uid in state.touched_pods if uid in state.pods]
     for pod in pods:
         if completeness.is_at_rest(pod, state):
             completeness.look_for_quiet_loggers(pod, state)
-    quiet = [logger for logger, silence in tally.silent.items() if silence.shown_by]
-    if not quiet:
-        return
     # A dump makes the state whole again, until the next thing happens.
-    moved = any(pod.changed.seq > state.snapshot_seq for pod in map(state.pods.get, state.touched_pods) if pod)
-    if moved and any(logger in quiet for logger in loggers.OF_LEDGERS):
-        state.whole = False
-    if moved and any(logger in quiet for logger in loggers.writers_of_kind(e.ForeignPodAdded, state.releases)):
-        for node in state.nodes.values():
-            node.occupied_known = False
+    if any(pod.changed.seq > state.snapshot_seq for pod in pods):
+        _give_up_totals(state)
     for pod in pods:
-        _infer_steps(ledgers, pod, quiet)
+        _infer_steps(ledgers, pod)
 
 
 def _may_owe_lines(state: State) -> bool:
+    """Whether a logger that writes about every pod is silent."""
     silent = state.completeness.silent.keys() & completeness.POD_LOGGERS
-    return bool(silent) and (silent != {loggers.CORE_NODE} or state.may_be(NODE_LEDGER_LINES))
+    if not state.may_be(NODE_LEDGER_LINES):
+        silent.discard(loggers.CORE_NODE)
+    return bool(silent)
 
 
-def _infer_steps(ledgers: Ledgers, pod: Pod, quiet: list[str]) -> None:
+def _give_up_totals(state: State) -> None:
+    is_quiet = state.completeness.is_quiet
+    if any(map(is_quiet, loggers.OF_LEDGERS)):
+        state.whole = False
+    if any(map(is_quiet, loggers.writers_of_kind(e.ForeignPodAdded, state.releases))):
+        for node in state.nodes.values():
+            node.occupied_known = False
+
+
+def _infer_steps(ledgers: Ledgers, pod: Pod) -> None:
     """Lets the lines of one half stand in for those that the other does not write."""
-    if loggers.SHIM_FSM in quiet:
+    is_quiet = ledgers.state.completeness.is_quiet
+    if is_quiet(loggers.SHIM_FSM):
         pod.task = pod.task_at = None
         if pod.lines & completeness.STOPPED:
             pod.ended_at = pod.ended_at or pod.changed
     if pod.ended_at is None:
-        if loggers.CORE_PARTITION in quiet and pod.lines & completeness.TOLD and pod.phase == "pending":
+        if is_quiet(loggers.CORE_PARTITION) and pod.lines & completeness.TOLD and pod.phase == "pending":
             ledgers.allocate(pod, None)
-    elif loggers.CORE_PARTITION in quiet or (loggers.CORE_APPLICATION in quiet and pod.phase == "pending"):
+    elif is_quiet(loggers.CORE_PARTITION) or (is_quiet(loggers.CORE_APPLICATION) and pod.phase == "pending"):
         ledgers.release(pod)

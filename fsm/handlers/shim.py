@@ -1,6 +1,7 @@
 """What the shim believes about applications and tasks."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.loggers import SHIM_FSM
 from ykreplay.eventstore.model.releases import RECOVERY_BEFORE_SCHEDULING
 from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
@@ -52,9 +53,11 @@ def pod_added(ledgers: Ledgers, event: e.PodAdded) -> None:
         pod.task, pod.task_at, pod.dropped = event.state, ledgers.now, False
         pod.ended_at = ledgers.now if event.state == Task.COMPLETED else None
     pod.added_at = ledgers.now
-    pod.lines |= line.ADDED | (line.ENDED if pod.ended_at else 0)
+    pod.lines |= line.ADDED
+    if pod.ended_at:
+        pod.lines |= line.ENDED
     pod.name = pod.name or event.alias
-    if state.remembered and (earlier := state.remembered.get(pod.uid)):
+    if earlier := state.remembered.get(pod.uid):
         pod.name, pod.group = pod.name or earlier.name, earlier.group
 
 
@@ -114,7 +117,9 @@ def _completed(ledgers: Ledgers, pod: Pod) -> None:
 
 
 def _failed(ledgers: Ledgers, pod: Pod) -> None:
-    pod.failed_at, pod.bind_failed = pod.failed_at or ledgers.now, pod.bind_failed or bool(pod.lines & line.TOLD)
+    pod.failed_at = pod.failed_at or ledgers.now
+    if pod.lines & line.TOLD:
+        pod.bind_failed = True
     pod.lines |= line.ENDED
 
 
@@ -138,15 +143,19 @@ def pod_ended(ledgers: Ledgers, event: e.PodEnded) -> None:
 @applies(e.TaskFailed, e.BindFailed, e.AskRejected)
 def task_failed(ledgers: Ledgers, event: e.TaskFailed | e.BindFailed | e.AskRejected) -> None:
     pod = ledgers.pod(event.pod, event.application) if event.pod else _binding(ledgers, event.alias)
-    if pod is not None and isinstance(event, e.BindFailed) and not event.final:
+    if pod is None:
+        return
+    if pod.lines & line.BINDING and not pod.lines & line.BOUND:
+        pod.bound_at = None
+    if isinstance(event, e.BindFailed) and not event.final:
         pod.failed_at, pod.failure = None, ""
-    elif pod is not None and pod.failed_at is None:
+    elif pod.failed_at is None:
         pod.failed_at, pod.failure = ledgers.now, event.reason
         pod.bind_failed = type(event) is e.BindFailed or pod.task == Task.ALLOCATED
 
 
 def _binding(ledgers: Ledgers, name: str | None) -> Pod | None:
-    """The line that gives the API server's answer has only the pod's name."""
+    """Finds the pod that is being bound. The line that gives the API server's answer has only the pod's name."""
     newest_first = reversed(ledgers.state.pods.values())
     return next((pod for pod in newest_first if pod.task == Task.ALLOCATED and name and pod.name == name), None)
 
@@ -174,6 +183,9 @@ def bind_started(ledgers: Ledgers, event: e.BindStarted) -> None:
     # The shim binds only what the core has placed, whether or not the log has the lines of that.
     if pod.phase == "pending" and not pod.ended_at:
         ledgers.allocate(ledgers.pod(pod.uid), event.node)
+    # Where a task's moves are not logged, a failure still is. So without one, this is when the pod was bound.
+    if not pod.lines & line.TOLD and SHIM_FSM in state.completeness.silent:
+        ledgers.pod(pod.uid).bound_at = ledgers.now
 
 
 @applies(e.PlaceholderCreated)
@@ -191,7 +203,7 @@ def _reserving(ledgers: Ledgers, application: Application) -> None:
 
 @applies(e.PlaceholderBound)
 def placeholder_bound(ledgers: Ledgers, event: e.PlaceholderBound) -> None:
-    """Tells something new only of a placeholder that this run did not create."""
+    """Marks a placeholder that this run did not create. The others are known already."""
     application = ledgers.state.applications.get(event.application or "")
     if application is None or (application.whole and not application.recovering):
         return

@@ -40,13 +40,13 @@ def allocated(ledgers: Ledgers, event: e.Allocated) -> None:
 
 
 def _doubt_state(ledgers: Ledgers, application: Application) -> None:
-    """No ask leaves an application New. Unless its moves are not logged, that is for the rules to judge."""
+    """Forgets the state of an application that is New yet has a pod placed, if its moves are not being logged."""
     if line.blame_silence(ledgers.state, [CORE_FSM], latest(application.state_at), ledgers.now):
         application.state = application.state_at = None
 
 
 def _allocated_by_record(ledgers: Ledgers, event: e.Allocated, key: str) -> None:
-    """A record has no node, and in 1.4 no key: both come from the records before it."""
+    """Allocates by an event record. It has no node, and in 1.4 no key: both come from the records before it."""
     state = ledgers.state
     application = ledgers.application(event.application or "")
     if key not in state.pods and key not in state.allocation_ids:
@@ -64,6 +64,7 @@ def _allocated_by_record(ledgers: Ledgers, event: e.Allocated, key: str) -> None
 
 
 def _unnamed_pod(ledgers: Ledgers, application: Application, event: e.Allocated) -> str | None:
+    """The UID of the pod that a record with only an allocation id is about."""
     if application.vacated is None:
         charged = ledgers.state.pods.get(ledgers.state.last_charged or "")
         return charged.uid if charged and charged.application in (None, application.id) else None
@@ -90,7 +91,8 @@ def allocation_recovered(ledgers: Ledgers, event: e.AllocationRecovered) -> None
     pod.node = event.node or pod.on_node or pod.node
     if earlier := state.remembered.pop(pod.uid, None):
         pod.node, pod.group, pod.name = pod.node or earlier.node, pod.group or earlier.group, pod.name or earlier.name
-        ledgers.set_size(pod, earlier.resource if pod.resource is None else None)
+        if pod.resource is None:
+            ledgers.set_size(pod, earlier.resource)
     pod.placeholder, pod.recovered_at = event.placeholder, ledgers.now
     pod.lines |= line.RECOVERED
     if pod.task == Task.SCHEDULING:
@@ -137,7 +139,9 @@ def release_received(ledgers: Ledgers, event: e.ReleaseReceived) -> None:
     if not event.pod:
         return
     pod = ledgers.pod(event.pod, event.application)
-    pod.lines |= line.RECEIVED | (line.STOPPED if event.termination == "STOPPED_BY_RM" else 0)
+    pod.lines |= line.RECEIVED
+    if event.termination == "STOPPED_BY_RM":
+        pod.lines |= line.STOPPED
     if pod.phase == "allocated":
         pod.termination = event.termination
         ledgers.set_phase(pod, None)

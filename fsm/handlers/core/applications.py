@@ -38,6 +38,7 @@ def application_moved(ledgers: Ledgers, event: e.ApplicationMoved) -> None:
 
 
 def _expect_placing(ledgers: Ledgers, application: Application, submitted: Mark) -> None:
+    """Checks for the line that placed an application in its queue, which any move of the application proves."""
     state = ledgers.state
     if submitted.seq > state.seen_since:
         state.completeness.expected += 1
@@ -70,7 +71,7 @@ def group_charged(ledgers: Ledgers, event: e.GroupCharged) -> None:
 
 @applies(e.ApplicationLeftQueue, e.ApplicationRemoved)
 def application_left(ledgers: Ledgers, event: e.ApplicationLeftQueue | e.ApplicationRemoved) -> None:
-    """Its nodes are freed only if the shim asked for the removal."""
+    """Takes an application out of the core. Its nodes are freed only if the shim asked for the removal."""
     if not event.application:
         return
     application = ledgers.application(event.application)

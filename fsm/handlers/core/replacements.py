@@ -48,11 +48,12 @@ def placeholder_replaced(ledgers: Ledgers, event: e.PlaceholderReplaced) -> None
 
 @applies(e.ReplacementReversed)
 def replacement_reversed(ledgers: Ledgers, event: e.ReplacementReversed) -> None:
-    """The line names whichever of the two was on the removed node."""
+    """Undoes a replacement. The line names whichever of the two was on the removed node."""
     if not event.pod:
         return
     named = ledgers.pod(event.pod, event.application)
-    for pod in (named, *([ledgers.pod(named.partner)] if named.partner else [])):
+    pair = [named, ledgers.pod(named.partner)] if named.partner else [named]
+    for pod in pair:
         if pod.phase == "replacing":
             ledgers.credit_node(pod)
             ledgers.set_phase(pod, "pending")

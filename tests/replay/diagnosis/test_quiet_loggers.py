@@ -169,6 +169,18 @@ def test_a_pod_that_is_being_bound_does_not_wait(s):
     assert (pod.phase, pod.node) == ("allocated", "n1")
 
 
+@pytest.mark.parametrize("fails", [False, True])
+def test_where_tasks_are_not_logged_a_binding_succeeds_unless_it_fails(s, fails):
+    s.ask("second")
+    reload(s)
+    s.add(e.BindStarted, pod=uid("second"), node="n1")
+    if fails:
+        s.add(e.BindFailed, pod=uid("second"))
+    s.wait(120)
+    assert (s.state().pods[uid("second")].bound_at is None) == fails
+    assert s.findings() == []
+
+
 def test_a_pod_that_ends_while_releases_are_not_logged_holds_nothing(s):
     reload(s)
     s.run("second")
