@@ -83,8 +83,9 @@ class Fold(Ledgers):
                     state.log_time = time
                     self._advance(time)
                 self.now, state.seq = Mark(seq, time), seq
-                if _WRITERS[kind] in state.completeness.silent:
-                    quiet.hear(state, _WRITERS[kind], self.now)
+                writer = _WRITERS[kind]
+                if writer in state.completeness.silent:
+                    quiet.hear(state, writer, self.now)
             else:
                 if self.on_break and kind in _BREAKS:
                     self.on_break(event)

@@ -89,7 +89,8 @@ class Ledgers:
 
     def add_to_queue(self, path: str, ledger: Ledger, amount: Resource, sign: int = 1) -> None:
         add_to(getattr(self.queue(path), ledger), amount, sign)
-        self.state.add_above(path, ledger, amount, sign)
+        if self.state.below:
+            self.state.add_above(path, ledger, amount, sign)
 
     def admit(self, name: str | None) -> None:
         """From here on the application counts against maxapplications."""
