@@ -116,7 +116,7 @@ class Pod(Struct, array_like=True, gc=False):
     listed_at: Mark | None = None  # the last snapshot that has it, ended or not
     missing_at: Mark | None = None  # a snapshot that should have had it did not
     missing_by_list: bool = False  # and that was only a list, whose time is unknown
-    hearsay: bool = False  # only kubectl's output tells of it
+    only_in_kubectl: bool = False  # only kubectl's output tells of it
     age: int | None = None  # of the oldest of that, when it was printed
 
     @property

@@ -37,10 +37,10 @@ def _own_pod(ledgers: Ledgers, event: e.KubernetesEvent | e.PodDescribed) -> Pod
         return None
     _begin(ledgers)
     known = _known(ledgers.state, event)
-    if known and not known.hearsay:
+    if known and not known.only_in_kubectl:
         return None
     pod = ledgers.pod(known.uid if known else key, event.application)
-    pod.hearsay, pod.name = True, pod.name or event.alias
+    pod.only_in_kubectl, pod.name = True, pod.name or event.alias
     pod.placeholder = pod.placeholder or pod.short.startswith("tg-")
     pod.added_at = pod.added_at or Mark(event.seq, event.time)
     if pod.age is None:

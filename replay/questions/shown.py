@@ -75,14 +75,14 @@ def _pods(incident: Navigator) -> Iterator[Shown]:
     from ykreplay.replay.questions.why.explaining import explain  # most diagnoses do without numpy
 
     state = incident.cursor().seek(len(incident))
-    pods = [pod for pod in state.pods.values() if not pod.hearsay] if is_paste(incident) else []
+    pods = [pod for pod in state.pods.values() if not pod.only_in_kubectl] if is_paste(incident) else []
     told = kubectl_only.state_from_kubectl(incident, state)
     pods += told.pods.values()
     found = {subject for finding in incident.findings for subject in finding.subjects}
     pods = [pod for pod in pods if pod.uid not in found]
     alike: dict[Hashable, list[Pod]] = {}
     for pod in filter(_is_troubled, pods):
-        alike.setdefault(_plight(told if pod.hearsay else state, pod), []).append(pod)
+        alike.setdefault(_plight(told if pod.only_in_kubectl else state, pod), []).append(pod)
     groups = sorted(alike.values(), key=lambda group: (bool(group[0].placeholder), -len(group)))
     for first, *others in groups[:_MAX_OF_A_KIND]:
         with suppress(UsageError):
@@ -93,7 +93,7 @@ def _pods(incident: Navigator) -> Iterator[Shown]:
                 yield Shown(answer.text + likewise, answer.chain[-1].source if answer.chain else "", not answer.cause)
     if untold := sum(map(len, groups[_MAX_OF_A_KIND:])):
         yield Shown(f"{untold:,} more pods wait or have failed; `ykreplay why` tells of each", "")
-    if placed := [pod for pod in pods if pod.hearsay and pod.placed_at and not _is_troubled(pod)]:
+    if placed := [pod for pod in pods if pod.only_in_kubectl and pod.placed_at and not _is_troubled(pod)]:
         names, at = enumerate_some(pod.short for pod in placed), placed[0].placed_at
         source = incident.ordered.source_at(at.seq) if at else ""
         yield Shown(f"{names} {'was' if len(placed) == 1 else 'were'} placed", source, True)

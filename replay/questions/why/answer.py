@@ -82,7 +82,7 @@ def is_alive(pod: Pod) -> bool | None:
     """None if nothing but the core's books tells of it."""
     if pod.gone:
         return False
-    return True if pod.task or pod.seen_at or pod.hearsay else None
+    return True if pod.task or pod.seen_at or pod.only_in_kubectl else None
 
 
 def _holder_json(pod: Pod) -> dict[str, Any]:

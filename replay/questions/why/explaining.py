@@ -78,7 +78,7 @@ def _about_pod(incident: Navigator, focus: Focus, present: State, pod: Pod | Non
     if answer is None:
         use_next_dump(incident.ordered, state)
         answer = waits.wait(Survey(state), pod, life.history.arrived)
-    if pod.hearsay:
+    if pod.only_in_kubectl:
         kubectl_only.add_rows(answer, pod, events)
     else:
         past.add_victims(incident, answer, life.history, present.time)
@@ -92,7 +92,7 @@ def _times(focus: Focus) -> list[int]:
 
 
 def _life(incident: Navigator, focus: Focus, state: State, pod: Pod, present: State) -> Life:
-    found = [] if pod.hearsay else lives.histories(incident, "uid", pod.uid, _times(focus), present.seq)
+    found = [] if pod.only_in_kubectl else lives.histories(incident, "uid", pod.uid, _times(focus), present.seq)
     if not found:
         return Life(of_pod(state, pod) or PodHistory(pod.uid, state.run))
     return Life(found[0], lives.parts_of(incident, found[0], present.time))

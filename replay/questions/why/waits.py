@@ -21,7 +21,7 @@ def is_waiting(pod: Pod) -> bool:
         return False
     if pod.phase is not None or pod.placed_at:
         return pod.phase in ("pending", "replacing")
-    return bool(pod.task or pod.hearsay or (pod.info and not pod.info.node))
+    return bool(pod.task or pod.only_in_kubectl or (pod.info and not pod.info.node))
 
 
 def wait(survey: Survey, pod: Pod, arrived: Mark | None) -> Answer:
@@ -33,7 +33,7 @@ def wait(survey: Survey, pod: Pod, arrived: Mark | None) -> Answer:
         return answer
     if waited is None:
         answer.text = f"waits: {answer.cause}"
-    elif pod.age or (state.time and not pod.hearsay):
+    elif pod.age or (state.time and not pod.only_in_kubectl):
         answer.text = f"has waited {format_duration(waited)}: {answer.cause}"
     else:
         answer.text = f"has waited {format_duration(waited)} or more: {answer.cause}"
@@ -45,7 +45,7 @@ def time_waited(state: State, pod: Pod, arrived: Mark | None) -> int | None:
         return pod.age
     # A single REST answer has no time of its own, but was given after the last attempt in it.
     now = max(state.time, latest(pod.refused_at).time)
-    if arrived is None or not 0 < arrived.time <= now or (pod.hearsay and arrived.time == now):
+    if arrived is None or not 0 < arrived.time <= now or (pod.only_in_kubectl and arrived.time == now):
         return None
     return now - arrived.time
 
@@ -150,7 +150,7 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
     if not obstacle.unknowns:
         tried = "" if pod.refused_at else ", yet nothing shows that it was ever tried"
         return Answer("not-attempted", f"it fits {path} and {obstacle.text}{tried}", chain)
-    if pod.hearsay:
+    if pod.only_in_kubectl:
         obstacle = replace(obstacle, text="it is queued, and no event gives a reason", unknowns=["what it waits for"])
     answer = Answer("unknown", f"the evidence shows no obstacle: {obstacle.text}", chain, unknowns=obstacle.unknowns)
     answer.lacks = [Fact.LIMITS, Fact.NODE_RULES, Fact.POD_SPECS]
@@ -164,7 +164,7 @@ def _unexplained(survey: Survey, pod: Pod, obstacle: Obstacle, chain: list[Link]
 
 def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
     shim = application.shim_state
-    if pod.hearsay:
+    if pod.only_in_kubectl:
         return _known_from_kubectl(survey, pod, application)
     if pod.info and pod.info.gated:
         return Answer("gated", "it has a scheduling gate")
