@@ -114,6 +114,9 @@ def _completed(ledgers: Ledgers, pod: Pod) -> None:
     pod.ended_at = pod.ended_at or ledgers.now
     if application := ledgers.state.application_of(pod):
         ledgers.application(application.id)
+        was_submitted = pod.lines & line.INITIALISED or pod.asked_at or pod.placed_at
+        if application.gang_at and not was_submitted and not pod.placeholder:
+            pod.gang_since = pod.later_than_added(application.gang_at)
 
 
 def _failed(ledgers: Ledgers, pod: Pod) -> None:
