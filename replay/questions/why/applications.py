@@ -32,6 +32,8 @@ def summary(
     answer = _state_of(incident, state, name, events[-1])
     if path:
         _add_path(incident, answer, path)
+        # An id can be used again, and the path is that of its last holder.
+        pods = [pod for pod in pods if not (pod.left and 0 < pod.left.time < path.since)]
     _add_pods(answer, [pod for pod in pods if not pod.placeholder])
     _add_preemptions(incident, answer, [pod for pod in pods if pod.preempted])
     if not answer.chain:

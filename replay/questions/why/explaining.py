@@ -66,7 +66,8 @@ def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
 def _about_pod(incident: Navigator, focus: Focus, present: State, pod: Pod | None, events: list[Event]) -> Answer:
     state = present
     if pod is None:  # it has left the state, which still had it at its last event
-        state = incident.cursor().seek(events[-1].seq)
+        own = [event for event in events if event.pod in focus.uids] if focus.applications else []
+        state = incident.cursor().seek((own or events)[-1].seq)
         pod = _choose(state, focus)
     if pod is None:
         return _absent(incident, focus, events)

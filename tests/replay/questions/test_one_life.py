@@ -74,7 +74,8 @@ def check_applications(incident, chance):
     for name in some([name for name, own in figures.items() if own["finished_applications"] == 1], 2, chance):
         path = incident.why(name).path
         assert all(one.since + one.duration == other.since for one, other in pairwise(path.parts))
-        assert path.duration / SECOND == pytest.approx(figures[name]["mean_application_seconds"], abs=0.002)
+        if path.is_finished:  # or else its id is in use again
+            assert path.duration / SECOND == pytest.approx(figures[name]["mean_application_seconds"], abs=0.002)
 
 
 def check(paths, db, seed):

@@ -240,3 +240,11 @@ def test_a_preemption_for_a_lowered_maximum_gives_the_use_against_it(ask):
     s.dump(QueueSettings(maximum={"vcore": CPU["vcore"]}))
     s.add(e.Preempted, pod=uid("b"), application="app", quota=True)
     assert "preempted for a lowered maximum of root.a (2 of 1 CPU)" in ask(s.events, "b").text
+
+
+def test_pods_whose_gang_timed_out_waited_for_it_and_a_reused_id_tells_its_last_life(recordings):
+    with replay.load(recordings / "2860-hard-timeout-fixed-1.5.2") as incident:
+        failed, again, both = incident.why("gang-a"), incident.why("gang-b"), incident.why("warmup")
+    assert max(failed.path.parts, key=lambda part: part.duration).reason == "gang"
+    assert again.text.endswith("of its 2 pods, 2 running")
+    assert (both.reason, both.life.history.ending, both.path.is_finished) == ("ended", "finished", True)
