@@ -37,9 +37,8 @@ class Navigator:
         self.name = log.name
         self.files: list[FileReport] = []  # what the import that opened it read
         self._store = store or DerivedStore(log, code_version())
-        self.ordered, self.conclusions = derive(log, self._store, scheduler=scheduler)
+        self.ordered, self.conclusions, self._known_histories = derive(log, self._store, scheduler=scheduler)
         self.naming = Naming(self.ordered)
-        self._known_histories: Histories | None = None
 
     def __repr__(self) -> str:
         return f"<Incident {self.name}: {len(self):,} events; {wording.verdict(self.conclusions)}>"

@@ -18,7 +18,7 @@ from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Conclusions
 from ykreplay.replay.history.archive import StoredArchive
 from ykreplay.replay.history.citing import add_citations
-from ykreplay.replay.history.derived.histories import ChunkLost, leading_to
+from ykreplay.replay.history.derived.histories import ChunkLost, Histories, leading_to
 from ykreplay.replay.history.derived.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
 
 
@@ -56,14 +56,19 @@ def is_current(log: EventLog, store: DerivedStore) -> bool:
     return bool(stored and stored.head == log.head() and msgspec.msgpack.decode(stored.timeline, type=_Order).in_views)
 
 
-def derive(log: EventLog, store: DerivedStore, scheduler: int = 1) -> tuple[OrderedEvents, Conclusions]:
-    """All but the rows of the SQL views, which stand on the figures, and so come later."""
+def derive(
+    log: EventLog, store: DerivedStore, scheduler: int = 1
+) -> tuple[OrderedEvents, Conclusions, Histories | None]:
+    """All but the rows of the SQL views, which stand on the figures, and so come later.
+
+    The histories are given if those rows are due, which saves decoding the last state again.
+    """
     with log.database.frozen():
         head, stored = log.head(), store.load()
         known = msgspec.msgpack.decode(stored.timeline, type=_Order) if stored else None
         earlier = msgspec.json.decode(stored.conclusions, type=Conclusions) if stored else None
         if stored and known and earlier and stored.head == head:
-            return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier
+            return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier, None
         timeline, extent, settled = _ordered(log, known, scheduler)
         ordered = OrderedEvents(log, timeline, extent)
     checker = fold_to_end(ordered, store, trusting=not store.keeps_histories or is_long_recording(ordered))
@@ -76,7 +81,8 @@ def derive(log: EventLog, store: DerivedStore, scheduler: int = 1) -> tuple[Orde
     keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
     made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, in_views=False))
     store.save(Derived(head, made, msgspec.json.encode(conclusions)), keep)
-    return ordered, conclusions
+    views_are_due = store.has_views and not is_long_recording(ordered)
+    return ordered, conclusions, Histories(store, chunks, checker.fold.state) if views_are_due else None
 
 
 def is_long_recording(ordered: OrderedEvents) -> bool:
