@@ -1,4 +1,4 @@
-"""The state as `ykreplay state --json` shows it, and paths into it such as `queues/root.a/allocated`."""
+"""The state as `ykreplay state --json` shows it."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -20,7 +20,9 @@ def code_lines(place: Location, listed: Listing | None) -> Iterator[Line]:
         return
     if listed.line:
         function = f" in {listed.function}" if listed.function else ""
-        origin = f"{listed.folder} at {listed.revision}" if listed.revision else listed.folder
+        origin = listed.folder
+        if listed.revision and not origin.endswith(listed.revision):
+            origin += f" at {listed.revision}"
         yield [(f"{listed.path}:{listed.line}{function}", "bold"), (f"  from {origin}", "dim")]
         for number, pieces in zip(listed.lines, _highlighted(list(listed.lines.values())), strict=True):
             margin = (f"=> {number:>5}  ", "bold reverse") if number == listed.line else (f"   {number:>5}  ", "dim")

@@ -8,9 +8,13 @@ from typing import NamedTuple
 from ykreplay.eventstore.ingest.stacks import PANIC
 
 # A collector's JSON leaves a tab as `\t`, and may escape a slash.
-_CALLER = re.compile(r"(?:^|\\t|[\s\"=,])([a-z]+)\\?/(\w+\.go):(\d{1,6})")
+_CALLER = re.compile(r"(?:^|\\t|[\s\"=,])(?:([a-z]+)\\?/)?(\w+\.go):(\d{1,6})")
+_LOGGER = re.compile(r"\s(core|shim)[\w.-]*\s+\w+\.go:")
 _FILE = re.compile(r"((?:[\w.@+-]*/)+[\w.-]+\.(?:go|s)):(\d{1,6})")
-_FUNCTION = re.compile(r"((?:[\w.-]+/)*)([a-z]\w*\.(?:\(\*?[\w\[\].]+\)\.)?[A-Za-z_][\w.]*)(?:\(|\s|\\n|$)")
+# An inlined closure is named after each function around it: `shim.start.(*Context).Handler.func1`.
+_FUNCTION = re.compile(
+    r"((?:[\w.-]+/)*)([a-z]\w*(?:\.+(?:\(\*?[\w\[\].]+\)|\w+(?:\[\.\.\.\])?))+)(?:-fm)?(?:\(|\s|\\n|$)"
+)
 _MODULE = re.compile(r"yunikorn-(core|k8shim)(?:@(v[\w.-]+))?/")
 _COMMIT = re.compile(r"(core|shim)SHA=([0-9a-f]{7,40})\b")
 _GOROUTINE = re.compile(r"goroutine (\d{1,18}) [^\[]{0,80}\[([^\]]*)\]")
@@ -18,9 +22,13 @@ _RECORD = re.compile(r"(?:\s|\\t)(?:DEBUG|INFO|WARN|ERROR|DPANIC|FATAL)(?:\s|\\t
 
 
 class Caller(NamedTuple):
-    folder: str
+    folder: str  # empty in a line of Kubernetes' libraries, and where redaction has left it out
     file: str
     line: int
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.file}" if self.folder else self.file
 
 
 class Frame(NamedTuple):
@@ -40,7 +48,17 @@ class Stack(NamedTuple):
 def caller_in(line: str) -> Caller | None:
     """The place that a log record names as its writer."""
     match = _CALLER.search(line[:2000])
-    return Caller(match[1], match[2], int(match[3])) if match else None
+    if match is None or not int(match[3]):  # redaction writes line 0 for a private file
+        return None
+    return Caller(match[1] or "", match[2], int(match[3]))
+
+
+def repository_in(line: str) -> str:
+    """The repository that a record's logger belongs to. Empty in 1.3, which names no logger."""
+    logger = _LOGGER.search(line[:2000])
+    if logger is None:
+        return ""
+    return "core" if logger[1] == "core" else "k8shim"
 
 
 def commits_in(banner: str) -> dict[str, str]:
@@ -79,4 +97,7 @@ def _frame(above: str, line: str) -> Frame | None:
     path = file[1]
     if module and "/pkg/" in path:
         path = "pkg/" + path.rpartition("/pkg/")[2]
+    elif function and "/pkg/" in function[1] and path.count("/") == 1:  # redaction leaves only the file's name
+        package = function[1].rpartition("/pkg/")[2] + function[2].partition(".")[0]
+        path = f"pkg/{package}/{path.partition('/')[2]}"
     return Frame(function[2] if function else "?", path, int(file[2]), repository, version)

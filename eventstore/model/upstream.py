@@ -18,6 +18,14 @@ _BY_FILE = {
     "schedulerplugin/main.go": ("k8shim", "cmd/schedulerplugin"),
     "log/rate_limited_logger.go": ("core", "log"),
 }
+# A redacted line keeps only its file's name. These files log the steps of a life, and no release has moved them.
+_STEP_FILES = {
+    ("core", "scheduler"): "context.go partition.go",
+    ("core", "scheduler/objects"): "application.go application_state.go node.go preemption.go queue.go",
+    ("k8shim", "appmgmt/general"): "general.go",
+    ("k8shim", "cache"): "application.go application_state.go context.go node_coordinator.go nodes.go "
+    "placeholder_manager.go task.go task_state.go",
+}
 _TAGS = {("core", "1.9.0"): "v1.9.0-1"}  # what that shim is built against
 
 
@@ -25,6 +33,13 @@ def locate(folder: str, file: str) -> tuple[str, str] | None:
     """The repository, and the path in it."""
     found = _BY_FILE.get(f"{folder}/{file}") or _BY_FOLDER.get(folder)
     return (found[0], f"pkg/{found[1]}/{file}") if found else None
+
+
+def locate_without_folder(repository: str, file: str) -> tuple[str, str] | None:
+    for (owner, folder), files in _STEP_FILES.items():
+        if owner == repository and file in files.split():
+            return repository, f"pkg/{folder}/{file}"
+    return None
 
 
 def tag(repository: str, release: str) -> str:

@@ -135,11 +135,12 @@ def _listed(tree: Tree, place: Location, check: Check, *notes: str) -> Listing:
     found = Listing(str(tree.folder), tree.revision, place.path, None, None, {}, check, _revision_notes(tree, place))
     if place.path not in tree.files or not 0 < place.line <= len(lines):
         return found._replace(notes=[*found.notes, f"{place.path} has no line {place.line} in this source."])
-    numbers = range(max(place.line - _REACH, 1), min(place.line + _REACH, len(lines)) + 1)
+    near = range(max(place.line - _REACH, 1), min(place.line + _REACH, len(lines)) + 1)
+    written = [number for number in near if lines[number - 1].strip() or number == place.line]
     return found._replace(
         line=place.line,
         function=_function_around(lines[: place.line]),
-        lines={number: lines[number - 1] for number in numbers},
+        lines={number: lines[number - 1] for number in range(written[0], written[-1] + 1)},
         notes=[*found.notes, *notes],
     )
 

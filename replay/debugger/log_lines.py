@@ -21,7 +21,7 @@ def written_at(ordered: OrderedEvents, path: str, line: int) -> LinesIn:
     *folders, file = path.split("/")
 
     def is_in_file(caller: Caller) -> bool:
-        return caller.file == file and folders[-1:] in ([], [caller.folder])
+        return caller.file == file and (not folders or caller.folder in ("", folders[-1]))
 
     def lines_in(batch: BatchInfo) -> dict[int, str]:
         found = _with_callers(ordered, batch, f"{file}:{line}")
@@ -34,7 +34,7 @@ def written_at(ordered: OrderedEvents, path: str, line: int) -> LinesIn:
     if nearest:
         offers = "; ".join(_offer(caller, samples[caller]) for caller in sorted(nearest))
         raise UsageError(f"{path}:{line} never logs in this evidence. The nearest lines that do: {offers}")
-    files = sorted({f"{caller.folder}/{caller.file}" for caller in _sample_of_each_caller(ordered, ".go:")})
+    files = sorted({caller.path for caller in _sample_of_each_caller(ordered, ".go:")})
     close = difflib.get_close_matches(path, files, _MAX_NEAREST, cutoff=0.5)
     hint = f" The nearest files that do: {', '.join(close)}" if close else ""
     raise UsageError(f"no line of {path} logs in this evidence.{hint}")
@@ -51,7 +51,7 @@ def _sample_of_each_caller(ordered: OrderedEvents, wanted: str) -> dict[Caller, 
 
 def _offer(caller: Caller, text: str) -> str:
     record = read_record(text)
-    place = f"{caller.folder}/{caller.file}:{caller.line}"
+    place = f"{caller.path}:{caller.line}"
     return f'{place} "{record.message[:60]}"' if record else place
 
 

@@ -160,9 +160,9 @@ class OnEach(OnState):
         values = {key: self.read(state, key) for key in records_in(state, holder)}
         if_gone = self.read(State(), "")
         for event in cursor.ordered.between(start, end):
-            # An event that names no pod can change a field of any record, though not one that `state --json` shows.
-            is_wide = reads_all or (reads_records and (event.pod is None or event.origin == "snapshot"))
-            touched = None if is_wide else touched_by(state, event)
+            touched = None if reads_all else touched_by(state, event)
+            if reads_records:
+                touched = _with_other_records(state, event, touched)
             cursor.fold.apply(event)
             state, moved = cursor.state, []
             records = records_in(state, holder)
@@ -178,6 +178,19 @@ class OnEach(OnState):
                 if not to_the_end:
                     break
         return hits
+
+
+def _with_other_records(
+    state: State, event: e.Event, touched: dict[str, list[str]] | None
+) -> dict[str, list[str]] | None:
+    """Adds the records of which the event may change a field that `state --json` does not show."""
+    has_only_pod_name = event.alias is not None and event.pod is None
+    if touched is None or event.origin == "snapshot" or has_only_pod_name:
+        return None
+    application = state.applications.get(event.application or "")
+    if application and event.pod is None:
+        return touched | {"pods": [*touched["pods"], *application.pods]}
+    return touched
 
 
 def _on_state(label: str, paths: list[Path], read: Callable[..., Any], counts: Callable[[Any, Any], bool]) -> Stop:

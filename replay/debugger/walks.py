@@ -38,7 +38,9 @@ def walks_of(session: Session, focus: Focus) -> list[Walk]:
     for lifecycle, section, key in subjects:
         path = [(event, move) for event, move in moves if (move.machine, move.subject) == (lifecycle.name, key)]
         entry = view.entry(session.state, section, key)
-        state = entry["state"] if entry else path[-1][1].destination if path else None
+        state = path[-1][1].destination if path else None
+        if entry:
+            state = entry["state"]
         exits = {edge.destination: None for edge in lifecycle.edges_in(release) if state in edge.sources.split()}
         walks.append(Walk(lifecycle.name, state, path, [other for other in exits if other != state]))
     return walks

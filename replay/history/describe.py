@@ -122,8 +122,10 @@ def _words(event: e.Event, naming: Naming) -> dict[str, Any]:
         value = getattr(event, name)
         if name in _RESOURCES and value is not None:
             words[name] = format_resource(value)
+        elif value is True:
+            words[name] = ""
         elif value:
-            words[name] = "" if value is True else len(value) if isinstance(value, list) else value
+            words[name] = len(value) if isinstance(value, list) else value
     words |= {name: naming.label(words[name]) for name in ("pod", "peer") if name in words}
     if event.alias and not event.pod:
         words["pod"] = event.alias
@@ -156,9 +158,9 @@ def _special_words(event: e.Event, words: dict[str, Any]) -> dict[str, Any]:
             return {"retried": ""}
         case e.HealthChecked():
             return {"health": f"fails: {event.failures[0].description}" if event.failures else "passes"}
-        case e.WorkloadsGiven():
-            more = f" and {len(event.workloads) - 1} more" * (len(event.workloads) > 1)
-            return {"names": "".join(f"{one.controller} {one.name}{more}" for one in event.workloads[:1])}
+        case e.WorkloadsGiven(workloads=[first, *others]):
+            more = f" and {len(others)} more" if others else ""
+            return {"names": f"{first.controller} {first.name}{more}"}
         case e.StacksDumped():
             return {"locked": sum(group.count for group in event.groups if group.on_lock)}
     return {}

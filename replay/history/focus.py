@@ -38,7 +38,8 @@ class Focus:
         # The line that completes a replacement names only the placeholder.
         partners = {event.peer for event in found if type(event) is e.ReplacementStarted and event.peer} - self.pods
         found += naming(self.ordered, partners, lambda event: event.pod in partners and isinstance(event, _SWAP))
-        found += [resize for event in found if self.nodes and (resize := self._resize_after(event))]
+        if self.nodes:
+            found += list(filter(None, map(self._resize_after, found)))
         return in_order(found, self._dropping(found), self.snapshots)
 
     def _dropping(self, found: list[e.Event]) -> list[e.Event]:
@@ -47,16 +48,20 @@ class Focus:
         owners = {ask.application for ask in asks.values() if ask.application} - self.applications
         if not owners:
             return []
-        drops = naming(self.ordered, owners, lambda v: isinstance(v, _DROPS) and not v.pod and v.application in owners)
+        drops = naming(
+            self.ordered,
+            owners,
+            lambda other: isinstance(other, _DROPS) and not other.pod and other.application in owners,
+        )
         dropping = []
         for uid, ask in asks.items():
-            ends: list[e.Event] = [v for v in found if v.pod == uid and isinstance(v, _ANSWERS)]
+            ends: list[e.Event] = [other for other in found if other.pod == uid and isinstance(other, _ANSWERS)]
             ends += [drop for drop in drops if drop.application == ask.application]
             dropping += [end for end in in_order(ends) if end.seq > ask.seq][:1]
         return dropping
 
     def story(self) -> list[e.Event]:
-        """With the starts and ends of the process, which cut across everything."""
+        """Its events, with the starts and ends of the process, which cut across everything."""
         return in_order(self.events, self.ordered.of_kind(*_FRAME))
 
     def _is_about(self, event: e.Event) -> bool:
@@ -67,7 +72,10 @@ class Focus:
     def _resize_after(self, event: e.Event) -> e.Event | None:
         if not isinstance(event, e.NodeAdded | e.NodeResized) or event.capacity is not None:
             return None
-        return next((v for v in self.ordered.between(event.seq, event.seq + 10) if type(v) is e.ClusterResized), None)
+        return next(
+            (other for other in self.ordered.between(event.seq, event.seq + 10) if type(other) is e.ClusterResized),
+            None,
+        )
 
 
 def in_order(*lists: Iterable[e.Event]) -> list[e.Event]:
@@ -78,6 +86,8 @@ def in_order(*lists: Iterable[e.Event]) -> list[e.Event]:
 
 def naming(ordered: OrderedEvents, names: Collection[str], wanted: Callable[[e.Event], bool]) -> list[e.Event]:
     """The wanted events of those batches that have one of the names."""
+    if not names:
+        return []
     found: list[e.Event] = []
     for batch in ordered.batches_among(ordered.log.batches_naming(names)):
         found += ordered.placed(batch, [row for row, event in enumerate(ordered.log.read(batch)) if wanted(event)])
@@ -94,7 +104,9 @@ def find_focus(ordered: OrderedEvents, queues: list[str], identifier: str) -> Fo
     if not names:
         known = _from_snapshots(focus, identifier)
         names = set(focus.uids)
-        if not (focus.snapshots or (names := _by_prefix(identifier, similar))):
+        if not focus.snapshots:
+            names = _by_prefix(identifier, similar)
+        if not focus.snapshots and not names:
             raise UsageError(_not_found(ordered, identifier, [*queues, *known]))
     _add_names(focus, names)
     return focus
@@ -119,16 +131,17 @@ def _add_names(focus: Focus, names: set[str]) -> None:
     """An event that has a pod's UID and its alias ties the two together."""
     ordered, own = focus.ordered, set(focus.uids)
     for event in naming(
-        ordered, names, lambda v: not names.isdisjoint((v.pod, v.alias, v.peer, v.application, v.node))
+        ordered,
+        names,
+        lambda other: not names.isdisjoint((other.pod, other.alias, other.peer, other.application, other.node)),
     ):
         if event.application in names:
             focus.applications.add(event.application)
             focus.pods.update(filter(None, (event.pod, event.alias)))
         if event.node in names:
             focus.nodes.add(event.node)
-            focus.pods.update(
-                filter(None, (event.pod, event.alias)) if isinstance(event, e.Allocated | e.BindStarted) else ()
-            )
+            if isinstance(event, e.Allocated | e.BindStarted):
+                focus.pods.update(filter(None, (event.pod, event.alias)))
         if event.pod in names or event.alias in names:
             own.update(filter(None, (event.pod, event.alias)))
         elif event.peer in names:
@@ -136,7 +149,7 @@ def _add_names(focus: Focus, names: set[str]) -> None:
     uids = list(focus.uids)
     # A name leads to its UIDs and a UID to its allocation ids, but a UID not to others that once had its name.
     keys = {name for name in own if "/" not in name}
-    for event in naming(ordered, keys, lambda v: v.pod in keys or v.alias in keys) if keys else ():
+    for event in naming(ordered, keys, lambda other: other.pod in keys or other.alias in keys):
         own.update(filter(None, (event.pod, event.alias)))
         if event.pod and isinstance(event, _WITH_UID):
             uids.append(event.pod)
@@ -157,7 +170,8 @@ def _from_snapshots(focus: Focus, identifier: str) -> list[str]:
         focus.uids += [uid for uid in uids if uid not in focus.uids]
         focus.applications |= applications & {identifier}
         focus.nodes |= nodes & {identifier}
-        focus.snapshots += [event] if uids or identifier in applications | nodes else []
+        if uids or identifier in applications | nodes:
+            focus.snapshots.append(event)
         known += [*(name.rpartition("/")[2] for name in pods.values()), *applications, *nodes]
     return known
 

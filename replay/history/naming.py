@@ -52,8 +52,10 @@ class Naming:
     def _look_up(self, key: str) -> None:
         if len(self._names) > _MAX_NAMES:
             self._names, self._uids, self._learnt = {}, {}, set()
-        wanted = self._ordered.log.batches_naming([key]) if self._has_links else set()
-        for batch in self._ordered.batches_among(unread) if (unread := wanted - self._learnt) else ():
+        unread = self._ordered.log.batches_naming([key]) - self._learnt if self._has_links else set()
+        if not unread:
+            return
+        for batch in self._ordered.batches_among(unread):
             if key not in self._names and any(map(batch.has, _LINKING)):
                 self._learnt.add(batch.id)
                 self._learn(self._ordered.log.read(batch))

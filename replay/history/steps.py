@@ -42,7 +42,7 @@ class Step(NamedTuple):
 
 
 def step_at(cursor: Cursor, event: e.Event) -> Step:
-    """Leaves the cursor just after the event."""
+    """What the event did. It leaves the cursor just after the event."""
     state = cursor.seek(event.seq - 1)
     keys = touched_by(state, event)
     before = sections(state, keys)
@@ -94,7 +94,8 @@ def touched_by(state: State, event: e.Event) -> dict[str, list[str]] | None:
     nodes += [state.remembered[uid].node for uid in uids if uid in state.remembered]
     paths = [getattr(event, "queue", None), *(pod.in_queue for pod in pods), *(a.queue for a in applications)]
     if isinstance(event, e.ClusterResized):
-        nodes += list(state.nodes) if len(state.nodes) == 1 else []
+        if len(state.nodes) == 1:
+            nodes.extend(state.nodes)
         paths.append("root")
     found: dict[str, list[Any]] = {
         "pods": [*uids, *(pod.uid for pod in pods)],

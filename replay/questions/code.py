@@ -54,12 +54,16 @@ class Stretch(NamedTuple):
 
 def location(incident: Navigator, event: e.Event) -> Location | None:
     """The line of Go that wrote the event. None for an event that no line of the log gave."""
-    caller = callers.caller_in(incident.ordered.line_of(event)) if event.origin == "log" else None
+    line = incident.ordered.line_of(event) if event.origin == "log" else ""
+    caller = callers.caller_in(line)
     if caller is None:
         return None
-    found = upstream.locate(caller.folder, caller.file)
+    if caller.folder:
+        found = upstream.locate(caller.folder, caller.file)
+    else:
+        found = upstream.locate_without_folder(callers.repository_in(line), caller.file)
     if found is None:
-        return Location(f"{caller.folder}/{caller.file}", caller.line, None, "its repository is not known")
+        return Location(caller.path, caller.line, None, "its repository is not known")
     return locate_in_build(incident, event.seq, *found, caller.line)
 
 
@@ -147,17 +151,24 @@ def locate_in_build(
 
 def stretch(incident: Navigator, twin: Twin) -> Stretch | None:
     """Where the subject last logged, and where its twin logged the first step that it lacks. None if it lacks none."""
+    own_steps = [_end_at(incident, row.subject) for row in twin.rows]
+    taken = {_kind_of(step) for step in own_steps if step}
     last, has_parted = None, False
-    for row in twin.rows:
-        has_parted = has_parted or row.parts
-        own = _end_at(incident, row.subject)
+    for row, own in zip(twin.rows, own_steps, strict=True):
         if row.parts:
-            last = own or last
+            last, has_parted = own or last, True
         missing = _end_at(incident, row.twin) if has_parted and row.missing else None
-        if last and missing:
+        if last and missing and _kind_of(missing) not in taken:
             return Stretch(last, missing)
         last = own or last
     return None
+
+
+def _kind_of(end: StretchEnd) -> tuple[str, str]:
+    """A step is not missing if the subject took it for another reason, such as a release after preemption."""
+    if end.step.line or isinstance(end.event, e.Notice):
+        return end.location.path, str(end.location.line)
+    return end.event.kind, end.event.to_state if isinstance(end.event, e.Transition) else ""
 
 
 def _end_at(incident: Navigator, step: Link | None) -> StretchEnd | None:

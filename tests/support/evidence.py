@@ -12,6 +12,9 @@ DATA = ROOT / "tests" / "data"
 EXAMPLE = ROOT / "examples" / "capacity-leak"
 
 
+CRASH_EXAMPLE = ROOT / "examples" / "placeholder-crash"
+
+
 LEAK, PANIC, MIXED = "2562-capacity-leak-1.5.2", "2562-replace-panic-1.4.0", "healthy-mixed-1.8.0"
 
 

@@ -18,11 +18,14 @@ def nearest_twin(life: Life, healthy: list[Life]) -> Life | None:
     def likeness(other: Life) -> tuple[int, ...]:
         traits = {step.trait for step in other.steps if step.trait.rank != "incidental"}
         unusual = sum(trait.rank == "notable" for trait in traits - own)
-        same_role = bool(life.pod and life.pod.placeholder) == bool(other.pod and other.pod.placeholder)
         same = (other.family is life.family, other.size == life.size, other.queue == life.queue)
-        return same_role, len(own & traits), -unusual, *same
+        return _has_same_role(life, other), len(own & traits), -unusual, *same
 
     return max(healthy, key=likeness, default=None)
+
+
+def _has_same_role(life: Life, other: Life) -> bool:
+    return bool(life.pod and life.pod.placeholder) == bool(other.pod and other.pod.placeholder)
 
 
 def side_by_side(life: Life, twin: Life, trigger: LifeStep | None = None) -> Twin:
@@ -37,7 +40,7 @@ def side_by_side(life: Life, twin: Life, trigger: LifeStep | None = None) -> Twi
             subject=_link(own, life),
             twin=_link(other, twin),
             parts=index == parting,
-            missing=other is not None and other.trait not in taken,
+            missing=other is not None and other.trait not in taken and _has_same_role(life, twin),
         )
         for index, (own, other) in enumerate(pairs)
     ]

@@ -9,14 +9,6 @@ from ykreplay.replay.debugger import stops
 from ykreplay.replay.debugger.session import Session
 
 
-@pytest.fixture
-def debug(cli):
-    def run(paths, *commands):
-        return cli("debug", *paths, "--json", *(part for command in commands for part in ("-c", command))).json_lines
-
-    return run
-
-
 def test_it_opens_at_the_first_finding_else_at_the_start(debug, recordings):
     assert debug([EXAMPLE], "when")[0]["source"] == "scheduler.log:100"
     assert debug(logs_of(recordings / MIXED), "when")[0]["seq"] == 0
