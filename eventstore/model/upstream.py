@@ -21,9 +21,9 @@ _BY_FILE = {
 # A redacted line keeps only its file's name. These files log the steps of a life, and no release has moved them.
 _STEP_FILES = {
     ("core", "scheduler"): "context.go partition.go",
-    ("core", "scheduler/objects"): "application.go application_state.go node.go preemption.go queue.go",
+    ("core", "scheduler/objects"): "application.go application_state.go node.go preemption.go",
     ("k8shim", "appmgmt/general"): "general.go",
-    ("k8shim", "cache"): "application.go application_state.go context.go node_coordinator.go nodes.go "
+    ("k8shim", "cache"): "application.go application_state.go context.go nodes.go "
     "placeholder_manager.go task.go task_state.go",
 }
 _TAGS = {("core", "1.9.0"): "v1.9.0-1"}  # what that shim is built against
