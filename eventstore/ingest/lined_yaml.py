@@ -20,6 +20,8 @@ _MISTAKES = (
     (r"^ *\t", "a tab in the indentation"),
     (r"^ *[\u2013\u2014] ", "a word processor's dash in place of a hyphen"),
     (r"[:\[,-] *\* *(?:$|[,\]])", "a * without quotes"),
+    (r"^ *```", "a Markdown fence; remove that line"),
+    (r"(?:^ *|[:-])\xa0", "a no-break space, as copied from a web page, in place of a space"),
     (r"\{\{", "a template that has not been rendered"),
 )
 

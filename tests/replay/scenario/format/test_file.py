@@ -90,6 +90,8 @@ def test_any_text_size_and_time_survive(text, amount, milliseconds):
         ("queue: root.etl", "queue: a\n  queue: b", ":9: queue: it is given twice"),
         ("queue: root.etl", "queue: !!python/object/apply:os.getcwd []", ":8: queue: expected a single value"),
         ("queue: root.etl", "queue: a: b", ":8: not valid YAML: mapping values are not allowed"),
+        (WRITTEN, f"```yaml\n{WRITTEN}```\n", ":1: not valid YAML: a Markdown fence"),
+        ("name: etl\n", "name:\xa0etl\n", "not valid YAML: a no-break space"),
         ("*worker", "*other", ":18: not valid YAML: an alias"),
         ("vcore: 3", "vcore: three", ":28: "),
         (WRITTEN, "# nothing\n", "this has 0"),
