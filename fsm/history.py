@@ -66,7 +66,7 @@ class PodHistory(History):
     ending: Ending | None = None
     preemptor: str | None = None
     evicted: Mark | None = None  # the core asked the shim to delete it
-    preempted: Mark | None = None  # it was chosen as a victim
+    preempted: Mark | None = None  # it was first chosen as a victim
     steps_across_runs: list[Stage] = []  # only for a pod whose wait a restart interrupted; see `steps`
     attributes: dict[str, str] = {}  # not in its parts: they are handed out by themselves, and added to the whole
 
@@ -241,8 +241,12 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         ending=ending,
         preemptor=pod.preemptor,
         evicted=pod.release_asked_at,
-        preempted=pod.preempted_at or pod.victim_at or (released if ending == "preempted" else None),
+        preempted=_first(pod.preempted_at, pod.victim_at, released if ending == "preempted" else None),
     )
+
+
+def _first(*marks: Mark | None) -> Mark | None:
+    return min(filter(None, marks), key=lambda mark: mark.seq, default=None)
 
 
 def _ending(pod: Pod) -> Ending:

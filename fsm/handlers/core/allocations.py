@@ -129,7 +129,9 @@ def release_requested(ledgers: Ledgers, event: e.ReleaseRequested) -> None:
 def preempted(ledgers: Ledgers, event: e.Preempted) -> None:
     if event.pod:
         pod = ledgers.pod(event.pod, event.application)
-        pod.preemptor, pod.preempted_at, pod.quota_preempted = event.peer, ledgers.now, event.quota
+        if pod.preempted_at is None:  # a victim can be chosen again while it terminates
+            pod.preemptor, pod.quota_preempted = event.peer, event.quota
+        pod.preempted_at = ledgers.now
         if pod.in_queue:
             ledgers.queue(pod.in_queue)  # its total of resources being preempted has moved
 

@@ -108,7 +108,11 @@ def _higher_limit(explained: Explained, blockage: Blockage, refusal: Refusal) ->
     quota, pool, size = refusal.quota, refusal.quota.pool, blockage.ask.size
     resources, applications = {}, 0
     if refusal.resource:
-        resources = {name: max(2 * most, int(size[name])) for name, most in quota.resources.items() if size.get(name)}
+        moment = np.array([blockage.part.moment])
+        for name, most in quota.most_used_beside(size).items():
+            # With twice as many pods, another resource may be the next to run out.
+            if 2 * explained.totals.used_by(refusal.period, pool, name).at(moment)[0] > most:
+                resources[name] = max(2 * quota.resources[name], int(size[name]))
     else:
         applications = 2 * quota.applications
     options = []

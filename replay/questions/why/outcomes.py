@@ -4,6 +4,7 @@ from ykreplay.eventstore.model.times import SECOND, format_duration
 from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.state import Application, Pod, State, latest
 from ykreplay.fsm.tables import Core, Task
+from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import cite
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.why import past
@@ -57,7 +58,10 @@ def _preempted(incident: Navigator, pod: Pod, history: PodHistory) -> Answer:
     history.preempted = history.preempted or pod.preempted_at or pod.victim_at
     found = preemption_of(incident, history, pod)
     holders = [found.preemptor] if found.preemptor else []
-    return Answer("preempted", found.text, list(found.chain), holders, preemptions=[found])
+    answer = Answer("preempted", found.text, list(found.chain), holders, preemptions=[found])
+    if found.lacks_guarantees:
+        answer.unknowns, answer.lacks = ["the queues' guarantees at that time"], [Fact.LIMITS]
+    return answer
 
 
 def _failed(pod: Pod) -> Answer:

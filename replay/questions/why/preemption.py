@@ -32,10 +32,10 @@ class Standing(NamedTuple):
     def against_guarantee(self) -> str:
         if self.used is None:
             return ""
-        if self.guaranteed is None:
-            return f"{self.queue} had {format_resource(self.used)} in use"
         if not self.guaranteed:
-            return f"{self.queue} had {format_resource(self.used)} in use, and no guarantee"
+            used = {name: amount for name, amount in self.used.items() if name != "pods"}
+            guarantee = "" if self.guaranteed is None else ", and no guarantee"
+            return f"{self.queue} had {format_resource(used)} in use{guarantee}"
         excess = [self.used.get(name, 0) - amount for name, amount in self.guaranteed.items()]
         side = "above" if max(excess) > 0 else "below" if min(excess) < 0 else "at"
         return f"{self.queue} was {side} its guarantee ({usage(list(self.guaranteed), self.used, self.guaranteed)})"
@@ -64,6 +64,11 @@ class Preemption:
         elif self.lost is not None:
             clauses.append(f"it lost {format_duration(self.lost)} of running time")
         return "; ".join(filter(None, clauses))
+
+    @property
+    def lacks_guarantees(self) -> bool:
+        queues = (self.victims_queue, self.preemptors_queue)
+        return self.purpose == "guarantee" and any(queue is None or queue.guaranteed is None for queue in queues)
 
     def _for_what(self) -> str:
         if self.purpose == "lowered-maximum":
@@ -100,9 +105,9 @@ class Preemption:
 
 def preemption_of(incident: Navigator, history: PodHistory, record: Pod | None = None) -> Preemption:
     """As things stood when it was chosen. `record` stands in if only kubectl's output has the pod."""
-    chosen = latest(history.preempted)
-    state = state_at_time(incident, chosen.seq)
+    state = state_at_time(incident, latest(history.preempted).seq)
     victim = state.pods.get(history.uid) or record or Pod(history.uid, name=history.name)
+    chosen = victim.preempted_at or history.preempted
     victim.name = victim.name or history.name
     found = Preemption(victim, _time_run(history))
     found.chain = cite(chosen, f"{victim.short} is chosen as a victim")

@@ -248,3 +248,17 @@ def test_pods_whose_gang_timed_out_waited_for_it_and_a_reused_id_tells_its_last_
     assert max(failed.path.parts, key=lambda part: part.duration).reason == "gang"
     assert again.text.endswith("of its 2 pods, 2 running")
     assert (both.reason, both.life.history.ending, both.path.is_finished) == ("ended", "finished", True)
+
+
+def test_a_victim_that_is_chosen_again_was_preempted_for_the_first_pod(ask):
+    s = Scenario()
+    s.application()
+    s.run("victim")
+    s.application("urgent", "root.b")
+    for name in ("first", "second"):
+        s.ask(name, "urgent")
+        s.add(e.Preempted, pod=uid("victim"), application="app", peer=uid(name))
+        s.add(e.ReleaseRequested, pod=uid("victim"), termination="PREEMPTED_BY_SCHEDULER")
+    answer = ask(s.events, "victim")
+    assert "preempted by ns/first of root.b; root.b had nothing in use; root.a had 1 CPU in use" in answer.text
+    assert answer.unknowns == ["the queues' guarantees at that time"]
