@@ -27,6 +27,7 @@ from ykreplay.eventstore.timeline.seams import follows_on
 from ykreplay.eventstore.timeline.tracks import END_OF_TIME, Read, Track, tracks_of
 
 _START: Place = (0, 0)
+_SMALL_BATCH = 1000  # events; a larger one is sampled only if there is no better witness, as reading it takes time
 
 
 @dataclass
@@ -67,7 +68,9 @@ def align(batches: list[BatchInfo], read: Read) -> Clocks:
     ]
     if not logs:
         return Clocks()
-    sample = {batch for some in (logs, *others) for batch in (*some[:1], *some[-1:])}
+    best = next((some for some in others if some), [])  # a dump has times by both of the other clocks
+    sample = {batch for some in (logs, best) for batch in (*some[:1], *some[-1:])}
+    sample.update(batch for some in others for batch in some[-1:] if batch.count <= _SMALL_BATCH)
     sample.update([batch for batch in logs if batch.has(e.DumpRequested)][-1:])
     if latest := max((batch.latest for some in others for batch in some), default=0):
         sample.add(min(logs, key=lambda batch: max(batch.earliest - latest, latest - batch.latest)))
