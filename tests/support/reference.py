@@ -45,21 +45,23 @@ def one_command(command, context):
 
 
 def debugger():
-    return "\n\n".join(
-        f"### {group}\n\n"
-        + table(["Command", "Also", "What it does"], [[f"`{c.usage}`", c.aliases, c.help] for c in listed])
-        for group, listed in GROUPS.items()
-    )
+    def line(command):
+        also = f" ({command.aliases})" if command.aliases else ""
+        return f"- `{command.usage}`{also}: {command.help}"
+
+    return "\n\n".join(f"### {group}\n\n" + "\n".join(map(line, listed)) for group, listed in GROUPS.items())
 
 
 def event_kinds():
-    def fields(kind):
-        return ", ".join(f"`{name}`" for name in kind.__struct_fields__ if name not in events.Event.__struct_fields__)
+    """Those that hold objects stand in the next section."""
+    nested = {name for name, _, _ in sections()}
 
-    return table(
-        ["Kind", "Meaning", "Own fields"],
-        [[f"`{name}`", inspect.getdoc(kind), fields(kind)] for name, kind in events.KINDS.items()],
-    )
+    def line(name, kind):
+        fields = [f"`{field}`" for field in kind.__struct_fields__ if field not in events.Event.__struct_fields__]
+        own = f" ({', '.join(fields)})" if fields else ""
+        return f"- **{name}**{own}: {inspect.getdoc(kind)}"
+
+    return "\n".join(line(name, kind) for name, kind in events.KINDS.items() if name not in nested)
 
 
 def nested_fields():
@@ -81,11 +83,10 @@ def known_issues():
             i.mechanism,
             f"{i.since} to {i.until}",
             " ".join([i.fixed_in or "not fixed", *(f"([commit]({address}))" for address in commit_addresses(i))]),
-            i.remedy.text,
         ]
         for i in KNOWN_ISSUES
     ]
-    return table(["YUNIKORN-", "Mechanism", "Affects", "Fixed in", "Until then"], rows)
+    return table(["YUNIKORN-", "Mechanism", "Affects", "Fixed in"], rows)
 
 
 GENERATED = {

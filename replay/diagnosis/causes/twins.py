@@ -19,12 +19,13 @@ def nearest_twin(life: Life, healthy: list[Life]) -> Life | None:
         traits = {step.trait for step in other.steps if step.trait.rank != "incidental"}
         unusual = sum(trait.rank == "notable" for trait in traits - own)
         same = (other.family is life.family, other.size == life.size, other.queue == life.queue)
-        return _has_same_role(life, other), len(own & traits), -unusual, *same
+        return len(own & traits), -unusual, *same
 
-    return max(healthy, key=likeness, default=None)
+    return max((other for other in healthy if _has_same_role(life, other)), key=likeness, default=None)
 
 
 def _has_same_role(life: Life, other: Life) -> bool:
+    """A placeholder and a real pod take other steps by design."""
     return bool(life.pod and life.pod.placeholder) == bool(other.pod and other.pod.placeholder)
 
 
@@ -40,7 +41,7 @@ def side_by_side(life: Life, twin: Life, trigger: LifeStep | None = None) -> Twi
             subject=_link(own, life),
             twin=_link(other, twin),
             parts=index == parting,
-            missing=other is not None and other.trait not in taken and _has_same_role(life, twin),
+            missing=other is not None and other.trait not in taken,
         )
         for index, (own, other) in enumerate(pairs)
     ]
