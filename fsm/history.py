@@ -329,6 +329,8 @@ def _continued(earlier: PodHistory, later: PodHistory) -> PodHistory:
     steps = earlier.steps_across_runs
     if is_next_run and not earlier.started and (is_taken_up or earlier.ending == "restart"):
         steps = [*earlier.steps(), *_interruption(earlier), *later.steps()]
+        if later.placeholder:  # which the earlier run may have ended too soon to show
+            steps = [step for step in steps if step.reason != "gang"]
         if earlier.ending != "restart" or later.asked:
             # Any allocation was given back, so it held nothing until the next run placed it.
             earlier = replace(earlier, placed=None, node=None, ended=None, ending="restart")

@@ -18,7 +18,7 @@ _MAX_SHARES = 5
 _BAR_WIDTH = 40
 
 
-def answer_lines(answer: Answer, arguments: str = "") -> Iterator[Line]:
+def answer_lines(answer: Answer, arguments: str = "PATH...") -> Iterator[Line]:
     """`arguments` name the same evidence in another command."""
     yield [(answer.text, "bold")]
     yield from chain(answer.chain)

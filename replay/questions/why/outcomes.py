@@ -13,6 +13,8 @@ from ykreplay.replay.questions.why.preemption import preemption_of
 from ykreplay.replay.questions.why.story import Life
 
 _RECOVERY_TAKES = 3 * SECOND
+# The core has such a pod deleted, and a binding that is under way then fails.
+_ENDED_BY_THE_CORE = ("timed-out", "replaced", "node-removed")
 
 
 def outcome(incident: Navigator, state: State, pod: Pod, life: Life, present: State) -> Answer | None:
@@ -25,7 +27,7 @@ def outcome(incident: Navigator, state: State, pod: Pod, life: Life, present: St
         reason = quoted(application.rejection or application.failure)
         chain = cite(application.state_at, f"the core rejects {application.id}")
         return Answer("failed", f"was failed, as its application was rejected: {reason}", chain)
-    elif pod.failed_at:
+    elif pod.failed_at and not (pod.gone and history.ending in _ENDED_BY_THE_CORE):
         answer = _failed(pod)
     elif pod.gone or (is_of_earlier_run and history.ending not in (None, "restart")):
         answer = _ended(pod, life, application)
@@ -104,26 +106,27 @@ def _ended(pod: Pod, life: Life, application: Application) -> Answer:
         return Answer("gone", f"no longer exists, but the core still has its {what}", chain)
     if history.ending == "node-removed":
         chain = cite(history.released, "its node is removed")
-        return Answer("node-removed", f"lost its node {node}, which was removed{_after(life)}", chain)
+        return Answer("node-removed", f"was on {node}{_time_run(life)}, until that node was removed", chain)
     if history.ending == "replaced":
         return Answer("replaced", "was a placeholder, and was replaced", cite(pod.phase_at, "it is replaced"))
     timed_out = application.timed_out_at
     is_of_that_gang = timed_out is not None and latest(history.arrived).seq < timed_out.seq
-    if is_of_that_gang and (pod.placeholder or application.state in (Core.FAILING, Core.FAILED)):
+    ends_with_gang = pod.placeholder or application.state in (Core.FAILING, Core.FAILED)
+    if history.ending == "timed-out" or (is_of_that_gang and ends_with_gang):
         return Answer("gang-timeout", "ended because its gang timed out", cite(timed_out, "the gang's timer runs out"))
     if history.started:
         chain = cite(history.bound, "it is bound") or cite(history.placed, "it is allocated")
         if history.found_running:
             chain = cite(history.placed, "it is found running")
-        return Answer("ended", f"has ended{_after(life)} on {node}", chain)
+        return Answer("ended", f"has ended; it ran on {node}{_time_run(life)}", chain)
     if history.placed:
         return Answer("ended", f"has ended; it was allocated on {node}, and the evidence shows no binding")
     return Answer("ended", "has ended, and the evidence shows no allocation for it")
 
 
-def _after(life: Life) -> str:
+def _time_run(life: Life) -> str:
     ran = [part.duration for part in life.parts if part.reason == "running"]
     if not ran:
         return ""
-    at_least = " or more" if life.history.found_running else ""
-    return f" after it ran for {format_duration(sum(ran))}{at_least}"
+    at_least = " or more" if life.history.found_running or life.history.ending == "restart" else ""
+    return f" for {format_duration(sum(ran))}{at_least}"

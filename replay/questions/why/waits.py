@@ -29,8 +29,6 @@ def wait(survey: Survey, pod: Pod, arrived: Mark | None) -> Answer:
     answer, state = cause(survey, pod), survey.state
     answer.cause = answer.text
     waited = time_waited(state, pod, arrived)
-    if answer.reason == "released":
-        return answer
     if waited is None:
         answer.text = f"waits: {answer.cause}"
     elif pod.age or (state.time and not pod.only_in_kubectl):
@@ -58,7 +56,7 @@ def cause(survey: Survey, pod: Pod) -> Answer:
         return _pending(survey, pod)
     if pod.phase_at is not None and pod.task != Task.NEW:
         chain = cite(pod.phase_at, "the core lets it go")
-        return Answer("released", "was let go by the core, and its pod has not ended", chain)
+        return Answer("released", "the core has let it go, and its pod has not ended", chain)
     answer = _not_asked(survey, pod, survey.state.application_of(pod) or Application(""))
     taken_on = cite(pod.added_at, f"the shim takes on {pod.short}")
     answer.chain += taken_on or cite(pod.seen_at, "Kubernetes has the pod")
