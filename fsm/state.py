@@ -74,6 +74,7 @@ class Pod(Struct, array_like=True, gc=False):
     task_at: Mark | None = None
     off_table: bool = False
     added_at: Mark | None = None
+    first_added_at: Mark | None = None  # only if the shim has dropped the task and added it again
     gang_since: Mark | None = None
     gang_until: Mark | None = None
     bound_at: Mark | None = None

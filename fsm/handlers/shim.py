@@ -52,7 +52,7 @@ def pod_added(ledgers: Ledgers, event: e.PodAdded) -> None:
     if pod.task is None or pod.dropped:
         pod.task, pod.task_at, pod.dropped = event.state, ledgers.now, False
         pod.ended_at = ledgers.now if event.state == Task.COMPLETED else None
-    pod.added_at = ledgers.now
+    pod.added_at, pod.first_added_at = ledgers.now, pod.first_added_at or pod.added_at
     pod.lines |= line.ADDED
     if pod.ended_at:
         pod.lines |= line.ENDED

@@ -90,7 +90,7 @@ def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
     earlier = _arrivals_in_earlier_runs(incident, state, pods)
     alike: dict[Hashable, list[_Member]] = {}
     for pod in pods:
-        arrived = earlier.get(pod.uid) or pod.added_at or pod.asked_at
+        arrived = earlier.get(pod.uid) or pod.first_added_at or pod.added_at or pod.asked_at
         answer = waits.wait(survey, pod, arrived)
         answer.uid, answer.seq = pod.uid, seq
         alike.setdefault(_key(answer), []).append(_Member(pod, answer, waits.time_waited(state, pod, arrived)))

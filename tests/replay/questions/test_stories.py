@@ -262,3 +262,15 @@ def test_a_victim_that_is_chosen_again_was_preempted_for_the_first_pod(ask):
     answer = ask(s.events, "victim")
     assert "preempted by ns/first of root.b; root.b had nothing in use; root.a had 1 CPU in use" in answer.text
     assert answer.unknowns == ["the queues' guarantees at that time"]
+
+
+def test_a_task_that_the_shim_adds_again_keeps_its_first_arrival(ask):
+    s = Scenario()
+    s.application()
+    s.ask("p")
+    s.wait(8)
+    s.task("p", "Scheduling", "Failed")
+    s.add(e.TaskRemoved, pod=uid("p"))
+    s.wait(5)
+    s.add(e.PodAdded, pod=uid("p"), application="app")
+    assert spent(ask(s.events, "p").life.parts) == [("unknown", 8)]
