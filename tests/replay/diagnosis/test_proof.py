@@ -5,15 +5,16 @@ from msgspec.structs import replace
 
 from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.loggers import CORE_PARTITION
 from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.state import Completeness, Mark
+from ykreplay.fsm.state import Completeness, Mark, Silence
 from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.diagnosis.checker import Checker
-from ykreplay.replay.diagnosis.evidence import Evidence, silence
+from ykreplay.replay.diagnosis.evidence import BY_DESIGN, STATED, Evidence, silence, suspected
 from ykreplay.replay.diagnosis.findings import COLLECT, Run
 from ykreplay.replay.diagnosis.memory import Violation
-from ykreplay.replay.diagnosis.proof import Judge
+from ykreplay.replay.diagnosis.proof import Judge, unrefuted
 from ykreplay.replay.diagnosis.rule import Rule
 
 LEAKED = "allocation-without-pod/never-released first"
@@ -257,11 +258,97 @@ def test_a_crash_is_laid_to_the_application_that_last_moved_if_no_pod_did(s):
     assert "app" in crash.subjects and "guess" in crash.doubt
 
 
-def judged(tally, since=10_000, noticed=10_100):
-    run = Run(1, 1, 0, from_start=True, completeness=tally)
-    evidence = Evidence("pattern", Mark(since, 0))
-    violation = Violation("rule", evidence, silence(Mark(since, 0)), 1, Mark(noticed, 0))
-    return Judge({1: run}, {"NodeAdded"}, [])(violation).severity
+def at(seq):
+    return Mark(seq, seq * SECOND)
+
+
+def violation(basis=None, first=10_000, **more):
+    """By default it rests on a release that was due at event 10,000, and is noticed 100 events later."""
+    basis = basis or silence(at(10_000), e.AllocationReleased)
+    return Violation("allocation-without-pod", Named("pattern", at(first)), basis, 1, at(10_100), **more)
+
+
+class Named(Evidence):
+    @property
+    def label(self):
+        return "app"
+
+
+def judged(tally, *other_runs, found=None, kinds=("NodeAdded",)):
+    runs = {
+        number: Run(number, 1, 0, from_start=True, completeness=each)
+        for number, each in enumerate([tally, *other_runs], 1)
+    }
+    return Judge(runs, kinds, [])(found or violation()).severity
+
+
+@pytest.mark.parametrize(("expected", "severity"), [(20_000, "warning"), (20_001, "fault")])
+def test_from_one_lost_line_in_2000_silence_proves_nothing_anywhere_in_the_run(expected, severity):
+    assert judged(Completeness(expected, 10, [(1, 2)])) == severity
+
+
+@pytest.mark.parametrize(
+    ("expected", "elsewhere", "severity"), [(9999, 10_001, "warning"), (10_000, 10_000, "fault"), (9, 19_992, "fault")]
+)
+def test_a_short_run_shares_the_losses_of_the_others(expected, elsewhere, severity):
+    assert judged(Completeness(expected, 0), Completeness(elsewhere, 10)) == severity
+
+
+@pytest.mark.parametrize(("absent", "severity"), [([e.AllocationReleased], "warning"), ([], "fault")])
+def test_a_log_without_the_cores_lines_may_be_filtered(absent, severity):
+    assert judged(Completeness(), found=violation(silence(at(10_000), *absent)), kinds=["TaskMoved"]) == severity
+
+
+def stands(found, *silences, records=(), simulated=False):
+    run = Run(1, 1, 0, simulated=simulated, completeness=Completeness(past_silences=list(silences)))
+    return unrefuted([found], {1: run}, lambda _: list(records)) == [found]
+
+
+def quiet(since=9000, until=11_000, shown_by=9500, after_reload=True):
+    return Silence(CORE_PARTITION, at(since), after_reload, at(until), True, shown_by and at(shown_by))
+
+
+@pytest.mark.parametrize(
+    ("found", "stretch", "is_kept"),
+    [
+        (violation(), quiet(), False),
+        (violation(), quiet(until=9999), True),
+        (violation(), quiet(since=10_101), True),
+        (violation(STATED), quiet(), True),
+        (violation(BY_DESIGN), quiet(), True),
+        (violation(confirmed=at(10_200)), quiet(), True),
+        (violation(releases=("1.3.0",)), quiet(), True),
+        (violation(suspected()), quiet(), False),
+        (violation(suspected()), quiet(until=9999), True),
+        (violation(silence(at(9000))), quiet(until=9999), False),
+        (violation(silence(at(10_000)), first=9000), quiet(until=9999), False),
+        (violation(), quiet(shown_by=None), False),
+        (violation(), quiet(shown_by=None, since=10_050), True),
+        (violation(), quiet(shown_by=None, after_reload=False), True),
+        (violation(silence(at(10_000))), quiet(shown_by=None), True),
+    ],
+)
+def test_what_a_silent_logger_explains(found, stretch, is_kept):
+    assert stands(found, replace(stretch)) == is_kept
+
+
+def test_a_simulated_run_has_no_loggers():
+    assert stands(violation(), quiet(), simulated=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "second", "confirmed", "is_kept"),
+    [
+        (e.AllocationReleased, 10_001, None, True),
+        (e.AllocationReleased, 10_002, None, False),
+        (e.AllocationReleased, 10_100, None, False),
+        (e.AllocationReleased, 10_100, at(10_200), True),
+        (e.AskAdded, 10_050, None, True),
+    ],
+)
+def test_which_record_of_an_application_stands_in_for_a_line(kind, second, confirmed, is_kept):
+    record = kind(time=second * SECOND, application="app", origin="record")
+    assert stands(violation(confirmed=confirmed), records=[record]) == is_kept
 
 
 @pytest.mark.parametrize(
