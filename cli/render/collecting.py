@@ -19,8 +19,15 @@ def commands_for(sources: Iterable[str], given: Collection[str]) -> list[str]:
 
 
 def one_command(source: str) -> str:
-    """For the log or a dump."""
-    return _LOG[0] if source == "log" else " sleep 2; ".join(_DUMP)
+    """What fetches one source, on one line."""
+    commands = {
+        "log": _LOG[0],
+        "previous-log": _LOG[1],
+        "dump": " sleep 2; ".join(_DUMP),
+        "configuration": _CONFIGURATION[0],
+        "events": "kubectl describe pod NAME > pod.txt",
+    }
+    return commands[source]
 
 
 def everything() -> list[str]:

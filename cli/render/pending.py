@@ -16,7 +16,11 @@ _MAX_APPLICATIONS = 10
 
 def pending_lines(pending: Pending, everything: bool = False) -> Iterator[Line]:
     pods = sum(len(group.pods) for group in pending.groups)
-    waiting = {0: "No pod waits", 1: "1 pod waits"}.get(pods, f"{pods:,} pods wait")
+    waiting = "1 pod waits" if pods == 1 else f"{pods:,} pods wait"
+    if not pods and pending.unnamed:
+        waiting = "At least one pod waits"
+    elif not pods:
+        waiting = "No pod waits" if pending.is_whole else "No pod is known to wait"
     besides = f", besides {count(pending.placeholders, 'placeholder')}" if pending.placeholders else ""
     yield [(waiting, "bold"), f" at {format_time(pending.time) or f'event {pending.seq}'}{besides}"]
     shown, told = pending.groups[: None if everything else _MAX_GROUPS], set[Any]()
@@ -32,6 +36,8 @@ def pending_lines(pending: Pending, everything: bool = False) -> Iterator[Line]:
         if tuple(answer.unknowns) not in told:
             yield from unknown_lines(answer)
         told |= {holders, tuple(answer.unknowns)}
+    if pending.unnamed:
+        yield from ["", "Without a pod's name:", *(f"  {sentence}" for sentence in pending.unnamed)]
     notes = list(pending.notes)
     if more := len(pending.groups) - len(shown):
         notes.insert(0, f"{count(more, 'more group')} with shorter waits; --all shows them.")

@@ -36,7 +36,7 @@ def _complaint(incident: Incident, found: Complaints, fully: bool) -> Iterator[L
     if found.is_flood:
         times = f" ({found.count:,} times, about {enumerate_some(map(incident.naming.short, found.names))})"
     message = readable(found.message)[: 400 if fully else 100]
-    yield [f"  {found.level} ", (message, "bold" * fully), f"{times}  ", (_source(incident, found), "cyan")]
+    yield [f"  {found.level} ", (message, "bold" if fully else ""), f"{times}  ", (_source(incident, found), "cyan")]
     if fully and found.detail and found.detail != message:
         yield f"    {found.detail[:400]}"
     if fully and len(found.names) > 1:

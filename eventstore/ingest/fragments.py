@@ -8,6 +8,9 @@ from ykreplay.eventstore.ingest.logs.reflow import unmark
 from ykreplay.eventstore.ingest.loose_json import read_members
 from ykreplay.eventstore.ingest.pasted_yaml import QUOTE_MARKS
 
+# A file's name, a line's number or both, before a line of JSON.
+_GREPS_PREFIX = re.compile(r'^(?:[\w./-]+\.\w+[:-](?:\d+[:-])?|\d+[:-])(?=\s+["{}\[\]])', re.M)
+
 
 def any_key(keys: Iterable[str]) -> str:
     return f'"(?:{"|".join(map(re.escape, keys))})"'
@@ -15,7 +18,7 @@ def any_key(keys: Iterable[str]) -> str:
 
 def fragments(text: str, first_keys: Iterable[str]) -> Iterator[tuple[range, dict[str, Any]]]:
     """The lines of each object that begins with one of the keys, and as much of it as stands in the text."""
-    text, starts = unmark(QUOTE_MARKS.sub("", text)), re.compile(any_key(first_keys) + r"\s*:")
+    text, starts = _GREPS_PREFIX.sub("", unmark(QUOTE_MARKS.sub("", text))), re.compile(any_key(first_keys) + r"\s*:")
     offset, line, counted = 0, 1, 0
     while start := starts.search(text, offset):
         line, counted = line + text.count("\n", counted, start.start()), start.start()

@@ -50,6 +50,8 @@ def read_members(text: str, offset: int) -> tuple[Members, int]:
             holder.append(value)
         elif key is not None:
             holder[key], key = value, None
+        elif string and holder is root and value in root:
+            return root, token.start()  # the next object, whose braces grep has left out
         elif string:
             key = value
         else:

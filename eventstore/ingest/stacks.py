@@ -16,6 +16,7 @@ TRACE_LINE = re.compile(
 _FUNCTION = re.compile(r"(?:^|[\s/])([a-z]\w*\.(?:\(\*?[\w\[\].]+\)\.)?[A-Za-z_][\w.]*)\(")
 _MODULE_VERSION = re.compile(r"yunikorn-(?:core|k8shim)@v(\d+\.\d+\.\d+)")
 _MINUTES = re.compile(r"(\d{1,9}) minutes")
+_WAITING_PACKAGES = ("runtime.", "sync.", "poll.", "syscall.", "time.")  # they say how, and not who
 _LOCK_FRAMES = ("sync.(*Mutex).Lock", "sync.(*RWMutex).")
 ROLES = {
     ").handleRMEvent(": "the core's request handler",
@@ -46,7 +47,9 @@ def read_goroutines(text: str) -> StacksDumped:
         line, counted = line + text.count("\n", counted, header.end()), header.end()
         state = header[1].partition(",")[0]
         ours = _FUNCTION.findall("\n".join(f for f in trace.split("\n") if "yunikorn" in f and "/locking." not in f))
-        function = (ours or _FUNCTION.findall(trace) or ["unknown"])[0]
+        functions = _FUNCTION.findall(trace)
+        callers = [function for function in functions if not function.startswith(_WAITING_PACKAGES)]
+        function = (ours or callers or functions or ["unknown"])[0]
         group = groups.setdefault((state, function), StackGroup(state, function, 0, line=line))
         group.count += 1
         waited = _MINUTES.search(header[1])

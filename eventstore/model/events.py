@@ -538,7 +538,7 @@ class StacksDumped(Event):
 class SummaryGiven(Event):
     """A REST answer that holds no pod, node or queue, told in a sentence."""
 
-    about: str = ""  # partitions, clusters, utilization, history, placement, metrics, validation or error
+    about: str = ""  # partitions, clusters, utilization, history, placement, metrics, queue, pending, validation, error
     message: str = ""
 
 

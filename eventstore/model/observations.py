@@ -101,6 +101,7 @@ class PodInfo(Observation):
     cause: Literal["", "queue", "no-node"] = ""  # why it is not scheduled, by its condition
     containers: int = 1
     init_containers: int = 0
+    failure: str = ""  # the reason and the message with which the shim has failed it
 
     def is_ours(self, possible: Sequence[str], plugin_mode: bool | None) -> bool | None:
         """A pod list does not say what scheduler ran. None if that decides, and is unknown."""

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ykreplay.eventstore.model.observations import DumpedQueue
 from ykreplay.eventstore.model.resources import Resource, exceeded, format_amount, format_resource, unit_of
 
 _MAP = r"map\[[^\[\]]{0,2000}\]"
@@ -61,6 +62,29 @@ def usage(names: list[str], used: Resource, limit: Resource) -> str:
         return f"{format_amount(name, used.get(name, 0))} of {format_amount(name, limit[name])} {unit_of(name)}"
 
     return ", ".join(map(amount, sorted(names, key=lambda name: (name != "vcore", name != "memory", name))))
+
+
+def share(used: Resource, limit: Resource) -> str:
+    """What is used, beside the limit where there is one."""
+    return usage([name for name in limit if name in used or name == "vcore"], used, limit) or format_resource(used)
+
+
+def queue_figures(queue: DumpedQueue, is_cut: bool) -> str:
+    """What it has, after its name. `is_cut` says that a total which is missing need not be zero."""
+    settings = queue.settings
+    if queue.allocated or not is_cut:
+        parts = [f"has {share(queue.allocated, settings.maximum)} allocated"]
+    elif settings.maximum:
+        parts = [f"may have {format_resource(settings.maximum)}; what it has allocated is not in the paste"]
+    else:
+        parts = ["is named, but what it has allocated is not in the paste"]
+    if settings.guaranteed:
+        parts.append(f"it is guaranteed {format_resource(settings.guaranteed)}")
+    if settings.max_applications and (queue.running or not is_cut):
+        parts.append(f"it runs {queue.running or 0:,} of at most {settings.max_applications:,} applications")
+    if queue.pending:
+        parts.append(f"pending: {format_resource(queue.pending)}")
+    return "; ".join(parts)
 
 
 def _amounts(text: str) -> Resource:

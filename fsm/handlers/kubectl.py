@@ -114,6 +114,8 @@ def _follow_application(ledgers: Ledgers, application: Application, event: e.Kub
     if event.meaning == "application-failed":
         _, rejected, reason = event.message.partition("ApplicationRejected: ")
         application.rejection, application.failure = reason, event.message.partition("reason: ")[2]
+        if not rejected and event.reason == "ApplicationRejected":  # the core's own words, with nothing around them
+            rejected = application.rejection = application.failure = event.message
         enter(ledgers, application, Core.REJECTED if rejected else Core.FAILED, at)
     elif event.meaning == "gang-reserving":
         application.gang_at = application.gang_at or at

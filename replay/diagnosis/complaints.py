@@ -13,6 +13,13 @@ FLOOD_LINES = 100
 _MAX_KINDS = 200
 _MAX_NAMES = 5
 _GRAVITY = ("FATAL", "PANIC", "DPANIC", "ERROR", "flood", "WARN")
+# What a healthy scheduler of some release prints as it starts, or as it first sees a node or a namespace.
+_ROUTINE = re.compile(
+    r"Setting (?:GA|deprecated) feature gate |Neither --kubeconfig nor --master was specified"
+    r"|No auth(?:entic|oriz)ation-kubeconfig provided|App manager is not registered|adding node to cache"
+    r"|CreationTime is not set on the Allocation object|node event is not published because nodeInfo is not found"
+    r'|Unable to process namespace\.\w+ annotation .*is": ""|failed to get configmap .*not found'
+)
 _VARYING = re.compile(r"\S*\d\S*")
 _ERROR = re.compile(r'"(?:error|err|reason)":\s*"((?:[^"\\]|\\.)*)')
 
@@ -29,17 +36,23 @@ class Complaints(Struct):
 
     @property
     def detail(self) -> str:
-        """What its figures mean, else its error, else all its fields."""
-        if shortage := shortage_in(f"{self.message} {self.fields}"):
-            return shortage.in_words()
-        error = _ERROR.search(self.fields)
-        return readable(error[1].replace('\\"', '"') if error else self.fields)
+        return detail_of(self.message, self.fields)
+
+
+def detail_of(message: str, fields: str) -> str:
+    """What a line's figures mean, else its error, else all its fields."""
+    if shortage := shortage_in(f"{message} {fields}"):
+        return shortage.in_words()
+    error = _ERROR.search(fields)
+    return readable(error[1].replace('\\"', '"') if error else fields)
 
 
 def count(known: dict[str, Complaints], event: e.Notice | e.AskRejected) -> None:
     if isinstance(event, e.AskRejected):
         fields = f'"reason": "{event.reason}"'
         event = e.Notice(event.time, 0, event.pod, seq=event.seq, message="the core refuses an ask", fields=fields)
+    if _ROUTINE.match(f"{event.message} {event.fields}"):
+        return
     key = f"{event.level} {_VARYING.sub('', event.message[:120])}"
     if key not in known and len(known) < _MAX_KINDS:
         known[key] = Complaints(event.level, event.message, event.fields, Mark(event.seq, event.time))

@@ -48,6 +48,12 @@ SOURCES = {
     "crash": Source("a crash's output", "ProcessCrashed", {Fact.PROCESS}),
 }
 
+# No rule needs the last two, but they are what a paste most often lacks.
+_WORDS = {key: source.words for key, source in SOURCES.items()} | {
+    "previous-log": "the whole log of the container that died",
+    "events": "the pod's events",
+}
+
 # What people write. It is checked if it is given, and no incident lacks it.
 OF_FILES = frozenset({Fact.CONFIGURATION, Fact.MANIFESTS})
 
@@ -80,4 +86,4 @@ def sources_for(facts: Iterable[Fact], given: Collection[str]) -> list[str]:
 
 
 def in_words(sources: Iterable[str]) -> str:
-    return " and ".join(SOURCES[key].words for key in sources)
+    return " and ".join(_WORDS[key] for key in sources)

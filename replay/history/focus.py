@@ -11,6 +11,7 @@ from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.replay.history.queue_events import events_in_queue
 
 _MIN_PREFIX = 4
+_MAX_BINDINGS = 2000
 _FRAME = (e.ProcessStarted, e.ProcessStopped, e.ProcessCrashed)
 _SWAP = (e.ReplacementConfirmed, e.PlaceholderReplaced, e.ReplacementReversed)
 _WITH_UID = (e.PodAdded, e.TaskMoved, e.AskAdded, e.AllocationRecovered, e.AskWaiting, e.Allocated, e.KubernetesEvent)
@@ -105,11 +106,19 @@ def find_focus(ordered: OrderedEvents, queues: list[str], identifier: str) -> Fo
         known = _from_snapshots(focus, identifier)
         names = set(focus.uids)
         if not focus.snapshots:
-            names = _by_prefix(identifier, similar)
+            names = _by_prefix(identifier, similar) or _bound_as(ordered, identifier)
         if not focus.snapshots and not names:
             raise UsageError(_not_found(ordered, identifier, [*queues, *known]))
     _add_names(focus, names)
     return focus
+
+
+def _bound_as(ordered: OrderedEvents, name: str) -> set[str]:
+    """The UIDs of pods with this name. In a log without the tasks' steps, only the line of its binding has that."""
+    if "TaskMoved" in ordered.kinds():
+        return set()
+    bindings = ordered.of_kind(e.BindStarted)[-_MAX_BINDINGS:]
+    return {event.pod for event in bindings if event.pod and f'"podName": "{name}"' in ordered.line_of(event)}
 
 
 def _is_called(name: str | None, identifier: str) -> bool:

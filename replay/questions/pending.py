@@ -12,6 +12,7 @@ from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.derived.chunks import narrowed, pods_in
 from ykreplay.replay.history.navigator import Navigator
+from ykreplay.replay.questions.unnamed import unnamed_waits
 from ykreplay.replay.questions.why import blame, kubectl_only, past, waits
 from ykreplay.replay.questions.why.answer import Answer
 from ykreplay.replay.questions.why.next_dump import state_at_time
@@ -60,6 +61,8 @@ class Pending:
     groups: list[Group]
     placeholders: int  # that wait too, and are in no group
     notes: list[str] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)  # what waits that the evidence names no pod for
+    is_whole: bool = True  # the evidence would show every pod that waits
 
     def __repr__(self) -> str:
         reasons = Counter(group.reason for group in self.groups for _ in group.pods)
@@ -78,7 +81,11 @@ class Pending:
 
     def to_json(self) -> dict[str, Any]:
         where = {"seq": self.seq, "time": format_time(self.time), "placeholders": self.placeholders}
-        return {"groups": [group.to_json() for group in self.groups]} | where | {"notes": self.notes}
+        return (
+            {"groups": [group.to_json() for group in self.groups]}
+            | where
+            | {"notes": self.notes, "unnamed": self.unnamed}
+        )
 
 
 def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
@@ -106,7 +113,8 @@ def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
             answer.chain = past.in_order(incident, answer.chain)
         else:
             answer.chain = []
-    return Pending(seq, state.time, groups, len(waiting) - len(pods), _notes(state))
+    unnamed = [] if state.whole else list(unnamed_waits(incident, state, seq, waiting))
+    return Pending(seq, state.time, groups, len(waiting) - len(pods), _notes(state), unnamed, is_whole=state.whole)
 
 
 def _arrivals_in_earlier_runs(incident: Navigator, state: State, pods: list[Pod]) -> dict[str, Mark | None]:

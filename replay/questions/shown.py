@@ -1,5 +1,6 @@
 """What the evidence shows besides its findings, which is all that a paste or a single REST answer may have."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -7,12 +8,13 @@ from typing import NamedTuple
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode, DumpedQueue
-from ykreplay.eventstore.model.resources import Resource, format_resource
-from ykreplay.eventstore.model.shortages import readable, usage
+from ykreplay.eventstore.model.resources import format_resource
+from ykreplay.eventstore.model.shortages import queue_figures, readable, share
 from ykreplay.fsm.state import Pod, State
 from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis import facts
 from ykreplay.replay.diagnosis.wording import enumerate_some
+from ykreplay.replay.history.describe import describe
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.why import holders, kubectl_only, waits
 
@@ -24,6 +26,7 @@ class Shown(NamedTuple):
     text: str
     source: str
     ended: bool = False  # it is about something that is over, which only the log can add to
+    wants: str = ""  # the source that would say more of it, if that is neither a dump nor the log
 
 
 def is_thin(incident: Navigator) -> bool:
@@ -38,7 +41,7 @@ def is_paste(incident: Navigator) -> bool:
 def shown(incident: Navigator) -> list[Shown]:
     parts = [_summaries(incident), _pods(incident), _other_events(incident), _usages(incident)]
     if is_paste(incident):
-        parts.append(_rejections(incident))
+        parts += [_rejections(incident), _records(incident)]
         fragments = incident.ordered.of_kind(e.DumpTaken)
         parts += [
             _health(incident),
@@ -48,10 +51,18 @@ def shown(incident: Navigator) -> list[Shown]:
 
 
 def next_source(incident: Navigator, told: list[Shown]) -> str:
-    """The one thing to fetch. A dump explains what still goes on, and only the log what is over."""
-    kinds = incident.ordered.kinds()
+    """The one thing to fetch, as a source's key. A dump explains what still goes on, and a log what is over."""
+    kinds, given = incident.ordered.kinds(), incident.conclusions.given
     has_log = "Heartbeat" in kinds or "Gap" in kinds
-    is_over = "crash" in incident.conclusions.given or (bool(told) and all(one.ended for one in told) and not has_log)
+    if "crash" in given:
+        return "previous-log"
+    if wanted := next((one.wants for one in told if one.wants and one.wants not in given), None):
+        return wanted
+    if kubectl_only.lacks_events(incident) and not has_log:
+        return "events"
+    if "StacksDumped" in kinds and not has_log:
+        return "log"  # a scheduler that hangs may never finish a dump
+    is_over = bool(told) and all(one.ended for one in told) and not has_log
     return "log" if is_over or any(dump.unregistered for dump in incident.ordered.of_kind(e.DumpTaken)) else "dump"
 
 
@@ -124,14 +135,35 @@ def _other_events(incident: Navigator) -> Iterator[Shown]:
     for group in alike.values():
         last = group[-1]
         names = enumerate_some(filter(None, (row.alias or row.node or row.owner or row.application for row in group)))
-        yield Shown(
-            f"{names}{': ' * bool(names)}{kubectl_only.in_words(last)}", incident.source(last), "fail" in last.meaning
-        )
+        text = kubectl_only.in_words(last)
+        if last.reason == "ApplicationRejected":
+            yield _rejection(names or "an application", last.message, incident.source(last))
+        else:
+            yield Shown(
+                text if names in text else f"{names}: {text}", incident.source(last), ended="fail" in last.meaning
+            )
 
 
 def _rejections(incident: Navigator) -> Iterator[Shown]:
     for event in incident.ordered.of_kind(e.ApplicationRejected):
-        yield Shown(f"{event.application} was rejected: {readable(event.reason)[:300]}", incident.source(event), True)
+        yield _rejection(event.application or "an application", event.reason, incident.source(event))
+
+
+def _rejection(application: str, reason: str, source: str) -> Shown:
+    text = f"{application} was rejected: {readable(reason)[:300]}"
+    if re.fullmatch(r"(?:failed to place|queue \S+ cannot fit) application [\w.-]+", reason):
+        text += "; a pod's status has only this much, and its events have the whole reason"
+        return Shown(text, source, ended=True, wants="events")
+    return Shown(text, source, ended=True, wants="configuration")
+
+
+def _records(incident: Navigator) -> Iterator[Shown]:
+    """A few event records that are about no pod, as `events` tells them."""
+    if not is_thin(incident) or len(incident) > _EXCERPT:
+        return
+    for event in incident.ordered.between(1, len(incident)):
+        if event.origin == "record" and not (event.pod or isinstance(event, e.Gap)):
+            yield Shown(describe(event, incident.naming), incident.source(event))
 
 
 def _usages(incident: Navigator) -> Iterator[Shown]:
@@ -166,29 +198,29 @@ def _pieces(incident: Navigator, fragments: list[e.DumpTaken], kind: str) -> Ite
 
 def _piece_in_words(piece: DumpedApplication | DumpedQueue | DumpedNode, cut: bool) -> str:
     if isinstance(piece, DumpedApplication):
-        text = (
-            f"application {piece.id}"
-            + f" is {piece.state}" * bool(piece.state)
-            + f" in {piece.queue}" * bool(piece.queue)
-        )
-        if piece.rejection:
-            return f"{text}: {readable(piece.rejection)}"
-        counts = ((len(piece.allocations), "allocated"), (len(piece.asks), "pending"))
-        return ", ".join([text, *(f"{count:,} pod{'s' * (count > 1)} {what}" for count, what in counts if count)])
-    if cut and not piece.allocated:
-        name, size = (
-            (piece.path, piece.settings.maximum) if isinstance(piece, DumpedQueue) else (piece.name, piece.capacity)
-        )
-        return (
-            f"{name}{f' may have {format_resource(size)}' if size else ''}; what it has allocated is not in the paste"
-        )
+        return _application_in_words(piece)
     if isinstance(piece, DumpedQueue):
-        pending = f"; {format_resource(piece.pending)} is pending" * bool(piece.pending)
-        return f"queue {piece.path} has {_share(piece.allocated, piece.settings.maximum)} allocated{pending}"
-    text = f"node {piece.name} has {_share(piece.allocated, piece.capacity or {})} allocated"
-    text += f"; foreign pods occupy {format_resource(piece.occupied)}" * bool(piece.occupied)
-    return text + "; it is reserved" * bool(piece.reservations)
+        return f"queue {piece.path} {queue_figures(piece, cut)}"
+    if cut and not piece.allocated:
+        size = f" may have {format_resource(piece.capacity)}" if piece.capacity else ""
+        return f"{piece.name}{size}; what it has allocated is not in the paste"
+    text = f"node {piece.name} has {share(piece.allocated, piece.capacity or {})} allocated"
+    if piece.occupied:
+        text += f"; foreign pods occupy {format_resource(piece.occupied)}"
+    if piece.reservations:
+        text += "; it is reserved"
+    return text
 
 
-def _share(used: Resource, limit: Resource) -> str:
-    return usage([name for name in limit if name in used or name == "vcore"], used, limit) or format_resource(used)
+def _application_in_words(application: DumpedApplication) -> str:
+    text = f"application {application.id}"
+    if application.state:
+        text += f" is {application.state}"
+    if application.queue:
+        text += f" in {application.queue}"
+    if application.rejection:
+        return f"{text}: {readable(application.rejection)}"
+    for number, what in ((len(application.allocations), "allocated"), (len(application.asks), "pending")):
+        if number:
+            text += f", {number:,} {'pod' if number == 1 else 'pods'} {what}"
+    return text

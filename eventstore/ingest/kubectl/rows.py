@@ -22,6 +22,12 @@ _WIDE = re.compile(
     rf"(?:spec\.\S+\s+)?{_FROM}\s+(?P<message>.*\S)\s+(?P<first>{AGE})\s+(?P<count>\d{{1,9}})\s+\S+\.\w+"
 )
 _SOMETHING_ELSE = re.compile(r"\s*(?:$|[$#%➜❯]|\S+@\S+[$#] |kubectl |k |`|\.{3}|Name:|\d{4}-\d\d-\d\d)")  # noqa: RUF001
+_STATUS_FIELD = re.compile(r"""(?i)(?:^|[\s{])"?message"?:\s+['"]? *$""")
+_NEXT_FIELD = re.compile(r"""\n[ -]*"?\w+"?:\s|",\s*["]""")
+# In a JSON string, or as the last part of a longer message.
+_INSIDE_ANOTHER = re.compile(
+    r'(?:"\w+":\s*"[^"]*|Note:|(?:ApplicationRejected|Timeout|place\s+application\s+\S+):\s*)$'
+)
 _MAX_MESSAGE = 4000
 
 
@@ -40,27 +46,40 @@ def read_rows(text: str) -> Iterator[tuple[e.KubernetesEvent, int]]:
         start = head.start() if head.re is OWN_MESSAGE else head.end()
         known = OWN_MESSAGE.match(text, start, end)
         message = _message(text[start : min(end, start + _MAX_MESSAGE)], known.end() - start if known else 0)
-        if text[head.start() - 1 : head.start()] in ('"', "`"):
-            message = message.rpartition(text[head.start() - 1])[0] or message
+        if head.re is OWN_MESSAGE:
+            message = _within_quotes(message, text[max(start - 40, 0) : start])
         event = _event(head.groupdict(), " ".join(message.split()), line)
         yield interpret(event), text.count("\n", counted, start + len(message)) + 1
 
 
+def _within_quotes(message: str, before: str) -> str:
+    """A message that stands alone ends with its quotes, or with its field in a pod's status."""
+    if _STATUS_FIELD.search(before):
+        return _NEXT_FIELD.split(message)[0].rstrip("'\", \n}")
+    if before[-1:] in ('"', "`") and "timestampNano" not in message:
+        return message.rpartition(before[-1])[0] or message
+    return message
+
+
 def _bare_messages(text: str, heads: list[re.Match[str]]) -> Iterator[re.Match[str]]:
     """Those quoted without their row. One in a log record or in an object is left to the reader of that."""
-    if "timestampNano" in text or "involvedObject" in text or '"regarding"' in text:
+    if '"timestampNano"' in text or "involvedObject" in text or '"regarding"' in text:
+        return
+    if "timestampNano" in text and HEADER.search(text):
         return
     in_rows = {head.end() for head in heads}
     wide = "SUBOBJECT" in text or any(_WIDE.fullmatch(text[h.end() :].partition("\n")[0].strip()) for h in heads[:1])
     if wide:
         return
     for found in OWN_MESSAGE.finditer(text):
-        before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-        quoted = re.search(r'"\w+":\s*"[^"]*$|Note:$', text[max(found.start() - 200, 0) : found.start()])
-        start = (
-            found.start() - len(before) + len(before.rstrip()) if before.strip() else found.start() - len(before) - 1
-        )
-        if not (quoted or HEADER.search(before) or any(at in in_rows for at in range(start, found.start() + 1))):
+        line = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        before = text[max(found.start() - 200, 0) : found.start()]
+        in_status = _STATUS_FIELD.search(before) and '"uid"' not in text and '"allocationKey"' not in text
+        if HEADER.search(line) or (_INSIDE_ANOTHER.search(before) and not in_status):
+            continue
+        # A row's message may begin on the line below its head.
+        start = found.start() - len(line) + (len(line.rstrip()) if line.strip() else -1)
+        if in_rows.isdisjoint(range(start, found.start() + 1)):
             yield found
 
 

@@ -7,6 +7,7 @@ from ykreplay.eventstore.model import events as e
 Told = e.KubernetesEvent | e.PodDescribed
 
 _STAGES = {meaning: stage for stage, meaning in enumerate(get_args(e.Happening))}
+_AROUND_APPLICATION = 35  # the most that a placeholder's name has besides: `tg-`, its task group and a suffix
 _APPLICATION_IN_NAME = 28  # characters of its id that a placeholder's name keeps
 
 
@@ -19,6 +20,7 @@ def in_order(events: list[e.KubernetesEvent], pods: list[e.PodDescribed]) -> lis
     told: list[Told] = [*events, *pods]
     _share_names(told)
     _join_applications(told)
+    _join_by_names(told)
     return list(told)
 
 
@@ -60,3 +62,33 @@ def _join_applications(told: list[Told]) -> None:
             event.application = next((one for one in known if name.startswith(one)), None)
         elif name.startswith("tg-") and not event.application:
             event.application = next((one for one in known if f"-{one[:_APPLICATION_IN_NAME]}-" in name), None)
+
+
+def _join_by_names(told: list[Told]) -> None:
+    """A table of pods names no application, but a placeholder's name has the start of its members' names."""
+    unknown = [event for event in told if event.alias and not event.application]
+    placeholders = [event for event in unknown if "/tg-" in f"/{event.alias}"]
+    if not placeholders:
+        return
+    members: dict[tuple[str, str], list[Told]] = {}  # by namespace, and by each start of their names
+    for event in unknown:
+        namespace, _, name = (event.alias or "").rpartition("/")
+        for start in _starts(name):
+            members.setdefault((namespace, start), []).append(event)
+    gangs = []
+    for event in placeholders:
+        namespace, _, name = (event.alias or "").rpartition("/")
+        for start in _starts(name.removeprefix("tg-"))[2:]:
+            if (namespace, start) in members and len(name) - len(start) <= _AROUND_APPLICATION:
+                event.application = start
+                gangs.append((namespace, start))
+                break
+    for namespace, start in sorted(set(gangs), key=lambda gang: -len(gang[1])):
+        for member in members[namespace, start]:
+            member.application = member.application or start
+
+
+def _starts(name: str) -> list[str]:
+    """The name, and each shorter one that ends before a hyphen."""
+    parts = name.split("-")
+    return ["-".join(parts[:length]) for length in range(len(parts), 0, -1)]

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ykreplay.eventstore.ingest.logs.message import Fields, Message
+from ykreplay.eventstore.ingest.logs.message import Fields, Message, pod_name
 from ykreplay.eventstore.ingest.objects.fields import pod_key
 from ykreplay.eventstore.ingest.registry import declared_in
 from ykreplay.eventstore.model import events as e
@@ -45,8 +45,11 @@ def notice(time: int, line: int, level: str, message: str, text: str, fields: Fi
     pod = name("taskID", "allocationKey", "allocationID", "allocationId", "ask", "askKey", "podUID")
     if pod is None and level == "INFO" and (inside := _KEY_IN_TEXT.search(text)):
         pod = inside[1]
+    # Beside a UID, a name without its namespace would be taken for an allocation's id.
+    alias = pod_name(fields) or name("taskAlias") or (None if pod else name("podName", "taskName", "pod"))
     return e.Notice(
         time, line, pod and pod_key(pod), name("appID", "applicationID", "AppID", "application ID"),
-        name("nodeID", "nodeName", "NodeName", "required node"), level=level, message=message[:600], fields=text[:1000],
+        name("nodeID", "nodeName", "NodeName", "required node"), alias,
+        level=level, message=message[:600], fields=text[:1000],
         meaning=NOTICE_MEANINGS.get(message) or NOTICE_MEANINGS.get(message.partition(":")[0], ""),
     )  # fmt: skip

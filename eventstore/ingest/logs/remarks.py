@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.ingest.logs.columns import split_record
-from ykreplay.eventstore.ingest.logs.message import pod_name
 from ykreplay.eventstore.ingest.logs.reader import as_written, decode_fields
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import parse_time
@@ -42,7 +41,5 @@ def read_remark(number: int, line: str) -> e.Notice | None:
         if record and record[0].level == "INFO" and record[0].is_idle and record[1]:
             with suppress(ValueError, RecursionError):
                 fields, time = decode_fields(record[1]), parse_time(text.partition("\t")[0])
-                remark = messages.notice(time, number, "INFO", record[0].message, record[1], fields)
-                remark.alias = pod_name(fields)
-                return remark
+                return messages.notice(time, number, "INFO", record[0].message, record[1], fields)
     return None

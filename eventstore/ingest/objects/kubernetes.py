@@ -87,7 +87,14 @@ def read_pod(pod: Fields, complete: bool, release: str | None) -> PodInfo:
         cause=_UNSCHEDULED.get(scheduled.text("reason"), "") if scheduled else "",
         containers=len(pod.children("containers")) or 1,
         init_containers=len(pod.children("initContainers")),
+        failure=_failure(status),
     )
+
+
+def _failure(status: Fields) -> str:
+    if status.text("reason") not in ("ApplicationRejected", "ResourceReservationTimeout"):
+        return ""
+    return f"{status.text('reason')}: {status.text('message').strip()[:400]}"
 
 
 def _one_of(text: str, *known: str) -> str | None:

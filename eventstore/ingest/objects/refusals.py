@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ykreplay.eventstore.model.observations import Cause
+from ykreplay.eventstore.model.resources import Resource
 
 # The first that matches decides. A predicate's own text may hold any word, so the core's are matched from their start.
 _CAUSES: tuple[tuple[str, Cause], ...] = (
@@ -24,6 +25,14 @@ _CLEARED = re.compile(r"Request '[^']*' (?:(has become schedulable in queue)|fit
 def cause_of(text: str) -> Cause | None:
     """Why the core refused an ask. None if the text is not the core's own."""
     return next((cause for pattern, cause in _CAUSES if re.match(pattern, text)), None)
+
+
+def with_size(text: str, asked: Resource | None) -> str:
+    """A refusal with the size that its event record has, if its own words have no figures."""
+    if not asked or "map[" in text or not cause_of(text):
+        return text
+    entries = " ".join(f"{name}:{amount}" for name, amount in asked.items())
+    return f"{text}, asking for map[{entries}]"
 
 
 def cleared_by(text: str) -> Literal["queue", "user"] | None:

@@ -6,7 +6,7 @@ from ykreplay.eventstore.model.events import Event, Notice
 from ykreplay.eventstore.model.shortages import readable
 from ykreplay.fsm.history import PodHistory, of_pod
 from ykreplay.fsm.state import Pod, State, latest
-from ykreplay.replay.diagnosis import facts
+from ykreplay.replay.diagnosis import complaints, facts
 from ykreplay.replay.diagnosis.findings import Link
 from ykreplay.replay.history.describe import describe
 from ykreplay.replay.history.focus import Focus
@@ -34,7 +34,7 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> An
     answer.attributes = {name: incident.pod_attributes.get(answer.uid or "", {}).get(name) for name in ATTRIBUTES}
     answer.needs = facts.sources_for(answer.lacks, incident.conclusions.given)
     if answer.needs and facts.is_thin(incident.conclusions.given):
-        answer.thin, answer.needs = True, ["dump"]
+        answer.thin, answer.needs = True, ["events" if kubectl_only.lacks_events(incident) else "dump"]
     answer.chain = past.in_order(incident, answer.chain)
     return answer
 
@@ -137,6 +137,9 @@ def _absent(incident: Navigator, focus: Focus, events: list[Event]) -> Answer:
     elif isinstance(last := events[-1], Notice) and last.meaning == "refusal":
         text = f"{focus.label} was waiting: {readable(last.fields)}"
         return Answer("refused", text, chain[-1:], unknowns=["what became of it"], subject=focus.label, uid=last.pod)
+    elif isinstance(last, Notice) and all(isinstance(event, Notice) for event in events):
+        said = f"{last.message}: {complaints.detail_of(last.message, last.fields)[:400]}".rstrip(": ")
+        text = f"unknown: the log has no step of {focus.label}, and says only: {said}"
     elif focus.uids or focus.applications:
         text = f"unknown: the scheduler has no pod for {focus.label} here"
     else:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.shortages import readable
-from ykreplay.eventstore.model.times import format_duration
+from ykreplay.eventstore.model.times import MINUTE, format_duration
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.state import Pod, State
 from ykreplay.replay.diagnosis.facts import Fact
@@ -16,6 +16,7 @@ from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.why.answer import Answer
 
 _MAX_ROWS = 8
+_EVENTS_LAST = 60 * MINUTE
 _CONDITIONS: dict[str, e.Happening] = {"queue": "over-quota", "no-node": "no-node"}
 
 
@@ -28,17 +29,23 @@ def state_from_kubectl(incident: Navigator, state: State) -> State:
     return Fold(State(given=state.given)).apply_all(event for event in told if event.seq <= state.seq)
 
 
+def lacks_events(incident: Navigator) -> bool:
+    """Whether kubectl's output has pods, and none of their events."""
+    kinds = incident.ordered.kinds()
+    return "PodDescribed" in kinds and "KubernetesEvent" not in kinds
+
+
 def _as_told(info: PodInfo, listed: e.PodsListed) -> Iterator[e.Event]:
     pod = e.PodDescribed(0, 0, info.uid, info.application, info.node, info.name, origin="snapshot", seq=listed.seq)
     meaning = _CONDITIONS.get(info.cause) if info.ours else "other-scheduler"
     if meaning:
         yield e.KubernetesEvent(0, 0, info.uid, alias=info.name, origin="snapshot", seq=listed.seq, meaning=meaning)
     asked = replace(pod, resource=info.resource, queue=info.queue, user=info.user, group=info.group)
-    reason = "SchedulingGated" if info.gated else ""
+    reason = "SchedulingGated" if info.gated else info.failure
     yield replace(asked, phase=info.phase, reason=reason, placeholder=info.placeholder)
 
 
-def unasked(pod: Pod) -> Answer:
+def unasked(state: State, pod: Pod) -> Answer:
     """For a pod with no sign that the core has its ask, and no gang to wait for."""
     if pod.refusal_cause == "other-scheduler":
         return Answer("foreign", "another scheduler has it; YuniKorn takes only pods with schedulerName: yunikorn")
@@ -47,7 +54,13 @@ def unasked(pod: Pod) -> Answer:
             return Answer("gated", "it has a scheduling gate")
         return Answer("not-submitted", f"the shim holds it back: {pod.refusal[:300]}")
     unknowns = ["whether YuniKorn has it, and what it waits for"]
-    text = "no event of YuniKorn's gives a reason; by default, events expire after an hour"
+    text = "the evidence has no event of YuniKorn's for it"
+    if pod.age is None or pod.age >= _EVENTS_LAST:
+        text += ", and by default events expire after an hour"
+    if pod.placeholder:
+        text = f"it is a placeholder of a gang, and {text}"
+    elif not pod.application and any(other.placeholder and not other.placed_at for other in state.pods.values()):
+        text += "; some placeholders are not placed, and hold it back if they are its gang's"
     return Answer("unknown", text, unknowns=unknowns, lacks=[Fact.CORE_BOOKS])
 
 

@@ -58,7 +58,7 @@ def cause(survey: Survey, pod: Pod) -> Answer:
         chain = cite(pod.phase_at, "the core lets it go")
         return Answer("released", "the core has let it go, and its pod has not ended", chain)
     answer = _not_asked(survey, pod, survey.state.application_of(pod) or Application(""))
-    taken_on = cite(pod.added_at, f"the shim takes on {pod.short}")
+    taken_on = cite(pod.added_at, f"kubectl names {pod.short}" if pod.hearsay else f"the shim takes on {pod.short}")
     answer.chain += taken_on or cite(pod.seen_at, "Kubernetes has the pod")
     return answer
 
@@ -187,9 +187,11 @@ def _not_asked(survey: Survey, pod: Pod, application: Application) -> Answer:
 def _known_from_kubectl(survey: Survey, pod: Pod, application: Application) -> Answer:
     gang = [other for other in survey.state.pods_of(application) if other.placeholder and not other.gone]
     if pod.refusal_cause or pod.placeholder or application.gang_over_at or not (gang or application.gang_at):
-        return kubectl_only.unasked(pod)
+        return kubectl_only.unasked(survey.state, pod)
     if answer := _for_gang(survey, application):
-        answer.text = f"as far as these events go, {answer.text}"
+        answer.text = f"as far as kubectl's output goes, {answer.text}"
+        if not any(other.phase == "pending" for other in gang) and any(other.phase is None for other in gang):
+            answer.unknowns, answer.lacks = ["why the other placeholders are not placed"], [Fact.TOTALS]
         return answer
     unknowns = ["which placeholders are not placed, and why"]
     text = "it is held until all the placeholders of its gang are placed"

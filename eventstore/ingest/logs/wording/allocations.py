@@ -11,7 +11,7 @@ from ykreplay.eventstore.ingest.logs.message import (
     of_application,
 )
 from ykreplay.eventstore.ingest.objects.fields import pod_key
-from ykreplay.eventstore.ingest.objects.refusals import cause_of
+from ykreplay.eventstore.ingest.objects.refusals import cause_of, with_size
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import parse_resource as size
 from ykreplay.eventstore.model.times import parse_duration
@@ -74,9 +74,7 @@ def _unpublished(time: int, line: int, f: Fields) -> e.Event:
     record = dict(_RECORD_FIELD.findall(f["event"]))
     if "objectID" not in record or "message" not in record:
         return e.Notice(time, line, message=_UNPUBLISHED, fields=f["event"][:1000])
-    key, text = record["objectID"], record["message"][:1000]
-    if "map[" not in text and cause_of(text) and (asked := size(f["event"].partition(" resource:")[2])):
-        text += f", asking for map[{' '.join(f'{name}:{amount}' for name, amount in asked.items())}]"
+    key, text = record["objectID"], with_size(record["message"][:1000], size(f["event"].partition(" resource:")[2]))
     notice = e.Notice(time, line, key, record.get("referenceID"), message=_UNPUBLISHED, fields=text)
     notice.meaning = "refusal" if cause_of(text) else ""
     return notice
