@@ -30,9 +30,11 @@ def state_from_kubectl(incident: Navigator, state: State) -> State:
 
 
 def lacks_events(incident: Navigator) -> bool:
-    """Whether kubectl's output has pods, and none of their events."""
-    kinds = incident.ordered.kinds()
-    return "PodDescribed" in kinds and "KubernetesEvent" not in kinds
+    """Whether kubectl's output is only a table of pods. Its rows have an age, which a description has not."""
+    if "KubernetesEvent" in incident.ordered.kinds():
+        return False
+    pods = incident.ordered.of_kind(e.PodDescribed)
+    return bool(pods) and all(pod.age is not None for pod in pods)
 
 
 def _as_told(info: PodInfo, listed: e.PodsListed) -> Iterator[e.Event]:

@@ -12,7 +12,7 @@ PASTES = DATA / "pastes"
 SHOWS = {
     "ask-alone": "lab/bellows-0 has waited 5 min or more: Kubernetes refuses it: node(s) didn't match",
     "event-in-yaml": "lab/anvil-2 waits: it asks for 2 G, and its user's or group's limit has 1 G left",
-    "expired-events": "lab/lathe-0 waits: no event of YuniKorn's gives a reason",
+    "expired-events": "lab/lathe-0 waits: the evidence has no event of YuniKorn's for it",
     "group-usage-1.4": "in root.lab, group smiths holds 3 of 4 CPU, for forge (1 of 1 applications)",
     "half-placed-gang": "its gang has 1 of 2 placeholders placed, and for the next it asks for 2 nvidia.com/gpu",
     "markdown-table": "can't create taskGroup without MinMember",
