@@ -24,6 +24,11 @@ class Word(NamedTuple):
     text: str  # without the shell's quotes
 
 
+def may_have_statements(text: str) -> bool:
+    """A quick test, since START is tried on every line."""
+    return any(sign in text for sign in ("spark.", "spark-submit", "spark-shell", "spark-sql", "pyspark"))
+
+
 def statements(text: str) -> Iterator[re.Match[str] | list[Word]]:
     """Each property as its match of START, and each command as its words."""
     offset = 0

@@ -15,6 +15,8 @@ _LANGUAGES = {"py": "Python", "R": "R"}
 
 def submitted(text: str) -> Iterator[Lined]:
     """One for each command, with the properties as its defaults. With no command, the properties are one."""
+    if not spark_text.may_have_statements(text):
+        return
     properties, commands = Lined(0), []
     for statement in spark_text.statements(text):
         if isinstance(statement, list):

@@ -3,7 +3,7 @@
 import re
 
 from ykreplay.eventstore.ingest import spark_text, stacks
-from ykreplay.eventstore.ingest.documents import WITHHELD
+from ykreplay.eventstore.ingest.documents import WITHHELD, is_json
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.ingest.pasted_yaml import unquoted
 from ykreplay.eventstore.ingest.registry import TextFormat, formats
@@ -12,11 +12,12 @@ from ykreplay.eventstore.ingest.withholding.listed import KEEP, SPARK_CONF, SPAR
 
 _OPTION = re.compile(r"--[a-z-]+|-c")
 _SETTING = re.compile(r"(?:--conf=)?(?P<key>spark\.[\w./-]+|--[a-z-]+)=")
-_ASSIGNMENT = re.compile(r"^([ \t]*(?:export +)?[\w.-]+=).+", re.M)
+_ASSIGNMENT = re.compile(r"^((?:[ \t]*export +)?[\w.-]+=).+", re.M)
 
 
 def has_statements(text: str) -> bool:
-    return "spark" in text and spark_text.START.search(unquoted(text)) is not None
+    """In JSON they can stand only in strings, which are offered one by one."""
+    return not is_json(text) and spark_text.may_have_statements(text) and any(spark_text.statements(unquoted(text)))
 
 
 def in_text(text: str, alone: bool = False) -> str:
