@@ -58,7 +58,9 @@ def cause(survey: Survey, pod: Pod) -> Answer:
         chain = cite(pod.phase_at, "the core lets it go")
         return Answer("released", "the core has let it go, and its pod has not ended", chain)
     answer = _not_asked(survey, pod, survey.state.application_of(pod) or Application(""))
-    taken_on = cite(pod.added_at, f"kubectl names {pod.short}" if pod.hearsay else f"the shim takes on {pod.short}")
+    taken_on = cite(
+        pod.added_at, f"kubectl names {pod.short}" if pod.only_in_kubectl else f"the shim takes on {pod.short}"
+    )
     answer.chain += taken_on or cite(pod.seen_at, "Kubernetes has the pod")
     return answer
 
