@@ -126,9 +126,12 @@ def _search(value: Any, settings: Settings, is_chart: bool) -> None:
 
 
 def _is_queues(value: Any) -> bool:
+    """Whether it is a queue configuration, as a string or as a map. Other programs have partitions too."""
     if isinstance(value, str):
-        return re.search(r"^ *partitions:", value, re.M) is not None
-    return isinstance(_at(value, "partitions"), list)
+        has_partitions = re.search(r"^ *partitions: *(?:$|[#\[&])", value, re.M) is not None
+    else:
+        has_partitions = isinstance(_at(value, "partitions"), list)
+    return has_partitions and re.search("queues|placementrules|nodesortpolicy", str(value)) is not None
 
 
 def _entries(holder: Lined, above: str = "") -> Iterator[tuple[str, Lined, str]]:
