@@ -67,7 +67,10 @@ def test_a_wait_goes_on_across_a_restart(ask):
 
 @pytest.mark.parametrize(
     ("termination", "ending", "says"),
-    [(None, "finished", "ran on n1 for 40 s"), ("NODE_REMOVED", "node-removed", "was on n1 for 40 s, until that node was removed")],
+    [
+        (None, "finished", "ran on n1 for 40 s"),
+        ("NODE_REMOVED", "node-removed", "was on n1 for 40 s, until that node was removed"),
+    ],
 )
 def test_a_pod_of_which_the_next_run_sees_only_the_end_has_run(ask, termination, ending, says):
     s = Scenario()
