@@ -11,7 +11,7 @@ from support.database import rows
 from support.evidence import RECORDINGS, evidence_of
 from support.simulating import job, scenario
 from ykreplay.eventstore.ingest import reading
-from ykreplay.eventstore.model.times import MILLISECOND, SECOND
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.eventstore.store.json_lines import lines_of_events
 from ykreplay.replay.export.report.lanes import lanes
 from ykreplay.replay.history.derived import snapshotting
@@ -35,10 +35,11 @@ def some(things, number, chance):
 
 
 def check_pods(incident, db, chance):
-    tables = incident.stats().tables
+    statistics = incident.stats()
+    tables = statistics.tables
     spent, identities = reasons.split(tables).spent, tables.pods["identity"].tolist()
     in_sql = {uid: facts for uid, *facts in rows(db, "SELECT uid, wait_seconds, ending FROM pods")}
-    drawn = {lane.pod.uid: lane.changes for lane in lanes(tables, incident.findings)}
+    drawn = {lane.pod.uid: lane.steps for lane in lanes(statistics, incident.findings)}
     pods, seen = incident.pods(), set()
     for pod in some([pod for pod in pods if pod.steps_across_runs], 2, chance) + some(pods, 4, chance):
         answer = incident.why(pod.uid)
@@ -54,9 +55,12 @@ def check_pods(incident, db, chance):
         assert [told["wait_seconds"], told["ending"]] == pytest.approx(in_sql[pod.uid], abs=0.001)
         assert (answer.life.history.wait, told["ending"]) == (pod.wait, pod.ending)
         assert bool(pod.started) == any(part.reason == "running" for part in parts)
-        starts = [time for time, state in drawn.get(pod.uid, ()) if state in ("running", "placeholder")]
-        if starts:
-            assert abs(starts[0] - parts[-1].since) < 50 * MILLISECOND
+        in_lane = Counter()
+        for step in drawn.get(pod.uid, ()):
+            for part in step.parts:
+                in_lane[part.reason] += part.duration
+        del in_lane["running"]
+        assert in_lane == waited, pod.name
         seen |= waited.keys()
     return seen
 
