@@ -20,3 +20,8 @@ def opened(browser, cli, tmp_path):
     for context in contexts:
         context.close()
     assert trouble == []
+
+
+@pytest.fixture
+def report(opened):
+    return lambda *evidence, **settings: opened("report", *evidence, "-o", **settings)

@@ -1,6 +1,7 @@
 """The report, in a real browser."""
 
 import re
+import zlib
 
 import pytest
 from playwright.sync_api import expect
@@ -8,25 +9,9 @@ from playwright.sync_api import expect
 import replay
 from benchmarks.synthetic import many_queues
 from support.evidence import EXAMPLE, PANIC
+from support.pages import lanes, overview, row
 from support.shapes import LINES, TEXT
 from ykreplay.cli.report import incident as incident_report
-
-
-@pytest.fixture
-def report(opened):
-    return lambda *evidence, **settings: opened("report", *evidence, "-o", **settings)
-
-
-def overview(page):
-    return dict(zip(*(page.locator(f"#overview {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
-
-
-def row(page, name):
-    return page.locator(".row", has=page.get_by_text(name, exact=True))
-
-
-def lanes(page):
-    return page.locator(".row .label span[title]").all_inner_texts()
 
 
 def seconds_in_view(page):
@@ -55,7 +40,14 @@ def test_it_leads_with_what_goes_on_and_stays_small(report, recordings, cli, tmp
     assert page.locator("article:has(> .chain) > .chain .first").count() == 1
     assert "besides 5 pods of unknown size" in row(page, "queue root.a").inner_text()
     assert "limit unknown" in row(page, "queue root.a").locator("output").inner_text()
-    assert row(page, "spark/big-live-0").locator(".leaked-for-good").count() == 1
+    assert said["Since when"].endswith("The scheduler had started 16 s earlier.")
+    assert (page.locator("#bands .start").count(), page.inner_text("#breaks")) == (1, "start")
+    # Five pods run when it starts. They use their nodes and do not wait, although the core recovers them much later.
+    bars = row(page, "spark/big-live-0").locator(".bar").all()
+    assert [bar.get_attribute("class") for bar in bars] == ["bar running", "bar leaked-for-good"]
+    bars[0].hover(force=True)
+    assert "besides 5 pods of unknown size" in row(page, "queue root.a").inner_text()
+    assert "peak 1,500 pods" in row(page, "waiting pods").inner_text()
     page.fill("#filter", "big-exec-942")
     assert [row(page, "spark/big-exec-942").locator(kind).count() for kind in (".leaked", ".leaked-for-good")] == [1, 0]
     page.fill("#filter", "")
@@ -144,6 +136,59 @@ def test_findings_and_lanes_link_both_ways_and_a_view_can_be_shared(report):
     assert (seconds_in_view(other), other.inner_text("#timeline")) == (view, seen)
     row(other, "spark/report-0").get_by_label("finding 1").click()
     assert other.locator(":target").get_attribute("id") == "finding-1"
+
+
+def test_the_address_keeps_the_view_through_links_and_back(report):
+    page = report(EXAMPLE)
+    page.select_option("#resource", "memory")
+    page.fill("#filter", "etl-0")
+    page.evaluate("document.getElementById('zoom-in').click(); document.querySelector('nav a').click()")
+    page.wait_for_url(re.compile("resource=memory.*show=findings"))
+    zoomed = seconds_in_view(page)
+    assert zoomed == pytest.approx([35.27, 70.54], abs=0.01)
+    page.reload()
+    expect(page.locator("#filter")).to_have_value("etl-0")
+    page.click("#lanes-1")
+    expect(page.locator("#filter")).to_have_value("finding 1")
+    expect(page.locator("#resource")).to_have_value("memory")
+    for _ in range(2):
+        page.go_back()
+        expect(page.locator("#filter")).to_have_value("etl-0")
+        assert seconds_in_view(page) == zoomed
+
+
+def test_back_from_the_first_link_shows_the_whole_incident(report):
+    page = report(EXAMPLE)
+    page.click("#lanes-1")
+    expect(page.locator("#filter")).to_have_value("finding 1")
+    page.go_back()
+    expect(page.locator("#filter")).to_have_value("")
+
+
+def test_a_label_in_a_chart_is_whole_or_not_shown(report):
+    page = report(EXAMPLE / "scheduler.log")
+    how_shown = """labels => labels.map(label => {
+        const [words, room] = [label.getBoundingClientRect(), label.parentElement.getBoundingClientRect()];
+        const scale = label.closest(".track").querySelector(".scale")?.getBoundingClientRect();
+        if (words.top >= room.bottom - 0.5) return "hidden";
+        const isInside = words.left >= room.left && words.right <= room.right + 0.5 && words.bottom <= room.bottom;
+        return isInside && !(scale && words.left < scale.right && words.top < scale.bottom) ? "whole" : "clipped";
+    })"""
+    seen = set()
+    for width in (1280, 720, 360, 160):
+        page.set_viewport_size({"width": width, "height": 800})
+        seen.update(page.locator(".worded span").evaluate_all(how_shown))
+    assert seen == {"whole", "hidden"}
+
+
+def test_every_printed_sheet_of_lanes_has_the_axis(report):
+    page = report(EXAMPLE)
+    # Colours are easier to find in a PDF than text is.
+    page.add_style_tag(content="#axis span { color: #f0f } .row .label { color: #0ff; height: 12rem }")
+    streams = re.findall(rb"/FlateDecode\s*/Length \d+>> stream\n(.*?)\nendstream", page.pdf(), re.S)
+    sheets = [sheet for sheet in map(zlib.decompress, streams) if b"0 1 1 rg" in sheet]
+    assert len(sheets) > 1
+    assert all(b"1 0 1 rg" in sheet for sheet in sheets)
 
 
 def test_a_finding_is_stepped_and_a_lane_read_by_keyboard_alone(report):

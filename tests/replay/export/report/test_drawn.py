@@ -38,6 +38,24 @@ def test_peaks_and_last_values_are_the_folds_and_each_finding_can_be_stepped(rec
             assert finding.first.seq in [stop.step.event.seq for stop in stops]
 
 
+@pytest.mark.parametrize("name", [MIXED, "2498-restart-fails-pods-1.5.2", "healthy-full-queue-1.8.0"])
+def test_lanes_and_the_count_of_waiting_pods_are_the_lives_that_why_tells(recordings, name):
+    with replay.load(*evidence_of(recordings / name)) as incident:
+        statistics, end = incident.stats(), incident.conclusions.end
+        drawn = [lane for lane in lanes(statistics, incident.findings) if not lane.pod.placeholder]
+        waits = []
+        for lane in drawn:
+            parts = [part for step in lane.steps for part in step.parts if part.duration]
+            told = [part for part in incident.why(lane.pod.uid).life.parts if part.duration]
+            assert [(one.reason, one.duration) for one in parts] == [(one.reason, one.duration) for one in told]
+            waits += [(part.since, part.since + part.duration) for part in told if part.is_wait]
+        waiting = usage.Usage(statistics.tables, incident.conclusions.start, []).waiting(statistics.waits).used
+        still_waiting = sum(len(group.pods) for group in incident.pending().groups)
+    assert waits and waiting[-1][1] == still_waiting
+    for time, number in waiting:
+        assert time == end or number == sum(since <= time < until for since, until in waits)
+
+
 def test_a_chart_with_too_many_changes_keeps_its_peak(recordings, monkeypatch):
     with replay.load(*evidence_of(recordings / MIXED)) as incident:
         exact = queues(incident)["root"]
