@@ -32,13 +32,18 @@ class _Pod(NamedTuple):
                 yield self.history, cut
 
 
+def _last_to_end(one: _Pod, other: _Pod) -> _Pod:
+    """Of two that are both still there, one that has yet to start will end later."""
+    return max(one, other, key=lambda pod: (pod.until, pod.history.started is None))
+
+
 class _Candidates:
     """Pods that may be on the path."""
 
     def __init__(self, pods: list[_Pod]) -> None:
         by_arrival = sorted(pods, key=lambda pod: pod.since)
         self._arrivals = [pod.since for pod in by_arrival]
-        self._last_to_end = list(accumulate(by_arrival, lambda *two: max(two, key=lambda pod: pod.until)))
+        self._last_to_end = list(accumulate(by_arrival, _last_to_end))
 
     def before(self, time: int) -> _Pod | None:
         """Of those that arrived before that time, the one that ended last."""

@@ -10,9 +10,11 @@ from playwright.sync_api import expect
 from support.evidence import DATA
 from support.pages import lanes, overview, row
 from support.scenario import Scenario, uid
-from ykreplay.eventstore.model import codec
+from ykreplay.cli.report import incident as incident_report
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import QueueSettings
+from ykreplay.eventstore.store.json_lines import lines_of_events
+from ykreplay.replay.diagnosis.findings import Link
 
 FAILED_BINDING, PREEMPTED_AGAIN = DATA / "failed-binding.log.xz", DATA / "preempted-again"
 VICTIM, VICTIM_UID = "job-88bbb-5", "b201950d-d79f-4ac2-834c-56f53c952e60"
@@ -34,17 +36,16 @@ def steps(page, finding):
 
 
 def saved(scenario, folder):
-    lines = (codec.encode(codec.to_document(event)) + b"\n" for event in scenario.events)
-    (folder / "events.jsonl").write_bytes(b"".join(lines))
+    (folder / "events.jsonl").write_text("".join(lines_of_events(scenario.events)))
     return "events.jsonl"
 
 
 def test_the_top_has_the_needed_action_and_the_stepper_the_pod_of_each_step(report):
     page = report(FAILED_BINDING)
     said = overview(page)
-    assert "gave up on team/job-356f8-1" in said["What is wrong"]
-    assert re.match(r"For warning 2 \(the restart times out .*\): Submit the application again", said["What to do"])
-    walked = steps(page, 1) + steps(page, 2)
+    assert "stays New" in said["What is wrong"]
+    assert re.match(r"For warning 3 \(the restart times out .*\): Submit the application again", said["What to do"])
+    walked = steps(page, 2) + steps(page, 3)
     assert {step["pod"] for step in walked if step["text"].startswith("binding ")} == {"job-356f8-1"}
     assert [step["pod"] for step in walked if "sets spark-df71b-0 to Failed" in step["text"]] == ["spark-df71b-0"]
 
@@ -84,13 +85,24 @@ def test_a_queue_that_no_dump_shows_is_said_to_be_unchecked(report, tmp_path):
 
 
 @pytest.fixture
-def with_remark(tmp_path):
-    """The run in which a victim is preempted again, with a line about the victim that is no event."""
+def with_remark(tmp_path, monkeypatch):
+    """The run in which a victim is preempted again, whose chain is made to cite a line that is no event."""
     lines = gzip.decompress((PREEMPTED_AGAIN / "scheduler-1.log.gz").read_bytes()).decode().splitlines()
     fields = json.dumps({"allocationKey": VICTIM_UID, "owner": "acme-payroll"})
     time = lines[315].partition("\t")[0]
     lines.insert(316, f"{time}\tINFO\tcore.scheduler.queue\tobjects/queue.go:1\tvictim is set aside\t{fields}")
     (tmp_path / "scheduler.log").write_text("\n".join(lines) + "\n")
+    make_page = incident_report.incident_page
+
+    def citing_it(incident, *arguments, **options):
+        finding = incident.findings[0]
+        before = [event for event in incident.events() if event.origin == "log" and event.line < 317][-1]
+        source = incident.ordered.source_at(before.seq, 317)
+        finding.chain.insert(1, Link(before.seq, before.time, "it is set aside", source=source, line=317))
+        finding.lead += 1
+        return make_page(incident, *arguments, **options)
+
+    monkeypatch.setattr(incident_report, "incident_page", citing_it)
     return "scheduler.log", PREEMPTED_AGAIN / "dump-1.json.gz"
 
 

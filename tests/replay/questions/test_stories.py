@@ -211,6 +211,19 @@ def test_pods_that_follow_one_another_leave_the_application_idle_between_them(as
     assert path.cure is None
 
 
+def test_the_path_of_an_unfinished_job_goes_through_the_pod_that_still_waits(ask):
+    s = Scenario()
+    s.application()
+    s.submit("runs")
+    s.ask("waits", size={"vcore": 4000})
+    s.add(e.AskAdded, pod=uid("runs"), application="app", resource={"vcore": 1000})
+    s.add(e.Allocated, pod=uid("runs"), application="app", node="n1")
+    s.task("runs", "Scheduling", "Allocated")
+    s.task("runs", "Allocated", "Bound")
+    s.wait(30)
+    assert spent(ask(s.events, "app").path.parts) == [("nodes", 30)]
+
+
 def test_a_preemption_for_a_guarantee_is_told_from_both_sides(recordings):
     with replay.load(recordings / "healthy-preemption-1.8.0") as incident:
         victim, winner = incident.why("hog-1"), incident.why("urgent-0")
