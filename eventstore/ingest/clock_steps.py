@@ -67,7 +67,13 @@ def mark_steps(track: list[e.Event], silences: list[Silence]) -> None:
 
 def _near(track: list[e.Event], positions: range, time: int) -> list[e.Event]:
     events = (track[position] for position in positions)
-    return list(takewhile(lambda event: abs(event.time - time) <= _REACH and type(event) not in _BREAKS, events))
+    near = takewhile(lambda event: abs(event.time - time) <= _REACH and type(event) not in _BREAKS, events)
+    # A damaged line may hold a list where a name belongs. It is reported later, when its event is stored.
+    return [event for event in near if _is_name(event.pod) and _is_name(event.application)]
+
+
+def _is_name(value: object) -> bool:
+    return value is None or isinstance(value, str)
 
 
 def _step_in(silence: Silence, before: list[e.Event], after: list[e.Event]) -> e.ClockStepped | None:

@@ -38,6 +38,8 @@ class Options:
 
 def import_paths(paths: Sequence[str | Path], target: str | Path | None, options: Options) -> "Incident":
     """Imports the files. With no `target`, the database is temporary and goes when the incident is closed."""
+    if not paths:
+        raise UsageError("give at least one file or folder of evidence")
     reports: list[FileReport] = []
     writer = None
     with ExitStack() as on_failure, ExitStack() as helpers:

@@ -24,7 +24,7 @@ def held_by(answer: Answer, holders: list[Pod]) -> Answer:
     answer.chain += cited(answer.holders)
     if dead := [pod for pod in holders if pod.gone]:
         answer.text += f", held by {enumerate_some(pod.short for pod in dead)}, "
-        answer.text += "whose pod no longer exists" if len(dead) == 1 else "whose pods no longer exist"
+        answer.text += "whose pod has ended" if len(dead) == 1 else "whose pods have ended"
         answer.text += f", and by {len(holders) - len(dead):,} more" if len(holders) > len(dead) else ""
     elif holders:
         answer.text += f", held by {enumerate_some(pod.short for pod in holders)}"

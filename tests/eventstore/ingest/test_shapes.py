@@ -34,7 +34,7 @@ def test_rotated_and_overlapping_files_count_once(tmp_path):
         (tmp_path / name).write_text(each(str, lines))
     with replay.load(tmp_path) as shaped, replay.load(EXAMPLE / "scheduler.log") as clean:
         assert beliefs(shaped) == beliefs(clean)
-        assert [link.source for link in shaped.findings[0].chain[:2]] == ["s.log.1:7", "s.log.1:10"]
+        assert [link.source for link in shaped.findings[0].chain[:3]] == ["s.log.1:7", "s.log.1:8", "s.log.1:10"]
 
 
 def test_an_overlap_hides_only_as_many_equal_lines_as_the_other_file_has(tmp_path):

@@ -93,7 +93,7 @@ def test_saving_drops_only_the_snapshots_that_are_not_kept(database):
     old, kept = SnapshotInfo(1, 10, "old"), SnapshotInfo(2, 20, "kept")
     for info in (old, kept):
         store.add_snapshot(info, compress(b"state"), compress(b"checks"), 0, b"")
-    store.save(Derived(b"head", b"order", b"findings"), {}, keep=[kept])
+    store.save(Derived(b"head", b"order", b"findings"), keep=[kept])
     assert (store.snapshots(), store.read_snapshot(kept)) == ([kept], (b"state", b"checks"))
     assert store.load() == (b"head", b"order", b"findings")
 
