@@ -31,7 +31,6 @@ def put_node(core: ModelCore, info: NodeInfo) -> None:
     # These events have no size: ClusterResized gives it.
     if known is None:
         core.emit(e.NodeAdded(now, node=info.name))
-        core.emit(e.NodeSchedulable(now, node=info.name))
     elif known.info.allocatable != info.allocatable:
         core.emit(e.NodeResized(now, node=info.name))
     host = core.hosts.put(info)
@@ -39,6 +38,8 @@ def put_node(core: ModelCore, info: NodeInfo) -> None:
         core.unreserve(task)
     core.emit(e.NodesListed(now, nodes=[info], partial=True))
     _resized(core)
+    if known is None:  # only now, as in a real log
+        core.emit(e.NodeSchedulable(now, node=info.name))
 
 
 def remove_node(shim: ModelShim, name: str) -> None:
