@@ -62,12 +62,15 @@ class Refusal(NamedTuple):
 
 def obstacles(totals: Totals, ask: Ask, times: Times) -> Times:
     """For each time the obstacle that cannot pass or else the first, as an index into KINDS, or -1."""
-    found = np.where(totals.outgrows_nodes(ask.size, times), KINDS.index("too-large"), -1)
+    too_large = KINDS.index("too-large")
+    found = np.where(totals.outgrows_nodes(ask.size, times), too_large, -1)
     for _, quota, _, part, refused in refusals(totals, ask, times):
-        if quota.pool.is_whole_queue and quota.short_of(ask.size, {}):
-            found[part] = KINDS.index("too-large")
-        else:
+        if not quota.short_of(ask.size, {}):
             found[part][refused & (found[part] < 0)] = KINDS.index(quota.reason)
+        elif quota.pool.is_whole_queue:
+            found[part] = too_large
+        else:  # it asks for more than its user or group may ever have
+            found[part][found[part] != too_large] = KINDS.index(quota.reason)
     for kind in ("nodes", "reservation"):
         if (found < 0).any():
             roomy = totals.nodes_with_room(ask.size, unreserved=kind == "reservation")
