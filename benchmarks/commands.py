@@ -51,12 +51,14 @@ def time_questions(db: Path, *, full_scans: bool) -> Times:
         name = incident.name
         middle = len(incident) // 2
         pod = _first_pod_from(incident, middle)
+        job = next(event.application for event in incident.events(start=middle) if event.kind == "AskAdded")
         queue = max(incident.conclusions.queues, key=len)
     with tempfile.TemporaryDirectory(dir=db.parent) as folder:
         output = Path(folder)
         questions: dict[str, list[object]] = {
             "`diagnose`": ["diagnose"],
             "`why` a pod": ["why", pod],
+            "`why` a job": ["why", job],
             "`why` a queue": ["why", queue],
             "`pending`": ["pending"],
             "`stats`": ["stats"],
