@@ -11,7 +11,15 @@ from ykreplay.eventstore.model.configuration import Configuration, Limit, Partit
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.replay.scenario.format.reading import parse_scenario
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, Trigger
-from ykreplay.replay.scenario.format.workload import Application, Gang, Node, Pod, Scenario, TaskGroup, Timing
+from ykreplay.replay.scenario.format.workload import (
+    ApplicationSpec,
+    GangSpec,
+    NodeSpec,
+    PodSpec,
+    Scenario,
+    TaskGroupSpec,
+    Timing,
+)
 from ykreplay.replay.scenario.format.writing import format_scenario
 from ykreplay.replay.scenario.what_if.outcomes import run_once
 
@@ -45,9 +53,11 @@ def workload(pods: int, load: float) -> Scenario:
     )
 
 
-def _node(number: int) -> Node:
+def _node(number: int) -> NodeSpec:
     pool = "a" if number % 2 == 0 else "b"
-    return Node(f"node-{number}", capacity={"vcore": CPUS_PER_NODE * 1000, "memory": 64 * 2**30}, labels={"pool": pool})
+    return NodeSpec(
+        f"node-{number}", capacity={"vcore": CPUS_PER_NODE * 1000, "memory": 64 * 2**30}, labels={"pool": pool}
+    )
 
 
 def _team_queue(number: int) -> QueueConfig:
@@ -68,7 +78,7 @@ def _team_queue(number: int) -> QueueConfig:
     )
 
 
-def _job(name: str, arrival: int, random: Random) -> Application:
+def _job(name: str, arrival: int, random: Random) -> ApplicationSpec:
     """A driver and its executors. One job in ten has a node selector, and one in ten is a gang."""
     size = {"vcore": random.choice((1000, 2000, 4000)), "memory": random.choice((2, 8)) * 2**30}
     selector = {}
@@ -76,15 +86,15 @@ def _job(name: str, arrival: int, random: Random) -> Application:
         selector = {"pool": "a"}
     gang = None
     if random.random() < 0.1:
-        gang = Gang([TaskGroup("executor", members=EXECUTORS, size=size, selector=selector)])
-    driver = Pod(
+        gang = GangSpec([TaskGroupSpec("executor", members=EXECUTORS, size=size, selector=selector)])
+    driver = PodSpec(
         name=f"spark/{name}",
         size={"vcore": 1000, "memory": 2**30},
         arrives=Trigger(arrival),
         ends=Trigger(SECOND, "ends", (OTHERS,)),
     )
     executors = [
-        Pod(
+        PodSpec(
             name=f"spark/{name}-{index}",
             size=size,
             group="executor" if gang else None,
@@ -94,7 +104,7 @@ def _job(name: str, arrival: int, random: Random) -> Application:
         )
         for index in range(EXECUTORS)
     ]
-    return Application(
+    return ApplicationSpec(
         name=name,
         queue=f"root.team-{random.randrange(TEAMS)}",
         user=f"user-{random.randrange(3)}",

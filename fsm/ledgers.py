@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from ykreplay.eventstore.model.events import Transition
 from ykreplay.eventstore.model.resources import Resource, add_to
 from ykreplay.fsm import history
-from ykreplay.fsm.lifecycle import Step
+from ykreplay.fsm.lifecycle import MachineStep
 from ykreplay.fsm.state import NEVER, UNSIZED, Application, Ledger, Mark, Node, Phase, Pod, Queue, State, lineage
 
 _ONE_UNSIZED = {UNSIZED: 1}
@@ -17,10 +17,10 @@ def size_of(resource: Resource | None) -> Resource:
     return _ONE_UNSIZED if resource is None else resource
 
 
-class Move(NamedTuple):
+class MachineMove(NamedTuple):
     machine: str
     subject: str
-    step: Step
+    step: MachineStep
 
 
 class Ledgers:
@@ -31,8 +31,8 @@ class Ledgers:
         self.now = NEVER  # the event being applied
         # For whoever wants more of the fold than its state.
         self.histories: list[history.History] | None = None
-        self.moves: list[Move] | None = None
-        self.on_refused: Callable[[Transition, Move], None] | None = None
+        self.moves: list[MachineMove] | None = None
+        self.on_refused: Callable[[Transition, MachineMove], None] | None = None
 
     def hand_out_application(self, application: Application) -> None:
         if self.histories is not None and (part := history.of_application(self.state, application)):

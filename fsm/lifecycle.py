@@ -40,7 +40,7 @@ class StateTable(Generic[Property]):
         return frozenset(name for name, properties in self.properties.items() if wanted in properties)
 
 
-class Step(NamedTuple):
+class MachineStep(NamedTuple):
     source: str | None
     destination: str
     trigger: str | None
@@ -94,7 +94,7 @@ class Lifecycle:
 
     def _route(
         self, releases: Releases, current: str | None, source: str | None, trigger: str | None, destination: str
-    ) -> tuple[Step, ...]:
+    ) -> tuple[MachineStep, ...]:
         """The steps to what the evidence reports, which may be only a trigger or only a destination."""
         if not destination:
             return self._fire(releases, current, trigger)
@@ -105,25 +105,25 @@ class Lifecycle:
         lead = self._path(releases, current, source) if current and source else ()
         source = source or current
         legal = self.allows(releases, source, trigger, destination)
-        return (*lead, Step(source, destination, trigger, "seen" if legal else "refused"))
+        return (*lead, MachineStep(source, destination, trigger, "seen" if legal else "refused"))
 
-    def _fire(self, releases: Releases, current: str | None, trigger: str | None) -> tuple[Step, ...]:
+    def _fire(self, releases: Releases, current: str | None, trigger: str | None) -> tuple[MachineStep, ...]:
         exits = self.table(releases).get(current or "", {})
         if reached := next((state for state, triggers in exits.items() if trigger in triggers), None):
-            return (Step(current, reached, trigger, "implied"),)
+            return (MachineStep(current, reached, trigger, "implied"),)
         ends = [edge.destination for edge in self.edges if edge.trigger == trigger]
         if not ends or current in ends:
             return ()
         if current is None:
-            return (Step(None, ends[0], trigger, "implied"),)
+            return (MachineStep(None, ends[0], trigger, "implied"),)
         if path := self._path(releases, current, ends[0]):
-            return (*path[:-1], Step(path[-1].source, ends[0], trigger, "implied"))
-        return (Step(current, ends[0], trigger, "refused"),)
+            return (*path[:-1], MachineStep(path[-1].source, ends[0], trigger, "implied"))
+        return (MachineStep(current, ends[0], trigger, "refused"),)
 
-    def _path(self, releases: Releases, start: str, goal: str) -> tuple[Step, ...]:
+    def _path(self, releases: Releases, start: str, goal: str) -> tuple[MachineStep, ...]:
         """The shortest path between two states. If there are several, it is one leap, as the table cannot choose."""
         table, visited = self.table(releases), {start}
-        paths: list[tuple[Step, ...]] = [()]
+        paths: list[tuple[MachineStep, ...]] = [()]
         while paths:
             longer = []
             for path in paths:
@@ -131,10 +131,10 @@ class Lifecycle:
                 for there, triggers in table.get(here, {}).items():
                     if there not in visited:
                         trigger = triggers[0] if len(triggers) == 1 else None
-                        longer.append((*path, Step(here, there, trigger, "missing")))
+                        longer.append((*path, MachineStep(here, there, trigger, "missing")))
             paths = longer
             if found := [path for path in paths if path[-1].destination == goal]:
-                return found[0] if len(found) == 1 else (Step(start, goal, None, "missing"),)
+                return found[0] if len(found) == 1 else (MachineStep(start, goal, None, "missing"),)
             visited.update(path[-1].destination for path in paths)
         return ()
 

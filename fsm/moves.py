@@ -5,15 +5,15 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import loggers
 from ykreplay.fsm.completeness import note_missing
-from ykreplay.fsm.ledgers import Ledgers, Move
-from ykreplay.fsm.lifecycle import Step
+from ykreplay.fsm.ledgers import Ledgers, MachineMove
+from ykreplay.fsm.lifecycle import MachineStep
 from ykreplay.fsm.state import Application, Mark, Pod, Stage
 from ykreplay.fsm.tables import MACHINES, Shim, true_trigger
 
 _MAX_STAGES = 64  # an application that pods share goes round for as long as the scheduler runs
 
 
-def move_task(ledgers: Ledgers, pod: Pod, event: e.TaskMoved) -> tuple[Step, ...]:
+def move_task(ledgers: Ledgers, pod: Pod, event: e.TaskMoved) -> tuple[MachineStep, ...]:
     steps = _route(ledgers, event, pod.uid, pod.task, pod.task_at, event.trigger)
     for step in steps:
         pod.task, pod.task_at, pod.off_table = step.destination, ledgers.now, step.basis == "refused"
@@ -23,7 +23,9 @@ def move_task(ledgers: Ledgers, pod: Pod, event: e.TaskMoved) -> tuple[Step, ...
 def set_task(ledgers: Ledgers, pod: Pod, state: str) -> None:
     """Sets a task's state as the shim itself does for some, with no edge and no line."""
     if ledgers.moves is not None and pod.task is not None:
-        ledgers.moves.append(Move(MACHINES[e.TaskMoved].name, pod.uid, Step(pod.task, state, None, "implied")))
+        ledgers.moves.append(
+            MachineMove(MACHINES[e.TaskMoved].name, pod.uid, MachineStep(pod.task, state, None, "implied"))
+        )
     pod.task, pod.task_at = state, ledgers.now
 
 
@@ -64,7 +66,7 @@ def imply_shim_move(ledgers: Ledgers, application: Application, trigger: str) ->
 
 def _route(
     ledgers: Ledgers, event: e.Transition, subject: str, current: str | None, since: Mark | None, trigger: str | None
-) -> tuple[Step, ...]:
+) -> tuple[MachineStep, ...]:
     """The steps from the current state to the event's. Those that the log skips are noted as missing."""
     already_there = current == event.to_state and event.from_state not in (None, "", current)
     if already_there and since and since.time == event.time:
@@ -76,13 +78,13 @@ def _route(
         if len(steps) > 1:
             note_missing(state, _writers(event, steps[0]), since, ledgers.now, len(steps) - 1)
     if ledgers.moves is not None:
-        ledgers.moves += [Move(machine.name, subject, step) for step in steps]
+        ledgers.moves += [MachineMove(machine.name, subject, step) for step in steps]
     if steps and steps[-1].basis == "refused" and ledgers.on_refused:
-        ledgers.on_refused(event, Move(machine.name, subject, steps[-1]))
+        ledgers.on_refused(event, MachineMove(machine.name, subject, steps[-1]))
     return steps
 
 
-def _writers(event: e.Transition, missing: Step) -> list[str]:
+def _writers(event: e.Transition, missing: MachineStep) -> list[str]:
     """The loggers that owe a step which the event has skipped."""
     if isinstance(event, e.TaskMoved):
         return [loggers.SHIM_FSM, loggers.CORE_PARTITION]  # only the core tells that recovery has made a task Bound

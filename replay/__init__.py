@@ -115,7 +115,7 @@ def reproduce(
     from ykreplay.replay.scenario.format.reading import read_scenario
     from ykreplay.replay.scenario.sandbox import reproducing
 
-    settings = reproducing.Settings(then, Path(output) if output else None, attempts, timeout, speed, host_network)
+    settings = reproducing.PlayOptions(then, Path(output) if output else None, attempts, timeout, speed, host_network)
     return reproducing.reproduce(
         read_scenario(scenario) if isinstance(scenario, str | Path) else scenario, scheduler, settings
     )

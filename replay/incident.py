@@ -50,15 +50,15 @@ class Incident(Navigator):
     def twin(self, identifier: str, at: Position = "end") -> Twin:
         return twin_of(self, identifier, self.position(at))
 
-    def configuration_changes(self) -> list[configuration.Change]:
+    def configuration_changes(self) -> list[configuration.ConfigurationChange]:
         return list(self._changes.values())
 
-    def configuration_change(self, event: Event) -> configuration.Change | None:
+    def configuration_change(self, event: Event) -> configuration.ConfigurationChange | None:
         """What that event changed, or first showed to have changed."""
         return self._changes.get(event.seq) if isinstance(event, _OF_SETTINGS) and event.seq > 1 else None
 
     @cached_property
-    def _changes(self) -> dict[int, configuration.Change]:
+    def _changes(self) -> dict[int, configuration.ConfigurationChange]:
         return {change.at.seq: change for change in configuration.changes(self.settings_history)}
 
     def code(self, at: Position) -> Location | None:

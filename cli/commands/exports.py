@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ykreplay.cli.commands.options import Evidence, reads_evidence
+from ykreplay.cli.commands.options import EvidenceOptions, reads_evidence
 from ykreplay.cli.commands.writing import Handover, write, writes_file
 from ykreplay.eventstore.ingest.own_output import Output
 
@@ -21,7 +21,7 @@ _EXPORTED = (Output.EXPORT, Output.SIMULATED_RUN, Output.EXCERPT, Output.TICKET)
     help="An excerpt, or a ticket to paste.  [default: log]",
 )
 @writes_file
-def export(evidence: Evidence, finding: int | None, form: Any, **files: Any) -> None:
+def export(evidence: EvidenceOptions, finding: int | None, form: Any, **files: Any) -> None:
     """Write the few lines that show a finding, or a ticket. With no finding, write all events as JSON Lines.
 
     Example: ykreplay export incident/ --finding 1 --format jira --redact -o ticket.txt
@@ -44,7 +44,7 @@ def export(evidence: Evidence, finding: int | None, form: Any, **files: Any) -> 
 @click.command()
 @reads_evidence
 @writes_file
-def report(evidence: Evidence, **files: Any) -> None:
+def report(evidence: EvidenceOptions, **files: Any) -> None:
     """Write the incident as one HTML page that works offline.
 
     Example: ykreplay report incident/ --redact -o incident.html

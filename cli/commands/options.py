@@ -30,7 +30,7 @@ at_option = click.option(
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EvidenceOptions:
     """PATHs to read directly, or an incident in a database."""
 
     paths: tuple[str, ...]
@@ -40,7 +40,7 @@ class Evidence:
     scheduler: int | None = None
 
     @classmethod
-    def named(cls, name: str, db: str, release: str | None = None) -> "Evidence":
+    def named(cls, name: str, db: str, release: str | None = None) -> "EvidenceOptions":
         """A path or a stored incident. Where the name is that of both, the path wins unless --db is given."""
         as_path = cls((name,), db, None, release)
         is_path = name == "-" or os.path.exists(name)
@@ -116,9 +116,9 @@ def reads_evidence(command: Command) -> Command:
     def with_evidence(
         paths: tuple[str, ...], db: str, incident: str | None, release: str | None, scheduler: int | None, **rest: Any
     ) -> Any:
-        evidence = Evidence(paths, db, incident, release)
+        evidence = EvidenceOptions(paths, db, incident, release)
         if len(paths) == 1 and not incident:
-            evidence = Evidence.named(paths[0], db, release)
+            evidence = EvidenceOptions.named(paths[0], db, release)
         if evidence.paths and (_is_db_given() or incident):
             raise click.UsageError("give PATHs or --db and --incident, not both; `ykreplay import` stores PATHs")
         if release and not evidence.paths:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ykreplay.cli.commands.options import Evidence, at_option, db_option, json_option, reads_evidence
+from ykreplay.cli.commands.options import EvidenceOptions, at_option, db_option, json_option, reads_evidence
 from ykreplay.cli.commands.writing import Handover, write, writes_page
 from ykreplay.eventstore.ingest.own_output import Output
 
@@ -37,7 +37,7 @@ _all_option = click.option("--all", "everything", is_flag=True, help="Do not sho
 @at_option
 @_all_option
 @json_option
-def pending(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
+def pending(evidence: EvidenceOptions, at: str, everything: bool, as_json: bool) -> None:
     """List what waits, by reason, with who holds what it needs.
 
     Example: ykreplay pending incident/ --at 16:37:20
@@ -62,7 +62,14 @@ def pending(evidence: Evidence, at: str, everything: bool, as_json: bool) -> Non
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV. Text that a spreadsheet would run gets a ' before it.")
 def stats(
-    evidence: Evidence, by: str, start: str, end: str, every: str | None, everything: bool, as_json: bool, as_csv: bool
+    evidence: EvidenceOptions,
+    by: str,
+    start: str,
+    end: str,
+    every: str | None,
+    everything: bool,
+    as_json: bool,
+    as_csv: bool,
 ) -> None:
     """Show how long pods waited and why, and what they used.
 
@@ -117,8 +124,8 @@ def compare(
         raise click.UsageError("give B, or --split, or both --range-a and --range-b")
     page = Handover.of_page(Output.COMPARISON_PAGE, **files)
     with ExitStack() as stack:
-        first = stack.enter_context(Evidence.named(a, db).opened())
-        second = stack.enter_context(Evidence.named(b, db).opened()) if b and b != a else None
+        first = stack.enter_context(EvidenceOptions.named(a, db).opened())
+        second = stack.enter_context(EvidenceOptions.named(b, db).opened()) if b and b != a else None
         ranges = range_a or ("start", split or "end"), range_b or (split or "start", "end")
         contrast = first.compare(second, by, *ranges)
         if as_json:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import click
 
-from ykreplay.cli.commands.options import Command, Evidence, at_option, json_option, reads_evidence
+from ykreplay.cli.commands.options import Command, EvidenceOptions, at_option, json_option, reads_evidence
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.releases import RELEASES
 from ykreplay.eventstore.whole_files import text_of
@@ -42,7 +42,7 @@ def _selects_events(command: Command) -> Command:
 )
 @click.option("--ignore", multiple=True, metavar="RULE|TICKET", help="Set these findings aside; may be repeated.")
 @json_option
-def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json: bool) -> int:
+def diagnose(evidence: EvidenceOptions, fail_on: str, ignore: tuple[str, ...], as_json: bool) -> int:
     """Find what went wrong and why, or check a configuration or manifest. Exits 1 on a fault.
 
     Example: ykreplay diagnose scheduler.log dump.json
@@ -84,7 +84,7 @@ def diagnose(evidence: Evidence, fail_on: str, ignore: tuple[str, ...], as_json:
 @click.option("--at", metavar="POSITION", help="The event.  [default: the first wrong step of the first finding]")
 @_source_option
 @json_option
-def code(evidence: Evidence, at: str | None, sources: tuple[Path, ...], as_json: bool) -> None:
+def code(evidence: EvidenceOptions, at: str | None, sources: tuple[Path, ...], as_json: bool) -> None:
     """Show the line of YuniKorn's source that wrote an event.
 
     Example: ykreplay code scheduler.log --at scheduler.log:111 --source ~/yunikorn-core
@@ -121,7 +121,7 @@ def code(evidence: Evidence, at: str | None, sources: tuple[Path, ...], as_json:
 @click.option("--goroutine", type=int, metavar="N", help="This one, of a crash or a goroutine dump.")
 @_source_option
 @json_option
-def bt(evidence: Evidence, at: str, goroutine: int | None, sources: tuple[Path, ...], as_json: bool) -> None:
+def bt(evidence: EvidenceOptions, at: str, goroutine: int | None, sources: tuple[Path, ...], as_json: bool) -> None:
     """Show the stack of a crash, an error or a goroutine, with its source.
 
     Example: ykreplay bt scheduler-previous.log --source ~/yunikorn-core
@@ -144,7 +144,7 @@ def bt(evidence: Evidence, at: str, goroutine: int | None, sources: tuple[Path, 
 @reads_evidence
 @at_option
 @json_option
-def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
+def why(evidence: EvidenceOptions, pod: str, at: str, as_json: bool) -> None:
     """Say why a pod waits or ended, why a job was slow, or who holds a queue or node.
 
     Example: ykreplay why report-0 incident/
@@ -175,7 +175,7 @@ def why(evidence: Evidence, pod: str, at: str, as_json: bool) -> None:
 @_source_option
 @json_option
 def debug(
-    evidence: Evidence,
+    evidence: EvidenceOptions,
     commands: tuple[str, ...],
     script: BinaryIO | None,
     finding: int | None,
@@ -201,7 +201,7 @@ def debug(
 @reads_evidence
 @_selects_events
 @json_option
-def replay(evidence: Evidence, about: str | None, start: str, end: str, as_json: bool) -> None:
+def replay(evidence: EvidenceOptions, about: str | None, start: str, end: str, as_json: bool) -> None:
     """Print each event with its edge, its changes and its line.
 
     Example: ykreplay replay scheduler-*.log --about spark-pi
@@ -221,7 +221,7 @@ def replay(evidence: Evidence, about: str | None, start: str, end: str, as_json:
 @reads_evidence
 @_selects_events
 @json_option
-def events(evidence: Evidence, about: str | None, start: str, end: str, as_json: bool) -> None:
+def events(evidence: EvidenceOptions, about: str | None, start: str, end: str, as_json: bool) -> None:
     """List events, one to a line.
 
     Example: ykreplay events scheduler.log --about n1 --from 16:37:20
@@ -243,7 +243,7 @@ def events(evidence: Evidence, about: str | None, start: str, end: str, as_json:
 @at_option
 @click.option("--all", "everything", is_flag=True, help="Do not shorten long tables.")
 @json_option
-def state(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
+def state(evidence: EvidenceOptions, at: str, everything: bool, as_json: bool) -> None:
     """Show what the scheduler believed, mistakes included.
 
     Example: ykreplay state scheduler.log --at scheduler.log:111
@@ -262,7 +262,7 @@ def state(evidence: Evidence, at: str, everything: bool, as_json: bool) -> None:
 @click.command()
 @reads_evidence
 @json_option
-def verify(evidence: Evidence, as_json: bool) -> None:
+def verify(evidence: EvidenceOptions, as_json: bool) -> None:
     """Compare the replayed state with each state dump.
 
     Example: ykreplay verify scheduler.log dump.json

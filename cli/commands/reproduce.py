@@ -11,7 +11,7 @@ from ykreplay.cli.commands.output_files import OutputFile, with_checksum
 
 if TYPE_CHECKING:
     from ykreplay.replay.scenario.format.workload import Scenario
-    from ykreplay.replay.scenario.sandbox.reproducing import Settings
+    from ykreplay.replay.scenario.sandbox.reproducing import PlayOptions
     from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 UNPLAYED = 125  # `git bisect run` skips the commit
@@ -59,12 +59,12 @@ def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, force: bool
     """
     from ykreplay.cli.render import outcomes, terminal
     from ykreplay.replay.scenario.format.reading import read_scenario
-    from ykreplay.replay.scenario.sandbox.reproducing import Settings, check_output
+    from ykreplay.replay.scenario.sandbox.reproducing import PlayOptions, check_output
 
     if shrink and len(schedulers) > 1:
         raise click.UsageError("--shrink takes one --scheduler")
     shrunk = OutputFile(str(file.with_suffix(".shrunk.yaml")), (), force) if shrink else None
-    scenario, settings = read_scenario(file), Settings(progress=outcomes.progress(), **options)
+    scenario, settings = read_scenario(file), PlayOptions(progress=outcomes.progress(), **options)
     check_output(settings.output)
     results = _run_each(scenario, schedulers, settings)
     played = [result for result in results.values() if not isinstance(result, str)]
@@ -77,7 +77,7 @@ def reproduce(file: Path, schedulers: tuple[str, ...], shrink: bool, force: bool
     return UNPLAYED if len(played) < len(results) else int(any(outcome.remains for outcome in played))
 
 
-def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "Settings") -> "dict[str, Outcome | str]":
+def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "PlayOptions") -> "dict[str, Outcome | str]":
     """For a run that could not be played, the reason."""
     from ykreplay.cli.render import terminal
     from ykreplay.replay.scenario.sandbox import reproducing
@@ -97,7 +97,7 @@ def _run_each(scenario: "Scenario", programs: tuple[str, ...], settings: "Settin
     return results
 
 
-def _shrink(scenario: "Scenario", outcome: "Outcome", settings: "Settings", file: OutputFile) -> None:
+def _shrink(scenario: "Scenario", outcome: "Outcome", settings: "PlayOptions", file: OutputFile) -> None:
     from ykreplay.cli.render import terminal
     from ykreplay.replay.scenario.format.writing import format_scenario
     from ykreplay.replay.scenario.sandbox.shrinking import shrink_by_running

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ykreplay.cli.commands.options import Evidence, reads_evidence
+from ykreplay.cli.commands.options import EvidenceOptions, reads_evidence
 from ykreplay.cli.commands.output_files import STANDARD_OUTPUT, with_checksum
 from ykreplay.cli.commands.writing import Handover, write, writes_file
 from ykreplay.eventstore.ingest.own_output import Output
@@ -21,7 +21,7 @@ from ykreplay.eventstore.ingest.own_output import Output
     help="With --finding, manifests are numbered steps for kind and kubectl.  [default: scenario]",
 )
 @writes_file
-def scenario(evidence: Evidence, finding: int | None, form: str, **files: Any) -> None:
+def scenario(evidence: EvidenceOptions, finding: int | None, form: str, **files: Any) -> None:
     """Write the workload, or what one finding needs, as a scenario.
 
     It is a YAML file for `what-if` or `reproduce` to play.

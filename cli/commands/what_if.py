@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ykreplay.cli.commands.options import Evidence, json_option, reads_evidence
+from ykreplay.cli.commands.options import EvidenceOptions, json_option, reads_evidence
 from ykreplay.cli.commands.output_files import OutputFile, check_distinct
 from ykreplay.cli.commands.writing import Handover, not_standard_output, write, writes_page
 from ykreplay.eventstore.ingest.own_output import Output
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 @writes_page
 @json_option
 def what_if(
-    evidence: Evidence, output: str | None, html: str | None, redact: bool, mapping: str | None, force: bool,
+    evidence: EvidenceOptions, output: str | None, html: str | None, redact: bool, mapping: str | None, force: bool,
     as_json: bool, **asked: Any,
 ) -> None:  # fmt: skip
     """Simulate the same workload with other settings, nodes or load. PATH may also be a scenario file.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ykreplay.cli.commands.options import Command, Evidence
+from ykreplay.cli.commands.options import Command, EvidenceOptions
 from ykreplay.cli.commands.output_files import STANDARD_OUTPUT, OutputFile, check_distinct, force_option
 from ykreplay.eventstore.ingest.own_output import Output
 from ykreplay.eventstore.whole_files import OWNER_ONLY
@@ -99,7 +99,9 @@ class Handover:
         return None
 
     @contextmanager
-    def incident(self, evidence: Evidence, finding: int | None = None, histories: bool = True) -> Iterator["Incident"]:
+    def incident(
+        self, evidence: EvidenceOptions, finding: int | None = None, histories: bool = True
+    ) -> Iterator["Incident"]:
         with evidence.opened(histories) as incident:
             self._check_against(incident)
             if finding is not None:
@@ -109,7 +111,7 @@ class Handover:
             self.write_mapping(names)
 
     @contextmanager
-    def events(self, evidence: Evidence) -> Iterator["OrderedEvents"]:
+    def events(self, evidence: EvidenceOptions) -> Iterator["OrderedEvents"]:
         from ykreplay.cli.render import terminal
         from ykreplay.replay.export import redacting
 

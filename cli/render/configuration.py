@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from ykreplay.cli.render.terminal import Line
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.questions.configuration import Change
+from ykreplay.replay.questions.configuration import ConfigurationChange
 
 _MAX_DIFFERENCES = 20
 
 
-def difference_lines(incident: Incident, change: Change, indent: str) -> Iterator[Line]:
+def difference_lines(incident: Incident, change: ConfigurationChange, indent: str) -> Iterator[Line]:
     if change.differences is None or not (change.before and change.after):
         sides = " or ".join(side for side, mark in (("before", change.before), ("after", change.after)) if not mark)
         yield [(f"{indent}what changed is unknown: no state dump comes {sides} it", "dim")]

@@ -12,7 +12,7 @@ from ykreplay.eventstore.model.events import StacksDumped
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Upstream
-from ykreplay.replay.history.verify import Comparison
+from ykreplay.replay.history.verify import DumpComparison
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions import shown
 
@@ -187,7 +187,7 @@ def diagnosis_json(incident: Incident) -> dict[str, Any]:
     return {"findings": findings, "causes": causes, "unchecked": unchecked} | limits | overview_json(incident)
 
 
-def comparison_lines(incident: Incident, comparison: Comparison) -> Iterator[Line]:
+def comparison_lines(incident: Incident, comparison: DumpComparison) -> Iterator[Line]:
     name = (incident.source(comparison.dump).removesuffix(":1"), "cyan")
     if comparison.skipped:
         yield [name, f"  not compared: {comparison.skipped}"]
@@ -206,7 +206,7 @@ def comparison_lines(incident: Incident, comparison: Comparison) -> Iterator[Lin
         yield f"  {'/'.join(path)}: the fold has {value_in_words(folded)}, the dump {value_in_words(dumped)}"
 
 
-def comparison_json(incident: Incident, comparison: Comparison) -> dict[str, Any]:
+def comparison_json(incident: Incident, comparison: DumpComparison) -> dict[str, Any]:
     dump = comparison.dump
     differences = [
         {"path": "/".join(path), "fold": folded, "dump": dumped} for path, folded, dumped in comparison.differences

@@ -10,7 +10,7 @@ from ykreplay.eventstore.model.events import Event
 from ykreplay.fsm import tables
 from ykreplay.fsm.lifecycle import Lifecycle, Releases
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.export.report.walks import Stop, first_wrong, told_links, walks
+from ykreplay.replay.export.report.walks import WalkStop, first_wrong, told_links, walks
 from ykreplay.replay.history.describe import describe
 from ykreplay.replay.incident import Incident
 
@@ -59,7 +59,7 @@ def _drawing(machine: Lifecycle, releases: Releases) -> dict[str, Any]:
     return {"states": sorted(used, key=lambda state: reached[state]), "edges": edges}
 
 
-def _step(incident: Incident, finding: Finding, stop: Stop, origin: int) -> dict[str, Any]:
+def _step(incident: Incident, finding: Finding, stop: WalkStop, origin: int) -> dict[str, Any]:
     event, links = stop.step.event, told_links(finding)
     here = [link for link in links if link.seq == event.seq and (link.line == stop.line or event.origin != "log")]
     if stop.line:
@@ -81,7 +81,7 @@ def _step(incident: Incident, finding: Finding, stop: Stop, origin: int) -> dict
     }
 
 
-def _lit(incident: Incident, stop: Stop, machine: Lifecycle) -> dict[str, Any]:
+def _lit(incident: Incident, stop: WalkStop, machine: Lifecycle) -> dict[str, Any]:
     subject = name = stop.application
     if machine is tables.TASK:
         subject = name = stop.pod

@@ -11,7 +11,7 @@ from ykreplay.eventstore.model.times import MILLISECOND, SECOND, format_duration
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.export.report.breaks import breaks
 from ykreplay.replay.export.report.lanes import Lane, LaneStep, lanes
-from ykreplay.replay.export.report.usage import Measures, Points, Usage
+from ykreplay.replay.export.report.usage import Measures, Points, UsageCharts
 from ykreplay.replay.questions.stats.figures import first_sight
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.statistics import Statistics
@@ -56,7 +56,7 @@ _MAX_EPISODES = 200
 def timeline(statistics: Statistics, findings: Sequence[Finding], paths: Sequence[CriticalPath]) -> dict[str, Any]:
     tables, critical = statistics.tables, _critical_stretches(paths)
     conclusions, start = tables.incident.conclusions, _start(tables)
-    origin, usage = start // MILLISECOND, Usage(tables, start, findings)
+    origin, usage = start // MILLISECOND, UsageCharts(tables, start, findings)
     return {
         "start": origin,
         "span": max(offset(conclusions.end, origin), 1),

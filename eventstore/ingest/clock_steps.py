@@ -39,7 +39,7 @@ _PARTS: dict[tuple[type[e.Event], type[e.Event]], str] = {
 _NEVER_WAITING = frozenset({"submitting applications", "allocating"})  # the others can stall, or wait for Kubernetes
 
 
-class Silence(NamedTuple):
+class LogGap(NamedTuple):
     """A time without any line, not even one that gives no event."""
 
     start: int
@@ -53,7 +53,7 @@ class _Timer(NamedTuple):
     fired_at: int | None
 
 
-def mark_steps(track: list[e.Event], silences: list[Silence]) -> None:
+def mark_steps(track: list[e.Event], silences: list[LogGap]) -> None:
     """Inserts a ClockStepped after each silence that is one."""
     inserted = 0
     for silence in silences:
@@ -76,7 +76,7 @@ def _is_name(value: object) -> bool:
     return value is None or isinstance(value, str)
 
 
-def _step_in(silence: Silence, before: list[e.Event], after: list[e.Event]) -> e.ClockStepped | None:
+def _step_in(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> e.ClockStepped | None:
     length = silence.end - silence.start
     timers = _timers_across(silence, before, after)
     fired = [(timer.set_at, timer.fired_at) for timer in timers if timer.fired_at]
@@ -104,7 +104,7 @@ def _step_in(silence: Silence, before: list[e.Event], after: list[e.Event]) -> e
     return None
 
 
-def _timers_across(silence: Silence, before: list[e.Event], after: list[e.Event]) -> list[_Timer]:
+def _timers_across(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> list[_Timer]:
     """Those of applications that were Completing when the silence began, and got no new work."""
     last = {event.application: event for event in before if isinstance(event, e.ApplicationMoved)}
     following = {event.application: event for event in reversed(after) if isinstance(event, e.ApplicationMoved)}
@@ -119,7 +119,7 @@ def _timers_across(silence: Silence, before: list[e.Event], after: list[e.Event]
     return timers
 
 
-def _parts_in_mid_step(silence: Silence, before: list[e.Event], after: list[e.Event]) -> set[str]:
+def _parts_in_mid_step(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> set[str]:
     pending: set[tuple[type[e.Event], str | None]] = set()
     for event in dropwhile(lambda event: event.time < silence.start - _PROMPTLY, before):
         pending -= {(first, _subject(event)) for first, second in _PARTS if second is type(event)}
@@ -142,7 +142,7 @@ def _subject(event: e.Event) -> str | None:
     return event.application if type(event) is e.PlaceholderCreated else event.pod or event.application
 
 
-def _has_news_soon(silence: Silence, before: list[e.Event], after: list[e.Event]) -> bool:
+def _has_news_soon(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> bool:
     """Whether a pod comes or goes just after the silence, other than at the scheduler's own request."""
     asked_for = [event for event in (*before, *after) if type(event) in (e.ReleaseRequested, e.PlaceholderCreated)]
     deleted = {event.pod for event in asked_for}
@@ -151,7 +151,7 @@ def _has_news_soon(silence: Silence, before: list[e.Event], after: list[e.Event]
     return any(event.pod not in deleted and event.application not in gangs for event in soon)
 
 
-def _catches_up(silence: Silence, before: list[e.Event], after: list[e.Event]) -> bool:
+def _catches_up(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> bool:
     """Whether steady news from Kubernetes is followed by a heap of it."""
     by_second = Counter(event.time // SECOND for event in before if type(event) in _NEWS)
     heap = sum(type(event) in _NEWS and event.time <= silence.end + SECOND for event in after)

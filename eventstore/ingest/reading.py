@@ -15,7 +15,7 @@ from ykreplay.eventstore.ingest.formats import event_stream, own_events, schedul
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.ingest.recognition import REPORT as REPORT
 from ykreplay.eventstore.ingest.recognition import SNIFF_BYTES, read_object, read_pasted, what_it_is
-from ykreplay.eventstore.ingest.registry import Context, Found, LineFormat, Place, TextFormat, formats
+from ykreplay.eventstore.ingest.registry import ChunkPlace, FileContext, Found, LineFormat, TextFormat, formats
 from ykreplay.eventstore.ingest.withholding import keep_listed, keep_listed_in_log
 from ykreplay.eventstore.store.pieces import Piece, Tally, make_piece
 
@@ -56,7 +56,7 @@ def jobs(evidence: InputFile, release: str | None = None) -> Iterator[Job]:
     if (shape := _line_format(head)) is None:
         yield Job(partial(read_document, evidence.name), evidence.whole(blocks), release)
         return
-    place = Place(head=head.partition("\n")[0][:2000], release=release)
+    place = ChunkPlace(head=head.partition("\n")[0][:2000], release=release)
     for chunk, closes in _chunks(evidence, blocks):
         yield Job(_chunk_reader(shape), chunk, replace(place, closes=closes))
         place = replace(place, first_line=place.first_line + chunk.count(b"\n"), opens=False)
@@ -95,13 +95,13 @@ def _text(data: bytes) -> str:
     return text.replace("\r\n", "\n") if "\r" in text else text
 
 
-def _read_chunk(shape: LineFormat, data: bytes, place: Place) -> Piece:
+def _read_chunk(shape: LineFormat, data: bytes, place: ChunkPlace) -> Piece:
     if shape.fallback:  # the other formats hold nothing but events
         data = keep_listed_in_log(data)
     text, tally = _text(data), Tally()
     found, noted = [shape.read(text, place, tally)], Tally()
     if shape.fallback and place.opens and tally.unreadable and len(data) < _PASTE_BYTES:
-        if pasted := read_pasted(Context(text, noted, place.release)):
+        if pasted := read_pasted(FileContext(text, noted, place.release)):
             # What another format took is no longer a line that was not understood.
             rest = Tally()
             shape.read(_without(text, pasted), place, rest)
@@ -119,7 +119,7 @@ def _without(text: str, pasted: list[Found]) -> str:
 
 
 @cache
-def _chunk_reader(shape: LineFormat) -> Callable[[bytes, Place], Piece]:
+def _chunk_reader(shape: LineFormat) -> Callable[[bytes, ChunkPlace], Piece]:
     return partial(_read_chunk, shape)
 
 
@@ -131,7 +131,7 @@ read_events_chunk = _chunk_reader(own_events.FORMAT)
 def read_document(name: str, data: bytes, release: str | None) -> Piece:
     data = keep_listed(data)
     text, tally = _text(data), Tally()
-    context = Context(text, tally, release)
+    context = FileContext(text, tally, release)
     # What a cluster holds has UIDs. YAML without them was written by hand, and may have anchors.
     written = "uid:" not in text and any(shape.recognises(text) for shape in formats(TextFormat))
     parse = None
@@ -144,7 +144,7 @@ def read_document(name: str, data: bytes, release: str | None) -> Piece:
         return _piece([whole], data, 1, tally)
     # Several documents in one file, one that was cut short, or a log that happens to start with a brace.
     if document is None and HEADER.search(text, 0, SNIFF_BYTES):
-        return read_log_chunk(data, Place(release=release))
+        return read_log_chunk(data, ChunkPlace(release=release))
     found = read_pasted(context) if document is None or parse is parse_yaml else []
     if parse and document is None:
         tally.note("not one whole JSON or YAML document" + (", read as far as possible" if found else ""))

@@ -7,14 +7,14 @@ from typing import Any
 from ykreplay.eventstore.ingest.documents import is_json
 from ykreplay.eventstore.ingest.fragments import any_key, fragments
 from ykreplay.eventstore.ingest.loose_json import is_cut
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat, TextFormat, formats
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat, TextFormat, formats
 
 REPORT = "prose"
 SNIFF_BYTES = 64 * 1024
 _MISREAD = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError, RecursionError)
 
 
-def read_object(value: Any, context: Context) -> Found | None:
+def read_object(value: Any, context: FileContext) -> Found | None:
     """Reads a value as the first format that recognises it."""
     for shape in formats(ObjectFormat):
         try:
@@ -28,7 +28,7 @@ def read_object(value: Any, context: Context) -> Found | None:
     return None
 
 
-def read_pasted(context: Context) -> list[Found]:
+def read_pasted(context: FileContext) -> list[Found]:
     """Reads all evidence that stands anywhere in the text. An object that is quoted twice counts once."""
     text, shapes, seen = context.text, formats(ObjectFormat), []
     pasted = [found for shape in formats(TextFormat) if shape.recognises(text) for found in shape.read(context)]

@@ -18,7 +18,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Context:
+class FileContext:
     """The file that is being read."""
 
     text: str
@@ -29,7 +29,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Place:
+class ChunkPlace:
     """Where a chunk stands in its file."""
 
     first_line: int = 1
@@ -44,7 +44,7 @@ class LineFormat:
     """A file of any length, which is recognised by its beginning and read a chunk at a time."""
 
     recognises: Callable[[str], bool]
-    read: Callable[[str, Place, Tally], Found]
+    read: Callable[[str, ChunkPlace, Tally], Found]
     fallback: bool = False  # tried after the others
 
 
@@ -53,7 +53,7 @@ class ObjectFormat:
     """A JSON or YAML value: a whole file or, if it has `first_keys`, also pasted among other text."""
 
     recognises: Callable[[Any], bool]
-    read: Callable[[Any, Context], Found | None]  # None leaves it to the next format
+    read: Callable[[Any, FileContext], Found | None]  # None leaves it to the next format
     first_keys: tuple[str, ...] = ()  # with one of which such an object begins
     telling_keys: tuple[str, ...] = ()  # one of which must be in a text for it to be searched
     fallback: bool = False
@@ -64,7 +64,7 @@ class TextFormat:
     """Any other text: a whole file, or pasted among prose, a log or other formats."""
 
     recognises: Callable[[str], bool]
-    read: Callable[[Context], Iterable[Found]]
+    read: Callable[[FileContext], Iterable[Found]]
     fallback: bool = False
 
 

@@ -14,7 +14,7 @@ from ykreplay.eventstore.live.background import NotYet
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
 from ykreplay.eventstore.live.endpoint import Refused, Unavailable
-from ykreplay.eventstore.live.follower import Follower, Progress
+from ykreplay.eventstore.live.follower import Follower, ResumePoint
 from ykreplay.eventstore.live.pod_log import LogMark, lines_after
 
 _MAX_ROUNDS = 50
@@ -58,7 +58,7 @@ def collect(
 
 
 def _records(client: Client) -> bytes:
-    follower, lines = Follower(client, Progress(), threading.Event()), list[bytes]()
+    follower, lines = Follower(client, ResumePoint(), threading.Event()), list[bytes]()
     for _ in range(_MAX_ROUNDS):
         while True:
             with suppress(NotYet):

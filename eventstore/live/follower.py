@@ -26,7 +26,7 @@ _MAX_RECONNECT_SECONDS = 30
 _encode = msgspec.json.Encoder().encode
 
 
-class Progress(Struct):
+class ResumePoint(Struct):
     """Saved with each piece, so that a recorder resumes exactly."""
 
     instance: str = ""
@@ -34,7 +34,7 @@ class Progress(Struct):
 
 
 class Follower:
-    def __init__(self, client: Client, progress: Progress, stop: threading.Event) -> None:
+    def __init__(self, client: Client, progress: ResumePoint, stop: threading.Event) -> None:
         self.progress, self.available, self.behind = progress, True, False
         self.restarts = self.lost = 0
         self._client, self._stop = client, stop

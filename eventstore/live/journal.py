@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ykreplay.eventstore.ingest.logs import Place
+from ykreplay.eventstore.ingest.logs import ChunkPlace
 from ykreplay.eventstore.ingest.reading import read_document, read_log_chunk, read_stream_chunk
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.appender import Appender
@@ -86,7 +86,7 @@ class Journal:
 
 def read_recorded(kind: str, text: bytes, first_line: int, release: str | None = None) -> Piece:
     """What one round brought of the event records, or of the log."""
-    place = Place(first_line, opens=first_line == 1, release=release)
+    place = ChunkPlace(first_line, opens=first_line == 1, release=release)
     if kind == "records":
         return read_stream_chunk(text, place)
     piece = read_log_chunk(text, place)

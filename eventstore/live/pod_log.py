@@ -28,7 +28,7 @@ class LogMark(Struct, frozen=True):
     lines: int = 0
 
 
-class Line(NamedTuple):
+class FollowedLine(NamedTuple):
     text: bytes
     mark: LogMark
     fresh: bool  # the first of its container, or the first after some were rotated away
@@ -44,7 +44,7 @@ def _standing(status: Object) -> tuple[int, bool]:
     return status.get("restartCount", 0), "waiting" in status.get("state", {"waiting": {}})
 
 
-def lines_after(cluster: Cluster, mark: LogMark, follow: bool) -> Iterator[list[Line]]:
+def lines_after(cluster: Cluster, mark: LogMark, follow: bool) -> Iterator[list[FollowedLine]]:
     """The lines after the mark, of each container whose log the kubelet still has, oldest first."""
     for pod in sorted(cluster.scheduler_pods(), key=_age):
         status = _status(pod, cluster.installation.container)
@@ -67,7 +67,7 @@ def _age(pod: Object) -> tuple[str, str]:
     return pod["metadata"]["creationTimestamp"], pod["metadata"]["name"]
 
 
-def _read(cluster: Cluster, status: Object, mark: LogMark, options: Object) -> Iterator[list[Line]]:
+def _read(cluster: Cluster, status: Object, mark: LogMark, options: Object) -> Iterator[list[FollowedLine]]:
     pod = f"{cluster.home}/pods/{mark.container[1]}"
     since = {"sinceTime": format_time(mark.stamp - mark.stamp % SECOND)} if mark.stamp else {}
     params = {"container": status["name"], "timestamps": True} | options | since
@@ -81,7 +81,7 @@ def _read(cluster: Cluster, status: Object, mark: LogMark, options: Object) -> I
         yield from _unread(cluster.endpoint.lines(response), mark)
 
 
-def _unread(arrivals: Iterator[list[bytes]], mark: LogMark) -> Iterator[list[Line]]:
+def _unread(arrivals: Iterator[list[bytes]], mark: LogMark) -> Iterator[list[FollowedLine]]:
     seen, passed = 0, False
     for arrived in arrivals:
         lines = []
@@ -94,7 +94,7 @@ def _unread(arrivals: Iterator[list[bytes]], mark: LogMark) -> Iterator[list[Lin
                 seen += stamp == mark.stamp
                 continue
             mark = LogMark(mark.container, stamp, mark.lines + 1 if stamp == mark.stamp else 1)
-            lines.append(Line(text + b"\n", mark, fresh=not passed and not seen))
+            lines.append(FollowedLine(text + b"\n", mark, fresh=not passed and not seen))
             passed = True
         yield lines
 
@@ -102,8 +102,8 @@ def _unread(arrivals: Iterator[list[bytes]], mark: LogMark) -> Iterator[list[Lin
 class PodLog(Feed):
     def __init__(self, cluster: Cluster, mark: LogMark) -> None:
         super().__init__("scheduler.log", mark)
-        self._arrived: Queue[list[Line]] = Queue(maxsize=256)
-        self._held: deque[Line] = deque()
+        self._arrived: Queue[list[FollowedLine]] = Queue(maxsize=256)
+        self._held: deque[FollowedLine] = deque()
         self._closed = threading.Event()
         threading.Thread(target=self._listen, args=(cluster, mark), daemon=True).start()
 
@@ -125,7 +125,7 @@ class PodLog(Feed):
             self._closed.wait(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    def _hand_over(self, lines: list[Line]) -> None:
+    def _hand_over(self, lines: list[FollowedLine]) -> None:
         while not self._closed.is_set():
             try:
                 return self._arrived.put(lines, timeout=1)

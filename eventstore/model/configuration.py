@@ -13,7 +13,9 @@ from ykreplay.eventstore.model.observations import Observation
 Quantities = dict[str, str]
 
 
-class Part(Observation, kw_only=True):
+class Located(Observation, kw_only=True):
+    """A part of the configuration, with the lines on which it was written."""
+
     line: int = 0
     lines: dict[str, int] = {}  # by key, such as `limits` or `max.memory`
 
@@ -21,7 +23,7 @@ class Part(Observation, kw_only=True):
         return self.lines.get(f"{key}.{entry}") or self.lines.get(key) or self.line
 
 
-class Limit(Part):
+class Limit(Located):
     """One entry of `limits`."""
 
     description: str = ""
@@ -31,7 +33,7 @@ class Limit(Part):
     max_applications: int = 0
 
 
-class Template(Part):
+class Template(Located):
     """What a queue sets for itself or, as its child template, for the queues that placement rules create below it."""
 
     maximum: Quantities = {}
@@ -56,7 +58,7 @@ class QueueConfig(Template):
         return not (self.parent or self.queues)
 
 
-class Filter(Part):
+class Filter(Located):
     """The users and groups that a placement rule is for."""
 
     type: str = ""
@@ -64,7 +66,7 @@ class Filter(Part):
     groups: list[str] = []
 
 
-class PlacementRule(Part):
+class PlacementRule(Located):
     """A placement rule, with the rule that gives its parent queue."""
 
     name: str = ""
@@ -78,7 +80,7 @@ class PlacementRule(Part):
         return [*self.parent.chain(), self] if self.parent else [self]
 
 
-class Partition(Part):
+class Partition(Located):
     """A partition and its tree of queues."""
 
     name: str = "default"
@@ -122,7 +124,7 @@ class SettingFlaw(Observation):
     meant: str = ""
 
 
-class Configuration(Part):
+class Configuration(Located):
     """The content of queues.yaml."""
 
     partitions: list[Partition] = []

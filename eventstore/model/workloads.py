@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from ykreplay.eventstore.model.configuration import Part
+from ykreplay.eventstore.model.configuration import Located
 from ykreplay.eventstore.model.observations import Observation, PodInfo
 
 _REQUESTABLE = re.compile(r"cpu|memory|pods|ephemeral-storage|(?:hugepages|attachable-volumes)-.+|.+/.+|resource\d+")
@@ -31,7 +31,7 @@ class GangFlaw(Observation):
     text: str = ""  # what cannot be read
 
 
-class PodTemplate(Part):
+class PodTemplate(Located):
     """Pods that are alike. Its `lines` are `group`, `gang`, `queue`, `size`, `selector` and `tolerations`."""
 
     pod: PodInfo  # with no UID
@@ -40,7 +40,7 @@ class PodTemplate(Part):
     flaws: list[GangFlaw] = []
 
 
-class Workload(Part):
+class Workload(Located):
     """One object of a manifest. Its templates are in the order in which their pods arrive."""
 
     controller: str

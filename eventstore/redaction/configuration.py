@@ -14,7 +14,7 @@ from ykreplay.eventstore.model.configuration import (
     Filter,
     Flaw,
     Limit,
-    Part,
+    Located,
     Partition,
     PlacementRule,
     Quantities,
@@ -81,7 +81,7 @@ class ConfigurationRedactor:
             self._names.resource(name): text if _AMOUNT.fullmatch(text) else "_" for name, text in quantities.items()
         }
 
-    def _lines(self, part: Part) -> dict[str, int]:
+    def _lines(self, part: Located) -> dict[str, int]:
         lines = {}
         for key, line in part.lines.items():
             section, dot, entry = key.partition(".")

@@ -22,15 +22,15 @@ _MALFORMED = (ValueError, TypeError, KeyError, AttributeError)
 _REBUILD = "`ykreplay db rebuild` makes them again from the log"
 
 
-class Verdict(NamedTuple):
+class IntegrityReport(NamedTuple):
     problems: list[str]
     heads: dict[str, str]  # by incident
     sources: dict[str, str]  # a hash of what the head leaves out: each source's kind, counts, release and line numbers
 
 
-def check(database: Database) -> Verdict:
+def check(database: Database) -> IntegrityReport:
     with database.frozen() as connection:
-        verdict = Verdict(list(problems(database)), {}, {})
+        verdict = IntegrityReport(list(problems(database)), {}, {})
         for name in incident_ages(database):
             log = EventLog(database, name)
             with suppress(*_MALFORMED):  # it is among the problems

@@ -11,7 +11,7 @@ from itertools import pairwise
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, SECOND
 from ykreplay.eventstore.store.event_log import BatchInfo
-from ykreplay.eventstore.timeline.clocks import Clocks, ClockStep, Line, Period
+from ykreplay.eventstore.timeline.clocks import Clocks, ClockStep, Period, SourceLine
 from ykreplay.eventstore.timeline.matching import (
     LEAST_KUBERNETES_OFFSET,
     ONCE_PER_POD,
@@ -111,7 +111,7 @@ def _logs(tracks: list[Track], read: Read) -> list[_Log]:
         first = track.batches[0]
         log = last_of.get(first.source)
         if log and follows_on(log.batches, first, read):
-            at = Line(first.source, read(first)[0].line)
+            at = SourceLine(first.source, read(first)[0].line)
             log.steps[len(log.batches), 0] = ClockStep(at, first.earliest - log.batches[-1].latest, "order")
         else:
             log = last_of[first.source] = _Log([])
@@ -119,7 +119,7 @@ def _logs(tracks: list[Track], read: Read) -> list[_Log]:
         for index, batch in enumerate(track.batches, len(log.batches)):
             for row, event in enumerate(read(batch) if batch.has(e.ClockStepped) else ()):
                 if isinstance(event, e.ClockStepped):
-                    log.steps[index, row] = ClockStep(Line(batch.source, event.line), event.by, event.basis)
+                    log.steps[index, row] = ClockStep(SourceLine(batch.source, event.line), event.by, event.basis)
         log.batches += track.batches
     return [log for log in logs if log.batches[0].earliest]
 
@@ -148,7 +148,7 @@ def _measure_steps(log: _Log, agreements: list[Agreement], read: Read) -> None:
             (_, before), (place, after) = max(pairs, key=lambda pair: pair[1][1].time - pair[0][1].time)
             silence = after.time - before.time
             if silence >= by - SECOND and type(after) is not e.Gap:
-                log.steps[place] = ClockStep(Line(after.source, after.line), min(by, silence), "files")
+                log.steps[place] = ClockStep(SourceLine(after.source, after.line), min(by, silence), "files")
 
 
 def _stretches(log: _Log, read: Read) -> Iterator[_Stretch]:

@@ -22,13 +22,13 @@ _CORE_TIMES = frozenset({"time", "started", "since", "submitted", "backoff_until
 _KUBERNETES_TIMES = frozenset({"created", "changed", "deleted"})
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     source: int
     number: int
 
 
 class ClockStep(Struct):
-    at: Line  # the first after it
+    at: SourceLine  # the first after it
     by: int  # negative if the clock went back
     basis: Literal["timer", "pace", "order", "files"]
 
@@ -38,8 +38,8 @@ class Offset(Struct):
 
     ahead: int
     steps: int  # how many agree
-    in_log: Line
-    in_other: Line
+    in_log: SourceLine
+    in_other: SourceLine
 
 
 class Period(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.eventstore.store.event_log import BatchInfo
-from ykreplay.eventstore.timeline.clocks import Line, Offset
+from ykreplay.eventstore.timeline.clocks import Offset, SourceLine
 from ykreplay.eventstore.timeline.tracks import Read
 
 LEAST_OFFSET = 500 * MILLISECOND
@@ -29,7 +29,7 @@ Place = tuple[int, int]  # a batch's index in a log, and a row in it
 
 class Sighting(NamedTuple):
     time: int
-    line: Line
+    line: SourceLine
     batch: int
 
 
@@ -94,7 +94,9 @@ class Witness:
             for event in read(batch):
                 for step, time in _dated_steps(event):
                     if step and time:
-                        self._seen.setdefault(step, []).append(Sighting(time, Line(batch.source, event.line), batch.id))
+                        self._seen.setdefault(step, []).append(
+                            Sighting(time, SourceLine(batch.source, event.line), batch.id)
+                        )
 
     def matches(self, log: Iterable[tuple[int, BatchInfo]], read: Read) -> list[Match]:
         """`log` has batches with their indexes."""
@@ -104,7 +106,7 @@ class Witness:
                 step = step_of(event)
                 if step is None or step not in self._seen or not event.time:
                     continue
-                own = Sighting(event.time, Line(batch.source, event.line), batch.id)
+                own = Sighting(event.time, SourceLine(batch.source, event.line), batch.id)
                 for other in self._seen[step][-_MAX_REPEATS:]:
                     found.append(Match((index, row), type(event), own, other, own.time - other.time))
         return found

@@ -8,7 +8,7 @@ from blake3 import blake3
 
 from ykreplay.eventstore.store.event_log import BatchInfo
 from ykreplay.eventstore.timeline.clocks import Clocks
-from ykreplay.eventstore.timeline.schedulers import Scheduler
+from ykreplay.eventstore.timeline.schedulers import SchedulerEvidence
 
 _STRIDE = 64
 
@@ -20,7 +20,7 @@ class Timeline:
         self._by_id: list[int] = []  # the ranges in order of their rows
         self._hashes = [b""]  # of the ranges before each stride
         self.clocks = Clocks()
-        self.schedulers: list[Scheduler] = []  # all that the evidence is from, if there are several
+        self.schedulers: list[SchedulerEvidence] = []  # all that the evidence is from, if there are several
         self.scheduler = 1  # the one whose events these are
 
     def __len__(self) -> int:
@@ -82,7 +82,7 @@ class Timeline:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Timeline":
-        parts = tuple[list[int], list[int], Clocks, list[Scheduler]]
+        parts = tuple[list[int], list[int], Clocks, list[SchedulerEvidence]]
         first_ids, last_seqs, clocks, schedulers = msgspec.msgpack.decode(data, type=parts)
         timeline = cls(first_ids, last_seqs)
         timeline.clocks, timeline.schedulers = clocks, schedulers

@@ -25,7 +25,9 @@ _STARTING = 10 * SECOND  # from a log's banner to the core's start
 _WATCHING = ("log", "records", "dump")
 
 
-class Scheduler(Struct):
+class SchedulerEvidence(Struct):
+    """The batches and files that are from one scheduler."""
+
     batches: set[int]
     sources: list[int]
     partition: str | None = None  # if it stands for a further partition of some dumps
@@ -118,7 +120,7 @@ def _pods_in(events: Iterable[e.Event]) -> set[str]:
     return pods
 
 
-def separate(batches: list[BatchInfo], read: Read) -> list[Scheduler]:
+def separate(batches: list[BatchInfo], read: Read) -> list[SchedulerEvidence]:
     """In the order in which their first files were given. Empty if all is from one scheduler."""
     accounts = _accounts(tracks_of(batches), read)
     watching = [account for account in accounts if account.kind in _WATCHING and account.end]
@@ -138,10 +140,10 @@ def separate(batches: list[BatchInfo], read: Read) -> list[Scheduler]:
     return sorted(map(_scheduler, groups), key=lambda scheduler: min(scheduler.batches))
 
 
-def _scheduler(group: list[_Account]) -> Scheduler:
+def _scheduler(group: list[_Account]) -> SchedulerEvidence:
     batches = [batch for account in group for batch in account.batches]
     sources = list(dict.fromkeys(batch.source for batch in batches))
-    return Scheduler({batch.id for batch in batches}, sources, group[0].partition)
+    return SchedulerEvidence({batch.id for batch in batches}, sources, group[0].partition)
 
 
 def _accounts(tracks: list[Track], read: Read) -> list[_Account]:

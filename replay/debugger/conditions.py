@@ -25,7 +25,9 @@ _WORDS = {"null": None, "none": None, "nil": None, "true": True, "false": False}
 _OF_PODS = ("pod", "peer")
 
 
-class Comparison(NamedTuple):
+class Clause(NamedTuple):
+    """One comparison of a condition, such as `node == n2`."""
+
     subject: str
     test: Callable[[Any, Any], bool]
     word: str  # the right side, as it was typed
@@ -52,7 +54,7 @@ class Comparison(NamedTuple):
         return False
 
 
-def _alternatives(text: str) -> list[list[Comparison]]:
+def _alternatives(text: str) -> list[list[Clause]]:
     """Comparisons joined by `and` and `or`; `and` binds more tightly."""
     return [
         [_comparison(term.strip()) for term in re.split(r"\s+(?:and|&&)\s+", terms)]
@@ -60,11 +62,11 @@ def _alternatives(text: str) -> list[list[Comparison]]:
     ]
 
 
-def _comparison(text: str) -> Comparison:
+def _comparison(text: str) -> Clause:
     match = COMPARISON.fullmatch(text)
     if match is None:
         raise UsageError(f"{text!r} is not a comparison; write one like nodes/n1/occupied/vcore < 0")
-    return Comparison(match[1], _OPERATORS[match[2]], match[3].strip("\"'"), _value_of(match[3]))
+    return Clause(match[1], _OPERATORS[match[2]], match[3].strip("\"'"), _value_of(match[3]))
 
 
 def _value_of(text: str) -> Any:
@@ -77,7 +79,7 @@ def _value_of(text: str) -> Any:
 
 @dataclass(frozen=True)
 class StateCondition:
-    alternatives: list[list[tuple[Path, Comparison]]]
+    alternatives: list[list[tuple[Path, Clause]]]
 
     @property
     def paths(self) -> list[Path]:
@@ -86,7 +88,7 @@ class StateCondition:
     def holds(self, state: State, key: str = "") -> bool:
         """Every wildcard stands for `key`."""
 
-        def term_holds(path: Path, comparison: Comparison) -> bool:
+        def term_holds(path: Path, comparison: Clause) -> bool:
             if not path.pattern:
                 return comparison.holds(path.read(state))
             is_there = path.covers(state, key) and path.of(key).look(state) is not Gone.RECORD
@@ -107,7 +109,7 @@ def event_test(incident: Incident, kinds: Iterable[type[Event]], text: str) -> C
     return lambda event: any(all(test(event) for test in terms) for terms in alternatives)
 
 
-def _field_test(incident: Incident, fields: list[str], comparison: Comparison) -> Callable[[Event], bool]:
+def _field_test(incident: Incident, fields: list[str], comparison: Clause) -> Callable[[Event], bool]:
     field, _, resource = comparison.subject.partition("/")
     if field not in fields:
         raise UsageError(f"these events have no field {field!r}; {nearest(field, fields)}")

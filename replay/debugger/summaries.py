@@ -21,7 +21,7 @@ class User(Struct):
     name: str
 
 
-class TaskGroup(Struct):
+class TaskGroupSummary(Struct):
     placeholders: int | None  # that are allocated
     pending: int | None  # placeholders that wait for a node
     counters: GroupCounters | UnsetType | None  # as of the last dump, since no line of the log gives them
@@ -32,7 +32,7 @@ class PodView(Struct):
     since: Mark | None
 
 
-def task_groups(moment: Moment, application: Application) -> dict[str, TaskGroup]:
+def task_groups(moment: Moment, application: Application) -> dict[str, TaskGroupSummary]:
     pods = [pod for pod in moment.state.pods_of(application) if pod.phase]
     placeholders = [pod for pod in pods if pod.placeholder is not False]
     all_known = application.whole and all(pod.placeholder and pod.group for pod in placeholders)
@@ -42,7 +42,7 @@ def task_groups(moment: Moment, application: Application) -> dict[str, TaskGroup
         return sum(pod.group == group and pod.phase == phase for pod in placeholders) if all_known else None
 
     return {
-        group: TaskGroup(
+        group: TaskGroupSummary(
             placeholders=count(group, "allocated"),
             pending=count(group, "pending"),
             counters=None if counters is None else counters.get(group, UNSET),

@@ -14,10 +14,10 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness, saving
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.handlers import dumps, runs
-from ykreplay.fsm.ledgers import Move
+from ykreplay.fsm.ledgers import MachineMove
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State, latest
 from ykreplay.replay.diagnosis import complaints, harm
-from ykreplay.replay.diagnosis.context import DUMP, GRACE, Context
+from ykreplay.replay.diagnosis.context import DUMP, GRACE, RuleContext
 from ykreplay.replay.diagnosis.findings import Run
 from ykreplay.replay.diagnosis.memory import Healing, Memory, MemoryOf, Violation
 from ykreplay.replay.diagnosis.rule import Rule
@@ -38,7 +38,7 @@ class Checker:
     ) -> None:
         self.fold, self.memory = Fold(state, self._tick), memory or Memory()
         self.fold.on_refused, self.fold.on_break = self._refused, self._before_break
-        self._context, self._patcher = Context(self.fold, self.memory), saving.Patcher()
+        self._context, self._patcher = RuleContext(self.fold, self.memory), saving.Patcher()
         self.rules = [rule(self._context) for rule in rules]
         self._checks = {kind: self._having(f"check_{kind}") for kind in (_POD, _APPLICATION, _NODE)}
         self._settled_checks: Hooks = [
@@ -55,7 +55,7 @@ class Checker:
     def _having(self, hook: str) -> Hooks:
         return [getattr(rule, hook) for rule in self.rules if rule.has(hook)]
 
-    def _refused(self, event: e.Transition, move: Move) -> None:
+    def _refused(self, event: e.Transition, move: MachineMove) -> None:
         for rule in self.rules:
             rule.refused(event, move)
 

@@ -17,7 +17,7 @@ DUMP = "dump"  # the owner of what is reported while a dump is checked
 _SCAN_SPACING_PER_NODE = 20 * MILLISECOND
 
 
-class Context:
+class RuleContext:
     def __init__(self, fold: Fold, memory: Memory) -> None:
         self.fold, self.memory = fold, memory
         self.owner = ""  # `pod:UID`, `application:ID`, `node:NAME` or `dump`, while that is being checked

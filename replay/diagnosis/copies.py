@@ -39,7 +39,7 @@ _QUEUE_PROPERTIES = {
 }
 
 
-class Setting(NamedTuple):
+class CopiedSetting(NamedTuple):
     kind: SubjectKind
     subject: str
     name: str
@@ -78,7 +78,7 @@ def _in_words(setting: str, value: Any, every: list[Any]) -> str:
     return format_duration(value) if setting.endswith("delay") else str(value or "none")
 
 
-def in_dump(dump: e.DumpTaken, state: State) -> Iterator[Setting]:
+def in_dump(dump: e.DumpTaken, state: State) -> Iterator[CopiedSetting]:
     """Beside the core's copies, a whole dump has the shim's for nodes, and the configuration's for queues."""
     if dump.cached_nodes is not None and dump.nodes is not None:
         yield from _of_dumped_nodes(dump, state)
@@ -86,26 +86,32 @@ def in_dump(dump: e.DumpTaken, state: State) -> Iterator[Setting]:
         yield from _of_queues(dump, state)
 
 
-def _of_dumped_nodes(dump: e.DumpTaken, state: State) -> Iterator[Setting]:
+def _of_dumped_nodes(dump: e.DumpTaken, state: State) -> Iterator[CopiedSetting]:
     cached = {node.name: node for node in dump.cached_nodes or []}
     in_core = {node.name: node for node in dump.nodes or []}
     for name in in_core if state.may_be(CACHE_KEEPS_REMOVED_NODES) else cached | in_core:
-        yield Setting("node", name, "presence", {"the shim": _is_in(name, cached), "the core": _is_in(name, in_core)})
+        yield CopiedSetting(
+            "node", name, "presence", {"the shim": _is_in(name, cached), "the core": _is_in(name, in_core)}
+        )
     for name, node in in_core.items():
         if name in cached and node.capacity is not None:
             copies: dict[Holder, Any] = {"the shim": cached[name].allocatable, "the core": without_zeros(node.capacity)}
-            yield Setting("node", name, "capacity", copies)
+            yield CopiedSetting("node", name, "capacity", copies)
         # The cache does not show a cordon. Where the shim passes none on, no node has a reason to be closed.
         if name in cached and state.must_be(CORDON_IS_NOT_PASSED_ON):
-            yield Setting("node", name, "state", {"the shim": OPEN, "the core": OPEN if node.schedulable else CLOSED})
+            yield CopiedSetting(
+                "node", name, "state", {"the shim": OPEN, "the core": OPEN if node.schedulable else CLOSED}
+            )
 
 
-def _of_queues(dump: e.DumpTaken, state: State) -> Iterator[Setting]:
+def _of_queues(dump: e.DumpTaken, state: State) -> Iterator[CopiedSetting]:
     assert dump.configuration
     partition, release = dump.configuration.partition, state.release
     in_core = {queue.path: queue for queue in dump.queues or []}
     for path, configured in partition.walk():
-        yield Setting("queue", path, "presence", {"the configuration": PRESENT, "the core": _is_in(path, in_core)})
+        yield CopiedSetting(
+            "queue", path, "presence", {"the configuration": PRESENT, "the core": _is_in(path, in_core)}
+        )
         if path not in in_core:
             continue
         limits = settings_of(partition, path, release)
@@ -137,40 +143,42 @@ def _is_in_the_way(field: str, queue: DumpedQueue) -> bool:
     return field == "maximum" and bool(exceeded(queue.pending, queue.allocated, queue.settings.maximum))
 
 
-def _of_queue(path: str, name: str, field: str, configured: QueueSettings, in_core: QueueSettings) -> Setting:
+def _of_queue(path: str, name: str, field: str, configured: QueueSettings, in_core: QueueSettings) -> CopiedSetting:
     values = [getattr(settings, field) for settings in (configured, in_core)]
     wanted, found = (without_zeros(value) if isinstance(value, dict) else value for value in values)
-    return Setting("queue", path, name, {"the configuration": wanted, "the core": found})
+    return CopiedSetting("queue", path, name, {"the configuration": wanted, "the core": found})
 
 
-def in_node_list(listed: e.NodesListed, state: State) -> Iterator[Setting]:
+def in_node_list(listed: e.NodesListed, state: State) -> Iterator[CopiedSetting]:
     """Kubernetes' copies, beside those of the dump that the list was taken with."""
     infos = {info.name: info for info in listed.nodes}
     in_core = {name: node for name, node in state.nodes.items() if node.in_core}
     unlisted = in_core.keys() - infos.keys()
     is_whole = not listed.partial and len(unlisted) <= max(1, _FILTERED_SHARE * len(in_core)) and len(infos) > 1
     for name in [*infos, *(sorted(unlisted) if is_whole else ())]:
-        yield Setting("node", name, "presence", {"Kubernetes": _is_in(name, infos), "the core": _is_in(name, in_core)})
+        yield CopiedSetting(
+            "node", name, "presence", {"Kubernetes": _is_in(name, infos), "the core": _is_in(name, in_core)}
+        )
     for name, info in infos.items():
         if name in in_core and not listed.partial:
             yield from _of_listed_node(info, in_core[name])
 
 
-def _of_listed_node(info: NodeInfo, node: Node) -> Iterator[Setting]:
+def _of_listed_node(info: NodeInfo, node: Node) -> Iterator[CopiedSetting]:
     cached = node.cached or info
     if node.capacity is not None and info.allocatable:
         copies: dict[Holder, Any] = {"Kubernetes": info.allocatable, "the shim": cached.allocatable}
-        yield Setting("node", node.name, "capacity", copies | {"the core": without_zeros(node.capacity)})
+        yield CopiedSetting("node", node.name, "capacity", copies | {"the core": without_zeros(node.capacity)})
     # An open node does no harm when it is cordoned, as Kubernetes' own filter keeps pods off it.
     if not info.cordoned and info.ready and node.schedulable is not None:
-        yield Setting(
+        yield CopiedSetting(
             "node", node.name, "state", {"Kubernetes": OPEN, "the core": OPEN if node.schedulable else CLOSED}
         )
-    yield Setting("node", node.name, "labels", {"Kubernetes": _labels(info), "the shim": _labels(cached)})
-    yield Setting("node", node.name, "taints", {"Kubernetes": _taints(info), "the shim": _taints(cached)})
+    yield CopiedSetting("node", node.name, "labels", {"Kubernetes": _labels(info), "the shim": _labels(cached)})
+    yield CopiedSetting("node", node.name, "taints", {"Kubernetes": _taints(info), "the shim": _taints(cached)})
 
 
-def in_pod_list(listed: e.PodsListed, state: State) -> Iterator[Setting]:
+def in_pod_list(listed: e.PodsListed, state: State) -> Iterator[CopiedSetting]:
     for info in listed.pods:
         pod = state.pods.get(info.uid)
         if pod is None or pod.phase is None or not (info.complete and info.live):
@@ -178,9 +186,9 @@ def in_pod_list(listed: e.PodsListed, state: State) -> Iterator[Setting]:
         size = info.size(state.releases)
         if size and pod.resource is not None:
             copies: dict[Holder, Any] = {"Kubernetes": without_zeros(size), "the core": without_zeros(pod.resource)}
-            yield Setting("pod", pod.uid, "size", copies)
+            yield CopiedSetting("pod", pod.uid, "size", copies)
         if info.node and pod.node and pod.phase == "allocated":
-            yield Setting("pod", pod.uid, "node", {"Kubernetes": info.node, "the core": pod.node})
+            yield CopiedSetting("pod", pod.uid, "node", {"Kubernetes": info.node, "the core": pod.node})
 
 
 def _is_in(name: str, known: dict[str, Any]) -> str:

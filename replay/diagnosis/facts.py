@@ -21,7 +21,7 @@ class Fact(StrEnum):
     QUEUE_TREE = auto()  # with its placement rules
 
 
-class Source(NamedTuple):
+class FactSource(NamedTuple):
     words: str
     kinds: str  # of event; any of them shows that the source is there
     gives: set[Fact]
@@ -29,23 +29,23 @@ class Source(NamedTuple):
 
 # Of two sources that give a fact, the earlier is asked for.
 SOURCES = {
-    "log": Source(
+    "log": FactSource(
         "the scheduler's full log",
         "TaskMoved PodAdded RecoveryStarted",
         {Fact.PROCESS, Fact.SHIM_STEPS, Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS},
     ),
-    "configuration": Source("the queue configuration", "ConfigurationGiven", {Fact.CONFIGURATION, Fact.QUEUE_TREE}),
-    "settings": Source("the scheduler's settings", "SettingsGiven", {Fact.CONFIGURATION}),
-    "manifests": Source("the workload's manifest", "WorkloadsGiven", {Fact.MANIFESTS}),
-    "dump": Source(
+    "configuration": FactSource("the queue configuration", "ConfigurationGiven", {Fact.CONFIGURATION, Fact.QUEUE_TREE}),
+    "settings": FactSource("the scheduler's settings", "SettingsGiven", {Fact.CONFIGURATION}),
+    "manifests": FactSource("the workload's manifest", "WorkloadsGiven", {Fact.MANIFESTS}),
+    "dump": FactSource(
         "a state dump",
         "DumpTaken",
         {Fact.CORE_BOOKS, Fact.POD_ENDS, Fact.PLACEHOLDERS, Fact.TOTALS, Fact.LIMITS, Fact.NODE_RULES, Fact.POD_EXISTS}
         | {Fact.QUEUE_TREE},
     ),
-    "pods": Source("a pod list", "PodsListed", {Fact.POD_EXISTS, Fact.POD_SPECS}),
-    "records": Source("event records", "ApplicationMoved AskAdded Allocated", {Fact.CORE_BOOKS}),
-    "crash": Source("a crash's output", "ProcessCrashed", {Fact.PROCESS}),
+    "pods": FactSource("a pod list", "PodsListed", {Fact.POD_EXISTS, Fact.POD_SPECS}),
+    "records": FactSource("event records", "ApplicationMoved AskAdded Allocated", {Fact.CORE_BOOKS}),
+    "crash": FactSource("a crash's output", "ProcessCrashed", {Fact.PROCESS}),
 }
 
 # No rule needs the last two, but they are what a paste most often lacks.

@@ -12,7 +12,7 @@ _SAMPLE = 50  # repeats that are compared
 _MAX_GROUPED = 200  # findings
 
 
-class _Member:
+class _GroupMember:
     """A finding, with what it takes to tie it to others."""
 
     def __init__(self, repeats: Repeats) -> None:
@@ -54,7 +54,7 @@ class _Member:
                 found.setdefault(place, []).append(violation)
         return found
 
-    def concerns(self, other: "_Member") -> bool:
+    def concerns(self, other: "_GroupMember") -> bool:
         """Every repeat of the other began while this lasted, and is about the same pod, application or node."""
         return all(
             any(self._lasts_through(cause, effect) for cause in self._about_the_same(effect))
@@ -64,7 +64,7 @@ class _Member:
     def _about_the_same(self, effect: Violation) -> list[Violation]:
         return [cause for name in effect.evidence.subjects for cause in self._by_name.get(name, ())]
 
-    def holds_up(self, other: "_Member") -> bool:
+    def holds_up(self, other: "_GroupMember") -> bool:
         """Every repeat of the other is a wait for a queue or a node that this obstructs."""
         return all(
             any(self._lasts_through(cause, effect, to_its_end=True) for cause in self._in_the_way_of(effect))
@@ -90,7 +90,7 @@ class _Member:
 
 def in_need_of_a_cause(groups: list[Repeats]) -> list[Repeats]:
     """Without the waits that another finding explains. Those that do most harm come first."""
-    members = sorted(map(_Member, groups), key=_rank)
+    members = sorted(map(_GroupMember, groups), key=_rank)
     obstructing = [member for member in members[:_MAX_GROUPED] if member.evidence.obstructs]
     return [
         Repeats(member.finding, member.violations)
@@ -101,7 +101,7 @@ def in_need_of_a_cause(groups: list[Repeats]) -> list[Repeats]:
 
 def numbered(groups: list[Repeats]) -> list[Finding]:
     """Faults first, and among them the harm that is still going on. Each gets the number of its cause's leader."""
-    members = sorted(map(_Member, groups), key=_rank)
+    members = sorted(map(_GroupMember, groups), key=_rank)
     for index, member in enumerate(members[:_MAX_GROUPED]):
         for other in members[:index]:
             if other.cause is not member.cause and _joins(member, other):
@@ -116,20 +116,20 @@ def numbered(groups: list[Repeats]) -> list[Finding]:
     return [member.finding for member in members]
 
 
-def _joins(member: _Member, other: _Member) -> bool:
+def _joins(member: _GroupMember, other: _GroupMember) -> bool:
     """A finding joins one cause only, unless it is what holds up the others."""
     if len(member.cause) == 1:
         return _share_cause(member, other)
     return all(map(member.holds_up, other.cause))
 
 
-def _merge(cause: list[_Member], joining: list[_Member]) -> None:
+def _merge(cause: list[_GroupMember], joining: list[_GroupMember]) -> None:
     for member in joining:
         member.cause = cause
     cause += joining
 
 
-def _rank(member: _Member) -> tuple[int, ...]:
+def _rank(member: _GroupMember) -> tuple[int, ...]:
     finding = member.finding
     return (
         finding.severity != "fault",
@@ -142,7 +142,7 @@ def _rank(member: _Member) -> tuple[int, ...]:
     )
 
 
-def _fitness_to_lead(member: _Member, cause: list[_Member]) -> tuple[int, ...]:
+def _fitness_to_lead(member: _GroupMember, cause: list[_GroupMember]) -> tuple[int, ...]:
     """The one whose remedy all get: never a wait that another explains, nor a fault that could stay."""
     is_effect = any(other is not member and other.finding.ongoing and other.holds_up(member) for other in cause)
     could_stay = member.can_stay and any(other.waiting for other in cause)
@@ -151,7 +151,7 @@ def _fitness_to_lead(member: _Member, cause: list[_Member]) -> tuple[int, ...]:
     return not finding.ongoing, is_effect, could_stay, finding.severity != "fault", not finding.frames, unexplained
 
 
-def _final_rank(member: _Member) -> tuple[int, ...]:
+def _final_rank(member: _GroupMember) -> tuple[int, ...]:
     """A leader ranks by all the harm of its cause, and so comes before what follows from it."""
     severity, ended, no_crash, _, *rest = _rank(member)
     leads = member is member.cause[0]
@@ -159,7 +159,7 @@ def _final_rank(member: _Member) -> tuple[int, ...]:
     return severity, ended, no_crash, -len(harmed), not leads, *rest
 
 
-def _share_cause(one: _Member, other: _Member) -> bool:
+def _share_cause(one: _GroupMember, other: _GroupMember) -> bool:
     if one.evidence.is_about_a_file or other.evidence.is_about_a_file:
         return False  # each has its own lines to show, and its own remedy
     if one.holds_up(other) or other.holds_up(one):

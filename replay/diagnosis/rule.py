@@ -3,9 +3,9 @@
 from typing import Any, ClassVar
 
 from ykreplay.eventstore.model import events as e
-from ykreplay.fsm.ledgers import Move
+from ykreplay.fsm.ledgers import MachineMove
 from ykreplay.fsm.state import Application, Mark, Node, Pod, State, latest
-from ykreplay.replay.diagnosis.context import GRACE, PATIENCE, Context
+from ykreplay.replay.diagnosis.context import GRACE, PATIENCE, RuleContext
 from ykreplay.replay.diagnosis.evidence import SNAPSHOT, STATED, Basis, Evidence, silence
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy
@@ -27,7 +27,7 @@ class Rule:
     after_kinds: ClassVar[tuple[type[e.Event], ...]] = ()
     skips_settled: ClassVar[bool] = False  # it has nothing to say of a settled pod, which saves most of its time
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: RuleContext) -> None:
         self.context = context
 
     @property
@@ -40,7 +40,7 @@ class Rule:
     def after(self, event: Any) -> None:
         """An event of `after_kinds` has been applied."""
 
-    def refused(self, event: e.Transition, move: Move) -> None:
+    def refused(self, event: e.Transition, move: MachineMove) -> None:
         """A table has refused a step."""
 
     def check_pod(self, pod: Pod) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ykreplay.eventstore.errors import ReplayError
 from ykreplay.eventstore.ingest import stacks
-from ykreplay.eventstore.ingest.logs import COMMENT, Place, as_written, read_log
+from ykreplay.eventstore.ingest.logs import COMMENT, ChunkPlace, as_written, read_log
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model import events as e
 from ykreplay.replay.diagnosis import wording
@@ -124,7 +124,7 @@ def _entry(incident: Incident, event: e.Event, as_line: bool) -> Entry:
             break
         if stacks.TRACE_LINE.match(line):
             lines.append(line)
-    read = [found for track in read_log("\n".join(lines), Place())[0] for found in track]
+    read = [found for track in read_log("\n".join(lines), ChunkPlace())[0] for found in track]
     return Entry(event, "\n".join(lines)) if any(type(found) is type(event) for found in read) else _inline(event)
 
 
@@ -154,7 +154,7 @@ class _Test:
 
 
 def _diagnose(text: str) -> list[Finding]:
-    events = [event for track in read_log(text, Place())[0] for event in track]
+    events = [event for track in read_log(text, ChunkPlace())[0] for event in track]
     for seq, event in enumerate(events, 1):
         event.seq = seq
     checker = Checker()

@@ -8,7 +8,7 @@ from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.fsm import saving
 from ykreplay.fsm.fold import Fold
-from ykreplay.fsm.ledgers import Move
+from ykreplay.fsm.ledgers import MachineMove
 from ykreplay.fsm.state import State
 from ykreplay.replay.history.derived.snapshotting import read_chain
 
@@ -42,9 +42,9 @@ class Cursor:
             self.fold.apply(event)
             yield event
 
-    def apply(self, event: Event) -> list[Move]:
+    def apply(self, event: Event) -> list[MachineMove]:
         """The next event, with the steps that it makes the machines take."""
-        moves = self.fold.moves = list[Move]()
+        moves = self.fold.moves = list[MachineMove]()
         self.fold.apply(event)
         self.fold.moves = None
         return moves

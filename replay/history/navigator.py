@@ -24,7 +24,7 @@ from ykreplay.replay.history.derived.histories import ChunkLost, Histories
 from ykreplay.replay.history.focus import Focus, find_focus
 from ykreplay.replay.history.naming import Naming
 from ykreplay.replay.history.steps import Step, step_at
-from ykreplay.replay.history.verify import Comparison, compare_dumps
+from ykreplay.replay.history.verify import DumpComparison, compare_dumps
 
 if TYPE_CHECKING:
     from ykreplay.eventstore.ingest.importer import FileReport
@@ -178,7 +178,7 @@ class Navigator:
             self._known_histories = Histories(own, valid_chunks(own, self.ordered.timeline), state)
         return self._stored_histories()
 
-    def verify(self) -> list[Comparison]:
+    def verify(self) -> list[DumpComparison]:
         return compare_dumps(self.cursor())
 
     def notices(self) -> list[str]:

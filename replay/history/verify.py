@@ -10,7 +10,9 @@ from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.steps import Change, Sections, sections
 
 
-class Comparison(NamedTuple):
+class DumpComparison(NamedTuple):
+    """How the state that the fold reached agrees with one dump."""
+
     dump: DumpTaken
     compared: int = 0
     unknown: int = 0  # facts that no earlier evidence gives
@@ -23,17 +25,17 @@ class Comparison(NamedTuple):
         return f"<Comparison with the dump at event {self.dump.seq}: {outcome}>"
 
 
-def compare_dumps(cursor: Cursor) -> list[Comparison]:
+def compare_dumps(cursor: Cursor) -> list[DumpComparison]:
     found = []
     for dump in cursor.ordered.of_kind(DumpTaken):
         state = cursor.seek(dump.seq - 1)
         nothing_since_a_dump = state.seq == state.snapshot_seq and not dumps.is_watched(state, dump)
         if dump.partial:
-            found.append(Comparison(dump, skipped="it is only part of a dump"))
+            found.append(DumpComparison(dump, skipped="it is only part of a dump"))
         elif nothing_since_a_dump or runs.begins_run(state, dump):
-            found.append(Comparison(dump, skipped="no log or event record leads up to it"))
+            found.append(DumpComparison(dump, skipped="no log or event record leads up to it"))
         elif state.shim_visible and not dumps.is_watched(state, dump):
-            found.append(Comparison(dump, skipped="the log ends before it"))
+            found.append(DumpComparison(dump, skipped="the log ends before it"))
         else:
             found.append(_compare(state, dump))
     return found
@@ -63,7 +65,7 @@ def dumped_sections(dump: DumpTaken) -> Sections:
     }
 
 
-def _compare(state: State, dump: DumpTaken) -> Comparison:
+def _compare(state: State, dump: DumpTaken) -> DumpComparison:
     folded, compared, unknown, differences = sections(state), 0, 0, []
     for section, entries in dumped_sections(dump).items():
         for key, facts in entries.items():
@@ -84,7 +86,7 @@ def _compare(state: State, dump: DumpTaken) -> Comparison:
     still = tuple(
         change for change in differences if not state.moved_near(dump.time, _changed(state, *change.path[:2]))
     )
-    return Comparison(dump, compared, unknown, len(differences) - len(still), still)
+    return DumpComparison(dump, compared, unknown, len(differences) - len(still), still)
 
 
 def _changed(state: State, section: str, key: str) -> int:

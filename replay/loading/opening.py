@@ -36,14 +36,14 @@ def reread_stored(target: str | Path, options: "Options") -> Incident:
 
 def append_events(events: Iterable[Event], target: str | Path, name: str) -> Incident:
     """Stores events as if they were read from JSON Lines, so that each has a source to cite."""
-    from ykreplay.eventstore.ingest.logs import Place
+    from ykreplay.eventstore.ingest.logs import ChunkPlace
     from ykreplay.eventstore.ingest.reading import read_events_chunk
     from ykreplay.eventstore.store.appender import Appender
     from ykreplay.eventstore.store.json_lines import lines_of_events
     from ykreplay.eventstore.store.simulated import is_simulated
     from ykreplay.replay.loading.joining import APPENDED
 
-    piece = read_events_chunk("".join(lines_of_events(events)).encode(), Place())
+    piece = read_events_chunk("".join(lines_of_events(events)).encode(), ChunkPlace())
     if piece.tally.unreadable or not piece.batches:
         raise UsageError(f"nothing was appended: {(piece.tally.problems or ['no events were given'])[0]}")
     simulated = is_simulated("the list of events", piece)

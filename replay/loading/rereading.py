@@ -9,7 +9,7 @@ from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
 from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.importer import FileReport
-from ykreplay.eventstore.ingest.logs import Place
+from ykreplay.eventstore.ingest.logs import ChunkPlace
 from ykreplay.eventstore.ingest.reading import Job, jobs
 from ykreplay.eventstore.live.journal import read_recorded
 from ykreplay.eventstore.model import events as e
@@ -82,7 +82,7 @@ class _Stored:
         job = next(jobs(InputFile(source.name, BytesIO(opening)), release), None)
         if job is None:
             yield from (make_piece("unknown", text(block), block.first_line, [], Tally()) for block in blocks)
-        elif isinstance(job.context, Place):
+        elif isinstance(job.context, ChunkPlace):
             for block in blocks:
                 closes = block is blocks[-1] and source.checksum is not None
                 place = replace(job.context, first_line=block.first_line, opens=block.first_line == 1, closes=closes)

@@ -20,7 +20,7 @@ _IMPLIED = ("one_at_a_time", "backs_off")  # by other settings
 
 
 @dataclass
-class Period:
+class SettledPeriod:
     """A stretch in which the settings stood still. Any dump inside it shows them for all of it."""
 
     since: Mark
@@ -31,7 +31,7 @@ class Period:
     maximums_only: bool = False  # from event records
 
 
-class Difference(NamedTuple):
+class SettingDifference(NamedTuple):
     queue: str
     setting: str
     before: str
@@ -43,12 +43,12 @@ class Difference(NamedTuple):
 
 
 @dataclass
-class Change:
+class ConfigurationChange:
     at: Mark
     by: str  # a reload, a restart, or only the dump or record that shows it
     before: Mark | None  # the evidence of the old settings
     after: Mark | None
-    differences: list[Difference] | None  # None if either side is unknown
+    differences: list[SettingDifference] | None  # None if either side is unknown
     among: int = 1  # the reloads and restarts between those two, any of which may have done it
 
     def to_json(self) -> dict[str, Any]:
@@ -58,14 +58,16 @@ class Change:
         return told | cited | {"differences": listed}
 
 
-def periods(steps: Iterable[SettingsHistory]) -> list[Period]:
-    found = [Period(NEVER, "start")]
+def periods(steps: Iterable[SettingsHistory]) -> list[SettledPeriod]:
+    found = [SettledPeriod(NEVER, "start")]
     for step in steps:
         last = found[-1]
         if step.reason in ("reload", "restart"):
-            found.append(Period(step.at, step.reason))
+            found.append(SettledPeriod(step.at, step.reason))
             continue
-        shown = Period(step.at, step.reason, step.at, last.queues | step.queues, step.partition or last.partition)
+        shown = SettledPeriod(
+            step.at, step.reason, step.at, last.queues | step.queues, step.partition or last.partition
+        )
         if step.reason == "record":
             shown.maximums_only = last.maximums_only or last.shown_at is None
             for path in step.queues.keys() & last.queues.keys():
@@ -79,7 +81,7 @@ def periods(steps: Iterable[SettingsHistory]) -> list[Period]:
     return found
 
 
-def changes(steps: Iterable[SettingsHistory]) -> list[Change]:
+def changes(steps: Iterable[SettingsHistory]) -> list[ConfigurationChange]:
     """Every reload, and whatever else the settings are seen to differ across."""
     every = periods(steps)
     known = [index for index, period in enumerate(every) if period.shown_at]
@@ -90,16 +92,16 @@ def changes(steps: Iterable[SettingsHistory]) -> list[Change]:
         differing = differences(old, new) if old and new else None
         before, after = old.shown_at if old else None, new.shown_at if new else None
         found += [
-            Change(one.since, one.begun_by, before, after, differing, len(between))
+            ConfigurationChange(one.since, one.begun_by, before, after, differing, len(between))
             for one in between
             if differing or one.begun_by == "reload"
         ]
     return found
 
 
-def differences(old: Period, new: Period) -> list[Difference]:
+def differences(old: SettledPeriod, new: SettledPeriod) -> list[SettingDifference]:
     """Of the queues that both have, since placement rules make and drop others all the time."""
-    found: list[Difference] = []
+    found: list[SettingDifference] = []
     for path in sorted(old.queues.keys() & new.queues.keys()):
         if old.queues[path] != new.queues[path]:
             before, after = dict(_of_queue(path, old.queues[path])), dict(_of_queue(path, new.queues[path]))
@@ -113,10 +115,10 @@ def differences(old: Period, new: Period) -> list[Difference]:
     return found
 
 
-def _differing(scope: str, before: dict[Any, Any], after: dict[Any, Any]) -> Iterator[Difference]:
+def _differing(scope: str, before: dict[Any, Any], after: dict[Any, Any]) -> Iterator[SettingDifference]:
     for key in before | after:
         if before.get(key) != after.get(key):
-            yield Difference(scope, key[0], _in_words(key, before.get(key)), _in_words(key, after.get(key)))
+            yield SettingDifference(scope, key[0], _in_words(key, before.get(key)), _in_words(key, after.get(key)))
 
 
 def _in_words(key: tuple[str, str], value: Any) -> str:

@@ -1,7 +1,7 @@
 """What was done to make the evidence fit together, in words: clocks corrected, and schedulers kept apart."""
 
 from ykreplay.eventstore.model.times import format_duration
-from ykreplay.eventstore.timeline.clocks import ClockStep, Line, Offset
+from ykreplay.eventstore.timeline.clocks import ClockStep, Offset, SourceLine
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.replay.diagnosis.wording import enumerate_some
 
@@ -37,7 +37,7 @@ def schedulers(ordered: OrderedEvents) -> list[str]:
     return described
 
 
-def _cited(line: Line, ordered: OrderedEvents) -> str:
+def _cited(line: SourceLine, ordered: OrderedEvents) -> str:
     return f"{ordered.sources[line.source].name}:{line.number}"
 
 

@@ -23,7 +23,7 @@ _WORDED_BY_POD = ("nodes", "replacing", "released", "not-attempted", "too-large"
 _MAX_CITED_GROUPS = 50
 
 
-class _Member(NamedTuple):
+class _WaitingPod(NamedTuple):
     pod: Pod
     answer: Answer
     wait: int | None
@@ -95,12 +95,12 @@ def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
     survey, waiting = Survey(state), list(filter(waits.is_waiting, state.pods.values()))
     pods = [pod for pod in waiting if not pod.placeholder]
     earlier = _arrivals_in_earlier_runs(incident, state, pods)
-    alike: dict[Hashable, list[_Member]] = {}
+    alike: dict[Hashable, list[_WaitingPod]] = {}
     for pod in pods:
         arrived = earlier.get(pod.uid) or pod.first_added_at or pod.added_at or pod.asked_at
         answer = waits.wait(survey, pod, arrived)
         answer.uid, answer.seq = pod.uid, seq
-        alike.setdefault(_key(answer), []).append(_Member(pod, answer, waits.time_waited(state, pod, arrived)))
+        alike.setdefault(_key(answer), []).append(_WaitingPod(pod, answer, waits.time_waited(state, pod, arrived)))
     findings = [(finding, set(finding.subjects)) for finding in incident.findings]
     groups = [_group(members, findings, state.time) for members in alike.values()]
     groups.sort(key=lambda group: -(group.waits[0] or 0))
@@ -136,7 +136,7 @@ def _key(answer: Answer) -> Hashable:
     return kinds, place, "" if first.kind in _WORDED_BY_POD else first.text
 
 
-def _group(members: list[_Member], findings: list[tuple[Finding, set[str]]], now: int) -> Group:
+def _group(members: list[_WaitingPod], findings: list[tuple[Finding, set[str]]], now: int) -> Group:
     """`findings` come with their subjects."""
     members.sort(key=lambda member: (-(member.wait or 0), member.pod.label))
     first = members[0]

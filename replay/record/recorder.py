@@ -16,7 +16,7 @@ from ykreplay.eventstore.live.background import NotYet
 from ykreplay.eventstore.live.client import Client
 from ykreplay.eventstore.live.cluster import Cluster
 from ykreplay.eventstore.live.feed import Feed, Pipe
-from ykreplay.eventstore.live.follower import Follower, Progress
+from ykreplay.eventstore.live.follower import Follower, ResumePoint
 from ykreplay.eventstore.live.journal import Journal, saved_cursor
 from ykreplay.eventstore.live.pod_log import LogMark, PodLog
 from ykreplay.eventstore.live.tail import Bookmark, Tail
@@ -84,7 +84,7 @@ class Recorder:
         recorded = [name for name, incident in self._incidents().items() if incident.recorded]
         logs = [EventLog(database, name) for name in plan.own({*recorded, self.journal.log.name})]
         self._watcher = Watcher.after(next((log for log in logs if log.head()), None))
-        self._follower = Follower(client, saved_cursor(logs, Progress, records=True), self.stop)
+        self._follower = Follower(client, saved_cursor(logs, ResumePoint, records=True), self.stop)
         self._feed = self._open_feed(logs)
         self._known_until = self._watcher.log_time if self._feed and self._feed.repeats else 0
         self._gaps_before = self._watcher.gaps

@@ -50,7 +50,7 @@ class Totals(Protocol):
         """At which of these times there were nodes, and each was too small for that size even if empty."""
 
 
-class Refusal(NamedTuple):
+class QuotaRefusal(NamedTuple):
     """When one quota had too little of one resource left for an ask or, with no resource, too many applications."""
 
     period: int
@@ -78,13 +78,13 @@ def obstacles(totals: Totals, ask: Ask, times: Times) -> Times:
     return found
 
 
-def refusals(totals: Totals, ask: Ask, times: Times) -> Iterator[Refusal]:
+def refusals(totals: Totals, ask: Ask, times: Times) -> Iterator[QuotaRefusal]:
     """Those of every quota that binds the ask, in the order in which the core comes to them."""
     for period, part in totals.periods_of(times):
         for quota in totals.quotas(period, ask.applicant):
             for resource, most in quota.most_used_beside(ask.size).items():
                 used = totals.used_by(period, quota.pool, resource).at(times[part])
-                yield Refusal(period, quota, resource, part, used > most)
+                yield QuotaRefusal(period, quota, resource, part, used > most)
             if quota.limits_start(ask.progress):
                 running = totals.running_in(period, quota.pool).at(times[part])
-                yield Refusal(period, quota, None, part, running >= quota.applications)
+                yield QuotaRefusal(period, quota, None, part, running >= quota.applications)

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.fake_scheduler import FakeScheduler
 from support.evidence import EXAMPLE
-from ykreplay.cli.commands.options import Evidence
+from ykreplay.cli.commands.options import EvidenceOptions
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 WHAT_IF = ["what-if", "inc", "--add-nodes", 1, "--runs", 1]
@@ -45,7 +45,7 @@ def test_nothing_precious_is_written_over_and_no_work_is_done_first(cli, command
     Path("bundle.tgz").write_bytes(gzip.compress(b"records"))
     Path("theirs.jsonl").write_text('{"time": "2026-01-01T00:00:00Z", "kind": "ProcessStarted"}\n')
     Path("link").symlink_to("ykreplay.db")
-    monkeypatch.delattr(Evidence, "opened")
+    monkeypatch.delattr(EvidenceOptions, "opened")
     for victim in ("ykreplay.db", "link", "notes.txt", "bundle.tgz", "theirs.jsonl", *Path("inc").iterdir()):
         before = Path(victim).read_bytes()
         refused = cli(*command, victim)

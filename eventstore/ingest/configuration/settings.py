@@ -58,7 +58,7 @@ _DEFAULT_RESOURCES = {"requests": {"cpu": "200m", "memory": "1Gi"}, "limits": {"
 
 
 @dataclass
-class Settings:
+class SettingsReview:
     flaws: list[SettingFlaw] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)  # all that the values and ConfigMaps take
     unread: list[range] = field(default_factory=list)  # the lines of queue configurations that nothing reads
@@ -76,8 +76,8 @@ def has_settings(text: str) -> bool:
     return bool(_VALUES_SIGN.search(text) or (_OBJECT_SIGN.search(text) and _KIND.search(text)))
 
 
-def find_settings(text: str) -> Settings:
-    text, settings = unquoted(text), Settings()
+def find_settings(text: str) -> SettingsReview:
+    text, settings = unquoted(text), SettingsReview()
     try:
         documents = load_documents(text, "the settings")
     except NotYaml:
@@ -96,7 +96,7 @@ def _at(value: Any, *keys: str) -> Any:
     return value
 
 
-def _search(value: Any, settings: Settings, is_chart: bool) -> None:
+def _search(value: Any, settings: SettingsReview, is_chart: bool) -> None:
     """`is_chart` says that an object above has named YuniKorn's chart."""
     if isinstance(value, list):
         for item in value:
@@ -143,7 +143,7 @@ def _entries(holder: Lined, above: str = "") -> Iterator[tuple[str, Lined, str]]
             yield above + key, holder, key
 
 
-def _check_values(values: Lined, settings: Settings) -> None:
+def _check_values(values: Lined, settings: SettingsReview) -> None:
     settings.lines += range(values.line, values.end + 1)
     defaults = values.get("yunikornDefaults")
     for path, holder, key in _entries(values):
@@ -181,7 +181,7 @@ def _requests_over_limits(values: Lined) -> Iterator[SettingFlaw]:
             yield SettingFlaw("request-over-limit", line_of(values, "resources"), name, request, limit)
 
 
-def _check_config_map(config_map: Lined, settings: Settings) -> None:
+def _check_config_map(config_map: Lined, settings: SettingsReview) -> None:
     name, data = _at(config_map, "metadata", "name"), config_map.get("data")
     if not isinstance(data, Lined) or not isinstance(name, str):
         return
@@ -194,7 +194,7 @@ def _check_config_map(config_map: Lined, settings: Settings) -> None:
         settings.add_unread(data, "queues.yaml", SettingFlaw("config-map-name", line, written=name))
 
 
-def _check_data(data: Lined, settings: Settings, through_helm: bool) -> None:
+def _check_data(data: Lined, settings: SettingsReview, through_helm: bool) -> None:
     """The entries of one of YuniKorn's ConfigMaps, or the values from which the chart makes one."""
     queues_key = f"{data.get('service.policyGroup') or 'queues'}.yaml"
     for key, value in data.items():

@@ -5,21 +5,21 @@ from typing import Any
 from ykreplay.eventstore.ingest.objects import dumps
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.queues import read_queues
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 from ykreplay.eventstore.model.events import SummaryGiven
 from ykreplay.eventstore.model.shortages import queue_figures
 
 _OF_QUEUE = ("maxResource", "guaranteedResource", "allocatedResource")
 
 
-def read(value: Any, context: Context) -> Found | None:
+def read(value: Any, context: FileContext) -> Found | None:
     if (fragment := dumps.read_fragments(value, context.tally, context.release)) is None:
         return _unnamed_queue(value, context)
     fragment.line = context.line
     return Found("dump", [[fragment]])
 
 
-def _unnamed_queue(value: Any, context: Context) -> Found | None:
+def _unnamed_queue(value: Any, context: FileContext) -> Found | None:
     """Lines that were cut out of a queue below its name."""
     if not (context.pasted and value.keys() & _OF_QUEUE):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.fragments import lines_with
 from ykreplay.eventstore.ingest.records import is_record, read_records
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 
 _RECORD_START = re.compile(r'"timestampNano"')
 
@@ -15,7 +15,7 @@ def recognises(value: Any) -> bool:
     return is_record(first) or "EventRecords" in value
 
 
-def read(value: Any, context: Context) -> Found:
+def read(value: Any, context: FileContext) -> Found:
     records = value
     if not isinstance(value, list):
         records = [value] if is_record(value) else value["EventRecords"] or []

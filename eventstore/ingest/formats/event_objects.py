@@ -7,7 +7,7 @@ from ykreplay.eventstore.ingest.fragments import lines_with
 from ykreplay.eventstore.ingest.kubectl.objects import SUBJECT_KEYS, is_event, read_event
 from ykreplay.eventstore.ingest.kubectl.stories import in_order
 from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 
 _SUBJECT = re.compile(r'\b(?:involvedObject|regarding)"?:')
 
@@ -17,7 +17,7 @@ def _events(value: Any) -> list[dict[str, Any]]:
     return list(filter(is_event, items if isinstance(items, list) else [value]))
 
 
-def read(value: Any, context: Context) -> Found:
+def read(value: Any, context: FileContext) -> Found:
     items = _events(value)
     lines = lines_with(_SUBJECT, context.text, len(items), context.line, context.pasted)
     events = [read_event(Fields(item, context.tally), line) for item, line in zip(items, lines, strict=True)]

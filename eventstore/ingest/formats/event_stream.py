@@ -2,7 +2,7 @@
 
 from ykreplay.eventstore.ingest.documents import is_json, json_line, json_lines
 from ykreplay.eventstore.ingest.records import LOST_RECORDS, read_records
-from ykreplay.eventstore.ingest.registry import Found, LineFormat, Place
+from ykreplay.eventstore.ingest.registry import ChunkPlace, Found, LineFormat
 from ykreplay.eventstore.store.pieces import Tally
 
 
@@ -12,7 +12,7 @@ def recognises(head: str) -> bool:
     return first in ({"InstanceUUID"}, {LOST_RECORDS}) or any("timestampNano" in json_line(line) for line in lines)
 
 
-def read(text: str, place: Place, tally: Tally) -> Found:
+def read(text: str, place: ChunkPlace, tally: Tally) -> Found:
     return Found("records", [read_records(json_lines(text, place.first_line, tally), tally, place.opens)])
 
 

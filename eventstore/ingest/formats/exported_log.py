@@ -5,14 +5,14 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.logs import read_log
 from ykreplay.eventstore.ingest.logs.unwrap import lines_in_document
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat, Place
+from ykreplay.eventstore.ingest.registry import ChunkPlace, FileContext, Found, ObjectFormat
 
 
-def read(value: Any, context: Context) -> Found | None:
+def read(value: Any, context: FileContext) -> Found | None:
     if context.pasted or not (entries := lines_in_document(value, context.text)):
         return None
     lines = [(number, line) for number, _, cell in entries for line in cell.rstrip("\r\n").split("\n")]
-    tracks, tally = read_log("\n".join(line for _, line in lines), Place(release=context.release))
+    tracks, tally = read_log("\n".join(line for _, line in lines), ChunkPlace(release=context.release))
     context.tally.add(tally)
     for event in chain.from_iterable(tracks):
         event.line = lines[max(event.line, 1) - 1][0]

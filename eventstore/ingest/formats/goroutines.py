@@ -2,7 +2,7 @@
 
 from ykreplay.eventstore.ingest import stacks
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
-from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, TextFormat
 
 
 def recognises(text: str) -> bool:
@@ -12,7 +12,7 @@ def recognises(text: str) -> bool:
     return not any(map(stacks.PANIC.match, text.split("\n")))
 
 
-def read(context: Context) -> list[Found]:
+def read(context: FileContext) -> list[Found]:
     return [Found("stacks", [[stacks.read_goroutines(context.text)]], range(1, context.text.count("\n") + 2))]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.objects.fields import each_object
 from ykreplay.eventstore.ingest.objects.health import read_health
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 from ykreplay.eventstore.model import events as e
 
 
@@ -14,7 +14,7 @@ def recognises(value: Any) -> bool:
     )
 
 
-def read(value: Any, context: Context) -> Found:
+def read(value: Any, context: FileContext) -> Found:
     failures = read_health(value if "HealthChecks" in value else each_object(value))
     return Found("health", [[e.HealthChecked(line=context.line, origin="snapshot", failures=failures)]])
 

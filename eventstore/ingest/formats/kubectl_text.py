@@ -11,7 +11,7 @@ from ykreplay.eventstore.ingest.kubectl.objects import is_event, read_event
 from ykreplay.eventstore.ingest.logs.reflow import unmark
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.pasted_yaml import blocks, unquoted
-from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, TextFormat
 from ykreplay.eventstore.model import events as e
 
 _SUBJECT = "(?:involvedObject|regarding): *$"
@@ -32,7 +32,7 @@ def _plain(text: str) -> str:
     return unmark(unquoted(text)).replace("│", " ").replace("|", " ").replace("\t", "  ")
 
 
-def read(context: Context) -> list[Found]:
+def read(context: FileContext) -> list[Found]:
     text, taken = _plain(context.text), set[int]()
     events, described, written = [], list(pods.listed(text)), text.split("\n")
     taken.update(number for number, line in enumerate(written, 1) if _HEADING.match(line))
@@ -74,7 +74,7 @@ def _by_table(events: list[e.KubernetesEvent], text: str) -> Iterator[tuple[int,
         yield passed, event
 
 
-def _in_yaml(text: str, context: Context) -> Iterator[e.KubernetesEvent]:
+def _in_yaml(text: str, context: FileContext) -> Iterator[e.KubernetesEvent]:
     for line, block in blocks(text, _SUBJECT):
         if is_event(item := parse_yaml(block, "the event")):
             yield read_event(Fields(item, context.tally), line)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.objects import kubernetes
 from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 from ykreplay.eventstore.model import events as e
 
 
@@ -12,7 +12,7 @@ def recognises(value: Any) -> bool:
     return isinstance(value, dict) and ("apiVersion" in value or "items" in value)
 
 
-def read(value: Any, context: Context) -> Found | None:
+def read(value: Any, context: FileContext) -> Found | None:
     document = Fields(value, context.tally)
     kind = document.text("kind") or "List"
     items: dict[str, list[Fields]] = {"Pod": [], "Node": []}

@@ -2,7 +2,7 @@
 
 import re
 
-from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, TextFormat
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import format_resource
 
@@ -20,7 +20,7 @@ def recognises(text: str) -> bool:
     return "yunikorn_" in text and any(map(_SAMPLE.fullmatch, text.split("\n", 5000)[:5000]))
 
 
-def read(context: Context) -> list[Found]:
+def read(context: FileContext) -> list[Found]:
     groups: dict[str, tuple[int, dict[str, dict[str, int]]]] = {}
     taken = set()
     for number, line in enumerate(context.text.split("\n"), 1):

@@ -4,7 +4,7 @@ import re
 
 from ykreplay.eventstore.ingest.documents import json_line, json_lines
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
-from ykreplay.eventstore.ingest.registry import Found, LineFormat, Place
+from ykreplay.eventstore.ingest.registry import ChunkPlace, Found, LineFormat
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.store.pieces import Tally
@@ -20,7 +20,7 @@ def recognises(head: str) -> bool:
     return first["kind"] in list(e.KINDS) or ("time" in first and not HEADER.search(head))
 
 
-def read(text: str, place: Place, tally: Tally) -> Found:
+def read(text: str, place: ChunkPlace, tally: Tally) -> Found:
     events = []
     for number, document in json_lines(text, place.first_line, tally):
         try:

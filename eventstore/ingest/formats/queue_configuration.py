@@ -8,7 +8,7 @@ import re
 from ykreplay.eventstore.ingest.configuration import find_configuration
 from ykreplay.eventstore.ingest.configuration.settings import find_settings, has_settings
 from ykreplay.eventstore.ingest.pasted_yaml import lost_indentation, unquoted, why_unread
-from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, TextFormat
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.events import ConfigurationGiven, SettingsGiven
 
@@ -26,7 +26,7 @@ def recognises(text: str) -> bool:
     return bool(has_queues or has_settings(text)) and not _DUMP.search(text)
 
 
-def read(context: Context) -> list[Found]:
+def read(context: FileContext) -> list[Found]:
     configuration, settings = _configuration(context), find_settings(context.text)
     found = []
     if configuration:
@@ -47,7 +47,7 @@ def read(context: Context) -> list[Found]:
     return found
 
 
-def _configuration(context: Context) -> Configuration | None:
+def _configuration(context: FileContext) -> Configuration | None:
     text = unquoted(context.text)
     configuration = find_configuration(context.text, "the queue configuration")
     if configuration is None:

@@ -4,11 +4,11 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.objects.fields import Fields, each_object
 from ykreplay.eventstore.ingest.objects.summaries import summarise
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 from ykreplay.eventstore.model import events as e
 
 
-def read(value: Any, context: Context) -> Found | None:
+def read(value: Any, context: FileContext) -> Found | None:
     told = summarise([Fields(item, context.tally) for item in each_object(value)])
     events: list[e.Event] = [
         e.SummaryGiven(line=context.line, origin="snapshot", about=about, message=message) for about, message in told

@@ -5,7 +5,7 @@ import re
 from ykreplay.eventstore.ingest.documents import is_json, json_line
 from ykreplay.eventstore.ingest.logs import read_log
 from ykreplay.eventstore.ingest.logs.reader import COMMENT
-from ykreplay.eventstore.ingest.registry import Found, LineFormat, Place
+from ykreplay.eventstore.ingest.registry import ChunkPlace, Found, LineFormat
 from ykreplay.eventstore.store.pieces import Tally
 
 # What `export` writes above the evidence in a ticket.
@@ -23,7 +23,7 @@ def recognises(head: str) -> bool:
     return bool(entry) and "EventRecords" not in entry and bool(rest or ("kind" in entry and "time" in entry))
 
 
-def read(text: str, place: Place, tally: Tally) -> Found:
+def read(text: str, place: ChunkPlace, tally: Tally) -> Found:
     if place.opens and (prose := _TICKET.search(text)):
         text = (
             text[: prose.start()] + f"{COMMENT}\n" * prose[0].count("\n") + _CLOSING_FENCE.sub("", text[prose.end() :])

@@ -4,7 +4,7 @@ from typing import Any
 
 from ykreplay.eventstore.ingest.objects import dumps
 from ykreplay.eventstore.ingest.objects.fields import Fields
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 
 
 def recognises(value: Any) -> bool:
@@ -12,7 +12,7 @@ def recognises(value: Any) -> bool:
     return "timestamp" in sections and bool(sections & {"partitions", "queues", "nodes", "rmdiagnostics"})
 
 
-def read(value: Any, context: Context) -> Found | None:
+def read(value: Any, context: FileContext) -> Found | None:
     """Reads a whole dump. A pasted one is read as fragments, since a section that it lacks may have been cut."""
     dump = Fields(value, context.tally)
     if context.pasted:

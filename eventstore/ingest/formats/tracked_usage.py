@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ykreplay.eventstore.ingest.objects.fields import Fields, each_object
-from ykreplay.eventstore.ingest.registry import Context, Found, ObjectFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, ObjectFormat
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import Usage
 from ykreplay.eventstore.model.resources import Resource
@@ -36,7 +36,7 @@ def _usages(queue: Fields, holder: Fields) -> Iterator[Usage]:
         yield from _usages(child, holder)
 
 
-def read(value: Any, context: Context) -> Found:
+def read(value: Any, context: FileContext) -> Found:
     holders = [Fields(item, context.tally) for item in each_object(value)]
     usages = [usage for holder in holders for usage in _usages(holder.child("queues") or holder, holder)]
     return Found("usage", [[e.UsageListed(line=context.line, origin="snapshot", usages=usages)]])

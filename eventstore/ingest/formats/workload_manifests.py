@@ -6,7 +6,7 @@ A `spark-submit` command and Spark's properties count too.
 import re
 
 from ykreplay.eventstore.ingest.manifests import find_workloads
-from ykreplay.eventstore.ingest.registry import Context, Found, TextFormat
+from ykreplay.eventstore.ingest.registry import FileContext, Found, TextFormat
 from ykreplay.eventstore.model.events import WorkloadsGiven
 
 _KIND = re.compile(r'(?:^[> \t\xa0]*|\\n|")kind: |"kind\\?": ?\\?"', re.M)
@@ -20,7 +20,7 @@ def recognises(text: str) -> bool:
     return "kind" in text and bool(_KIND.search(text) and _PODS.search(text))
 
 
-def read(context: Context) -> list[Found]:
+def read(context: FileContext) -> list[Found]:
     if not (workloads := find_workloads(context.text, "the manifest", context.tally, context.release)):
         return []
     event = WorkloadsGiven(line=workloads[0].line, origin="snapshot", workloads=workloads, release=context.release)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ykreplay.eventstore.ingest.kubectl.rows import AGE, age_of
 from ykreplay.eventstore.ingest.objects.fields import Fields
 from ykreplay.eventstore.ingest.objects.kubernetes import read_pod
-from ykreplay.eventstore.ingest.registry import Context
+from ykreplay.eventstore.ingest.registry import FileContext
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.workloads import PodTemplate, Workload
@@ -36,7 +36,7 @@ def has_pods(text: str) -> bool:
     return bool(("Name:" in text and _NAME.search(text) and _OF_POD.search(text)) or _LISTED.search(text))
 
 
-def described(text: str, context: Context) -> Iterator[tuple[range, Described | None]]:
+def described(text: str, context: FileContext) -> Iterator[tuple[range, Described | None]]:
     """The lines of each object that is described, and the object if it is a pod."""
     names = list(_NAME.finditer(text))
     starts = [name.start() for name in names if name[1] == names[0][1]]
@@ -69,7 +69,7 @@ def _containers(text: str) -> list[dict[str, Any]]:
     return [{"resources": {"requests": _pairs(found[2])}} for found in _REQUESTS.finditer(text)]
 
 
-def _pod(sections: dict[str, str], line: int, context: Context) -> Described:
+def _pod(sections: dict[str, str], line: int, context: FileContext) -> Described:
     def word(name: str) -> str:
         return next(iter(sections.get(name, "").replace("<none>", "").split()), "")
 

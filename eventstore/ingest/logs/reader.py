@@ -14,13 +14,13 @@ from typing import Any
 import msgspec
 
 from ykreplay.eventstore.ingest import stacks
-from ykreplay.eventstore.ingest.clock_steps import LEAST_STEP, Silence, mark_steps
+from ykreplay.eventstore.ingest.clock_steps import LEAST_STEP, LogGap, mark_steps
 from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.ingest.logs.columns import QUIET_LEVELS, Head, split_record
 from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, reflow, salvage_fields
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
 from ykreplay.eventstore.ingest.logs.unwrap import unwrap
-from ykreplay.eventstore.ingest.registry import Place
+from ykreplay.eventstore.ingest.registry import ChunkPlace
 from ykreplay.eventstore.model import codec, releases
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND, parse_time
@@ -46,7 +46,7 @@ class _NotAsWritten(Exception):
     pass
 
 
-def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
+def read_log(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]], Tally]:
     """The chunk's tracks: stretches that are each in order, but may be in any order among themselves."""
     try:
         if place.opens and any(markup in text for markup in _MARKUP_IN_RECORDS):
@@ -70,11 +70,11 @@ def read_log(text: str, place: Place) -> tuple[list[list[e.Event]], Tally]:
 
 
 class _Reader:
-    def __init__(self, place: Place, strict: bool) -> None:
+    def __init__(self, place: ChunkPlace, strict: bool) -> None:
         self.place, self.strict = place, strict
         self.tally = Tally()
         self.tracks: list[list[e.Event]] = [[]]
-        self.silences: dict[int, list[Silence]] = {}  # by track
+        self.silences: dict[int, list[LogGap]] = {}  # by track
         self.ignored: Counter[str] = Counter()
         self.floods: dict[tuple[Any, ...], e.Flood] = {}
         self.aimless: set[tuple[str, bytes]] = set()
@@ -121,7 +121,7 @@ class _Reader:
                 if time < before - JUMP_BACK:
                     unusual = True
                 elif time > before + LEAST_STEP:
-                    silence = Silence(before, time, number, position=len(self.tracks[-1]))
+                    silence = LogGap(before, time, number, position=len(self.tracks[-1]))
                     self.silences.setdefault(len(self.tracks) - 1, []).append(silence)
             last = number
             if unusual:

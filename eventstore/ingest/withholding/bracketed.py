@@ -57,7 +57,7 @@ def may_hold_object(text: str) -> bool:
 
 def in_text(text: str, in_string: InString) -> str:
     """Withholds the unlisted fields of every object that stands in the text as JSON."""
-    walk = _Walk(text, _JSON_TOKEN, in_string)
+    walk = _BracketWalk(text, _JSON_TOKEN, in_string)
     after_object = 0
     while start := _START.search(text, walk.offset):
         if start["object"]:
@@ -76,7 +76,7 @@ def in_text(text: str, in_string: InString) -> str:
 
 def in_yaml(text: str, rule: Rule, in_string: InString) -> str:
     """Withholds the unlisted fields of a YAML value that begins with a bracket."""
-    walk = _Walk(text, _YAML_TOKEN, in_string)
+    walk = _BracketWalk(text, _YAML_TOKEN, in_string)
     walk.value(0, rule)
     return walk.result()
 
@@ -107,7 +107,7 @@ def _headless(lines: re.Match[str], in_string: InString) -> str:
     text = lines[0]
     if not lines["headless"] or not _START.search(text) or _YUNIKORNS_OWN.search(text) or HEADER.search(text):
         return text
-    walk = _Walk(text, _JSON_TOKEN, in_string)
+    walk = _BracketWalk(text, _JSON_TOKEN, in_string)
     while walk.offset < len(text):
         offset = walk.offset
         walk.members(offset, OBJECT)
@@ -134,7 +134,7 @@ def _rewritten(string: str, rewrite: InString) -> str | None:
     return string if kept == inner else json.dumps(kept)
 
 
-class _Walk:
+class _BracketWalk:
     """Goes forward through a text, and stops wherever that is no longer made of brackets, keys and values."""
 
     def __init__(self, text: str, token: re.Pattern[str], in_string: InString) -> None:

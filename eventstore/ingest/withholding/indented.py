@@ -73,7 +73,7 @@ def in_text(text: str) -> str:
     if not SIGN.search(f"\n{text}"):
         return text
     plain = unquoted(text).replace("│", " ")
-    walk = _Walk(_DESCRIBED_LAST_WORDS.sub(_described_last_words, _DESCRIBED_DATA.sub(_described_data, plain)))
+    walk = _IndentWalk(_DESCRIBED_LAST_WORDS.sub(_described_last_words, _DESCRIBED_DATA.sub(_described_data, plain)))
     walk.run(is_object=False)
     lines = zip(text.split("\n"), plain.split("\n"), walk.kept, strict=True)
     return "\n".join(line if kept == was else split_quote_marks(line)[0] + kept for line, was, kept in lines)
@@ -91,7 +91,7 @@ def in_string(text: str) -> str:
         return spark.in_text(text, alone=True)
     if "\n" not in text and "kind" not in json_line(text):
         return WITHHELD
-    walk = _Walk(text)
+    walk = _IndentWalk(text)
     walk.run(is_object=True)
     return "\n".join(walk.kept)
 
@@ -138,7 +138,7 @@ def _is_stray(line: str) -> bool:
     return bool(line.strip()) and line[0] not in " \t#" and not (line.startswith(("- ", "---")) or _KEY.match(line))
 
 
-class _Walk:
+class _IndentWalk:
     """Reads `lines`, and writes what is kept of each to `kept`."""
 
     def __init__(self, text: str) -> None:

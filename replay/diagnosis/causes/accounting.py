@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ykreplay.eventstore.model.resources import Resource, minus, total
 from ykreplay.replay.diagnosis.causes import odds
-from ykreplay.replay.diagnosis.causes.ledger import Candidate, Guess, Ledger, Share, place_of
+from ykreplay.replay.diagnosis.causes.ledger import Candidate, Contribution, Guess, Ledger, place_of
 from ykreplay.replay.diagnosis.causes.life import Life
 from ykreplay.replay.diagnosis.causes.traits import ORDINARY_RESOURCES, TraitFinder
 from ykreplay.replay.diagnosis.drift import Drift
@@ -17,8 +17,8 @@ _CERTAIN = 1e12
 
 class Account(NamedTuple):
     guess: Guess
-    own: list[Share]  # in order
-    everywhere: list[Share]  # with those of the other queues, nodes or applications that it explains
+    own: list[Contribution]  # in order
+    everywhere: list[Contribution]  # with those of the other queues, nodes or applications that it explains
     others: list[Life]  # in the same place
     or_on_entering: bool  # it fits as well that the total went wrong when they entered
 
@@ -51,7 +51,7 @@ def account_for(drift: Drift, elsewhere: list[Drift], finder: TraitFinder, arise
     return account if odds.convinces(support, rivals) else None
 
 
-def _account(best: Candidate, more: list[Share], alike: list[Candidate], ledger: Ledger) -> Account:
+def _account(best: Candidate, more: list[Contribution], alike: list[Candidate], ledger: Ledger) -> Account:
     culprits = _lives(best.shares)
     entering = Guess(best.guess.traits, "entering")
     return Account(
@@ -63,11 +63,11 @@ def _account(best: Candidate, more: list[Share], alike: list[Candidate], ledger:
     )
 
 
-def _lives(shares: list[Share]) -> set[Life]:
+def _lives(shares: list[Contribution]) -> set[Life]:
     return {share.life for share in shares}
 
 
-def _fit(shares: list[Share], excess: Resource) -> float:
+def _fit(shares: list[Contribution], excess: Resource) -> float:
     """1 if they add up to the difference, whichever its sign; less if only in the resources that differ; else 0."""
     summed = total(*(share.amount for share in shares))
     for signed in (summed, minus({}, summed)):
@@ -79,7 +79,7 @@ def _fit(shares: list[Share], excess: Resource) -> float:
     return 0.0
 
 
-def _chance(drift: Drift, ledger: Ledger, shares: list[Share], other_places: int) -> float:
+def _chance(drift: Drift, ledger: Ledger, shares: list[Contribution], other_places: int) -> float:
     """An application has so few pods that any of them fits. What tells is that it is this application of them all."""
     return ledger.chance(shares) / (other_places + 1 if drift.of == "application" else 1)
 
@@ -91,7 +91,7 @@ def _controls(drift: Drift, elsewhere: list[Drift], finder: TraitFinder) -> list
     return [(other, Ledger(other, by_place[other.place], finder)) for other in elsewhere if other.place in by_place]
 
 
-def _tried_elsewhere(guess: Guess, controls: list[tuple[Drift, Ledger]]) -> tuple[float, list[Share]]:
+def _tried_elsewhere(guess: Guess, controls: list[tuple[Drift, Ledger]]) -> tuple[float, list[Contribution]]:
     """What the other totals add to the belief in a guess, and its shares in those that it explains."""
     gain, explained, contradictions = 1.0, [], 0
     for other, ledger in controls:

@@ -5,14 +5,14 @@ from ykreplay.eventstore.model.resources import exceeded, total
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import within
 from ykreplay.replay.diagnosis.causes.life import Life
-from ykreplay.replay.diagnosis.causes.lives import Lives, Refusal
+from ykreplay.replay.diagnosis.causes.lives import Lives, LoggedRefusal
 from ykreplay.replay.diagnosis.drift import Book, Drift
 
 _LAG = 3 * SECOND  # a refusal is published a second or two after it was made
 _MAX_TRIED = 50
 
 
-def first_wrong_refusal(drift: Drift, lives: Lives) -> Refusal | None:
+def first_wrong_refusal(drift: Drift, lives: Lives) -> LoggedRefusal | None:
     """The first time that the queue refused what, by the log, it had room for."""
     dump = lives.dumps.get(drift.seen_at.seq)
     settings = (

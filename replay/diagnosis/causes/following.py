@@ -11,7 +11,7 @@ from ykreplay.fsm.tables import Core
 from ykreplay.replay.diagnosis.causes import steps
 from ykreplay.replay.diagnosis.causes.archive import Archive
 from ykreplay.replay.diagnosis.causes.life import NO_BOOKS, Life, LifeStep
-from ykreplay.replay.diagnosis.causes.lives import Flood, Lives, Refusal
+from ykreplay.replay.diagnosis.causes.lives import Flood, Lives, LoggedRefusal
 from ykreplay.replay.diagnosis.causes.node_steps import OF_FOREIGN_PODS, OF_NODES, NodeSteps
 from ykreplay.replay.diagnosis.causes.pod_steps import PodSteps
 from ykreplay.replay.diagnosis.drift import Book
@@ -132,7 +132,7 @@ class _Follower:
 
     def _note_refusal(self, event: e.Event, life: Life | None) -> None:
         if life:
-            self.lives.refusals.setdefault(life, Refusal(Mark(event.seq, event.time), life))
+            self.lives.refusals.setdefault(life, LoggedRefusal(Mark(event.seq, event.time), life))
 
     def _take_snapshot(self, event: e.Event) -> None:
         self.lives.snapshots.add(event.seq)

@@ -24,7 +24,7 @@ _MAX_PAIRED = 5000  # lives
 _RANKS = list(odds.KINDS)
 
 
-class Share(NamedTuple):
+class Contribution(NamedTuple):
     """One life's part of the difference."""
 
     life: Life
@@ -41,7 +41,7 @@ class Guess(NamedTuple):
 class Candidate(NamedTuple):
     plausibility: odds.Plausibility
     guess: Guess
-    shares: list[Share]  # in order
+    shares: list[Contribution]  # in order
 
 
 def place_of(life: Life, drift: Drift) -> str | None:
@@ -84,13 +84,13 @@ class Ledger:
             groups.setdefault(identity, []).append(Candidate(_RANKS[rank], guess, shares))
         return [sorted(group, key=_preference) for group in groups.values()]
 
-    def shares_of(self, guess: Guess) -> list[Share]:
+    def shares_of(self, guess: Guess) -> list[Contribution]:
         return self._picked[guess][1] if guess in self._picked else []
 
     @cached_property
-    def _picked(self) -> dict[Guess, tuple[int, list[Share]]]:
+    def _picked(self) -> dict[Guess, tuple[int, list[Contribution]]]:
         """Each guess with its rank, which is the worst that it has in any life, and its shares in order."""
-        shares: dict[Guess, list[Share]] = {}
+        shares: dict[Guess, list[Contribution]] = {}
         ranks: dict[Guess, int] = {}
         for life in self.members:
             for plausibility, guess, share in self._guesses(life):
@@ -98,7 +98,7 @@ class Ledger:
                 ranks[guess] = max(ranks.get(guess, 0), _RANKS.index(plausibility))
         return {guess: (ranks[guess], sorted(shares[guess], key=lambda share: share.step.seq)) for guess in shares}
 
-    def chance(self, shares: list[Share]) -> float:
+    def chance(self, shares: list[Contribution]) -> float:
         """That a difference of another cause would be just this."""
         sizes = [_size(life) or {} for life in self.members]
         return odds.chance_of_sum([share.amount for share in shares], sizes, list(self._drift.excess))
@@ -106,7 +106,7 @@ class Ledger:
     def _in_stretch(self, steps: list[LifeStep]) -> list[LifeStep]:
         return [step for step in steps if self._drift.right_at.seq < step.seq <= self._drift.seen_at.seq]
 
-    def _guesses(self, life: Life) -> Iterator[tuple[odds.Plausibility, Guess, Share]]:
+    def _guesses(self, life: Life) -> Iterator[tuple[odds.Plausibility, Guess, Contribution]]:
         size, traits = _size(life), self._finder.of(life)
         book = next(filter(life.was_in, self._drift.books), self._drift.books[0])
         entries, exits = life.moves(book)
@@ -120,17 +120,17 @@ class Ledger:
             for step in self._in_stretch(steps):
                 plausibility = _plausibility(step, entries, exits)
                 if size:
-                    yield plausibility, Guess((trait,), "step"), Share(life, step, size)
+                    yield plausibility, Guess((trait,), "step"), Contribution(life, step, size)
                 if step.amount:
-                    yield plausibility, Guess((trait,), "step", by_size=False), Share(life, step, step.amount)
+                    yield plausibility, Guess((trait,), "step", by_size=False), Contribution(life, step, step.amount)
             if size and trait.rank != "usual":
                 for moment, move in _moves_after([steps], moves):
-                    yield plausibility_of(trait), Guess((trait,), moment), Share(life, move, size)
+                    yield plausibility_of(trait), Guess((trait,), moment), Contribution(life, move, size)
         if size and len(self.members) <= _MAX_PAIRED:
             notable = sorted((trait for trait in traits if trait.rank == "notable"), key=lambda trait: trait.words)
             for pair in combinations(notable, 2):
                 for moment, move in _moves_after([traits[trait] for trait in pair], moves):
-                    yield "pair", Guess(pair, moment), Share(life, move, size)
+                    yield "pair", Guess(pair, moment), Contribution(life, move, size)
 
 
 def _size(life: Life) -> Resource | None:
@@ -177,7 +177,7 @@ def _moves_after(taken: list[list[LifeStep]], moves: dict[Moment, list[LifeStep]
         yield from ((moment, step) for step in steps if step.time >= acquired - _SAME_MOMENT)
 
 
-def _residue(life: Life) -> Share | None:
+def _residue(life: Life) -> Contribution | None:
     """The log gives every amount of a foreign pod, so what it has left on its node can be read off."""
     if life.kind != "foreign pod" or not life.seen_from_start:
         return None
@@ -189,4 +189,4 @@ def _residue(life: Life) -> Share | None:
     # A second addition or subtraction is the first that is too much.
     kinds = [step.trait for step in life.steps]
     repeats = (step for index, step in enumerate(life.steps) if step.amount and step.trait in kinds[:index])
-    return Share(life, next(repeats, life.steps[-1]), left)
+    return Contribution(life, next(repeats, life.steps[-1]), left)

@@ -8,7 +8,7 @@ from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.causes.life import Life, LifeKind, LifeStep, Trait
 
 
-class Refusal(NamedTuple):
+class LoggedRefusal(NamedTuple):
     """The scheduler's word that a queue had no room for a pod, or no place for an application."""
 
     at: Mark
@@ -30,7 +30,7 @@ class Lives:
         self.all: list[Life] = []
         self.by_key: dict[str, list[Life]] = {}
         self.reloads: list[LifeStep] = []
-        self.refusals: dict[Life, Refusal] = {}  # the first of each
+        self.refusals: dict[Life, LoggedRefusal] = {}  # the first of each
         self.floods: dict[tuple[Life, Trait], Flood] = {}
         self.dumps: dict[int, DumpTaken] = {}  # by position
         self.snapshots: set[int] = set()  # the positions of dumps and lists

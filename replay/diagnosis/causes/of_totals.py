@@ -7,7 +7,7 @@ from ykreplay.replay.diagnosis.causes import contrast, sentences
 from ykreplay.replay.diagnosis.causes.accounting import Account, account_for
 from ykreplay.replay.diagnosis.causes.bounds import first_wrong_refusal
 from ykreplay.replay.diagnosis.causes.case import MAX_CITED, Case
-from ykreplay.replay.diagnosis.causes.ledger import MISCOUNTED, Share
+from ykreplay.replay.diagnosis.causes.ledger import MISCOUNTED, Contribution
 from ykreplay.replay.diagnosis.causes.life import Life, Trait
 from ykreplay.replay.diagnosis.causes.lives import Lives
 from ykreplay.replay.diagnosis.drift import Drift
@@ -72,7 +72,7 @@ def _what_they_share(
     return traits, shared
 
 
-def _add_chain(case: Case, shares: list[Share], traits: tuple[Trait, ...], healthy: list[Life]) -> None:
+def _add_chain(case: Case, shares: list[Contribution], traits: tuple[Trait, ...], healthy: list[Life]) -> None:
     """How the first culprit came to be counted and what touched it, and the trigger and wrong step of each."""
     first = shares[0]
     links = case.touches(first.life, traits, healthy, until=first.step.seq)

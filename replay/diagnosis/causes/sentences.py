@@ -7,7 +7,7 @@ from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis.causes.accounting import Account
 from ykreplay.replay.diagnosis.causes.contrast import FEWEST_OTHERS, Distinction
 from ykreplay.replay.diagnosis.causes.floods import Stall
-from ykreplay.replay.diagnosis.causes.ledger import Share
+from ykreplay.replay.diagnosis.causes.ledger import Contribution
 from ykreplay.replay.diagnosis.causes.life import Life, LifeStep, Trait
 from ykreplay.replay.diagnosis.causes.lives import Lives
 from ykreplay.replay.diagnosis.drift import Drift
@@ -15,7 +15,7 @@ from ykreplay.replay.diagnosis.findings import Link
 from ykreplay.replay.diagnosis.wording import counted, enumerate_some
 
 
-def accounted(account: Account, shares: list[Share], traits: Sequence[Trait], drift: Drift, others: int) -> str:
+def accounted(account: Account, shares: list[Contribution], traits: Sequence[Trait], drift: Drift, others: int) -> str:
     culprits = list(dict.fromkeys(share.life for share in shares))
     text = _all_of(traits, _each_of(culprits))
     details = {share.step.detail for share in shares}

@@ -1,6 +1,6 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import releases
-from ykreplay.fsm.ledgers import Move
+from ykreplay.fsm.ledgers import MachineMove
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.evidence import STATED, Evidence, Story, suspected
 from ykreplay.replay.diagnosis.facts import Fact
@@ -51,7 +51,7 @@ class IllegalTransition(Rule):
     reports = (RefusedStep,)
     needs = (Fact.SHIM_STEPS,)
 
-    def refused(self, event: e.Transition, move: Move) -> None:
+    def refused(self, event: e.Transition, move: MachineMove) -> None:
         if event.from_state is None or event.partial:
             return
         edge = f"{event.from_state} to {event.to_state}" + (f" on {event.trigger}" if event.trigger else "")

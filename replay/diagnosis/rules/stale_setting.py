@@ -6,7 +6,7 @@ from ykreplay.fsm.handlers.dumps import is_whole
 from ykreplay.fsm.state import Mark, latest
 from ykreplay.replay.diagnosis import copies
 from ykreplay.replay.diagnosis.context import GRACE
-from ykreplay.replay.diagnosis.copies import Setting, SubjectKind
+from ykreplay.replay.diagnosis.copies import CopiedSetting, SubjectKind
 from ykreplay.replay.diagnosis.evidence import BY_DESIGN, SNAPSHOT, Basis, Evidence, Story
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
@@ -146,7 +146,7 @@ class StaleSetting(Rule):
     def _is_starting(self) -> bool:
         return self.state.recovering or latest(self.state.started_at).time > self._dump().time - GRACE
 
-    def _differing(self, settings: Iterable[Setting], created: dict[str, int]) -> Iterable[Setting]:
+    def _differing(self, settings: Iterable[CopiedSetting], created: dict[str, int]) -> Iterable[CopiedSetting]:
         """Without those whose subject is new, or has only just changed."""
         state, recently = self.state, self._dump().time - GRACE
         for setting in settings:
@@ -163,7 +163,7 @@ class StaleSetting(Rule):
             else:
                 yield setting
 
-    def _report(self, setting: Setting, basis: Basis, listed: Mark | None = None) -> None:
+    def _report(self, setting: CopiedSetting, basis: Basis, listed: Mark | None = None) -> None:
         pod = self.state.pods.get(setting.subject) if setting.kind == "pod" else None
         reloaded = self.state.configured_at if setting.kind == "queue" else None
         asked = pod.asked_at if pod and setting.name == "size" else None

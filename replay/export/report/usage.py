@@ -12,7 +12,7 @@ from ykreplay.replay.questions.stats.curves import Curves, highest, summed
 from ykreplay.replay.questions.stats.figures import LATEST, first_sight, found_running
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.leaks import identities, leaked_uids
-from ykreplay.replay.questions.stats.reasons import Waits
+from ykreplay.replay.questions.stats.reasons import WaitsByReason
 from ykreplay.replay.questions.stats.table import Mask, Numbers
 from ykreplay.replay.scheduling.over_time import Series
 
@@ -43,7 +43,7 @@ class Chart(NamedTuple):
     unsized: Points  # how many pods of unknown size the usage leaves out
 
 
-class Usage:
+class UsageCharts:
     def __init__(self, tables: HistoryTables, start: int, findings: Sequence[Finding]) -> None:
         self._tables, self._start, self._end = tables, start, tables.incident.conclusions.end
         self._findings = [(finding.number, {finding.scope, *finding.subjects}) for finding in findings]
@@ -62,7 +62,7 @@ class Usage:
         most = {kind: min(max(share * weight, _LEAST_POINTS), _MOST_POINTS) for kind, weight in _WEIGHTS.items()}
         return [self._chart(kind, name, most[kind]) for kind, name in drawn]
 
-    def waiting(self, waits: Waits) -> Measures:
+    def waiting(self, waits: WaitsByReason) -> Measures:
         """How many pods wait at each time, by the waits that `stats` has."""
         pods = self._tables.pods
         waited = waits.total

@@ -19,7 +19,7 @@ _MOST_NEAR = 6  # on either side of a link
 _MOST_OF_CULPRITS = 60  # steps
 
 
-class Stop(NamedTuple):
+class WalkStop(NamedTuple):
     step: Step
     releases: Releases
     pod: str | None  # its UID or, if the state lacks the pod, what the event calls it
@@ -41,7 +41,7 @@ def first_wrong(finding: Finding, links: list[Link]) -> Link | None:
     return next((link for link in links if (link.seq, link.line) == (finding.first.seq, finding.first.line)), None)
 
 
-def walks(incident: Navigator, findings: Sequence[Finding]) -> list[list[Stop]]:
+def walks(incident: Navigator, findings: Sequence[Finding]) -> list[list[WalkStop]]:
     """The stops of each finding. One cursor goes forwards through those of all."""
     chains = [_chain(finding) for finding in findings]
     near = min(_MOST_NEAR, _MAX_STEPS // (2 * max(sum(map(len, chains)), 1)))
@@ -57,7 +57,7 @@ def walks(incident: Navigator, findings: Sequence[Finding]) -> list[list[Stop]]:
         for seq in positions:
             visitors.setdefault(seq, []).append(index)
 
-    cursor, found = incident.cursor(), [list[Stop]() for _ in findings]
+    cursor, found = incident.cursor(), [list[WalkStop]() for _ in findings]
     for seq in sorted(visitors):
         step = step_at(cursor, incident.ordered.event(seq))
         for index in visitors[seq]:
@@ -110,7 +110,7 @@ def _around(incident: Navigator, cited: list[e.Event], near: int) -> set[int]:
     return chosen
 
 
-def _stop(state: State, step: Step, event: e.Event, subjects: list[str]) -> Stop:
+def _stop(state: State, step: Step, event: e.Event, subjects: list[str]) -> WalkStop:
     """Shows the pod and application that the event names. If it names none, those of the finding."""
     uid = _pod_named(state, event) or _pod_among(state, subjects, event.application)
     pod = state.pods.get(uid or "")
@@ -123,7 +123,7 @@ def _stop(state: State, step: Step, event: e.Event, subjects: list[str]) -> Stop
         tables.SHIM_APPLICATION.name: application.shim_state if application else None,
         tables.CORE_APPLICATION.name: application.state if application else None,
     }
-    return Stop(step, state.releases, uid, name, states)
+    return WalkStop(step, state.releases, uid, name, states)
 
 
 def _pod_named(state: State, event: e.Event) -> str | None:

@@ -22,7 +22,7 @@ REASONS = ("shim", "gang", *KINDS, "unknown", "replacing", "binding", "restart",
 _MOST_WORK = 150_000_000  # kinds of ask times moments. The kinds that waited least are left unknown beyond it
 
 
-class Stretch(NamedTuple):
+class LifeStretch(NamedTuple):
     """The time from one step of a pod's life to the next."""
 
     step: str
@@ -31,7 +31,7 @@ class Stretch(NamedTuple):
     begun_by: Mark
 
 
-class Pending(NamedTuple):
+class PendingStretches(NamedTuple):
     """Stretches in which an ask was pending, each with its pod's row in the table of pods."""
 
     rows: Numbers
@@ -39,7 +39,7 @@ class Pending(NamedTuple):
     until: Numbers
 
 
-class Waits(NamedTuple):
+class WaitsByReason(NamedTuple):
     spent: dict[str, Numbers]  # by reason, for each pod. A wait that has not ended counts up to the end of the evidence
     refused: dict[str, list[tuple[Numbers, Numbers]]]  # by leaf, the stretches in which a maximum kept a pod pending
     cut_short: bool
@@ -71,7 +71,7 @@ class _AlikeAsks(NamedTuple):
     until: Numbers
 
 
-def stretches(incident: Navigator, pod: PodHistory, now: int) -> list[Stretch]:
+def stretches(incident: Navigator, pod: PodHistory, now: int) -> list[LifeStretch]:
     """A pod's life up to `now`, with no gap or overlap although time stamps step back."""
 
     def time_of(mark: Mark) -> int:
@@ -84,14 +84,16 @@ def stretches(incident: Navigator, pod: PodHistory, now: int) -> list[Stretch]:
     wait_ends = time_of(steps[-1].at) if steps[-1].reason == "running" else end
     starts = list(accumulate((min(time_of(step.at), wait_ends) for step in steps), max))
     ends = [*starts[1:], max(end, starts[-1])]
-    return [Stretch(step.reason, since, until, step.at) for step, since, until in zip(steps, starts, ends, strict=True)]
+    return [
+        LifeStretch(step.reason, since, until, step.at) for step, since, until in zip(steps, starts, ends, strict=True)
+    ]
 
 
-def split(tables: HistoryTables) -> Waits:
+def split(tables: HistoryTables) -> WaitsByReason:
     """Shares out each pod's wait among the reasons."""
     spent = {reason: np.zeros(len(tables.pods["wait"]), np.int64) for reason in REASONS}
     both = zip(_add_steps(tables, spent), _add_interrupted(tables, spent), strict=True)
-    pending = Pending(*map(np.concatenate, both))
+    pending = PendingStretches(*map(np.concatenate, both))
     refused: dict[str, list[tuple[Numbers, Numbers]]] = {}
     explained, cut_short = explain(tables, PoolTotals(tables), pending)
     for blocked in explained:
@@ -104,10 +106,10 @@ def split(tables: HistoryTables) -> Waits:
         full = blocked.kinds == KINDS.index("queue")
         since = blocked.times[full]
         refused.setdefault(blocked.ask.applicant.queue, []).append((since, since + blocked.lengths[full]))
-    return Waits(spent, refused, cut_short)
+    return WaitsByReason(spent, refused, cut_short)
 
 
-def _add_steps(tables: HistoryTables, spent: dict[str, Numbers]) -> Pending:
+def _add_steps(tables: HistoryTables, spent: dict[str, Numbers]) -> PendingStretches:
     """`stretches` for whole columns, which is possible for all pods whose wait no restart interrupted."""
     pods = tables.pods
     shows_binding = (pods["bound"] != 0) | (pods["added"] != 0) | pods.having("ending", ["failed"])
@@ -131,12 +133,12 @@ def _add_steps(tables: HistoryTables, spent: dict[str, Numbers]) -> Pending:
         since = np.where(times != 0, start, until)
         spent[reason] += until - since
         if reason == "unknown":
-            pending = Pending(np.arange(len(since)), since, until)
+            pending = PendingStretches(np.arange(len(since)), since, until)
         until = since
     return pending
 
 
-def _add_interrupted(tables: HistoryTables, spent: dict[str, Numbers]) -> Pending:
+def _add_interrupted(tables: HistoryTables, spent: dict[str, Numbers]) -> PendingStretches:
     rows = np.flatnonzero(tables.pods["interrupted"])
     identities = tables.pods["identity"][rows]
     row_of = dict(zip(identities.tolist(), rows.tolist(), strict=True))
@@ -149,10 +151,10 @@ def _add_interrupted(tables: HistoryTables, spent: dict[str, Numbers]) -> Pendin
                 pending.append((row, since, until))
             elif step != "running":
                 spent[step][row] += until - since
-    return Pending(*np.array(pending, np.int64).reshape(-1, 3).T)
+    return PendingStretches(*np.array(pending, np.int64).reshape(-1, 3).T)
 
 
-def explain(tables: HistoryTables, totals: PoolTotals, pending: Pending) -> tuple[Iterator[Blocked], bool]:
+def explain(tables: HistoryTables, totals: PoolTotals, pending: PendingStretches) -> tuple[Iterator[Blocked], bool]:
     """The obstacles that the totals prove for those stretches, and whether there were too many to look at all."""
     is_known = ~tables.pods.having("queue", [None]) & ~tables.pods.having("size", [None])
     chosen = np.flatnonzero((pending.since < pending.until) & is_known[pending.rows])
@@ -197,7 +199,7 @@ def _covered(firsts: Numbers, lasts: Numbers) -> Numbers:
 
 
 def _kinds(
-    tables: HistoryTables, totals: PoolTotals, pending: Pending, chosen: Numbers, moments: Numbers
+    tables: HistoryTables, totals: PoolTotals, pending: PendingStretches, chosen: Numbers, moments: Numbers
 ) -> list[_AlikeAsks]:
     """Sorts the chosen stretches into kinds. Those that waited longest come first."""
     pods, sizes = tables.pods, tables.pods.labels("size")

@@ -12,7 +12,7 @@ from ykreplay.fsm.state import lineage
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.diagnosis.wording import enumerate_some
 from ykreplay.replay.history.navigator import Navigator, Position
-from ykreplay.replay.questions.configuration import Period
+from ykreplay.replay.questions.configuration import SettledPeriod
 from ykreplay.replay.questions.stats import GROUPINGS, reasons
 from ykreplay.replay.questions.stats.curves import Amounts, Curves, highest, summed
 from ykreplay.replay.questions.stats.figures import LATEST, Figures, figures, first_sight, rounded, within
@@ -70,7 +70,7 @@ class Statistics:
         return np.bincount(self._group[rows], None if weights is None else weights[rows], len(self._codes))
 
     @cached_property
-    def waits(self) -> reasons.Waits:
+    def waits(self) -> reasons.WaitsByReason:
         return reasons.split(self.tables)
 
     @cached_property
@@ -143,7 +143,7 @@ class Statistics:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @cached_property
-    def period(self) -> Period | None:
+    def period(self) -> SettledPeriod | None:
         """The settings at the end of the range, if they are known."""
         last = [period for period in self.tables.periods if period.since.time <= self.end][-1]
         return last if last.shown_at else None

@@ -8,7 +8,7 @@ from ykreplay.fsm.state import Pod
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Finding, Link
 from ykreplay.replay.questions.why.preemption import Preemption
-from ykreplay.replay.questions.why.story import CriticalPath, Cure, Life
+from ykreplay.replay.questions.why.story import CriticalPath, Cure, PodLife
 from ykreplay.replay.scheduling.obstacles import Obstacle
 
 _MAX_QUOTED = 300  # characters
@@ -33,7 +33,7 @@ class Answer:
     thin: bool = False  # the evidence is, so that only the one most telling source is asked for
     waited_for: str | None = None  # the reason of the longest wait that is over
     attributes: dict[str, str | None] = field(default_factory=dict)
-    life: Life | None = None  # of a pod
+    life: PodLife | None = None  # of a pod
     path: CriticalPath | None = None  # of an application
     preemptions: list[Preemption] = field(default_factory=list)  # its own, and those that made room for it
 

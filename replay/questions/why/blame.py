@@ -6,7 +6,7 @@ from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import State, within
 from ykreplay.replay.diagnosis.findings import Finding, cite
 from ykreplay.replay.history.navigator import Navigator
-from ykreplay.replay.questions.configuration import Change, changes
+from ykreplay.replay.questions.configuration import ConfigurationChange, changes
 from ykreplay.replay.questions.why.answer import Answer
 
 # The settings that each reason of a wait can come from.
@@ -71,7 +71,7 @@ def add_changed_setting(incident: Navigator, state: State, answer: Answer) -> No
             return
 
 
-def _when(change: Change) -> str:
+def _when(change: ConfigurationChange) -> str:
     if not change.at.time:
         return "earlier"
     is_exact = change.among == 1 and change.by != "dump"

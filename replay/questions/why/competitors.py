@@ -14,7 +14,7 @@ from ykreplay.replay.questions.stats.table import Numbers
 from ykreplay.replay.questions.why.lives import Blockage, Explained
 from ykreplay.replay.questions.why.story import CriticalPath, Cure, Share
 from ykreplay.replay.scheduling.admission import ANYONE, Quota
-from ykreplay.replay.scheduling.over_time import Refusal
+from ykreplay.replay.scheduling.over_time import QuotaRefusal
 
 Owner = tuple[str | None, str | None]  # an application and its user
 
@@ -103,7 +103,7 @@ def cure(explained: Explained, whole_time: int) -> Cure | None:
     return Cure(f"{counted(more, 'more node')}", ["--add-nodes", str(more)])
 
 
-def _higher_limit(explained: Explained, blockage: Blockage, refusal: Refusal) -> Cure:
+def _higher_limit(explained: Explained, blockage: Blockage, refusal: QuotaRefusal) -> Cure:
     """Doubles it. The scheduler takes no limit above that of a queue that holds it, so those are raised to match."""
     quota, pool, size = refusal.quota, refusal.quota.pool, blockage.ask.size
     resources, applications = {}, 0

@@ -13,7 +13,7 @@ from ykreplay.fsm.history import ApplicationHistory, PodHistory
 from ykreplay.replay.history.derived.chunks import narrowed, parts_in
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.stats import reasons
-from ykreplay.replay.questions.stats.reasons import Stretch
+from ykreplay.replay.questions.stats.reasons import LifeStretch
 from ykreplay.replay.questions.why import competitors
 from ykreplay.replay.questions.why.lives import Explained
 from ykreplay.replay.questions.why.story import CriticalPath, Part
@@ -21,11 +21,11 @@ from ykreplay.replay.questions.why.story import CriticalPath, Part
 
 class _Pod(NamedTuple):
     history: PodHistory
-    stretches: list[Stretch]
+    stretches: list[LifeStretch]
     since: int
     until: int
 
-    def between(self, since: int, until: int) -> Iterator[tuple[PodHistory, Stretch]]:
+    def between(self, since: int, until: int) -> Iterator[tuple[PodHistory, LifeStretch]]:
         for stretch in self.stretches:
             cut = stretch._replace(since=max(stretch.since, since), until=min(stretch.until, until))
             if cut.since < cut.until:
@@ -133,8 +133,8 @@ def _walk_back(ranks: list[_Candidates], since: int, until: int) -> Iterator[_Le
 
 
 def _behind_gang(
-    own: list[tuple[PodHistory, Stretch]], placeholders: list[_Pod]
-) -> Iterator[tuple[PodHistory, Stretch]]:
+    own: list[tuple[PodHistory, LifeStretch]], placeholders: list[_Pod]
+) -> Iterator[tuple[PodHistory, LifeStretch]]:
     """While the path waits for its gang, the asks of the placeholder that was placed last."""
     for _, held in own:
         if held.step == "gang":

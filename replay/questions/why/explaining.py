@@ -15,7 +15,7 @@ from ykreplay.replay.questions.why import applications, blame, holders, kubectl_
 from ykreplay.replay.questions.why.answer import Answer
 from ykreplay.replay.questions.why.critical_path import critical_path
 from ykreplay.replay.questions.why.next_dump import use_next_dump
-from ykreplay.replay.questions.why.story import Life
+from ykreplay.replay.questions.why.story import PodLife
 from ykreplay.replay.scheduling.survey import Survey
 
 
@@ -92,11 +92,11 @@ def _times(focus: Focus) -> list[int]:
     return [event.time for event in focus.events] or [0]
 
 
-def _life(incident: Navigator, focus: Focus, state: State, pod: Pod, present: State) -> Life:
+def _life(incident: Navigator, focus: Focus, state: State, pod: Pod, present: State) -> PodLife:
     found = [] if pod.only_in_kubectl else lives.histories(incident, "uid", pod.uid, _times(focus), present.seq)
     if not found:
-        return Life(of_pod(state, pod) or PodHistory(pod.uid, state.run))
-    return Life(found[0], lives.parts_of(incident, found[0], present.time))
+        return PodLife(of_pod(state, pod) or PodHistory(pod.uid, state.run))
+    return PodLife(found[0], lives.parts_of(incident, found[0], present.time))
 
 
 def _where_it_ended(incident: Navigator, history: PodHistory, events: list[Event]) -> tuple[State, Pod] | None:

@@ -13,11 +13,11 @@ from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.stats import reasons
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
 from ykreplay.replay.questions.stats.pools import PoolTotals
-from ykreplay.replay.questions.stats.reasons import Blocked, Stretch
+from ykreplay.replay.questions.stats.reasons import Blocked, LifeStretch
 from ykreplay.replay.questions.stats.table import Numbers
 from ykreplay.replay.questions.why.story import Part
 from ykreplay.replay.scheduling import over_time
-from ykreplay.replay.scheduling.over_time import KINDS, Ask, Refusal
+from ykreplay.replay.scheduling.over_time import KINDS, Ask, QuotaRefusal
 
 _MAX_EXAMINED = 50  # of the longest parts, for the limit that was in the way
 
@@ -29,7 +29,7 @@ class Blockage(NamedTuple):
     ask: Ask
     times: Numbers
     lengths: Numbers
-    refusal: Refusal | None = None  # if it was a quota
+    refusal: QuotaRefusal | None = None  # if it was a quota
 
 
 def histories(
@@ -56,7 +56,7 @@ def _as_of(pod: PodHistory, seq: int) -> PodHistory:
 class Explained:
     """Stretches of pods' lives as parts. It reads only the histories that lasted into the time of their asks."""
 
-    def __init__(self, incident: Navigator, stretches: list[tuple[PodHistory, Stretch]]) -> None:
+    def __init__(self, incident: Navigator, stretches: list[tuple[PodHistory, LifeStretch]]) -> None:
         self.parts = [[_part(pod, stretch)] for pod, stretch in stretches]  # of each stretch
         self.blockages: list[Blockage] = []  # the longest first
         pending = {
@@ -71,7 +71,7 @@ class Explained:
         rows = self._rows_of([stretches[index][0] for index in pending])
         times = np.array([(stretch.since, stretch.until) for stretch in pending.values()], np.int64).T
         indexes = list(pending)
-        for blocked in reasons.explain(self.tables, self.totals, reasons.Pending(rows, *times))[0]:
+        for blocked in reasons.explain(self.tables, self.totals, reasons.PendingStretches(rows, *times))[0]:
             for which, first, last in zip(blocked.stretches, blocked.firsts, blocked.lasts, strict=True):
                 self._share_out(self.parts[indexes[which]], blocked, slice(first, last))
         for index, stretch in pending.items():
@@ -109,7 +109,7 @@ class Explained:
         return blockage
 
 
-def _part(pod: PodHistory, stretch: Stretch) -> Part:
+def _part(pod: PodHistory, stretch: LifeStretch) -> Part:
     return Part(
         reason="unknown" if stretch.step == "pending" else stretch.step,
         since=stretch.since,
@@ -120,7 +120,7 @@ def _part(pod: PodHistory, stretch: Stretch) -> Part:
     )
 
 
-def _tables_during(incident: Navigator, stretches: Iterable[Stretch]) -> HistoryTables:
+def _tables_during(incident: Navigator, stretches: Iterable[LifeStretch]) -> HistoryTables:
     times = [time for stretch in stretches for time in (stretch.since, stretch.until)]
     # A queue that a fault leaves charged for a pod is so long after that pod's history has ended.
     leaks = [fault.first.time for fault in incident.conclusions.faults if fault.retains == "charge"]

@@ -10,14 +10,14 @@ from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.why import past
 from ykreplay.replay.questions.why.answer import Answer, quoted
 from ykreplay.replay.questions.why.preemption import preemption_of
-from ykreplay.replay.questions.why.story import Life
+from ykreplay.replay.questions.why.story import PodLife
 
 _RECOVERY_TAKES = 3 * SECOND
 # The core has such a pod deleted, and a binding that is under way then fails.
 _ENDED_BY_THE_CORE = ("timed-out", "replaced", "node-removed")
 
 
-def outcome(incident: Navigator, state: State, pod: Pod, life: Life, present: State) -> Answer | None:
+def outcome(incident: Navigator, state: State, pod: Pod, life: PodLife, present: State) -> Answer | None:
     """None if it still waits. `state` is the last that had the pod, and `present` the one asked about."""
     history, application = life.history, state.application_of(pod) or Application("")
     is_of_earlier_run = present.run > state.run > 0
@@ -98,7 +98,7 @@ def _lost_in_restart(pod: Pod, history: PodHistory, present: State) -> Answer:
     return Answer("unknown", f"{was} before the restart; nothing has named it since", chain)
 
 
-def _ended(pod: Pod, life: Life, application: Application) -> Answer:
+def _ended(pod: Pod, life: PodLife, application: Application) -> Answer:
     history, node = life.history, _node_of(pod, life.history)
     if pod.phase is not None:
         what = "allocation" if pod.phase == "allocated" else "ask"
@@ -124,7 +124,7 @@ def _ended(pod: Pod, life: Life, application: Application) -> Answer:
     return Answer("ended", "has ended, and the evidence shows no allocation for it")
 
 
-def _time_run(life: Life) -> str:
+def _time_run(life: PodLife) -> str:
     ran = [part.duration for part in life.parts if part.reason == "running"]
     if not ran:
         return ""

@@ -12,7 +12,7 @@ from ykreplay.replay.questions.why import blame, holders, waits
 from ykreplay.replay.questions.why.answer import Answer, quoted
 from ykreplay.replay.questions.why.next_dump import state_at_time
 from ykreplay.replay.questions.why.preemption import victims_of
-from ykreplay.replay.questions.why.story import CriticalPath, Life, Part, totals
+from ykreplay.replay.questions.why.story import CriticalPath, Part, PodLife, totals
 from ykreplay.replay.scheduling.survey import Survey
 
 _STEPS = {
@@ -29,7 +29,7 @@ _LONG_IN_SHIM = 10 * SECOND  # its ticks alone take three
 _MAX_EXPLAINED = 2  # parts; each takes a seek
 
 
-def add_wait(incident: Navigator, answer: Answer, life: Life) -> None:
+def add_wait(incident: Navigator, answer: Answer, life: PodLife) -> None:
     """How long the pod waited for what, and the cause of the longest parts."""
     parts = [part for part in life.parts if part.is_wait and part.duration]
     if not parts:

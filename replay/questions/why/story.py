@@ -75,7 +75,7 @@ class Part:
 
 
 @dataclass
-class Life:
+class PodLife:
     """One pod up to the position that was asked about, over all runs of the scheduler."""
 
     history: PodHistory

@@ -17,14 +17,14 @@ from ykreplay.replay.scenario.format.steps import (
     Trigger,
     read_subject,
 )
-from ykreplay.replay.scenario.format.workload import Application, Pod, Scenario
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, PodSpec, Scenario
 
 MOST_MEMBERS = 100_000
 
 
 class _Known(NamedTuple):
     pods: dict[str, KeyPath]
-    applications: dict[str, Application]
+    applications: dict[str, ApplicationSpec]
 
 
 def check(scenario: Scenario) -> None:
@@ -54,7 +54,7 @@ def check(scenario: Scenario) -> None:
     _check_circles([pod for _, pod, _ in pods], places)
 
 
-def _pods(scenario: Scenario) -> Iterator[tuple[KeyPath, Pod, Application | None]]:
+def _pods(scenario: Scenario) -> Iterator[tuple[KeyPath, PodSpec, ApplicationSpec | None]]:
     for index, pod in enumerate(scenario.foreign_pods):
         yield ("foreign_pods", index), pod, None
     for number, application in enumerate(scenario.applications):
@@ -114,7 +114,7 @@ def _check_step(step: ScenarioStep, known: _Known, *place: str | int) -> None:
         raise Mistake("it must be at least 1", *place, "times")
 
 
-def _check_gang(application: Application, place: KeyPath) -> None:
+def _check_gang(application: ApplicationSpec, place: KeyPath) -> None:
     groups = application.task_groups
     _unique("task group", [((*place, index), group.name) for index, group in enumerate(groups)])
     for index, group in enumerate(groups):
@@ -122,7 +122,7 @@ def _check_gang(application: Application, place: KeyPath) -> None:
             raise Mistake(f"a task group has from 1 to {MOST_MEMBERS:,} members", *place, index, "members")
 
 
-def _check_circles(pods: list[Pod], places: dict[str, KeyPath]) -> None:
+def _check_circles(pods: list[PodSpec], places: dict[str, KeyPath]) -> None:
     try:
         TopologicalSorter({pod.name: pod.arrives.pods for pod in pods if pod.arrives.pods}).prepare()
     except CycleError as error:

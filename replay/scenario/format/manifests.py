@@ -11,7 +11,15 @@ from ykreplay.eventstore.model.observations import Requirement, Taint
 from ykreplay.eventstore.model.resources import Resource, to_quantities
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.format.steps import ChangeNode
-from ykreplay.replay.scenario.format.workload import Application, Gang, Node, Pod, Scenario, TaskGroup, kubernetes_name
+from ykreplay.replay.scenario.format.workload import (
+    ApplicationSpec,
+    GangSpec,
+    NodeSpec,
+    PodSpec,
+    Scenario,
+    TaskGroupSpec,
+    kubernetes_name,
+)
 
 Object = dict[str, Any]
 
@@ -53,7 +61,7 @@ def config_map(configuration: Configuration | None) -> Object:
     return _object("ConfigMap", "yunikorn-configs", namespace=NAMESPACE) | {"data": {"queues.yaml": queues}}
 
 
-def _class_name(pod: Pod) -> str:
+def _class_name(pod: PodSpec) -> str:
     if not pod.priority and pod.preempts and pod.preemptible:
         return ""
     own = f"priority-{pod.priority}"
@@ -64,20 +72,20 @@ def _class_name(pod: Pod) -> str:
     return _SYSTEM_CLASSES.get(pod.priority, own)
 
 
-def _priority_class(name: str, pod: Pod) -> Object:
+def _priority_class(name: str, pod: PodSpec) -> Object:
     annotations = {} if pod.preemptible else {f"{_PREFIX}allow-preemption": "false"}
     policy = "PreemptLowerPriority" if pod.preempts else "Never"
     heading = _object("PriorityClass", name, "scheduling.k8s.io/v1", annotations=annotations)
     return heading | {"value": pod.priority, "preemptionPolicy": policy}
 
 
-def node_object(node: Node) -> Object:
+def node_object(node: NodeSpec) -> Object:
     spec = _given({"taints": _taints(node.taints), "unschedulable": node.cordoned})
     ready = {"conditions": [{"type": "Ready", "status": "True"}]}
     return _object("Node", node.name, labels=node.labels) | {"spec": spec, "status": _room(node.capacity) | ready}
 
 
-def node_patches(node: Node, step: ChangeNode) -> tuple[Node, Object, Object]:
+def node_patches(node: NodeSpec, step: ChangeNode) -> tuple[NodeSpec, Object, Object]:
     """The node afterwards, and merge patches for the object and for its status."""
     changes = {name: getattr(step, name) for name in ("capacity", "labels", "taints", "cordoned")}
     after = msgspec.structs.replace(node, **{name: value for name, value in changes.items() if value is not None})
@@ -106,7 +114,7 @@ def _taints(taints: list[Taint]) -> list[Object]:
     return [_given(msgspec.structs.asdict(taint)) for taint in taints]
 
 
-def pod_object(pod: Pod, application: Application | None, owner: Object | None = None) -> Object:
+def pod_object(pod: PodSpec, application: ApplicationSpec | None, owner: Object | None = None) -> Object:
     """The manifest of a pod. With no application, it is another scheduler's."""
     namespace, name = kubernetes_name(pod.name)
     requests = to_quantities({name: amount for name, amount in pod.size.items() if name != "pods"})
@@ -136,7 +144,7 @@ def binding(pod: str, node: str) -> Object:
     return _object("Binding", pod) | {"target": {"name": node}}
 
 
-def _annotations(pod: Pod, application: Application) -> dict[str, str]:
+def _annotations(pod: PodSpec, application: ApplicationSpec) -> dict[str, str]:
     user = {"user": application.user, "groups": application.user_groups}
     gang = application.gang
     annotations = {
@@ -150,17 +158,17 @@ def _annotations(pod: Pod, application: Application) -> dict[str, str]:
     return {_PREFIX + name: value for name, value in _given(annotations).items()}
 
 
-def _task_group(group: TaskGroup) -> Object:
+def _task_group(group: TaskGroupSpec) -> Object:
     size = to_quantities({name: amount for name, amount in group.size.items() if name != "pods"})
     return {"name": group.name, "minMember": group.members, "minResource": size} | _constraints(group, group.affinity)
 
 
-def _policy(gang: Gang) -> str:
+def _policy(gang: GangSpec) -> str:
     timeout = "" if gang.timeout is None else f" placeholderTimeoutInSeconds={max(1, round(gang.timeout / SECOND))}"
     return f"gangSchedulingStyle={gang.style.capitalize()}{timeout}"
 
 
-def _constraints(holder: Pod | TaskGroup, affinity: list[list[Requirement]]) -> Object:
+def _constraints(holder: PodSpec | TaskGroupSpec, affinity: list[list[Requirement]]) -> Object:
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": list(map(_term, affinity))}}
     nodes = {"nodeAffinity": required} if affinity else None
     return _given({"nodeSelector": holder.selector, "affinity": nodes, "tolerations": _taints(holder.tolerations)})

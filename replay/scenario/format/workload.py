@@ -16,7 +16,7 @@ from ykreplay.replay.scenario.format.steps import START, ScenarioStep, When
 Ending = Literal["succeeded", "failed", "deleted"]
 
 
-class Node(Struct):
+class NodeSpec(Struct):
     name: str
     capacity: Size  # what Kubernetes calls allocatable
     labels: dict[str, str] = {}
@@ -26,7 +26,7 @@ class Node(Struct):
     ends: When | None = None
 
 
-class Pod(Struct, gc=False):
+class PodSpec(Struct, gc=False):
     name: str  # `namespace/name`, unique; a later pod of the same name is `namespace/name#2`
     size: Size  # without the one pod slot that every pod takes
     group: str | None = None  # its task group
@@ -47,7 +47,7 @@ class Pod(Struct, gc=False):
     tolerations: list[Taint] = []
 
 
-class TaskGroup(Struct):
+class TaskGroupSpec(Struct):
     name: str
     members: int
     size: Size
@@ -56,23 +56,23 @@ class TaskGroup(Struct):
     tolerations: list[Taint] = []
 
 
-class Gang(Struct):
-    groups: list[TaskGroup]
+class GangSpec(Struct):
+    groups: list[TaskGroupSpec]
     timeout: Duration | None = None  # None: the scheduler's default
     style: Literal["soft", "hard"] = "soft"
     grace: Duration | None = None  # of its placeholders, if not the scenario's `placeholder_deletion`
 
 
-class Application(Struct):
+class ApplicationSpec(Struct):
     name: str
     queue: str
     user: str = "nobody"
     user_groups: list[str] = []
-    gang: Gang | None = None
-    pods: list[Pod] = []
+    gang: GangSpec | None = None
+    pods: list[PodSpec] = []
 
     @property
-    def task_groups(self) -> list[TaskGroup]:
+    def task_groups(self) -> list[TaskGroupSpec]:
         return self.gang.groups if self.gang else []
 
     @property
@@ -113,15 +113,15 @@ class Scenario(Struct):
     assumptions: list[str] = []  # what the evidence did not give, and what stands in for it
     left_out: list[str] = []  # what the workload uses that a scenario cannot say
     configuration: Queues | None = None  # None: any queue may be used, and none has a limit
-    nodes: list[Node] = []
-    foreign_pods: list[Pod] = []
-    applications: list[Application] = []
+    nodes: list[NodeSpec] = []
+    foreign_pods: list[PodSpec] = []
+    applications: list[ApplicationSpec] = []
     steps: list[ScenarioStep] = []
 
     def __repr__(self) -> str:
         return f"<Scenario: nodes: {len(self.nodes):,}; applications: {len(self.applications):,}>"
 
-    def pods(self) -> Iterator[Pod]:
+    def pods(self) -> Iterator[PodSpec]:
         yield from self.foreign_pods
         for application in self.applications:
             yield from application.pods

@@ -10,7 +10,7 @@ from ykreplay.fsm.tables import Task
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.happenings import logged_happening
-from ykreplay.replay.scenario.format.workload import Pod
+from ykreplay.replay.scenario.format.workload import PodSpec
 from ykreplay.replay.scenario.from_finding.cast import Cast
 from ykreplay.replay.scenario.from_finding.script import Action, Milestone, Script
 
@@ -40,7 +40,7 @@ def just_before(seq: float, starts: list[SchedulerStart]) -> float:
     return next((start.seq for start in starts if start.seq <= seq <= start.loaded), seq) - 0.5
 
 
-def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, Pod], starts: list[SchedulerStart]) -> None:
+def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, PodSpec], starts: list[SchedulerStart]) -> None:
     """Adds each pod's creation and end. `specs` has the pods as the workload gives them."""
     for uid, pod in cast.pods.items():
         first = next(iter(cast.of(uid)), None)

@@ -11,7 +11,7 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history.focus import in_order
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format.steps import START, Subject
-from ykreplay.replay.scenario.format.workload import Application, Pod
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, PodSpec
 from ykreplay.replay.scenario.from_incident.extract import Extracted
 
 _MOST_NEIGHBOURS = 10
@@ -26,8 +26,8 @@ class Cast:
     links: list[e.Event]  # those of the finding's chain
     named: set[str]  # the UIDs, pod names, applications, nodes and queues that the finding speaks of
     histories: dict[str, PodHistory]  # of every pod, kept or not
-    applications: dict[str, Application] = field(default_factory=dict)
-    pods: dict[str, Pod] = field(default_factory=dict)  # by UID
+    applications: dict[str, ApplicationSpec] = field(default_factory=dict)
+    pods: dict[str, PodSpec] = field(default_factory=dict)  # by UID
     placeholders: dict[str, Subject] = field(default_factory=dict)  # each one's application and task group, by UID
     events: list[e.Event] = field(default_factory=list)  # about all these, with UIDs for allocation ids
     notes: list[str] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Cast:
         return [event for event in self.events if event.pod == uid and isinstance(event, kinds or e.Event)]
 
 
-def by_steps_only(pod: Pod) -> Pod:
+def by_steps_only(pod: PodSpec) -> PodSpec:
     return replace(pod, arrives=START, ends=None, ending="succeeded", assumed=False, gives_up=None, owner=None)
 
 
@@ -129,7 +129,11 @@ def _with_uids(events: list[e.Event]) -> list[e.Event]:
 
 
 def _add(
-    cast: Cast, real: dict[str, tuple[Pod, Application]], own: list[PodHistory], story: list[e.Event], whole: bool
+    cast: Cast,
+    real: dict[str, tuple[PodSpec, ApplicationSpec]],
+    own: list[PodHistory],
+    story: list[e.Event],
+    whole: bool,
 ) -> None:
     """Adds an application to the cast.
 

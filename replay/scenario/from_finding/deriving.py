@@ -10,7 +10,7 @@ from ykreplay.replay.scenario.from_finding import actions
 from ykreplay.replay.scenario.from_finding.cast import Cast, cast_of
 from ykreplay.replay.scenario.from_finding.script import Script
 from ykreplay.replay.scenario.from_finding.surroundings import Surroundings
-from ykreplay.replay.scenario.from_finding.waits import Waits
+from ykreplay.replay.scenario.from_finding.waits import WaitStaging
 from ykreplay.replay.scenario.from_incident.extract import extract
 
 _SPARE = 20 * SECOND
@@ -26,7 +26,7 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
     actions.add_milestones(script, cast)
     actions.add_comings_and_goings(script, cast, {pod.name: pod for pod in whole.pods()}, starts)
     actions.add_restarts(script, starts)
-    waits = Waits(incident, cast, extracted, script)
+    waits = WaitStaging(incident, cast, extracted, script)
     around = Surroundings(incident, cast, extracted, script, waits, starts)
     actions.add_restarts(script, starts)  # again, as what was added may begin before an earlier one
     actions.drop_premature_milestones(script, cast)

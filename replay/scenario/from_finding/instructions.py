@@ -12,7 +12,7 @@ from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.manifests import FINALIZER, NAMESPACE, Object
 from ykreplay.replay.scenario.format.spelling import write_duration
 from ykreplay.replay.scenario.format.wording import expected_in_words, step_in_words
-from ykreplay.replay.scenario.format.workload import Application, Node, Pod, Scenario, kubernetes_name
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, NodeSpec, PodSpec, Scenario, kubernetes_name
 
 _SCALE = f"kubectl -n {NAMESPACE} scale deployment yunikorn-scheduler --replicas="
 _OPERATIONS = {"bind": ("CREATE", "pods/binding"), "delete": ("DELETE", "pods"), "update": ("UPDATE", "pods/status")}
@@ -74,7 +74,9 @@ class _Guide:
         self._workers = {
             name: f"kind-worker{number if number > 1 else ''}" for number, name in enumerate(self._nodes, 1)
         }
-        self._pods: dict[str, tuple[Pod, Application | None]] = {pod.name: (pod, None) for pod in scenario.foreign_pods}
+        self._pods: dict[str, tuple[PodSpec, ApplicationSpec | None]] = {
+            pod.name: (pod, None) for pod in scenario.foreign_pods
+        }
         self._pods |= {pod.name: (pod, home) for home in scenario.applications for pod in home.pods}
 
     def say(self, sentence: str, commands: list[str]) -> None:
@@ -106,7 +108,7 @@ class _Guide:
         self.number += 1
         commands = self._apply(*manifests.groundwork(scenario), *there)
         for node in scenario.nodes:
-            commands += self._describe(Node(node.name, {}), node)
+            commands += self._describe(NodeSpec(node.name, {}), node)
             if node.name in absent:
                 commands += self.commands(s.RemoveNode(node.name))
         if s.starts_late(scenario.steps):
@@ -131,7 +133,7 @@ class _Guide:
         spec = {"selector": {"matchLabels": tag}, "template": template}
         return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec}
 
-    def _describe(self, old: Node, new: Node) -> list[str]:
+    def _describe(self, old: NodeSpec, new: NodeSpec) -> list[str]:
         """The commands that change a node. CPU and memory are left out, as a kubelet would undo that."""
         own = [{name: amount for name, amount in node.capacity.items() if "/" in name} for node in (old, new)]
         old = replace(old, capacity=own[0])
@@ -185,7 +187,7 @@ class _Guide:
                 return [remark, *self._apply(*_refusal(step, f"step-{self.number}"))]
             case s.AddNode():
                 node = self._nodes[step.node]
-                return [f"docker start {self._workers[step.node]}", *self._describe(Node(node.name, {}), node)]
+                return [f"docker start {self._workers[step.node]}", *self._describe(NodeSpec(node.name, {}), node)]
             case s.RemoveNode():
                 return [f"docker stop {self._workers[step.node]}", f"kubectl delete node {self._workers[step.node]}"]
             case s.ChangeNode():

@@ -14,11 +14,11 @@ from ykreplay.fsm.state import lineage, within
 from ykreplay.replay.history.positions import at_time
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
-from ykreplay.replay.scenario.format.workload import Node, Pod
+from ykreplay.replay.scenario.format.workload import NodeSpec, PodSpec
 from ykreplay.replay.scenario.from_finding.actions import SchedulerStart, just_before
 from ykreplay.replay.scenario.from_finding.cast import Cast, by_steps_only
 from ykreplay.replay.scenario.from_finding.script import Action, Script
-from ykreplay.replay.scenario.from_finding.waits import Waits, holds
+from ykreplay.replay.scenario.from_finding.waits import WaitStaging, holds
 from ykreplay.replay.scenario.from_incident.extract import Extracted
 
 _HOSTNAME = "kubernetes.io/hostname"
@@ -31,7 +31,7 @@ class Surroundings:
         cast: Cast,
         extracted: Extracted,
         script: Script,
-        waits: Waits,
+        waits: WaitStaging,
         starts: list[SchedulerStart],
     ) -> None:
         self._incident, self._cast, self._script, self._starts = incident, cast, script, starts
@@ -51,7 +51,7 @@ class Surroundings:
         seq = at_time(self._incident.ordered, self._incident.snapshots, time - MILLISECOND) + 1
         return Action(just_before(seq, self._starts), time, step, unseen=True)
 
-    def _chosen_nodes(self) -> dict[str, Node]:
+    def _chosen_nodes(self) -> dict[str, NodeSpec]:
         cast = self._cast
         uids = (*self._pods, *cast.placeholders)
         used = {cast.histories[uid].node for uid in uids} | {pod.required_node for pod in self._pods.values()}
@@ -59,7 +59,7 @@ class Surroundings:
         nodes = nodes or sorted(self._whole.nodes, key=lambda node: -node.capacity.get("vcore", 0))[:1]
         return {node.name: replace(node, arrives=s.START, ends=None) for node in nodes}
 
-    def _foreign_pods(self, crowded: bool) -> list[Pod]:
+    def _foreign_pods(self, crowded: bool) -> list[PodSpec]:
         """The foreign pods that matter: those on a node that the finding names, or where room was short."""
         cast, kept = self._cast, []
         named = cast.named | {self._names[uid] for uid in cast.named & self._names.keys()}
@@ -132,7 +132,7 @@ class Surroundings:
             queue.queues = [child for child in queue.queues if f"{path}.{child.name.lower()}" in paths]
         return to_document(pruned)
 
-    def _add_changes(self, node: Node) -> None:
+    def _add_changes(self, node: NodeSpec) -> None:
         """Adds a node's changes, but for labels. Taints and cordons count only on a node that is named."""
         named = node.name in self._cast.named
         if not named:
@@ -159,11 +159,11 @@ class Surroundings:
                 for name in ("capacity", "taints", "cordoned"):
                     setattr(node, name, getattr(node, name) if getattr(step, name) is None else getattr(step, name))
 
-    def _is_used(self, node: Node, action: Action) -> bool:
+    def _is_used(self, node: NodeSpec, action: Action) -> bool:
         pods = (self._cast.histories[uid] for uid in (*self._pods, *self._cast.placeholders))
         return any(pod.node == node.name and holds(pod, action.place - 1) for pod in pods)
 
-    def _label(self, waits: Waits) -> None:
+    def _label(self, waits: WaitStaging) -> None:
         """Gives each node the labels that its pods asked for. A gate's label comes only when the gate opens."""
         cast = self._cast
         wants = [(cast.histories[uid].node, pod.selector) for uid, pod in self._pods.items()]

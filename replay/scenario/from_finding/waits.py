@@ -11,7 +11,7 @@ from ykreplay.fsm.history import PodHistory
 from ykreplay.replay.history.positions import at_time
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
-from ykreplay.replay.scenario.format.workload import Application, Pod, TaskGroup
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, PodSpec, TaskGroupSpec
 from ykreplay.replay.scenario.from_finding.cast import Cast, by_steps_only
 from ykreplay.replay.scenario.from_finding.script import Action, Milestone, Script
 from ykreplay.replay.scenario.from_incident.extract import Extracted
@@ -21,7 +21,7 @@ _OF_WAITING = (e.AskWaiting, e.Reserved, e.Preempted)
 
 
 @dataclass
-class Gate:
+class LabelGate:
     """Labels that the nodes lack until the step that adds them."""
 
     labels: dict[str, str]
@@ -29,12 +29,12 @@ class Gate:
     opens: Action | None
 
 
-class Waits:
+class WaitStaging:
     def __init__(self, incident: Incident, cast: Cast, extracted: Extracted, script: Script) -> None:
         self._incident, self._cast, self._extracted, self._script = incident, cast, extracted, script
         self._specs = {pod.name: (pod, home) for home in extracted.scenario.applications for pod in home.pods}
-        self.holders: dict[str, Pod] = {}  # by UID
-        self.gates: list[Gate] = []
+        self.holders: dict[str, PodSpec] = {}  # by UID
+        self.gates: list[LabelGate] = []
         self.for_room = False  # some pod waits for room, so all that takes room matters
         # Decided first, as the steps of one pod's stand-ins would make the next seem to have waited.
         self._waiting = {pod.uid for _, members in self._selector_owners() for pod in members if self._waited(pod)}
@@ -42,10 +42,10 @@ class Waits:
         for owner, members in gated:
             self._gate(owner, members)
 
-    def _selector_owners(self) -> list[tuple[Pod | TaskGroup, list[PodHistory]]]:
+    def _selector_owners(self) -> list[tuple[PodSpec | TaskGroupSpec, list[PodHistory]]]:
         """What has a selector of its own, with the pods that stand for it."""
         cast = self._cast
-        selector_owners: list[tuple[Pod | TaskGroup, list[PodHistory]]] = [
+        selector_owners: list[tuple[PodSpec | TaskGroupSpec, list[PodHistory]]] = [
             (pod, [cast.histories[uid]]) for uid, pod in cast.pods.items() if not cast.histories[uid].replacing
         ]
         for home in cast.applications.values():
@@ -113,10 +113,10 @@ class Waits:
         pod = (
             replace(by_steps_only(spec), group=None, node=None)
             if spec
-            else Pod(f"{namespace}/holder-{uid[:8]}", bare(history.resource))
+            else PodSpec(f"{namespace}/holder-{uid[:8]}", bare(history.resource))
         )
         name = history.application or pod.name
-        known = home or Application(name, history.queue or "root.default", history.user or "nobody")
+        known = home or ApplicationSpec(name, history.queue or "root.default", history.user or "nobody")
         cast.applications.setdefault(name, replace(known, gang=None, pods=[])).pods.append(pod)
         self.holders[uid] = pod
         asks = [other.asked.seq for uid in (*cast.pods, *cast.placeholders) if (other := cast.histories[uid]).asked]
@@ -136,7 +136,7 @@ class Waits:
         preemptors = [cast.pods[found.peer].name for found in cast.preemptions if found.peer in cast.pods]
         return min((self._script.creation_of(name) for name in preemptors), default=inf) - 0.2
 
-    def _gate(self, owner: Pod | TaskGroup, members: list[PodHistory]) -> None:
+    def _gate(self, owner: PodSpec | TaskGroupSpec, members: list[PodHistory]) -> None:
         cast = self._cast
         placed = min((pod.placed for pod in members if pod.placed), key=lambda mark: mark.seq, default=None)
         asked = min(pod.asked.seq for pod in members if pod.asked)
@@ -156,7 +156,7 @@ class Waits:
             opens = Action(
                 last.place - 0.1 if makes_room else placed.seq - 0.5, placed.time, s.Wait(), unseen=makes_room
             )
-        self.gates.append(Gate(labels, {pod.node for pod in members if pod.node}, opens))
+        self.gates.append(LabelGate(labels, {pod.node for pod in members if pod.node}, opens))
 
 
 def holds(pod: PodHistory, seq: float) -> bool:

@@ -9,9 +9,9 @@ from ykreplay.eventstore.model.resources import fits
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import ApplicationHistory
 from ykreplay.fsm.tables import Core
-from ykreplay.replay.scenario.format.workload import Application, Gang, TaskGroup
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, GangSpec, TaskGroupSpec
 from ykreplay.replay.scenario.from_incident.background import Background
-from ykreplay.replay.scenario.from_incident.lives import Life, bare
+from ykreplay.replay.scenario.from_incident.lives import ObservedPod, bare
 from ykreplay.replay.scenario.from_incident.schedule import RunningTimes, set_triggers, typical
 from ykreplay.replay.scheduling.order import whole_seconds
 
@@ -19,14 +19,14 @@ _DEFAULT_QUEUE = "root.default"
 
 
 def applications_of(
-    lives: list[Life], histories: list[ApplicationHistory], seen: Background, end: int
-) -> list[Application]:
+    lives: list[ObservedPod], histories: list[ApplicationHistory], seen: Background, end: int
+) -> list[ApplicationSpec]:
     """One application for each life of an id."""
     by_id: dict[str, list[ApplicationHistory]] = {}
     for history in histories:
         by_id.setdefault(history.id, []).append(history)
     ends = {name: [one.ended.time if one.ended else end for one in found] for name, found in by_id.items()}
-    grouped: dict[tuple[str, int], list[Life]] = {}
+    grouped: dict[tuple[str, int], list[ObservedPod]] = {}
     for life in lives:
         name = life.history.application or ""
         grouped.setdefault((name, bisect_left(ends.get(name, []), life.arrived)), []).append(life)
@@ -39,8 +39,8 @@ def applications_of(
 
 
 def _application(
-    name: str, history: ApplicationHistory | None, lives: list[Life], times: RunningTimes, seen: Background
-) -> Application | None:
+    name: str, history: ApplicationHistory | None, lives: list[ObservedPod], times: RunningTimes, seen: Background
+) -> ApplicationSpec | None:
     real, ending = [life for life in lives if not life.is_placeholder], history.ending if history else None
     gang = _gang(real, [life for life in lives if life.is_placeholder], history, seen) if real else None
     if ending == Core.REJECTED and not gang and not any(life.ran for life in real):
@@ -59,7 +59,7 @@ def _application(
     )
     if not (queue := next((queue for queue in queues if queue), None)):
         seen.assumed.add(f"The queue of {{}} is unknown; {_DEFAULT_QUEUE} stands in.", "application")
-    application = Application(name, queue or _DEFAULT_QUEUE, gang=gang)
+    application = ApplicationSpec(name, queue or _DEFAULT_QUEUE, gang=gang)
     users = (history.user if history else None, user, *(info.user for info in infos))
     application.user = next(filter(None, users), application.user)
     application.user_groups = groups
@@ -70,8 +70,8 @@ def _application(
 
 
 def _gang(
-    real: list[Life], placeholders: list[Life], history: ApplicationHistory | None, seen: Background
-) -> Gang | None:
+    real: list[ObservedPod], placeholders: list[ObservedPod], history: ApplicationHistory | None, seen: Background
+) -> GangSpec | None:
     if any(life.was_running for life in real):
         if placeholders:
             seen.left_out.add("The placeholders of {} that ran before the evidence begins.", "gang")
@@ -88,23 +88,27 @@ def _gang(
     return gang if gang.groups else None
 
 
-def _as_written(gang: observations.Gang) -> Gang:
+def _as_written(gang: observations.Gang) -> GangSpec:
     groups = [
-        TaskGroup(group.group, group.members, bare(group.resource), group.selector, group.node_terms, group.tolerations)
+        TaskGroupSpec(
+            group.group, group.members, bare(group.resource), group.selector, group.node_terms, group.tolerations
+        )
         for group in gang.task_groups
         if group.members > 0
     ]
-    return Gang(groups, gang.timeout, "hard" if gang.style == "Hard" else "soft")
+    return GangSpec(groups, gang.timeout, "hard" if gang.style == "Hard" else "soft")
 
 
-def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory | None, seen: Background) -> Gang:
-    groups: dict[object, TaskGroup] = {}
+def _as_seen(
+    placeholders: list[ObservedPod], arrived: int, history: ApplicationHistory | None, seen: Background
+) -> GangSpec:
+    groups: dict[object, TaskGroupSpec] = {}
     for life in placeholders:
         pod = life.pod
         name = pod.group or f"group-{len(groups) + 1}"
-        group = TaskGroup(name, 0, pod.size, pod.selector, pod.affinity, pod.tolerations)
+        group = TaskGroupSpec(name, 0, pod.size, pod.selector, pod.affinity, pod.tolerations)
         groups.setdefault(pod.group or life.kind, group).members += 1
-    gang = Gang(
+    gang = GangSpec(
         list(groups.values()), style="hard" if history and history.ending in (Core.FAILING, Core.FAILED) else "soft"
     )
     placed = [life.history.placed.time for life in placeholders if life.history.placed and life.history.placed.time]
@@ -117,7 +121,7 @@ def _as_seen(placeholders: list[Life], arrived: int, history: ApplicationHistory
     return gang
 
 
-def _assign_groups(real: list[Life], gang: Gang, timed_out: bool) -> None:
+def _assign_groups(real: list[ObservedPod], gang: GangSpec, timed_out: bool) -> None:
     """Puts a pod in the task group that it fits, as a log names the group only when it replaces a placeholder."""
     taken = Counter(life.pod.group for life in real)
     for life in real:

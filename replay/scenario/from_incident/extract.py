@@ -13,7 +13,7 @@ from ykreplay.replay.scenario.format.workload import Scenario, Timing
 from ykreplay.replay.scenario.from_incident.applications import applications_of
 from ykreplay.replay.scenario.from_incident.background import Background, Notes, rounded
 from ykreplay.replay.scenario.from_incident.foreign import foreign_pods_of
-from ykreplay.replay.scenario.from_incident.lives import Life, Names, lives_of
+from ykreplay.replay.scenario.from_incident.lives import Names, ObservedPod, lives_of
 from ykreplay.replay.scenario.from_incident.nodes import nodes_of
 from ykreplay.replay.scenario.from_incident.queues import configurations_of
 from ykreplay.replay.scenario.from_incident.schedule import typical
@@ -65,7 +65,7 @@ def extract(incident: Navigator) -> Extracted:
     return Extracted(scenario, by_uid, [life.history for life in lives], seen.assumed, seen.left_out)
 
 
-def _timing(lives: list[Life], seen: Background) -> Timing:
+def _timing(lives: list[ObservedPod], seen: Background) -> Timing:
     timing = Timing()
     if lives and not any(life.history.added for life in lives):
         timing.tick = 0  # a pod is first seen with its ask, when the shim's delays are behind it

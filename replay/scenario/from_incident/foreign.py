@@ -7,7 +7,7 @@ from ykreplay.fsm.circumstances import ForeignPodChange
 from ykreplay.fsm.history import NodeHistory
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.scenario.format.steps import Trigger
-from ykreplay.replay.scenario.format.workload import Pod
+from ykreplay.replay.scenario.format.workload import PodSpec
 from ykreplay.replay.scenario.from_incident.background import Background
 from ykreplay.replay.scenario.from_incident.lives import Names, bare
 
@@ -24,7 +24,7 @@ class _Foreign:
     listed: bool = False  # a snapshot has it
 
 
-def foreign_pods_of(nodes: list[NodeHistory], ours: set[str], seen: Background, names: Names) -> list[Pod]:
+def foreign_pods_of(nodes: list[NodeHistory], ours: set[str], seen: Background, names: Names) -> list[PodSpec]:
     found = [
         _Foreign(info.uid, info.name, info.node, bare(info.resource), max(info.created, seen.start), listed=True)
         for info in seen.infos.values()
@@ -89,7 +89,7 @@ def _forget_unconfirmed(living: dict[str | None, list[_Foreign]], restart: int) 
             pods.remove(pod)
 
 
-def _pod(pod: _Foreign, number: int, seen: Background, names: Names) -> Pod:
+def _pod(pod: _Foreign, number: int, seen: Background, names: Names) -> PodSpec:
     name = names.give(pod.uid or pod.name or f"foreign-{number}", pod.name or f"default/foreign-{number}")
     ends = None if pod.ended is None else Trigger(seen.since_start(max(pod.ended, pod.arrived)))
-    return Pod(name, pod.size, arrives=Trigger(seen.since_start(pod.arrived)), ends=ends, node=pod.node)
+    return PodSpec(name, pod.size, arrives=Trigger(seen.since_start(pod.arrived)), ends=ends, node=pod.node)

@@ -8,15 +8,15 @@ from ykreplay.eventstore.model.observations import PodInfo, Taint
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.state import Mark
-from ykreplay.replay.scenario.format.workload import Pod
+from ykreplay.replay.scenario.format.workload import PodSpec
 from ykreplay.replay.scenario.from_incident.background import Background, rounded
 
 
 @dataclass(eq=False, slots=True)
-class Life:
+class ObservedPod:
     history: PodHistory
     info: PodInfo | None
-    pod: Pod
+    pod: PodSpec
     arrived: int
     ran: int | None  # None if it never did
     ended: int | None
@@ -64,7 +64,7 @@ def _time(*marks: Mark | None) -> int | None:
     return next((mark.time for mark in marks if mark and mark.time), None)
 
 
-def lives_of(histories: list[PodHistory], seen: Background, names: Names) -> list[Life]:
+def lives_of(histories: list[PodHistory], seen: Background, names: Names) -> list[ObservedPod]:
     """Every pod of an application, in the order of arrival."""
     histories = histories + _never_mentioned(histories, seen)
     lives = sorted(
@@ -88,7 +88,7 @@ def _never_mentioned(histories: list[PodHistory], seen: Background) -> list[PodH
     ]
 
 
-def _life(history: PodHistory, seen: Background) -> Life:
+def _life(history: PodHistory, seen: Background) -> ObservedPod:
     info = seen.infos.get(history.uid)
     arrived = max(_time(history.added) or _time(history.asked) or (info.created if info else 0), seen.start)
     ended = _time(history.ended, history.released) if history.ending else None
@@ -101,7 +101,7 @@ def _life(history: PodHistory, seen: Background) -> Life:
     is_known_placed = history.placed is not None and not (history.ending == "failed" and not history.bound)
     ran = _time(history.bound, history.placed) if is_known_placed else None
     was_running = ran is None and (is_known_placed or (history.ending == "finished" and not history.asked))
-    pod = Pod(
+    pod = PodSpec(
         "", bare(history.resource or (info.resource if info else None)), history.group, priority=history.priority or 0
     )
     pod.required_node = seen.required_nodes.get(history.uid)
@@ -115,10 +115,10 @@ def _life(history: PodHistory, seen: Background) -> Life:
         pod.grace = eviction or 0
     if history.ending == "failed" and not history.bound and history.placed:
         seen.left_out.add("The failed bindings of {}.", "pod", "failed bindings")
-    return Life(history, info, pod, arrived, ran, ended, was_running, eviction)
+    return ObservedPod(history, info, pod, arrived, ran, ended, was_running, eviction)
 
 
-def _constrain(pod: Pod, info: PodInfo, seen: Background) -> None:
+def _constrain(pod: PodSpec, info: PodInfo, seen: Background) -> None:
     pod.group, pod.priority = pod.group or info.group, info.priority or pod.priority
     pod.preempts = info.preemption_policy != "Never"
     pod.selector, pod.affinity = info.selector, info.node_terms
@@ -138,7 +138,7 @@ def _constrain(pod: Pod, info: PodInfo, seen: Background) -> None:
             seen.left_out.add(what + ", which {} had.", "pod")
 
 
-def _borrow_constraints(lives: list[Life], seen: Background) -> None:
+def _borrow_constraints(lives: list[ObservedPod], seen: Background) -> None:
     """Takes a pod to be like its twin, since a log has no constraints and a dump no tolerations."""
     twins = {(life.history.application, life.kind): life for life in lives if life.info and not life.is_placeholder}
     taints = {
@@ -164,7 +164,7 @@ def _borrow_constraints(lives: list[Life], seen: Background) -> None:
             seen.assumed.add("Tolerations are unknown for {}, taken to tolerate the nodes that were used.", "pod")
 
 
-def _borrow_sizes(lives: list[Life], seen: Background) -> None:
+def _borrow_sizes(lives: list[ObservedPod], seen: Background) -> None:
     """Gives a likely size to pods that made no ask, such as those held for their gang."""
     unsized = [life for life in lives if life.history.resource is None and life.info is None]
     if not unsized:
@@ -182,5 +182,5 @@ def _borrow_sizes(lives: list[Life], seen: Background) -> None:
         seen.assumed.add("The size of {} is unknown; the commonest in its application or queue stands in.", "pod")
 
 
-def _peer_groups(life: Life) -> tuple[Hashable, ...]:
+def _peer_groups(life: ObservedPod) -> tuple[Hashable, ...]:
     return ("application", life.history.application), ("queue", life.history.queue), None

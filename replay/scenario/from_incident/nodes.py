@@ -16,9 +16,9 @@ from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.history import NodeHistory, NodeStage
 from ykreplay.replay.scenario.format.steps import AddNode, ChangeNode, RemoveNode, ScenarioStep, Trigger
-from ykreplay.replay.scenario.format.workload import Node
+from ykreplay.replay.scenario.format.workload import NodeSpec
 from ykreplay.replay.scenario.from_incident.background import Background, SeenNode
-from ykreplay.replay.scenario.from_incident.lives import Life
+from ykreplay.replay.scenario.from_incident.lives import ObservedPod
 from ykreplay.replay.scheduling.eligibility import admits
 
 _CORDON = "node.kubernetes.io/unschedulable"
@@ -28,8 +28,8 @@ Placements = list[tuple[int, PodInfo]]
 
 
 def nodes_of(
-    histories: list[NodeHistory], lives: list[Life], seen: Background
-) -> tuple[list[Node], list[ScenarioStep]]:
+    histories: list[NodeHistory], lives: list[ObservedPod], seen: Background
+) -> tuple[list[NodeSpec], list[ScenarioStep]]:
     known = {history.name for history in histories}
     histories = histories + [NodeHistory(name, 0, []) for name in seen.nodes if name not in known]
     capacities = {history.name: _first_capacity(history, seen) for history in histories}
@@ -48,14 +48,14 @@ def nodes_of(
     for history in sorted(histories, key=lambda history: history.name):
         if not capacities[history.name]:
             seen.assumed.add("The capacity of {} is unknown; the commonest stands in.", "node")
-        node = Node(history.name, capacities[history.name] or dict(usual[0][0]))
+        node = NodeSpec(history.name, capacities[history.name] or dict(usual[0][0]))
         steps += _comings_and_goings(node, history.stages, seen)
         steps += _descriptions(node, placements.get(node.name, []), mislabelled, seen)
         nodes.append(node)
     return nodes, steps
 
 
-def _rules(life: Life) -> PodInfo:
+def _rules(life: ObservedPod) -> PodInfo:
     pod = life.pod
     return PodInfo("", "", selector=pod.selector, node_terms=pod.affinity, tolerations=pod.tolerations)
 
@@ -65,7 +65,7 @@ def _first_capacity(history: NodeHistory, seen: Background) -> Resource | None:
     return next(filter(None, (*(stage.capacity for stage in history.stages), *listed)), None)
 
 
-def _comings_and_goings(node: Node, stages: list[NodeStage], seen: Background) -> list[ScenarioStep]:
+def _comings_and_goings(node: NodeSpec, stages: list[NodeStage], seen: Background) -> list[ScenarioStep]:
     steps: list[ScenarioStep] = []
     capacity, cordoned, present = node.capacity, False, True
     if stages and any(stages[0].at.seq - back in seen.node_arrivals for back in range(3)):
@@ -95,7 +95,7 @@ def _described(info: NodeInfo) -> NodeInfo:
     return NodeInfo(info.name, {}, info.labels, taints, info.cordoned or taints != info.taints)
 
 
-def _inexplicable_refusals(lives: list[Life], seen: Background) -> Placements:
+def _inexplicable_refusals(lives: list[ObservedPod], seen: Background) -> Placements:
     """Refusals of a selector that every node meets when it is first seen, which show that labels had changed."""
     firsts = [found[0] for found in seen.nodes.values()]
     return [
@@ -108,7 +108,7 @@ def _inexplicable_refusals(lives: list[Life], seen: Background) -> Placements:
 
 
 def _descriptions(
-    node: Node, placements: Placements, mislabelled: Placements, seen: Background
+    node: NodeSpec, placements: Placements, mislabelled: Placements, seen: Background
 ) -> Iterator[ScenarioStep]:
     looks = [SeenNode(time, _described(info)) for time, info in seen.nodes.get(node.name, ())]
     if not looks:

@@ -6,13 +6,13 @@ from statistics import median_low
 
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, Trigger
 from ykreplay.replay.scenario.from_incident.background import Background, rounded
-from ykreplay.replay.scenario.from_incident.lives import Life
+from ykreplay.replay.scenario.from_incident.lives import ObservedPod
 
 
 class RunningTimes:
     """The running times of the pods that finished, to stand in for those that are unknown."""
 
-    def __init__(self, lives: list[Life], end: int) -> None:
+    def __init__(self, lives: list[ObservedPod], end: int) -> None:
         self.end = end
         self._known: dict[Hashable, list[int]] = {}
         for life in lives:
@@ -23,11 +23,11 @@ class RunningTimes:
             times.sort()
 
     @staticmethod
-    def _peer_groups(life: Life) -> tuple[Hashable, ...]:
+    def _peer_groups(life: ObservedPod) -> tuple[Hashable, ...]:
         history = life.history
         return (0, history.application, life.kind), (1, history.queue, life.kind), history.queue, ()
 
-    def guess(self, life: Life) -> int | None:
+    def guess(self, life: ObservedPod) -> int | None:
         """The median of the nearest pods that ran longer than this one was seen to. None if there are none."""
         if life.was_running:
             return None
@@ -42,7 +42,7 @@ class RunningTimes:
         return None
 
 
-def set_triggers(lives: list[Life], failed: bool, times: RunningTimes, seen: Background) -> None:
+def set_triggers(lives: list[ObservedPod], failed: bool, times: RunningTimes, seen: Background) -> None:
     """Times the pods of one application, given in order of arrival. `failed` means that the scheduler ended it."""
     for life in lives:
         life.pod.arrives = Trigger(seen.since_start(life.arrived))
@@ -51,7 +51,7 @@ def set_triggers(lives: list[Life], failed: bool, times: RunningTimes, seen: Bac
         _follow(lives[0], followers, len(lives) - 1)
 
 
-def _set_end(life: Life, failed: bool, times: RunningTimes, seen: Background) -> None:
+def _set_end(life: ObservedPod, failed: bool, times: RunningTimes, seen: Background) -> None:
     pod = life.pod
     if life.finished and life.ran and life.ended:
         pod.ends = Trigger(rounded(life.ended - life.ran), "runs", (ITSELF,))
@@ -65,7 +65,7 @@ def _set_end(life: Life, failed: bool, times: RunningTimes, seen: Background) ->
     seen.assumed.add(f"The running time of pods that {what} ({{}}) is unknown: {instead}.", "pod", "running times")
 
 
-def _followers(lives: list[Life]) -> list[Life]:
+def _followers(lives: list[ObservedPod]) -> list[ObservedPod]:
     """The pods that the first one seems to have created, as a driver does: none came before it ran."""
     leader, others = lives[0], lives[1:]
     if leader.ran is None or (leader.history.application or "").endswith("-autogen"):
@@ -76,7 +76,7 @@ def _followers(lives: list[Life]) -> list[Life]:
     return [life for life in others if not life.was_running and life.arrived < (leader.ended or life.arrived + 1)]
 
 
-def _follow(leader: Life, followers: list[Life], others: int) -> None:
+def _follow(leader: ObservedPod, followers: list[ObservedPod], others: int) -> None:
     assert leader.ran is not None
     name = leader.pod.name
     for life in followers:
@@ -96,7 +96,7 @@ def _follow(leader: Life, followers: list[Life], others: int) -> None:
             life.pod.ends = Trigger(0, "ends", (name,))
 
 
-def _after(awaited: list[Life], others: int, delay: int) -> Trigger:
+def _after(awaited: list[ObservedPod], others: int, delay: int) -> Trigger:
     names = (OTHERS,) if len(awaited) == others else tuple(life.pod.name for life in awaited)
     return Trigger(rounded(delay), "ends", names)
 

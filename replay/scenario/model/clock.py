@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, Trigger
-from ykreplay.replay.scenario.format.workload import Application, Pod
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, PodSpec
 
 _HAPPENINGS = ("arrives", "runs", "ends")
 
@@ -72,7 +72,7 @@ class Triggers:
         action: Action,
         argument: Any,
         otherwise: Action | None = None,
-        home: Application | None = None,
+        home: ApplicationSpec | None = None,
     ) -> None:
         """Calls `action` once the trigger comes true, or `otherwise` if it never can.
 
@@ -116,7 +116,7 @@ class Triggers:
             self.clock.after(0, otherwise, wait.argument)
 
 
-def _named(trigger: Trigger, pod: Pod, home: Application | None) -> list[str]:
+def _named(trigger: Trigger, pod: PodSpec, home: ApplicationSpec | None) -> list[str]:
     names = []
     for name in trigger.pods:
         if name == OTHERS:

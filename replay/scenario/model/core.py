@@ -8,7 +8,7 @@ from ykreplay.eventstore.model.releases import AGE_FROM_CREATION, TIMEOUT_FROM_C
 from ykreplay.eventstore.model.resources import Resource, add_to
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
 from ykreplay.fsm.tables import CORE_APPLICATION, Core, Shim
-from ykreplay.replay.scenario.format.workload import Gang
+from ykreplay.replay.scenario.format.workload import GangSpec
 from ykreplay.replay.scenario.model import backlog
 from ykreplay.replay.scenario.model.accounting import PREEMPTED, Accounting
 from ykreplay.replay.scenario.model.entities import Host, ModelApp, ModelTask
@@ -30,7 +30,7 @@ class Callbacks(Protocol):
     def moved(self, app: ModelApp) -> None: ...
 
 
-def _gang_size(gang: Gang | None) -> Resource:
+def _gang_size(gang: GangSpec | None) -> Resource:
     size: Resource = {}
     if gang:
         for group in gang.groups:

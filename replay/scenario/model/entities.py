@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ykreplay.eventstore.model.observations import NodeInfo, PodInfo, QueueSettings
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.tables import Core, Shim, Task
-from ykreplay.replay.scenario.format.workload import Application, Pod
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, PodSpec
 from ykreplay.replay.scheduling.admission import Progress, Quota
 from ykreplay.replay.scheduling.order import Rank
 
@@ -91,7 +91,7 @@ class ModelQueue:
 class ModelApp:
     """An application, as the shim and the core each see it."""
 
-    spec: Application
+    spec: ApplicationSpec
     name: str
     created: int
     lot: tuple[float, int]  # decides between equals
@@ -142,7 +142,7 @@ class ModelTask:
 
     uid: str
     serial: int
-    spec: Pod
+    spec: PodSpec
     shape: Shape
     created: int
     app: ModelApp = field(init=False)

@@ -5,7 +5,7 @@ from collections import Counter
 from ykreplay.eventstore.model.configuration import Configuration
 from ykreplay.eventstore.model.queue_tree import settings_of
 from ykreplay.replay.scenario.format.steps import Configure, read_subject
-from ykreplay.replay.scenario.format.workload import Node, Pod, Scenario
+from ykreplay.replay.scenario.format.workload import NodeSpec, PodSpec, Scenario
 from ykreplay.replay.scenario.model.clock import is_modelled
 from ykreplay.replay.scenario.model.run import PLAYED
 
@@ -20,7 +20,7 @@ def not_modelled(scenario: Scenario) -> list[str]:
     for name, number in skipped.items():
         found.append(f"{number:,} `{name}` {'step' if number == 1 else 'steps'}, skipped.")
     triggers = [step.when for step in scenario.steps]
-    members: list[Node | Pod] = [*scenario.nodes, *scenario.pods()]
+    members: list[NodeSpec | PodSpec] = [*scenario.nodes, *scenario.pods()]
     for member in members:
         triggers += filter(None, (member.arrives, member.ends))
     if not all(map(is_modelled, triggers)):

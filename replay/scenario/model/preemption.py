@@ -23,7 +23,7 @@ class _Alike:
     waking: bool = False
 
 
-class Preemption:
+class PreemptionAttempts:
     def __init__(self, core: ModelCore) -> None:
         self.core = core
         self._alike: dict[object, _Alike] = {}

@@ -11,14 +11,14 @@ from ykreplay.eventstore.model.resources import without_zeros
 from ykreplay.eventstore.model.times import SECOND, parse_time
 from ykreplay.fsm.state import LOG_LAG
 from ykreplay.replay.scenario.format import steps
-from ykreplay.replay.scenario.format.workload import Application, Ending, Node, Pod, Scenario
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, Ending, NodeSpec, PodSpec, Scenario
 from ykreplay.replay.scenario.model import cluster
 from ykreplay.replay.scenario.model.clock import Clock, Triggers, is_modelled
 from ykreplay.replay.scenario.model.core import ModelCore
 from ykreplay.replay.scenario.model.cycle import schedule
 from ykreplay.replay.scenario.model.dumps import emit_dump, pod_info
 from ykreplay.replay.scenario.model.entities import ModelTask
-from ykreplay.replay.scenario.model.preemption import Preemption
+from ykreplay.replay.scenario.model.preemption import PreemptionAttempts
 from ykreplay.replay.scenario.model.shim import ModelShim
 
 PLAYED = (
@@ -39,7 +39,7 @@ def start_of(scenario: Scenario) -> int:
     return scenario.start or _DEFAULT_START
 
 
-def _info(node: Node) -> NodeInfo:
+def _info(node: NodeSpec) -> NodeInfo:
     capacity = without_zeros({"pods": _KUBELET_PODS} | node.capacity)
     return NodeInfo(node.name, capacity, node.labels, node.taints, node.cordoned)
 
@@ -55,13 +55,13 @@ class _Run:
         )
         self.core = ModelCore(self.clock, release, seed)
         self.shim = ModelShim(self.core, scenario.timing, self)
-        self.preemption, self.triggers = Preemption(self.core), Triggers(self.clock)
+        self.preemption, self.triggers = PreemptionAttempts(self.core), Triggers(self.clock)
         self.nodes = {node.name: node for node in scenario.nodes}
         self.pods = {pod.name: pod for pod in scenario.pods()}
         self.homes = {pod.name: application for application in scenario.applications for pod in application.pods}
         self.tasks: dict[str, ModelTask] = {}
-        self.owned: dict[str, list[Pod]] = {}
-        self.early: dict[str, list[Pod]] = {}  # pods that wait for their node to arrive
+        self.owned: dict[str, list[PodSpec]] = {}
+        self.early: dict[str, list[PodSpec]] = {}  # pods that wait for their node to arrive
         # The pods whose end the evidence shows. The run goes on until they have ended.
         self.owed = {pod.name for pod in self.pods.values() if pod.ends and not pod.assumed and pod.name in self.homes}
 
@@ -126,8 +126,8 @@ class _Run:
 
     # Pods
 
-    def _arrive(self, pod: Pod) -> None:
-        home: Application | None = self.homes.get(pod.name)
+    def _arrive(self, pod: PodSpec) -> None:
+        home: ApplicationSpec | None = self.homes.get(pod.name)
         host = self.core.hosts.by_name.get(pod.node or "")
         if pod.name in self.tasks or self.triggers.has(pod.name, "ends"):
             return
@@ -145,11 +145,11 @@ class _Run:
         elif host:
             self.shim.add_foreign(task, host)
 
-    def _finish(self, pod: Pod, ending: Ending | None = None) -> None:
+    def _finish(self, pod: PodSpec, ending: Ending | None = None) -> None:
         if task := self.tasks.get(pod.name):
             self.shim.end(task, ending or pod.ending)
 
-    def _delete(self, pod: Pod) -> None:
+    def _delete(self, pod: PodSpec) -> None:
         if task := self.tasks.get(pod.name):
             self.shim.delete(task)
         else:
@@ -159,7 +159,7 @@ class _Run:
         if task.phase != "allocated" and not task.foreign:
             self.shim.end(task, "deleted")
 
-    def _cancel(self, pod: Pod) -> None:
+    def _cancel(self, pod: PodSpec) -> None:
         """Gives up a pod that will never arrive. It counts as ended for those that wait for it."""
         if not self.triggers.has(pod.name, "arrives"):
             self.owed.discard(pod.name)

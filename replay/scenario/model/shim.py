@@ -10,13 +10,13 @@ from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.resources import without_zeros
 from ykreplay.eventstore.model.times import MILLISECOND
 from ykreplay.fsm.tables import Core, Shim, Task
-from ykreplay.replay.scenario.format.workload import Application, Ending, Pod, Timing, kubernetes_name
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, Ending, PodSpec, Timing, kubernetes_name
 from ykreplay.replay.scenario.model.core import ModelCore
 from ykreplay.replay.scenario.model.entities import Host, ModelApp, ModelTask, Shape
 from ykreplay.replay.scheduling.order import whole_seconds
 
 
-class Watcher(Protocol):
+class PodListener(Protocol):
     """Who wants to know what happens to the scenario's pods."""
 
     def runs(self, task: ModelTask) -> None: ...
@@ -26,7 +26,7 @@ class Watcher(Protocol):
 class ModelShim:
     """Takes pods to the core, and binds or deletes them as the core says."""
 
-    def __init__(self, core: ModelCore, timing: Timing, watcher: Watcher) -> None:
+    def __init__(self, core: ModelCore, timing: Timing, watcher: PodListener) -> None:
         self.core, self.clock, self.emit, self.timing, self.watcher = core, core.clock, core.emit, timing, watcher
         self.apps: dict[str, ModelApp] = {}
         self._busy: dict[ModelApp, None] = {}  # those that the next tick has work for
@@ -35,7 +35,7 @@ class ModelShim:
         self._serial = count(1)
         core.start(self)
 
-    def new_task(self, pod: Pod) -> ModelTask:
+    def new_task(self, pod: PodSpec) -> ModelTask:
         key = msgspec.json.encode(
             (pod.size, pod.selector, pod.affinity, pod.tolerations, pod.priority, pod.required_node)
         )
@@ -47,7 +47,7 @@ class ModelShim:
 
     # Pods come
 
-    def add(self, task: ModelTask, spec: Application, host: Host | None) -> None:
+    def add(self, task: ModelTask, spec: ApplicationSpec, host: Host | None) -> None:
         app = self.apps.get(spec.name)
         if app is None:
             app = self.apps[spec.name] = ModelApp(spec, spec.name, self.clock.now, self.core.draw(0, task.serial))
@@ -130,7 +130,7 @@ class ModelShim:
         first = app.originator.spec
         for group in app.spec.gang.groups:
             for index in range(group.members):
-                pod = Pod(
+                pod = PodSpec(
                     f"{kubernetes_name(first.name)[0]}/tg-{app.name}-{group.name}-{index}", group.size, group.name,
                     grace=app.spec.gang.grace or 0, priority=first.priority, preempts=first.preempts,
                     selector=group.selector, affinity=group.affinity, tolerations=group.tolerations,

@@ -11,7 +11,7 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.scenario.format import manifests
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.wording import step_in_words
-from ykreplay.replay.scenario.format.workload import Application, Pod, Scenario
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, PodSpec, Scenario
 from ykreplay.replay.scenario.sandbox.cluster import SandboxCluster
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.proxy import Proxy
@@ -44,7 +44,9 @@ class Player:
         self._proxy, self._progress = proxy, progress
         self.notes: list[str] = []
         self._nodes = {node.name: node for node in scenario.nodes}
-        self._pods: dict[str, tuple[Pod, Application | None]] = {pod.name: (pod, None) for pod in scenario.foreign_pods}
+        self._pods: dict[str, tuple[PodSpec, ApplicationSpec | None]] = {
+            pod.name: (pod, None) for pod in scenario.foreign_pods
+        }
         self._pods |= {pod.name: (pod, home) for home in scenario.applications for pod in home.pods}
         self._agenda: list[_Planned] = []
         self._reviewed = self._lateness = 0.0
@@ -232,7 +234,7 @@ class Player:
             if patch and step.node in self.cluster.nodes:
                 self.cluster.api.patch(self.cluster.nodes[step.node], patch, part)
 
-    def _create(self, pod: Pod, home: Application | None) -> None:
+    def _create(self, pod: PodSpec, home: ApplicationSpec | None) -> None:
         owner = next(iter(self.cluster.named(pod.owner)), None) if pod.owner else None
         self.cluster.create_pod(pod.name, manifests.pod_object(pod, home, owner), self.seen.seconds(pod.grace))
         if pod.ends:

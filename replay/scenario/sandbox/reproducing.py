@@ -18,7 +18,7 @@ MOST_OBJECTS = 5000
 
 
 @dataclass(frozen=True)
-class Settings:
+class PlayOptions:
     then: Cure | None = None
     output: Path | None = None
     attempts: int = 1
@@ -32,7 +32,7 @@ class Settings:
             raise UsageError("`then` is restart or remedy, and attempts, timeout and speed are above zero")
 
 
-def reproduce(scenario: Scenario, scheduler: str | Path, settings: Settings) -> Outcome:
+def reproduce(scenario: Scenario, scheduler: str | Path, settings: PlayOptions) -> Outcome:
     """Plays the scenario until it gives its finding. An attempt that fails is an error only if it is the last."""
     _check_size(scenario, settings)
     output = settings.output and settings.output.absolute()
@@ -64,7 +64,7 @@ def check_output(folder: Path | None) -> None:
         )
 
 
-def _check_size(scenario: Scenario, settings: Settings) -> None:
+def _check_size(scenario: Scenario, settings: PlayOptions) -> None:
     members = sum(group.members for home in scenario.applications for group in home.task_groups)
     objects = len(scenario.nodes) + len(list(scenario.pods())) + members
     if objects > MOST_OBJECTS:

@@ -5,7 +5,7 @@ import socket
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ykreplay.eventstore.ingest.logs import Place, read_log
+from ykreplay.eventstore.ingest.logs import ChunkPlace, read_log
 from ykreplay.eventstore.ingest.own_output import REPRODUCED_JSON, REPRODUCED_LOG
 from ykreplay.eventstore.live.client import Client, Unavailable
 from ykreplay.eventstore.model.events import Event, ProcessStarted, RecoveryFinished
@@ -67,7 +67,7 @@ class Scheduler:
             lines = log.read().rpartition(b"\n")[0]
         if not lines:
             return []
-        tracks, _ = read_log(lines.decode(errors="replace"), Place(opens=not self._offset))
+        tracks, _ = read_log(lines.decode(errors="replace"), ChunkPlace(opens=not self._offset))
         self._offset += len(lines) + 1
         events = [event for track in tracks for event in track]
         self.is_yunikorn |= any(isinstance(event, ProcessStarted) for event in events)

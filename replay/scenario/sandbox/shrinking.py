@@ -12,12 +12,12 @@ from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.checks import check
 from ykreplay.replay.scenario.format.workload import Expected, Scenario
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
-from ykreplay.replay.scenario.sandbox.reproducing import Settings, reproduce
+from ykreplay.replay.scenario.sandbox.reproducing import PlayOptions, reproduce
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 
 def shrink_by_running(
-    scenario: Scenario, outcome: Outcome, settings: Settings, keep: Callable[[Scenario], None]
+    scenario: Scenario, outcome: Outcome, settings: PlayOptions, keep: Callable[[Scenario], None]
 ) -> Scenario:
     """Shrinks a scenario by real runs. `keep` gets each smaller one, so an interruption loses nothing."""
     found = outcome.findings[outcome.matching[0] - 1]

@@ -16,7 +16,7 @@ from ykreplay.eventstore.model.times import MILLISECOND
 from ykreplay.fsm.state import lineage
 from ykreplay.replay.scenario.format.editing import open_configuration
 from ykreplay.replay.scenario.format.steps import START, Configure, RemoveNode, Trigger
-from ykreplay.replay.scenario.format.workload import Application, Node, Pod, Scenario
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, NodeSpec, PodSpec, Scenario
 from ykreplay.replay.scenario.what_if.settings import NONE, PARTITION, Setting, apply_setting
 from ykreplay.replay.scheduling.preflight.validation import refusals
 
@@ -101,10 +101,10 @@ def _set(original: Configuration, change: Variation, release: str | None) -> Con
 # Nodes
 
 
-def _commonest(scenario: Scenario) -> list[Node]:
+def _commonest(scenario: Scenario) -> list[NodeSpec]:
     """The nodes of the commonest capacity and taints. First come those that stay throughout and share most labels."""
 
-    def kind(node: Node) -> bytes:
+    def kind(node: NodeSpec) -> bytes:
         return msgspec.json.encode((node.capacity, node.taints), order="sorted")
 
     if not scenario.nodes:
@@ -114,7 +114,7 @@ def _commonest(scenario: Scenario) -> list[Node]:
     labels = Counter(label for node in alike for label in node.labels.items())
     leaving = {step.node for step in scenario.steps if isinstance(step, RemoveNode)}
 
-    def oddness(node: Node) -> tuple[bool, int]:
+    def oddness(node: NodeSpec) -> tuple[bool, int]:
         stays = node.arrives == START and not (node.ends or node.cordoned or node.name in leaving)
         return not stays, -sum(labels[label] for label in node.labels.items())
 
@@ -129,7 +129,7 @@ def _with_nodes(scenario: Scenario, number: int) -> Scenario:
     nodes, pods = [], []
     for name in islice((f"added-{index}" for index in count(1) if f"added-{index}" not in taken), number):
         labels = {key: name if key == _HOSTNAME else value for key, value in model.labels.items()}
-        nodes.append(Node(name, model.capacity, labels, model.taints))
+        nodes.append(NodeSpec(name, model.capacity, labels, model.taints))
         pods += [replace(pod, name=f"{pod.name}-{name}", node=name) for pod in residents]
     return replace(scenario, nodes=scenario.nodes + nodes, foreign_pods=scenario.foreign_pods + pods)
 
@@ -144,7 +144,7 @@ def _without_nodes(scenario: Scenario, number: int, names: set[str]) -> Scenario
         raise UsageError(f"cannot remove {number} nodes: there are {len(alike)} of the commonest kind")
     gone = names | set(alike[:number])
 
-    def staying(pods: list[Pod]) -> list[Pod]:
+    def staying(pods: list[PodSpec]) -> list[PodSpec]:
         return [replace(pod, node=None) if pod.node in gone else pod for pod in pods if pod.required_node not in gone]
 
     return replace(
@@ -165,7 +165,7 @@ def _loaded(scenario: Scenario, load: float) -> Scenario:
         raise UsageError("the load is a factor above 0, such as 0.5 or 2")
     if load * sum(len(application.pods) for application in scenario.applications) > MOST_PODS:
         raise LimitExceeded(f"the model takes at most {MOST_PODS:,} pods")
-    kept, by_queue = [], dict[str, list[Application]]()
+    kept, by_queue = [], dict[str, list[ApplicationSpec]]()
     for application in scenario.applications:
         if not application.pods or any(pod.node or pod.required_node for pod in application.pods):
             kept.append(application)  # what was there before, and DaemonSets, are not traffic
@@ -180,11 +180,11 @@ def _loaded(scenario: Scenario, load: float) -> Scenario:
     return replace(scenario, applications=kept)
 
 
-def _arrival(application: Application) -> int:
+def _arrival(application: ApplicationSpec) -> int:
     return min((pod.arrives.delay for pod in application.pods if not pod.arrives.happening), default=0)
 
 
-def _copy(application: Application, number: int, delay: int) -> Application:
+def _copy(application: ApplicationSpec, number: int, delay: int) -> ApplicationSpec:
     if not number:
         return application
     suffix = f"-copy{number}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from ykreplay.eventstore.model import releases
-from ykreplay.eventstore.model.configuration import Configuration, Part, Partition, Quantities, QueueConfig, Template
+from ykreplay.eventstore.model.configuration import Configuration, Located, Partition, Quantities, QueueConfig, Template
 from ykreplay.eventstore.model.queue_properties import PROPERTY_VALUES, quota_delay_name
 from ykreplay.eventstore.model.queue_tree import configured_ancestry, configured_resource, effective_maximum
 from ykreplay.eventstore.model.resources import Resource, total
@@ -48,7 +48,7 @@ def pitfalls(configuration: Configuration, release: str, capacity: Resource | No
     yield from access_pitfalls(partition, release)
 
 
-def _resources(path: str, whose: str, part: Part, key: str, quantities: Quantities) -> Iterator[Problem]:
+def _resources(path: str, whose: str, part: Located, key: str, quantities: Quantities) -> Iterator[Problem]:
     resource = configured_resource(quantities)
     effect = "guarantees" if key == "guaranteed" else "limits"
     for name in quantities:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ykreplay.eventstore.model import releases
-from ykreplay.eventstore.model.configuration import Configuration, Flaw, Part, Partition, Quantities, QueueConfig
+from ykreplay.eventstore.model.configuration import Configuration, Flaw, Located, Partition, Quantities, QueueConfig
 from ykreplay.eventstore.model.queue_tree import QUEUE_NAME, configured_amount, configured_resource
 from ykreplay.eventstore.model.resources import Resource, total
 from ykreplay.replay.scheduling.preflight.limit_validation import refused_limits
@@ -122,7 +122,7 @@ def _all_quantities(path: str, queue: QueueConfig) -> Iterator[Problem]:
         yield from _quantities(path, limit, "maxresources", limit.maximum)
 
 
-def _quantities(path: str, part: Part, key: str, quantities: Quantities) -> Iterator[Problem]:
+def _quantities(path: str, part: Located, key: str, quantities: Quantities) -> Iterator[Problem]:
     for name, text in quantities.items():
         if configured_amount(name, text) is None:
             remedy = "Write a whole number with at most a suffix such as k, M, G, Mi or Gi; only vcore takes m."

@@ -4,13 +4,13 @@ import pytest
 
 from ykreplay.eventstore.ingest import workers
 from ykreplay.eventstore.ingest.reading import Job, read_log_chunk
-from ykreplay.eventstore.ingest.registry import Place
+from ykreplay.eventstore.ingest.registry import ChunkPlace
 
 
 def job(number):
     fields = f'{{"appID": "app-{number}", "taskID": "pod-{number}"}}'
     line = f"2026-01-01T00:00:00.000Z\tINFO\tshim.context\tcache/context.go:1\ttask added\t{fields}\n"
-    return Job(read_log_chunk, line.encode(), Place())
+    return Job(read_log_chunk, line.encode(), ChunkPlace())
 
 
 @pytest.mark.parametrize("slot", [10, len(job(0).data), 10_000], ids=["neither fits", "the chunk fits", "both fit"])

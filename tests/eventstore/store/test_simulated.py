@@ -5,7 +5,7 @@ import pytest
 
 import replay
 from support.evidence import EXAMPLE
-from ykreplay.eventstore.ingest.logs import Place
+from ykreplay.eventstore.ingest.logs import ChunkPlace
 from ykreplay.eventstore.ingest.reading import read_events_chunk
 from ykreplay.eventstore.live.journal import Journal
 from ykreplay.eventstore.store.appender import Appender
@@ -26,7 +26,7 @@ def text_of(events):
 
 
 def piece_of(events):
-    return read_events_chunk(text_of(events).encode(), Place())
+    return read_events_chunk(text_of(events).encode(), ChunkPlace())
 
 
 def test_append_keeps_them_apart(db, simulated):

@@ -8,7 +8,7 @@ import pytest
 import replay
 from support.evidence import LEAK, MIXED, logs_of
 from support.scenario import Scenario, uid
-from ykreplay.eventstore.ingest.logs import Place, read_log
+from ykreplay.eventstore.ingest.logs import ChunkPlace, read_log
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.times import SECOND
@@ -66,7 +66,7 @@ def test_a_quiet_logger_is_named_and_hides_no_fault_that_others_show(recordings,
 def test_the_table_has_the_logger_that_the_scheduler_uses(recordings, name):
     text, checked = logs_of(recordings / name)[0].read_text(), 0
     lines = text.split("\n")
-    for event in read_log(text, Place())[0][0]:
+    for event in read_log(text, ChunkPlace())[0][0]:
         if writers := loggers.writers_of(event, (name.rpartition("-")[2],)):
             assert lines[event.line - 1].split("\t")[1:3] == ["INFO", *writers], event
             checked += 1

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from support.evidence import EXAMPLE
-from ykreplay.eventstore.ingest.logs import Place
+from ykreplay.eventstore.ingest.logs import ChunkPlace
 from ykreplay.eventstore.ingest.reading import read_document, read_log_chunk
 from ykreplay.eventstore.model.observations import PartitionSettings
 from ykreplay.eventstore.model.times import SECOND
@@ -123,5 +123,5 @@ def test_a_cached_pod_with_no_application_id(release, plugin, foreign, ours):
 @pytest.mark.parametrize("occupied", ['resources:{key:"pods" value:{value:1}}', {"resources": {"pods": {"value": 1}}}])
 def test_the_fields_of_a_log_record_are_no_piece_of_a_dump(occupied):
     fields = json.dumps({"nodeID": "n", "occupied": occupied})
-    piece = read_log_chunk(f"See:\nINFO x.go:1 add node occupied resource {fields}".encode(), Place())
+    piece = read_log_chunk(f"See:\nINFO x.go:1 add node occupied resource {fields}".encode(), ChunkPlace())
     assert [event.kind for batch in piece.batches for event in unpack(batch.rows)][-1] == "ForeignPodAdded"

@@ -1,6 +1,6 @@
 """An INFO line that changes nothing is an event only when it keeps coming, and is about something."""
 
-from ykreplay.eventstore.ingest.logs import Place, read_log
+from ykreplay.eventstore.ingest.logs import ChunkPlace, read_log
 from ykreplay.eventstore.ingest.logs.remarks import read_remark
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import MILLISECOND, format_time, parse_time
@@ -15,7 +15,7 @@ def line(fields, milliseconds=0, level="INFO"):
 
 def notices(fields, lines, apart, level="INFO"):
     text = "\n".join(line(fields, number * apart, level) for number in range(lines))
-    return [event for track in read_log(text, Place())[0] for event in track if isinstance(event, e.Notice)]
+    return [event for track in read_log(text, ChunkPlace())[0] for event in track if isinstance(event, e.Notice)]
 
 
 def test_a_flood_is_one_event_with_its_subject_and_nearly_its_whole_count():

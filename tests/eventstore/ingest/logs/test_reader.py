@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.shapes import TEXT
 from ykreplay.eventstore.ingest import reading
 from ykreplay.eventstore.ingest.files import InputFile
-from ykreplay.eventstore.ingest.logs import Place, columns, read_log, reader
+from ykreplay.eventstore.ingest.logs import ChunkPlace, columns, read_log, reader
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
 from ykreplay.eventstore.model import releases
 
@@ -27,7 +27,7 @@ def record(second, level, logger, body):
 
 
 def kinds(text):
-    return [event.kind for track in read_log(text, Place(opens=False, closes=False))[0] for event in track]
+    return [event.kind for track in read_log(text, ChunkPlace(opens=False, closes=False))[0] for event in track]
 
 
 @pytest.mark.parametrize("body", BODIES)
@@ -54,11 +54,11 @@ def without_short_cuts(text):
 )
 def test_the_short_cuts_agree_with_the_careful_way(records):
     text = "".join(record(index * 7 % 60, *one) for index, one in enumerate(records)) + TEXT
-    fast = read_log(text, Place())
+    fast = read_log(text, ChunkPlace())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "split_record", without_short_cuts)
         patch.setattr(reader, "_MAX_REMEMBERED", 0)
-        assert read_log(text, Place()) == fast
+        assert read_log(text, ChunkPlace()) == fast
 
 
 def test_stamps_in_whole_seconds_give_the_same_events_and_are_cut_before_a_record(monkeypatch):
@@ -89,4 +89,4 @@ def test_the_wording_tells_no_more_of_the_release_than_it_can(body, label):
 )
 def test_the_banner_tells_of_plugin_mode(flag, mode):
     line = f"2026-01-01T00:00:00.000Z\tINFO\tshim\tmain.go:1\tBuild info: version=1.8.0 {flag} arch=amd64"
-    assert read_log(line, Place())[0][0][0].plugin_mode is mode
+    assert read_log(line, ChunkPlace())[0][0][0].plugin_mode is mode

@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from ykreplay.eventstore.ingest.logs import Place, messages, read_log
+from ykreplay.eventstore.ingest.logs import ChunkPlace, messages, read_log
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import HealthFailure
 from ykreplay.eventstore.model.times import SECOND, parse_time
@@ -223,7 +223,7 @@ def record(wording, fields):
 
 
 def events_of(*lines):
-    [track], _ = read_log("\n".join(lines), Place(opens=False, closes=False))
+    [track], _ = read_log("\n".join(lines), ChunkPlace(opens=False, closes=False))
     return track
 
 

@@ -16,7 +16,7 @@ from ykreplay.replay.export.report.walks import walks
 
 
 def queues(incident):
-    charts = usage.Usage(incident.stats().tables, incident.conclusions.start, incident.findings).charts()
+    charts = usage.UsageCharts(incident.stats().tables, incident.conclusions.start, incident.findings).charts()
     return {chart.name: chart.resources["vcore"] for chart in charts if chart.kind == "queue"}
 
 
@@ -49,7 +49,7 @@ def test_lanes_and_the_count_of_waiting_pods_are_the_lives_that_why_tells(record
             told = [part for part in incident.why(lane.pod.uid).life.parts if part.duration]
             assert [(one.reason, one.duration) for one in parts] == [(one.reason, one.duration) for one in told]
             waits += [(part.since, part.since + part.duration) for part in told if part.is_wait]
-        waiting = usage.Usage(statistics.tables, incident.conclusions.start, []).waiting(statistics.waits).used
+        waiting = usage.UsageCharts(statistics.tables, incident.conclusions.start, []).waiting(statistics.waits).used
         still_waiting = sum(len(group.pods) for group in incident.pending().groups)
     assert waits and waiting[-1][1] == still_waiting
     for time, number in waiting:

@@ -7,7 +7,7 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.replay.scenario.format.reading import is_scenario, parse_scenario, read_scenario
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, ChangeNode, Trigger
-from ykreplay.replay.scenario.format.workload import Node, Pod, Scenario, kubernetes_name
+from ykreplay.replay.scenario.format.workload import NodeSpec, PodSpec, Scenario, kubernetes_name
 from ykreplay.replay.scenario.format.writing import format_scenario
 
 WRITTEN = """\
@@ -64,8 +64,8 @@ def test_what_is_written_is_read_back_and_is_the_same_to_other_tools():
 @given(st.text(st.characters(codec="utf-8")), st.integers(0, 2**50), st.integers(0, 10**10))
 def test_any_text_size_and_time_survive(text, amount, milliseconds):
     size = {"vcore": amount, "memory": amount * 1024}
-    pod = Pod("a", size, arrives=Trigger(milliseconds * MILLISECOND), node="n")
-    scenario = Scenario(assumptions=[text], nodes=[Node("n", size, {"key": text})], foreign_pods=[pod])
+    pod = PodSpec("a", size, arrives=Trigger(milliseconds * MILLISECOND), node="n")
+    scenario = Scenario(assumptions=[text], nodes=[NodeSpec("n", size, {"key": text})], foreign_pods=[pod])
     assert parse_scenario(format_scenario(scenario)) == scenario
 
 

@@ -14,7 +14,15 @@ from ykreplay.fsm import completeness
 from ykreplay.replay.scenario.format import steps
 from ykreplay.replay.scenario.format.reading import parse_scenario
 from ykreplay.replay.scenario.format.steps import ITSELF, OTHERS, Trigger
-from ykreplay.replay.scenario.format.workload import Application, Gang, Node, Pod, Scenario, TaskGroup, Timing
+from ykreplay.replay.scenario.format.workload import (
+    ApplicationSpec,
+    GangSpec,
+    NodeSpec,
+    PodSpec,
+    Scenario,
+    TaskGroupSpec,
+    Timing,
+)
 from ykreplay.replay.scenario.format.writing import format_scenario
 from ykreplay.replay.scenario.model import run
 from ykreplay.replay.scenario.model.cycle import schedule
@@ -65,7 +73,7 @@ class Draw(Random):
 
     def pod(self, name, arrives, nodes):
         ends = Trigger(self.time(60), "runs", (ITSELF,))
-        return Pod(
+        return PodSpec(
             name, self.size(), arrives=arrives, ends=self.sometimes(None, ends, 0.1),
             ending=self.choice(("succeeded", "deleted")), gives_up=self.sometimes(self.time(40)), grace=self.time(4),
             priority=self.sometimes(self.randrange(9), 0), required_node=self.sometimes(self.choice(nodes), None, 0.05),
@@ -83,10 +91,10 @@ class Draw(Random):
         if pods[1:] and self.random() < 0.5:
             first.ends = Trigger(self.time(2), "ends", (OTHERS,))
         name, user = f"j{self.sometimes(0, number, 0.1)}", self.choice(("ann", "bob"))
-        application = Application(name, self.choice(LEAVES), user, self.sometimes(["staff"], [], 0.5), pods=pods)
+        application = ApplicationSpec(name, self.choice(LEAVES), user, self.sometimes(["staff"], [], 0.5), pods=pods)
         if self.random() < 0.4:
-            groups = [TaskGroup(name, self.randint(1, 3), self.size(), tolerations=[TAINT]) for name in "gh"]
-            application.gang = Gang(groups, self.sometimes(self.time(60), None, 0.8), self.choice(("soft", "hard")))
+            groups = [TaskGroupSpec(name, self.randint(1, 3), self.size(), tolerations=[TAINT]) for name in "gh"]
+            application.gang = GangSpec(groups, self.sometimes(self.time(60), None, 0.8), self.choice(("soft", "hard")))
             for pod in pods:
                 pod.group, pod.owner = self.choice(("g", "h", None)), None if pod is first else first.name
         return application
@@ -103,8 +111,9 @@ class Draw(Random):
     def scenario(self):
         names = [f"n{number}" for number in range(self.randint(1, 4))]
         nodes = [
-            Node(name, {"vcore": self.choice((4000, 6000)), "memory": 2**33}, self.sometimes({"pool": "x"}, {}, 0.5),
-                 self.sometimes([TAINT], []), arrives=Trigger(self.sometimes(self.time(60), 0)))
+            NodeSpec(name, {"vcore": self.choice((4000, 6000)), "memory": 2**33},
+                     self.sometimes({"pool": "x"}, {}, 0.5),
+                     self.sometimes([TAINT], []), arrives=Trigger(self.sometimes(self.time(60), 0)))
             for name in names
         ]  # fmt: skip
         return Scenario(
@@ -112,7 +121,7 @@ class Draw(Random):
             timing=Timing(first_tick=self.time(1), binding=self.time(1), placeholder_deletion=self.time(3)),
             configuration=self.configuration(),
             nodes=nodes,
-            foreign_pods=[Pod("agent", self.size(), ends=self.sometimes(Trigger(self.time(90))), node=names[0])],
+            foreign_pods=[PodSpec("agent", self.size(), ends=self.sometimes(Trigger(self.time(90))), node=names[0])],
             applications=[self.application(number, names) for number in range(self.randint(1, 12))],
             steps=[
                 self.step(Trigger(time), names) for time in sorted(self.time(120) for _ in range(self.randrange(3)))

@@ -4,7 +4,7 @@ import pytest
 
 from support.written import queues_yaml
 from ykreplay.eventstore.ingest.formats import queue_configuration
-from ykreplay.eventstore.ingest.registry import Context
+from ykreplay.eventstore.ingest.registry import FileContext
 from ykreplay.eventstore.ingest.withholding import keep_listed
 from ykreplay.eventstore.store.pieces import Tally
 from ykreplay.fsm.fold import Fold
@@ -40,7 +40,7 @@ def argo(values):
 def folded(text):
     stored = keep_listed(text.encode()).decode()
     assert "hunter2" not in stored and queue_configuration.recognises(stored)
-    events = [event for found in queue_configuration.read(Context(stored, Tally())) for event in found.tracks[0]]
+    events = [event for found in queue_configuration.read(FileContext(stored, Tally())) for event in found.tracks[0]]
     for seq, event in enumerate(events, 1):
         event.seq = seq
     return Fold(State()).apply_all(events)
