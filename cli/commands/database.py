@@ -107,7 +107,7 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
 
 @incidents.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--older-than", metavar="AGE", help="Every incident last written to longer ago than this, such as 30d.")
+@click.option("--older-than", metavar="AGE", help="Remove those that have not been written to for this long, such as 30d.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @db_option
 def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -> None:
@@ -284,7 +284,7 @@ def rebuild(db: str) -> int:
     with Database.open(db, notify=terminal.notice) as database, waiting.shown():
         database.require_changeable()
         failures = refresh(database, from_scratch=True)
-    terminal.show(failures or [f"rebuilt all that is derived in {database.label}"])
+    terminal.show(failures or [f"rebuilt the timelines, histories and findings in {database.label}"])
     return 3 if failures else 0
 
 

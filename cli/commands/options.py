@@ -110,7 +110,7 @@ def reads_evidence(command: Command) -> Command:
     )
     @release_option
     @click.option(
-        "--scheduler", type=click.IntRange(1), metavar="N", help="Which one, if the evidence is from several."
+        "--scheduler", type=click.IntRange(1), metavar="N", help="Which scheduler, if the evidence is from several."
     )
     @wraps(command)
     def with_evidence(

@@ -56,7 +56,7 @@ def pending(evidence: EvidenceOptions, at: str, everything: bool, as_json: bool)
 @reads_evidence
 @_by_option
 @click.option("--from", "start", metavar="POSITION", default="start", help="Where the range begins.")
-@click.option("--to", "end", metavar="POSITION", default="end", help="Where it ends.")
+@click.option("--to", "end", metavar="POSITION", default="end", help="Where the range ends.")
 @click.option("--every", type=click.Choice(["hour", "day"]), help="Add the trend. With --csv, write only that.")
 @_all_option
 @json_option

@@ -118,7 +118,7 @@ def code(evidence: EvidenceOptions, at: str | None, sources: tuple[Path, ...], a
 @click.option(
     "--at", metavar="POSITION", default="start", help="An error with a stack, or where to look for a crash from."
 )
-@click.option("--goroutine", type=int, metavar="N", help="This one, of a crash or a goroutine dump.")
+@click.option("--goroutine", type=int, metavar="N", help="Show this goroutine of a crash or a goroutine dump.")
 @_source_option
 @json_option
 def bt(evidence: EvidenceOptions, at: str, goroutine: int | None, sources: tuple[Path, ...], as_json: bool) -> None:

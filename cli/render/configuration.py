@@ -16,9 +16,11 @@ def difference_lines(incident: Incident, change: ConfigurationChange, indent: st
         return
     for queue, setting, before, after in change.differences[:_MAX_DIFFERENCES]:
         yield [indent, ("~ ", "yellow"), f"{setting} of {queue}: {before} -> {after}"]
-    more = f"and {len(change.differences) - _MAX_DIFFERENCES:,} more, " * (len(change.differences) > _MAX_DIFFERENCES)
-    sources = " and ".join(incident.ordered.source_at(mark.seq) for mark in (change.before, change.after))
-    among = f", which have {change.among} reloads or restarts between them" * (change.among > 1)
-    yield [
-        (f"{indent}{more if change.differences else 'no setting of a queue differs '}between {sources}{among}", "dim")
-    ]
+    text = "between " + " and ".join(incident.ordered.source_at(mark.seq) for mark in (change.before, change.after))
+    if not change.differences:
+        text = f"no setting of a queue differs {text}"
+    elif len(change.differences) > _MAX_DIFFERENCES:
+        text = f"and {len(change.differences) - _MAX_DIFFERENCES:,} more, {text}"
+    if change.among > 1:
+        text += f", which have {change.among} reloads or restarts between them"
+    yield [(indent + text, "dim")]

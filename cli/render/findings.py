@@ -84,7 +84,9 @@ def diagnosis(incident: Incident, arguments: str) -> Iterator[Line]:
     scope = f" in {count(len(incident), 'event')}: {runs_in_words(incident)}{_span(conclusions)}"
     if facts.has_only_files(conclusions.given) and not conclusions.runs:
         scope = f" in {facts.in_words(conclusions.given)}"
-    colour = "red" if conclusions.faults else "green" if conclusions.checked else "yellow"
+    colour = "green" if conclusions.checked else "yellow"
+    if conclusions.faults:
+        colour = "red"
     yield [(wording.verdict(conclusions), f"bold {colour}"), scope]
     ended = False
     for leader, *others in conclusions.causes:
@@ -193,17 +195,15 @@ def comparison_lines(incident: Incident, comparison: DumpComparison) -> Iterator
         yield [name, f"  not compared: {comparison.skipped}"]
         return
     agreed = comparison.compared - len(comparison.differences) - comparison.moving
-    extras = [f"{comparison.unknown:,} only in the dump"] * bool(comparison.unknown)
-    extras += [f"{comparison.moving:,} changed while it was written"] * bool(comparison.moving)
+    extras = ""
+    if comparison.unknown:
+        extras += f", {comparison.unknown:,} only in the dump"
+    if comparison.moving:
+        extras += f", {comparison.moving:,} changed while it was written"
     style = "red" if comparison.differences else "green"
-    yield [
-        name,
-        "  ",
-        (f"{agreed:,} of {comparison.compared:,} facts agree", style),
-        "".join(f", {extra}" for extra in extras),
-    ]
+    yield [name, "  ", (f"{agreed:,} of {comparison.compared:,} facts agree", style), extras]
     for path, folded, dumped in comparison.differences:
-        yield f"  {'/'.join(path)}: the fold has {value_in_words(folded)}, the dump {value_in_words(dumped)}"
+        yield f"  {'/'.join(path)}: the replay has {value_in_words(folded)}, the dump {value_in_words(dumped)}"
 
 
 def comparison_json(incident: Incident, comparison: DumpComparison) -> dict[str, Any]:

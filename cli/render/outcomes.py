@@ -53,11 +53,15 @@ def _row(program: str, result: Outcome | str) -> list[Any]:
 def _afterwards(outcome: Outcome) -> str:
     if outcome.remains:
         return "the fault is still there"
-    return "the fault is gone" + f", with {count(len(outcome.afterwards), 'other finding')}" * bool(outcome.afterwards)
+    if outcome.afterwards:
+        return f"the fault is gone, with {count(len(outcome.afterwards), 'other finding')}"
+    return "the fault is gone"
 
 
 def _whole(outcome: Outcome, expected: Expected | None) -> Iterator[Line]:
-    where = f" on {outcome.release or outcome.scheduler}" + f", in {outcome.attempts} attempts" * (outcome.attempts > 1)
+    where = f" on {outcome.release or outcome.scheduler}"
+    if outcome.attempts > 1:
+        where += f", in {outcome.attempts} attempts"
     if outcome.reproduced:
         yield [("Reproduced", "bold red"), f"{where}: {expected_in_words(expected)}"]
     elif expected:

@@ -26,7 +26,7 @@ _REMARKS = {
     "seen": "",
     "implied": " (inferred)",
     "missing": " (inferred: its line is missing)",
-    "refused": " (refused: no such edge)",
+    "refused": " (not a step of this state machine)",
 }
 _STYLES = {"ProcessCrashed": "bold red", "ProcessStarted": "bold", "Notice": "yellow", "Gap": "yellow"}
 

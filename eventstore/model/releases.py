@@ -159,7 +159,9 @@ def nearest(release: str) -> list[str]:
 
 
 def label(since: str, until: str) -> str:
-    return until + OR_EARLIER if since == EARLIEST else since if since == until else f"{since} to {until}"
+    if since == EARLIEST:
+        return until + OR_EARLIER
+    return since if since == until else f"{since} to {until}"
 
 
 def is_supported(release: str) -> bool:

@@ -201,7 +201,9 @@ def _shift_at_start(first: _Stretch, earlier: list[_Stretch]) -> int:
 def _shift_of_copy(log: _Log, earlier: list[_Log], clocks: Clocks, sample: set[BatchInfo], read: Read) -> int | None:
     """What makes the lines that it shares with another file equal to them."""
     own = [(index, batch) for index, batch in enumerate(log.batches) if batch in sample]
-    for other in earlier[-2:] if own else ():
+    if not own:
+        return None
+    for other in earlier[-2:]:
         if other.batches[0].source == log.batches[0].source:
             continue
         theirs = {batch.id: index for index, batch in enumerate(other.batches) if batch in sample}

@@ -100,8 +100,10 @@ class Witness:
 
     def matches(self, log: Iterable[tuple[int, BatchInfo]], read: Read) -> list[Match]:
         """`log` has batches with their indexes."""
+        if not self._seen:
+            return []
         found = []
-        for index, batch in log if self._seen else ():
+        for index, batch in log:
             for row, event in enumerate(read(batch)):
                 step = step_of(event)
                 if step is None or step not in self._seen or not event.time:

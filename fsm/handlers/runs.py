@@ -15,6 +15,7 @@ _MAX_REMEMBERED = 200_000
 
 
 def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
+    """Starts an empty state, as a new scheduler process does. The pods that ran are remembered, to know them again."""
     old = ledgers.state
     if ledgers.histories is not None:
         ledgers.histories += history.living(old, old.down_at or ledgers.now)
@@ -37,18 +38,20 @@ def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
 
 
 def name_release(state: State, release: str | None, given: bool = False) -> None:
+    """Sets the run's release. One that the user gave outranks what the evidence says."""
     if release and (given or state.release_basis != "given"):
         state.release, state.releases = release, tuple(releases.nearest(release))
         state.release_basis = "given" if given else "logged"
 
 
 def breaks_continuity(state: State, gap: e.Gap) -> bool:
-    """A log follows on only from a log: other evidence does not see all that it does."""
+    """Whether events may have been missed at a gap. A log follows on only from a log, which sees the most."""
     reached = state.log_time if gap.origin == "log" else state.clock
     return gap.certain or state.down_at is not None or not state.run or abs(gap.time - reached) > _SEAMLESS
 
 
 def begins_run(state: State, event: e.Event) -> bool:
+    """Whether the event is the first sign of another scheduler process."""
     if isinstance(event, e.DumpTaken):
         later = bool(event.started) and event.started > state.clock + SECOND
         return not state.run or (later and not (event.partial and state.log_time))
@@ -61,7 +64,7 @@ def begins_run(state: State, event: e.Event) -> bool:
 
 
 def breaks_off(state: State, event: e.Event) -> bool:
-    """Whether what was being watched can be watched no further."""
+    """Whether the evidence stops following the run here: at a gap, a stop, a crash or the next start."""
     if isinstance(event, e.Gap):
         return breaks_continuity(state, event)
     return isinstance(event, e.ProcessStopped | e.ProcessCrashed) or begins_run(state, event)
@@ -110,6 +113,7 @@ def gap(ledgers: Ledgers, event: e.Gap) -> None:
 
 
 def lose_track(ledgers: Ledgers) -> None:
+    """After a gap the state is kept, but no longer known to be complete."""
     state = ledgers.state
     _close_stretch(state)
     listen(state, ledgers.now, after_reload=False)
@@ -134,7 +138,7 @@ def lose_sight_of_shim(state: State) -> None:
 
 
 def _close_stretch(state: State) -> None:
-    """No line before a break in the log proves one after it."""
+    """Ends the count of lost lines, since no line before a break in the log shows that one after it is missing."""
     state.completeness, state.seen_since = completeness.estimate(state), state.seq
     for pod in state.pods.values():
         pod.lines = 0

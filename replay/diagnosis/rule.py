@@ -20,6 +20,7 @@ class Rule:
     remedy: ClassVar[Remedy]
     nature: ClassVar[str] = "A scheduler bug"  # what a fault of this rule is, for a reader who knows no rule
     effect: ClassVar[str] = ""  # for a rule about a moment, which has no length
+    misstates_room: ClassVar[bool] = False  # its findings say that a queue or a node has less room than it should
     reports: ClassVar[tuple[type[Evidence], ...]]
     needs: ClassVar[tuple[Fact, ...]]  # without these it is unchecked
     wants: ClassVar[tuple[Fact, ...]] = ()  # without these it is checked in part

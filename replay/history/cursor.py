@@ -19,6 +19,8 @@ _MAX_CHECKPOINTS = 24
 
 
 class Cursor:
+    """A position in an incident, with the state there. A snapshot is stored; a checkpoint is held in memory."""
+
     def __init__(self, ordered: OrderedEvents, store: DerivedStore, snapshots: Sequence[SnapshotInfo]) -> None:
         self.ordered, self.snapshots, self._store = ordered, snapshots, store
         self.fold = Fold()
@@ -30,7 +32,7 @@ class Cursor:
         return self.fold.state
 
     def seek(self, seq: int) -> State:
-        """The state is the cursor's own, and changes when the cursor moves."""
+        """Moves to a position and gives the state there. That state changes when the cursor moves again."""
         if seq != self.state.seq:
             self._start_before(seq)
             self._fold_to(seq)
@@ -43,18 +45,19 @@ class Cursor:
             yield event
 
     def apply(self, event: Event) -> list[MachineMove]:
-        """The next event, with the steps that it makes the machines take."""
+        """Applies the next event, and gives the steps that it makes the machines take."""
         moves = self.fold.moves = list[MachineMove]()
         self.fold.apply(event)
         self.fold.moves = None
         return moves
 
     def reset(self) -> None:
-        """For after an interruption, which can leave an event half applied."""
+        """Goes back to the start. An interruption can leave an event half applied."""
         self.fold = Fold()
 
     def _start_before(self, seq: int) -> None:
-        here = self.state.seq if self.state.seq <= seq else -1
+        """Takes the nearest state to fold on from: the present one, a checkpoint or a snapshot."""
+        here = self.state.seq if self.state.seq <= seq else -1  # a fold cannot go backwards
         checkpoint = max((at for at in self._checkpoints if at <= seq), default=0)
         # Loading a state costs about as much as folding one event for every few pods in it.
         worthwhile = here + len(self.state.pods) // 4 if here > 0 else here
@@ -71,10 +74,18 @@ class Cursor:
         while (here := self.state.seq) < seq:
             stop = seq
             if self.leaves_checkpoints:
-                stop = min(seq, (max(here, seq - _CHECKPOINT_REACH) // _CHECKPOINT_EVERY + 1) * _CHECKPOINT_EVERY)
+                stop = min(seq, _next_checkpoint(after=max(here, seq - _CHECKPOINT_REACH)))
             for events in self.ordered.stretches(here + 1, stop):
                 self.fold.apply_all(events)
             if self.leaves_checkpoints and stop % _CHECKPOINT_EVERY == 0 and stop not in self._checkpoints:
-                self._checkpoints[stop] = saving.frozen(self.state)
-                if len(self._checkpoints) > _MAX_CHECKPOINTS:
-                    del self._checkpoints[next(iter(self._checkpoints))]
+                self._leave_checkpoint()
+
+    def _leave_checkpoint(self) -> None:
+        self._checkpoints[self.state.seq] = saving.frozen(self.state)
+        if len(self._checkpoints) > _MAX_CHECKPOINTS:
+            oldest = next(iter(self._checkpoints))
+            del self._checkpoints[oldest]
+
+
+def _next_checkpoint(after: int) -> int:
+    return (after // _CHECKPOINT_EVERY + 1) * _CHECKPOINT_EVERY

@@ -10,27 +10,33 @@ from ykreplay.eventstore.store.derived import SnapshotInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
+_DATE = re.compile(r"\d{4}-?\d\d-?\d\d(?:[T ]|$)")
 _SOURCE = re.compile(r"(.+):(\d{1,12})", re.S)
 _DAY = 24 * 60 * MINUTE
 
 
 def read_time(text: str, start: int) -> int | None:
-    """A time of day, as the output prints it, means the first such time in the incident."""
+    """The time that a text gives, if any. A time of day means the first such time from `start` on."""
     try:
         if _CLOCK.fullmatch(text):
-            time = start - start % _DAY + parse_time(f"1970-01-02T{text}") - _DAY
+            midnight = start - start % _DAY
+            time = midnight + parse_time(f"1970-01-02T{text}") - _DAY
             return time + _DAY if time < start - _DAY // 2 else time
-        return parse_time(text) if re.match(r"\d{4}-?\d\d-?\d\d(?:[T ]|$)", text) else None
+        return parse_time(text) if _DATE.match(text) else None
     except ValueError:
         return None
 
 
 def at_time(ordered: OrderedEvents, snapshots: Sequence[SnapshotInfo], time: int) -> int:
     """The last event at or before it. A time in whole milliseconds covers that millisecond."""
-    time += 0 if time % MILLISECOND else MILLISECOND - 1
+    if time % MILLISECOND == 0:
+        time += MILLISECOND - 1
     earlier = bisect_right(snapshots, time, key=lambda snapshot: snapshot.time)
     seq = snapshots[earlier - 1].seq if earlier else 0
-    return next((event.seq - 1 for event in ordered.between(seq + 1, len(ordered)) if event.time > time), len(ordered))
+    for event in ordered.between(seq + 1, len(ordered)):
+        if event.time > time:
+            return event.seq - 1
+    return len(ordered)
 
 
 def at_source(ordered: OrderedEvents, text: str) -> int | None:
@@ -39,18 +45,20 @@ def at_source(ordered: OrderedEvents, text: str) -> int | None:
         return None
     name, line = match[1], int(match[2])
     known = ordered.sources.values()
-    sources = [source for source in known if source.name == name] or [
-        source for source in known if source.name.endswith(f"/{name}") or name.endswith(f"/{source.name}")
-    ]
+    sources = [source for source in known if source.name == name]
+    if not sources:
+        sources = [source for source in known if source.name.endswith(f"/{name}") or name.endswith(f"/{source.name}")]
     if not sources:
         return None
     if len({source.name for source in sources}) > 1:
         raise UsageError(f"{name} could be any of {', '.join(source.name for source in sources)}")
-    if line > (lines := max(ordered.log.last_line(source.id) for source in sources)):
-        raise UsageError(f"{name} has only {lines} lines")
+    last_line = max(ordered.log.last_line(source.id) for source in sources)
+    if line > last_line:
+        raise UsageError(f"{name} has only {last_line} lines")
     near = set().union(*(ordered.log.batches_near(source.id, line) for source in sources))
-    best = (0, 0)
+    above = []
     for batch in ordered.batches_among(near):
         rows = [row for row, event in enumerate(ordered.log.read(batch)) if event.line <= line]
-        best = max([best, *((event.line, event.seq) for event in ordered.placed(batch, rows))])
-    return best[1]
+        above += [(event.line, event.seq) for event in ordered.placed(batch, rows)]
+    _, seq = max(above, default=(0, 0))
+    return seq

@@ -1,10 +1,11 @@
-"""The fold against each state dump, which checks both."""
+"""Compares each state dump with the state that the fold had reached just before it."""
 
 from typing import Any, NamedTuple
 
 from ykreplay.eventstore.model.events import DumpTaken
+from ykreplay.eventstore.model.observations import Claim
 from ykreplay.fsm.handlers import dumps, runs
-from ykreplay.fsm.state import State
+from ykreplay.fsm.state import Application, Node, Pod, State
 from ykreplay.fsm.tables import Core
 from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.steps import Change, Sections, sections
@@ -16,7 +17,7 @@ class DumpComparison(NamedTuple):
     dump: DumpTaken
     compared: int = 0
     unknown: int = 0  # facts that no earlier evidence gives
-    moving: int = 0  # differences in things that changed while the dump was written
+    moving: int = 0  # differences in what changed while the dump was written
     differences: tuple[Change, ...] = ()  # `before` is the fold's value, `after` the dump's
     skipped: str = ""
 
@@ -42,57 +43,65 @@ def compare_dumps(cursor: Cursor) -> list[DumpComparison]:
 
 
 def dumped_sections(dump: DumpTaken) -> Sections:
-    live = [application for application in dump.applications or [] if application.state not in Core.ended]
+    """A dump's facts, in the shape of `state --json`."""
+    dumped: Sections = {"applications": {}, "asks": {}, "allocations": {}, "nodes": {}, "queues": {}}
+    for application in dump.applications or []:
+        if application.state in Core.ended:
+            continue
+        dumped["applications"][application.id] = {"state": application.state, "queue": application.queue}
+        for ask in application.asks:
+            dumped["asks"][ask.uid] = _facts_of(ask, application.id)
+        for allocation in application.allocations:
+            dumped["allocations"][allocation.uid] = _facts_of(allocation, application.id) | {"node": allocation.node}
+    for node in dump.nodes or []:
+        dumped["nodes"][node.name] = {"capacity": node.capacity, "allocated": node.allocated, "occupied": node.occupied}
+    for queue in dump.queues or []:
+        dumped["queues"][queue.path] = {"allocated": queue.allocated, "pending": queue.pending}
+    return dumped
 
-    def claims(field: str, *extra: str) -> dict[str, Any]:
-        facts = ("resource", "placeholder", *extra)
-        return {
-            c.uid: {"application": a.id} | {fact: getattr(c, fact) for fact in facts}
-            for a in live
-            for c in getattr(a, field)
-        }
 
-    return {
-        "applications": {
-            application.id: {"state": application.state, "queue": application.queue} for application in live
-        },
-        "asks": claims("asks"),
-        "allocations": claims("allocations", "node"),
-        "nodes": {
-            n.name: {"capacity": n.capacity, "allocated": n.allocated, "occupied": n.occupied} for n in dump.nodes or []
-        },
-        "queues": {queue.path: {"allocated": queue.allocated, "pending": queue.pending} for queue in dump.queues or []},
-    }
+def _facts_of(claim: Claim, application: str) -> dict[str, Any]:
+    return {"application": application, "resource": claim.resource, "placeholder": claim.placeholder}
 
 
 def _compare(state: State, dump: DumpTaken) -> DumpComparison:
-    folded, compared, unknown, differences = sections(state), 0, 0, []
+    folded = sections(state)
+    compared = unknown = 0
+    differences = []
     for section, entries in dumped_sections(dump).items():
+        # A log names a queue only once it is used, so one that either side lacks is no difference.
+        is_listed_whole = section != "queues"
         for key, facts in entries.items():
             mine = folded[section].get(key)
-            if mine is None and state.whole and section != "queues":
+            if mine is None and state.whole and is_listed_whole:
                 compared += 1
                 differences.append(Change((section, key), None, facts))
                 continue
-            known = {fact: value for fact in facts if (value := (mine or {}).get(fact)) is not None}
-            compared, unknown = compared + len(known), unknown + len(facts) - len(known)
-            differences += [
-                Change((section, key, f), value, facts[f]) for f, value in known.items() if value != facts[f]
-            ]
+            for fact, dumped in facts.items():
+                value = mine.get(fact) if mine else None
+                if value is None:
+                    unknown += 1
+                    continue
+                compared += 1
+                if value != dumped:
+                    differences.append(Change((section, key, fact), value, dumped))
         for key, mine in folded[section].items():
-            if key not in entries and section != "queues" and mine.get("state") not in Core.ended:
+            if key not in entries and is_listed_whole and mine.get("state") not in Core.ended:
                 compared += 1
                 differences.append(Change((section, key), mine, None))
-    still = tuple(
-        change for change in differences if not state.moved_near(dump.time, _changed(state, *change.path[:2]))
-    )
-    return DumpComparison(dump, compared, unknown, len(differences) - len(still), still)
+    lasting = [change for change in differences if not state.moved_near(dump.time, _changed(state, *change.path[:2]))]
+    return DumpComparison(dump, compared, unknown, len(differences) - len(lasting), tuple(lasting))
 
 
 def _changed(state: State, section: str, key: str) -> int:
+    """When the subject of a fact last changed."""
     if section == "queues":
         return max((queue.changed for queue in state.subtree(key)), default=0)
-    thing = (
-        state.nodes if section == "nodes" else state.applications if section == "applications" else state.pods
-    ).get(key)
-    return thing.changed.time if thing else 0
+    record: Node | Application | Pod | None
+    if section == "nodes":
+        record = state.nodes.get(key)
+    elif section == "applications":
+        record = state.applications.get(key)
+    else:
+        record = state.pods.get(key)
+    return record.changed.time if record else 0

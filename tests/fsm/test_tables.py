@@ -120,4 +120,4 @@ def test_machine_shows_inferred_and_refused_steps(cli, tmp_path):
     out = cli("debug", "log", "-c", "goto end", "-c", "machine report-0").out
     assert f"{TASK.name} of report-0: Scheduling" in out
     assert "New -> Pending on InitTask (inferred: its line is missing)" in out
-    assert "Pending -> Scheduling on TaskBound (refused: no such edge)" in out
+    assert "Pending -> Scheduling on TaskBound (not a step of this state machine)" in out

@@ -125,6 +125,7 @@ class OverCommitment(Evidence):
 
 class LedgerMismatch(Rule):
     name = "ledger-mismatch"
+    misstates_room = True
     invariant = "Application, node and queue agree on each allocation, and each total or counter equals what it sums."
     evidence = (
         "The log shows an allocation that enters or leaves only some ledgers. Totals and counters need a state dump."
@@ -189,8 +190,8 @@ class LedgerMismatch(Rule):
         """Any change near the subject while the dump was written excuses it."""
         state, times = self.state, [0]
         for name in filter(None, found.subjects):
-            things = (state.pods.get(name), state.applications.get(name), state.nodes.get(name))
-            times += [thing.changed.time for thing in things if thing and thing.changed.seq != dump.seq]
+            records = (state.pods.get(name), state.applications.get(name), state.nodes.get(name))
+            times += [record.changed.time for record in records if record and record.changed.seq != dump.seq]
             if name in state.queues:
                 times += [queue.changed for queue in state.subtree(name)]
                 inside = (found for found in state.applications.values() if within(found.queue, name))

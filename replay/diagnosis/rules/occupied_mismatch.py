@@ -71,6 +71,7 @@ class Miscount(Evidence):
 
 class OccupiedMismatch(Rule):
     name = "occupied-mismatch"
+    misstates_room = True
     invariant = "A node's occupied total is the sum of its live foreign pods."
     evidence = "A log from the scheduler's start shows a negative total. Any other difference needs a state dump."
     remedy = Remedy("restart", "A restart of the scheduler counts the foreign pods again.")

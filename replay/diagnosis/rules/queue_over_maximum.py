@@ -64,6 +64,7 @@ class Refusing(Evidence):
 
 class QueueOverMaximum(Rule):
     name = "queue-over-maximum"
+    misstates_room = True
     invariant = "A queue holds no more than its maximum."
     evidence = "A state dump, or the line in which a queue refuses a pod. The log shows whether recovery let it happen."
     remedy = Remedy("none", "The queue takes no more pods until enough of its own have ended.")

@@ -115,7 +115,8 @@ def _ordered(log: EventLog, known: _Order | None, scheduler: int) -> tuple[Timel
 
 
 def _citing(ordered: OrderedEvents, earlier: Conclusions | None, settled: int) -> Callable[[int, int], str]:
-    links = (link for finding in (earlier.findings if earlier else ()) for link in finding.links)
+    findings = earlier.findings if earlier else []
+    links = (link for finding in findings for link in finding.links)
     known = {(link.seq, link.line): link.source for link in links if link.seq <= settled}
     return lambda seq, line: known.get((seq, line)) or ordered.source_at(seq, line)
 

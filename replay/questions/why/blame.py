@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.fsm.state import State, within
 from ykreplay.replay.diagnosis.findings import Finding, cite
+from ykreplay.replay.diagnosis.rules import RULES
+from ykreplay.replay.diagnosis.rules.gang_deadlock import GangDeadlock
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.configuration import ConfigurationChange, changes
 from ykreplay.replay.questions.why.answer import Answer
@@ -18,8 +20,7 @@ _SETTINGS = {
     "user-limit": ("limit",),
     "policy": ("sort policy", "backoff", "stopped"),
 }
-# These say that a queue or a node has less room than it should.
-_ROOM_RULES = ("ledger-mismatch", "occupied-mismatch", "queue-over-maximum")
+_ROOM_RULES = {rule.name for rule in RULES if rule.misstates_room}
 _ENDINGS = ("failed", "ended", "gone")
 
 
@@ -30,7 +31,7 @@ def explains(finding: Finding, answer: Answer, now: int) -> bool:
     is_over = not finding.ongoing and finding.until < now and answer.reason not in _ENDINGS
     if not has_begun or is_over:
         return False
-    if finding.rule == "gang-deadlock":
+    if finding.rule == GangDeadlock.name:
         return any(pod.placeholder and pod.application in finding.keys for pod in answer.holders)
     if finding.rule in _ROOM_RULES and not set(answer.places).isdisjoint(finding.labels):
         return True

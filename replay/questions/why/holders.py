@@ -97,8 +97,14 @@ def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Ans
     return answer
 
 
+def _owner_in_words(found: Usage) -> str:
+    if found.user_group:
+        return f"group {found.user_group}"
+    return f"user {found.user}" if found.user else "a user or group"
+
+
 def use_in_words(found: Usage) -> str:
-    who = f"group {found.user_group}" if found.user_group else f"user {found.user}" if found.user else "a user or group"
+    who = _owner_in_words(found)
     limit = found.maximum if any(found.maximum.values()) else {}
     text = f"{who} holds {usage(list(limit), found.resource, limit) or format_resource(found.resource)}"
     if any(found.resource.get(name, 0) >= limit[name] for name in limit):

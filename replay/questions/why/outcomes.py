@@ -103,7 +103,7 @@ def _ended(pod: Pod, life: PodLife, application: Application) -> Answer:
     if pod.phase is not None:
         what = "allocation" if pod.phase == "allocated" else "ask"
         chain = cite(pod.phase_at, f"the core has it as {pod.phase}")
-        return Answer("gone", f"no longer exists, but the core still has its {what}", chain)
+        return Answer("gone", f"has ended or was deleted, but the core still has its {what}", chain)
     if history.ending == "node-removed":
         chain = cite(history.released, "its node is removed")
         return Answer("node-removed", f"was on {node}{_time_run(life)}, until that node was removed", chain)

@@ -37,7 +37,12 @@ class Standing(NamedTuple):
             guarantee = "" if self.guaranteed is None else ", and no guarantee"
             return f"{self.queue} had {format_resource(used)} in use{guarantee}"
         excess = [self.used.get(name, 0) - amount for name, amount in self.guaranteed.items()]
-        side = "above" if max(excess) > 0 else "below" if min(excess) < 0 else "at"
+        if max(excess) > 0:
+            side = "above"
+        elif min(excess) < 0:
+            side = "below"
+        else:
+            side = "at"
         return f"{self.queue} was {side} its guarantee ({usage(list(self.guaranteed), self.used, self.guaranteed)})"
 
 

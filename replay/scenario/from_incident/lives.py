@@ -125,7 +125,10 @@ def _constrain(pod: PodSpec, info: PodInfo, seen: Background) -> None:
     # Kubernetes gives every pod these two, and they play no part in placing it.
     defaults = [(f"node.kubernetes.io/{key}", "NoExecute") for key in ("not-ready", "unreachable")]
     pod.tolerations = [found for found in info.tolerations if (found.key, found.effect) not in defaults]
-    pod.ending = "failed" if info.phase == "Failed" else "deleted" if info.deleted else "succeeded"
+    if info.phase == "Failed":
+        pod.ending = "failed"
+    else:
+        pod.ending = "deleted" if info.deleted else "succeeded"
     pins = [need for term in info.node_terms for need in term if (need.key, need.operator) == ("metadata.name", "In")]
     if info.controller == "DaemonSet" and pins and pins[0].values:
         pod.required_node = pins[0].values[0]

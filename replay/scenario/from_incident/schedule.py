@@ -60,7 +60,12 @@ def _set_end(life: ObservedPod, failed: bool, times: RunningTimes, seen: Backgro
         pod.gives_up = rounded(life.ended - life.arrived)
     pod.assumed, pod.ending, guess = True, "succeeded", times.guess(life)
     pod.ends = None if guess is None else Trigger(rounded(guess), "runs", (ITSELF,))
-    what = "never started" if life.ran is None else "were cut short" if life.ended else "had not ended"
+    if life.ran is None:
+        what = "never started"
+    elif life.ended:
+        what = "were cut short"
+    else:
+        what = "had not ended"
     instead = "they run to the end" if guess is None else "the median of similar pods stands in"
     seen.assumed.add(f"The running time of pods that {what} ({{}}) is unknown: {instead}.", "pod", "running times")
 
