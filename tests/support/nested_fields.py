@@ -7,6 +7,7 @@ import typing
 import msgspec
 
 from ykreplay.eventstore.model import events
+from ykreplay.eventstore.model.configuration import Located
 from ykreplay.eventstore.model.observations import Observation
 
 
@@ -18,7 +19,8 @@ def held_by(annotation):
 
 def spelt(annotation):
     text = annotation.__name__ if type(annotation) is type else str(annotation)
-    text = re.sub(r"<class '|'>|(?:\w+\.)+", "", text).replace("'", '"')
+    text = re.sub(r"<class '|'>|(?:\w+\.)+", "", text)
+    text = re.sub(r"(?<=[\[ ])'|'(?=[,\]])", '"', text)
     text = re.sub(r"Optional\[(.*)\]", r"\1 | None", text)
     return re.sub(r"Literal\[(.*?)\]", r"\1", text).replace(" | None", "?")
 
@@ -28,17 +30,19 @@ def described(kind):
     for field in msgspec.structs.fields(kind):
         if field.name in events.Event.__struct_fields__ and issubclass(kind, events.Event):
             continue
+        if field.name in Located.__struct_fields__ and issubclass(kind, Located):
+            continue
         above, beside = re.search(rf"((?:    # .*\n)*)    {field.name}: [^#\n]*(?:# (.*))?", source).groups()
         default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        written = spelt(field.type)
-        if field.name != "lines":
-            written = written.replace("dict[str, int]", "resource")
+        written = spelt(field.type).replace("dict[str, int]", "resource")
         if field.required:
             written += ", required"
         elif default:
             written += f" = {msgspec.json.encode(default).decode()}"
         note = beside or " ".join(above.replace("#", "").split())
-        yield f"- `{field.name}: {written}`" + (f": {note}" if note else "")
+        yield f"`{field.name}: {written}`" + (f" ({note})" if note else "")
+    if issubclass(kind, Located):
+        yield "`line`, `lines`"
 
 
 def sections():

@@ -19,7 +19,9 @@ def table(heading, rows):
 
 
 # The page explains these once, and each command only names those that it takes.
-COMMON_OPTIONS = ("--db", "--incident", "--release", "--json", "--force")
+COMMON_OPTIONS = ("--json", "--force", "--db", "--incident", "--release", "--redact", "--mapping", "--source", "--all")
+# Every command that answers about an incident takes all of these, so the page gives them one name.
+READING_OPTIONS = ("--db", "--incident", "--release", "--scheduler", "--since", "--until")
 
 
 def commands(command=ykreplay, parent=None):
@@ -31,8 +33,12 @@ def commands(command=ykreplay, parent=None):
 
 def one_command(command, context):
     options = [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
-    common = [name for option in options for name in option.opts if name in COMMON_OPTIONS]
-    own = [option.get_help_record(context) for option in options if not set(option.opts) & set(common)]
+    names = [name for option in options for name in option.opts]
+    reading = READING_OPTIONS if "--incident" in names and "--scheduler" in names else ()
+    common = [name for name in names if name in COMMON_OPTIONS and name not in reading]
+    own = [option.get_help_record(context) for option in options if not set(option.opts) & {*common, *reading}]
+    if reading:
+        common.insert(0, "READING OPTIONS")
     arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
     formatter = context.make_formatter()
     command.format_help_text(context, formatter)
@@ -65,7 +71,7 @@ def event_kinds():
 
 
 def nested_fields():
-    return "\n\n".join(f"### {name}\n\n{meaning}\n\n" + "\n".join(fields) for name, meaning, fields in sections())
+    return "\n".join(f"- **{name}**: {meaning} Fields: {', '.join(fields)}" for name, meaning, fields in sections())
 
 
 def machines():
