@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ykreplay.cli.commands import database, exports, overviews, questions, recording, reproduce, scenario, what_if
+from ykreplay.cli.commands import database, exports, hunt, overviews, questions, recording, reproduce, scenario, what_if
 from ykreplay.eventstore.errors import NoEvidence, ReplayError, UsageError
 
 WRONG_USAGE, FAILURE, INTERRUPTED = 2, 3, 130
@@ -20,7 +20,7 @@ _JOBS = {
     "Diagnose": "diagnose why pending stats compare export report",
     "Step": "debug replay events state code bt verify machines",
     "Plan": "what-if scenario",
-    "Reproduce": "reproduce",
+    "Reproduce": "reproduce hunt",
     "Keep watch": "record collect import reread incidents sql db",
 }
 
@@ -59,7 +59,7 @@ def ykreplay() -> None:
     """
 
 
-for module in (questions, overviews, exports, what_if, scenario, reproduce, recording, database):
+for module in (questions, overviews, exports, what_if, scenario, reproduce, hunt, recording, database):
     for command in module.COMMANDS:
         ykreplay.add_command(command)
 

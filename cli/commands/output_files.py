@@ -1,6 +1,5 @@
 """The one way in which a command writes a file: never over something else, and whole or not at all."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,12 +11,12 @@ import click
 from ykreplay.eventstore import whole_files
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.own_output import BEGINNING_BYTES, Output, own_output
+from ykreplay.replay.scenario.format import checksum
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
 
 STANDARD_OUTPUT = "-"
-_CHECKSUM = "# Checksum, by which ykreplay knows not to replace a file that was edited: "
 
 force_option = click.option(
     "--force", is_flag=True, help="Write over a file that is not this command's earlier output."
@@ -48,7 +47,7 @@ class OutputFile:
         found = self._present()
         if found not in self.replaces:
             raise self._refusal(found.value if found else "a file that exists")
-        if found is Output.SCENARIO and _was_edited(self.path):
+        if found is Output.SCENARIO and checksum.was_edited(self.path):
             raise self._refusal("a scenario that was edited")
 
     def _is_guarded(self) -> bool:
@@ -101,15 +100,4 @@ def with_checksum(scenario: str) -> str:
     """People edit scenarios, and an edited one must not pass for earlier output."""
     from ykreplay.cli.render import terminal
 
-    heading, _, body = terminal.harmless(scenario).partition("\n")
-    return f"{heading}\n{_CHECKSUM}{_digest(body)}\n{body}"
-
-
-def _was_edited(scenario: Path) -> bool:
-    _, marked, rest = whole_files.text_of(scenario.read_bytes()).partition(_CHECKSUM)
-    digest, _, body = rest.partition("\n")
-    return bool(marked) and digest != _digest(body)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return checksum.with_checksum(terminal.harmless(scenario))

@@ -24,6 +24,7 @@ class Output(Enum):
     COMPARISON_PAGE = "a page of `compare`"
     WHAT_IF_PAGE = "a page of `what-if`"
     ANSWER = "a saved answer"
+    HUNT = "the record of a hunt"
     MAPPING = "a mapping of pseudonyms"
     DATABASE = "a database"
     DRAFT = "an unfinished file"
@@ -65,6 +66,7 @@ _SIGNS = {
     Output.COMPARISON_PAGE: _PAGE + "comparison<",
     Output.WHAT_IF_PAGE: _PAGE + "what-if<",
     Output.ANSWER: rf"\{{\s*(?:{'|'.join(_JSON_ANSWERS)})|{'|'.join(_TEXT_ANSWERS)}",
+    Output.HUNT: r'\{\s*"(?:ykreplay_hunt":|runs":\s*\d+,\s*"seeds":)',
     Output.MAPPING: rf"\{{(?:\n{_PSEUDONYM},){{20}}|\{{(?:\n{_PSEUDONYM},?)+\n\}}\s*\Z|\{{\}}\Z",
     Output.DATABASE: r"SQLite format 3\x00",
 }

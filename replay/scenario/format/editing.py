@@ -1,9 +1,14 @@
-"""Writing queues into a configuration without changing what it means."""
+"""Writing queues into a configuration, and taking them out, without changing what it means to the pods."""
+
+from copy import deepcopy
 
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model.configuration import Configuration, Partition, PlacementRule, QueueConfig
 from ykreplay.eventstore.model.queue_tree import configured_ancestry, effective_queue
+from ykreplay.fsm.state import lineage
+from ykreplay.replay.scenario.format.steps import Configure
+from ykreplay.replay.scenario.format.workload import Scenario
 
 
 def open_configuration() -> Configuration:
@@ -21,3 +26,23 @@ def written_queue(partition: Partition, path: str, release: str | None, leaf: bo
         queues.append(replace(made, **own))
         queues[-2].queues.append(queues[-1])
     return queues[-1]
+
+
+def without_unused_queues(scenario: Scenario) -> Scenario:
+    """The scenario with only the queues of its applications, in each of its configurations."""
+    used = {path for application in scenario.applications for path in lineage(application.queue_path)}
+
+    def pruned(configuration: Configuration) -> Configuration:
+        configuration = deepcopy(configuration)
+        for path, queue in list(configuration.partition.walk()):
+            kept = [child for child in queue.queues if f"{path}.{child.name.lower()}" in used]
+            if queue.queues and not kept:
+                queue.parent = True
+            queue.queues = kept
+        return configuration
+
+    steps = [
+        replace(step, configuration=pruned(step.configuration)) if isinstance(step, Configure) else step
+        for step in scenario.steps
+    ]
+    return replace(scenario, configuration=scenario.configuration and pruned(scenario.configuration), steps=steps)

@@ -19,6 +19,17 @@ _PROCEEDING = ("TryReserve", "RunApplication")  # the shim decides whether to ma
 _ENDS: dict[str, Happening] = {Core.COMPLETED: "completes", Core.FAILED: "fails"}
 
 
+def passing_moment(event: e.Event) -> tuple[Happening, str] | None:
+    """The start of a short-lived state. A step can aim at it, but one derived from evidence has no need to."""
+    if isinstance(event, e.Allocated) and event.pod:
+        return "is placed", event.pod
+    if isinstance(event, e.Preempted) and event.pod:
+        return "is preempted", event.pod
+    if isinstance(event, e.ApplicationMoved) and event.application and event.to_state == Core.COMPLETING:
+        return "is idle", event.application
+    return None
+
+
 def logged_happening(event: e.Event) -> tuple[Happening, str] | None:
     """What the event shows, and the UID or application that it came to."""
     if isinstance(event, e.TaskMoved) and event.pod and event.to_state in (Task.COMPLETED, *Task.failed):

@@ -23,8 +23,11 @@ from ykreplay.replay.scenario.format.spelling import Duration, Queues, Size, rea
 
 # Kubernetes shows the first kind. The scheduler's log shows the others, anew in each of its runs.
 InCluster = Literal["arrives", "runs", "is terminating", "ends"]
-InLog = Literal["is seen", "is asked for", "is recovered", "reserves a node", "is dropped", "is forgotten"]
-ToApplication = Literal["is accepted", "proceeds", "times out", "completes", "fails"]
+InLog = Literal[
+    "is seen", "is asked for", "is recovered", "reserves a node", "is placed", "is preempted", "is dropped",
+    "is forgotten",
+]  # fmt: skip
+ToApplication = Literal["is accepted", "proceeds", "times out", "is idle", "completes", "fails"]
 Happening = InCluster | InLog | ToApplication
 Call = Literal["bind", "delete", "update"]
 
@@ -160,7 +163,7 @@ class DelayCall(ScenarioStep, tag="delay-call"):
 
 
 class AddNode(ScenarioStep, tag="add-node"):
-    """The node arrives by this step only."""
+    """The node arrives by this step only, unless an earlier step removes it."""
 
     node: str
 
@@ -186,6 +189,8 @@ class Configure(ScenarioStep, tag="configure"):
 class RestartScheduler(ScenarioStep, tag="restart"):
     """Kills the scheduler and starts it again."""
 
+    waits: bool = True  # until it has loaded the cluster; if not, the next step can come in mid-recovery
+
 
 class StopScheduler(ScenarioStep, tag="stop"):
     """Kills the scheduler."""
@@ -193,6 +198,12 @@ class StopScheduler(ScenarioStep, tag="stop"):
 
 class StartScheduler(ScenarioStep, tag="start"):
     """If this comes before any `stop` or `restart`, the scheduler does not run until here."""
+
+
+def nodes_brought_by(steps: list[ScenarioStep]) -> set[str]:
+    """The nodes that are not there until a step adds them."""
+    first = {step.node: step for step in reversed(steps) if isinstance(step, AddNode | RemoveNode)}
+    return {name for name, step in first.items() if isinstance(step, AddNode)}
 
 
 def starts_late(steps: list[ScenarioStep]) -> bool:

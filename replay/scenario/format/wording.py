@@ -44,6 +44,8 @@ def action_in_words(step: s.ScenarioStep) -> str:
             return f"give node {step.node} {_changes(step)}"
         case s.Configure():
             return "change the configuration"
+        case s.RestartScheduler(waits=False):
+            return "restart the scheduler, and go on while it recovers"
         case s.StartScheduler() | s.StopScheduler() | s.RestartScheduler():
             return f"{step.__struct_config__.tag} the scheduler"
     return "go on"

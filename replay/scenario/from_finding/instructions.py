@@ -95,7 +95,7 @@ class _Guide:
     def set_up(self) -> None:
         scenario = self._scenario
         created = {step.pod for step in scenario.steps if isinstance(step, s.CreatePod)}
-        absent = {step.node for step in scenario.steps if isinstance(step, s.AddNode)}
+        absent = s.nodes_brought_by(scenario.steps)
         there = [self._pod(name) for name in self._pods if name not in created]
         self.say(
             f"start kind with {len(self._nodes)} worker(s), and YuniKorn in the namespace {NAMESPACE}",

@@ -100,7 +100,7 @@ class _Run:
         core.emit(e.ProcessStarted(self.clock.now, release=core.release, simulated=True))
         cluster.configure(core, scenario.configuration)
         pods_by_step = {step.pod for step in scenario.steps if isinstance(step, steps.CreatePod)}
-        nodes_by_step = {step.node for step in scenario.steps if isinstance(step, steps.AddNode)}
+        nodes_by_step = steps.nodes_brought_by(scenario.steps)
         for node in scenario.nodes:
             if node.name not in nodes_by_step and is_modelled(node.arrives):
                 when(node.arrives, self._add_node, node.name)

@@ -1,6 +1,7 @@
 """A throwaway etcd and kube-apiserver on loopback, and the few calls that the sandbox makes to them."""
 
 import secrets
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +15,7 @@ from ykreplay.replay.scenario.sandbox.programs import Process, SandboxError, fre
 
 Object = dict[str, Any]
 
-_START_SECONDS = 120
+_START_SECONDS, _PULSE_SECONDS = 120, 1
 _COLLECTIONS = {
     "ConfigMap": "/api/v1/namespaces/{namespace}/configmaps",
     "Namespace": "/api/v1/namespaces",
@@ -90,6 +91,25 @@ class Api:
         with suppress(httpx.HTTPError):
             return all(self.http.get(path).is_success for path in ("/readyz", "/api/v1/namespaces/default"))
         return False
+
+
+class Pulse:
+    """Keeps asking the API server something trivial, to learn whether the machine is too slow to judge a scheduler."""
+
+    def __init__(self, api: Api) -> None:
+        self._last, self._longest = time.monotonic(), 0.0
+        threading.Thread(target=self._beat, args=(api,), daemon=True).start()
+
+    def _beat(self, api: Api) -> None:
+        with suppress(SandboxError):
+            while True:
+                api.call("GET", "/api/v1/namespaces/default")
+                self._longest, self._last = self.longest_gap, time.monotonic()
+                time.sleep(_PULSE_SECONDS)
+
+    @property
+    def longest_gap(self) -> float:
+        return max(self._longest, time.monotonic() - self._last - _PULSE_SECONDS)
 
 
 @contextmanager

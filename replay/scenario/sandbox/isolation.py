@@ -35,7 +35,34 @@ _REFUSED = (
 )
 
 
-def run_apart(work: Callable[[Path, Progress], Result], progress: Progress, seconds: float, isolated: bool) -> Result:
+class Lifeline:
+    """Lets another thread end a sandbox, also one that has yet to start."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pipe: IO[bytes] | None = None
+        self._is_cut = False
+
+    def attach(self, pipe: IO[bytes]) -> None:
+        with self._lock:
+            self._pipe = pipe
+            if self._is_cut:
+                pipe.close()
+
+    def cut(self) -> None:
+        with self._lock:
+            self._is_cut = True
+            if self._pipe:
+                self._pipe.close()
+
+
+def run_apart(
+    work: Callable[[Path, Progress], Result],
+    progress: Progress,
+    seconds: float,
+    isolated: bool,
+    lifeline: Lifeline | None = None,
+) -> Result:
     """Runs `work` in a sandbox for at most `seconds`. It is pickled, and gets an empty folder."""
     command = [sys.executable, "-P", "-m", __name__]
     if isolated:
@@ -48,6 +75,8 @@ def run_apart(work: Callable[[Path, Progress], Result], progress: Progress, seco
         try:
             pickle.dump((work, seconds, isolated), child.stdin)
             child.stdin.flush()
+            if lifeline:
+                lifeline.attach(child.stdin)
             while isinstance(message := pickle.load(child.stdout), str):
                 progress(message)
         except (EOFError, BrokenPipeError):

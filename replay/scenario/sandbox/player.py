@@ -43,6 +43,7 @@ class Player:
         self.scenario, self.cluster, self.scheduler, self.seen = scenario, cluster, scheduler, sightings
         self._proxy, self._progress = proxy, progress
         self.notes: list[str] = []
+        self.on_cue: set[int] = set()  # the numbers of the steps that were taken, and whose trigger came
         self._nodes = {node.name: node for node in scenario.nodes}
         self._pods: dict[str, tuple[PodSpec, ApplicationSpec | None]] = {
             pod.name: (pod, None) for pod in scenario.foreign_pods
@@ -87,9 +88,8 @@ class Player:
 
     def _create_initial(self) -> list[_Planned]:
         """Makes what is there before the scheduler, and returns the other arrivals."""
-        by_step = [step for step in self.scenario.steps if isinstance(step, s.CreatePod | s.AddNode)]
-        nodes = {step.node for step in by_step if isinstance(step, s.AddNode)}
-        pods = {step.pod for step in by_step if isinstance(step, s.CreatePod)}
+        nodes = s.nodes_brought_by(self.scenario.steps)
+        pods = {step.pod for step in self.scenario.steps if isinstance(step, s.CreatePod)}
         arrivals: list[tuple[s.Trigger, s.ScenarioStep, bool]] = [
             *((node.arrives, s.AddNode(node.name), True) for node in self.scenario.nodes if node.name not in nodes),
             *(
@@ -122,6 +122,8 @@ class Player:
             if step.patience is None:
                 raise SandboxError(missed)
             self.notes.append(missed)
+        else:
+            self.on_cue.add(number)
         self.pause(step.pause / SECOND)
 
     def _is_still(self) -> bool:
@@ -191,7 +193,8 @@ class Player:
             case s.StartScheduler() | s.RestartScheduler():
                 self._stop()
                 self.scheduler.start()
-                self._await_scheduler()
+                if isinstance(step, s.StartScheduler) or step.waits:
+                    self._await_scheduler()
 
     def delete_and_await(self, names: list[str]) -> None:
         """Deletes pods by `namespace/name` and waits, as `kubectl delete` does. The scheduler may be down."""

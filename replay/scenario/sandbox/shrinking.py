@@ -1,8 +1,9 @@
-"""Drops applications, and then steps, for as long as the scenario still gives its finding."""
+"""Drops applications, steps, pods, nodes and queues, for as long as the scenario still gives its finding."""
 
 import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -10,10 +11,13 @@ from ykreplay.eventstore.ingest.typed_yaml import Mistake
 from ykreplay.replay.minimise import minimise
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.checks import check
-from ykreplay.replay.scenario.format.workload import Expected, Scenario
+from ykreplay.replay.scenario.format.editing import without_unused_queues
+from ykreplay.replay.scenario.format.workload import ApplicationSpec, Expected, NodeSpec, PodSpec, Scenario
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.reproducing import PlayOptions, reproduce
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
+
+Part = TypeVar("Part")
 
 
 def shrink_by_running(
@@ -51,27 +55,44 @@ def shrink(scenario: Scenario, reproduces: Callable[[Scenario], bool]) -> Scenar
             tried.append((candidate, known))
         return known
 
-    homes = minimise(scenario.applications, lambda homes: passes(_tidied(replace(scenario, applications=homes))))
-    smaller = _tidied(replace(scenario, applications=homes))
-    kept = minimise(smaller.steps, lambda steps: passes(_with_steps(smaller, steps)))
-    return _with_steps(smaller, kept)
+    def least(whole: Scenario, parts: list[Part], having: Callable[[Scenario, list[Part]], Scenario]) -> Scenario:
+        kept = minimise(parts, lambda some: passes(having(whole, some)))
+        return having(whole, kept) if len(kept) < len(parts) else whole
+
+    smaller = least(scenario, scenario.applications, _with_applications)
+    smaller = least(smaller, smaller.steps, _with_steps)
+    smaller = least(smaller, list(smaller.pods()), _with_pods)
+    smaller = least(smaller, smaller.nodes, _with_nodes)
+    bare = without_unused_queues(smaller)
+    return bare if bare != smaller and passes(bare) else smaller
+
+
+def _with_applications(scenario: Scenario, applications: list[ApplicationSpec]) -> Scenario:
+    return _tidied(replace(scenario, applications=applications))
+
+
+def _with_nodes(scenario: Scenario, nodes: list[NodeSpec]) -> Scenario:
+    """The scenario with only these nodes. A foreign pod goes with its node."""
+    names = {node.name for node in nodes}
+    bound = {step.pod for step in scenario.steps if isinstance(step, s.BindPod) and step.node in names}
+    foreign = [pod for pod in scenario.foreign_pods if pod.node in names or pod.name in bound]
+    return _tidied(replace(scenario, nodes=nodes, foreign_pods=foreign))
+
+
+def _with_pods(scenario: Scenario, pods: list[PodSpec]) -> Scenario:
+    names = {pod.name for pod in pods}
+    homes = [replace(home, pods=[pod for pod in home.pods if pod.name in names]) for home in scenario.applications]
+    foreign = [pod for pod in scenario.foreign_pods if pod.name in names]
+    return _tidied(replace(scenario, foreign_pods=foreign, applications=[home for home in homes if home.pods]))
 
 
 def _with_steps(scenario: Scenario, steps: list[s.ScenarioStep]) -> Scenario:
     """The scenario with only these steps. A pod or node goes with the step that brings it."""
     dropped = [step for step in scenario.steps if not any(step is kept for kept in steps)]
     pods = {step.pod for step in dropped if isinstance(step, s.CreatePod)}
-    nodes = {step.node for step in dropped if isinstance(step, s.AddNode)}
-    homes = [replace(home, pods=[pod for pod in home.pods if pod.name not in pods]) for home in scenario.applications]
-    return _tidied(
-        replace(
-            scenario,
-            nodes=[node for node in scenario.nodes if node.name not in nodes],
-            foreign_pods=[pod for pod in scenario.foreign_pods if pod.name not in pods],
-            applications=[home for home in homes if home.pods],
-            steps=steps,
-        )
-    )
+    nodes = s.nodes_brought_by(scenario.steps) - s.nodes_brought_by(steps)
+    smaller = _with_pods(replace(scenario, steps=steps), [pod for pod in scenario.pods() if pod.name not in pods])
+    return _with_nodes(smaller, [node for node in scenario.nodes if node.name not in nodes]) if nodes else smaller
 
 
 def _names(scenario: Scenario) -> set[str]:

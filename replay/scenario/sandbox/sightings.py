@@ -7,7 +7,7 @@ from typing import get_args
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import PodInfo
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.replay.scenario.format.happenings import logged_happening
+from ykreplay.replay.scenario.format.happenings import logged_happening, passing_moment
 from ykreplay.replay.scenario.format.steps import Happening, InLog, ToApplication, Trigger, read_subject
 from ykreplay.replay.scenario.format.workload import kubernetes_name
 
@@ -28,7 +28,7 @@ class Sightings:
         return key in self._times[happening]
 
     def read(self, event: e.Event) -> None:
-        if found := logged_happening(event):
+        if found := logged_happening(event) or passing_moment(event):
             self.note(*found)
 
     def forget_log(self) -> None:

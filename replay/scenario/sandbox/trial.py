@@ -15,7 +15,7 @@ from ykreplay.replay.scenario.format.steps import RestartScheduler
 from ykreplay.replay.scenario.format.wording import action_in_words, expected_in_words
 from ykreplay.replay.scenario.format.workload import Scenario
 from ykreplay.replay.scenario.sandbox.cluster import SandboxCluster
-from ykreplay.replay.scenario.sandbox.control_plane import control_plane
+from ykreplay.replay.scenario.sandbox.control_plane import Pulse, control_plane
 from ykreplay.replay.scenario.sandbox.player import Player
 from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.proxy import Proxy
@@ -39,6 +39,7 @@ class Trial:
     evidence: Path | None
     then: Cure | None
     speed: float
+    watch: float | None = None  # diagnose once, this many seconds after the last step, and not at the first fault
 
     def __call__(self, home: Path, progress: Callable[[str], None]) -> Outcome:
         check_port()
@@ -50,25 +51,31 @@ class Trial:
             scheduler = Scheduler(self.scheduler, api, proxy, home, evidence)
             cluster = SandboxCluster(api, sightings, sightings.seconds(self.scenario.timing.placeholder_deletion))
             player = Player(self.scenario, cluster, scheduler, proxy, sightings, progress)
+            outcome, pulse = Outcome(scheduler=self.scheduler, evidence=self.evidence), Pulse(api)
             try:
-                outcome = _Judge(player, progress, Outcome(scheduler=self.scheduler, evidence=self.evidence)).run(
-                    self.then
-                )
+                _Judge(player, progress, outcome, self.watch).run(self.then)
             finally:
                 scheduler.kill()
+            outcome.stalled = pulse.longest_gap
+        unused = proxy.unused()
         outcome.notes += [
-            f"the scheduler never made the call for this step: {action_in_words(step)}" for step in proxy.unused()
+            f"the scheduler never made the call for this step: {action_in_words(step)}" for step in unused
+        ]
+        outcome.missed = [
+            number
+            for number, step in enumerate(self.scenario.steps, 1)
+            if number not in player.on_cue or step in unused
         ]
         return outcome
 
 
 class _Judge:
-    def __init__(self, player: Player, progress: Callable[[str], None], outcome: Outcome) -> None:
+    def __init__(self, player: Player, progress: Callable[[str], None], outcome: Outcome, watch: float | None) -> None:
         self._player, self._scheduler, self._progress, self._outcome = player, player.scheduler, progress, outcome
-        self._expected = player.scenario.expects
+        self._expected, self._whole_watch = player.scenario.expects, watch
         outcome.notes = player.notes
 
-    def run(self, then: Cure | None) -> Outcome:
+    def run(self, then: Cure | None) -> None:
         outcome = self._outcome
         outcome.findings = self._play_and_watch()
         found = self._matching(outcome.findings)
@@ -82,7 +89,6 @@ class _Judge:
             outcome.remains = bool(self._matching(outcome.afterwards))
         elif found and then:
             outcome.afterwards = left_or_new(outcome.findings, outcome.findings)
-        return outcome
 
     def _matching(self, findings: list[Finding]) -> list[Finding]:
         return matching(findings, self._expected, self._player.seen.uids)
@@ -95,14 +101,15 @@ class _Judge:
                 return findings  # the fault itself has cut the steps short
             raise
         if not self._scheduler.is_yunikorn:
-            if self._expected:
+            if self._expected or self._whole_watch:
                 raise SandboxError("the program writes no YuniKorn log, so the run cannot be diagnosed")
             self._outcome.notes.append("the program writes no YuniKorn log, so no rule was checked")
             self._scheduler.snapshot()
             return []
-        seconds = self._patience()
+        seconds, begun = self._whole_watch or self._patience(), time.monotonic()
         self._progress(f"watch up to {seconds:g} s for {expected_in_words(self._expected)}")
-        findings = self._watch(seconds, lambda findings: bool(self._matching(findings)))
+        findings = self._watch(seconds, self._whole_watch or _LOOK_EVERY_SECONDS)
+        self._outcome.watched = time.monotonic() - begun
         if not self._matching(findings) and not self._scheduler.running and self._scheduler.process:
             raise SandboxError(self._scheduler.process.last_words())
         return findings
@@ -135,12 +142,13 @@ class _Judge:
             player.pause(1)
         return self._diagnose()
 
-    def _watch(self, seconds: float, enough: Callable[[list[Finding]], bool]) -> list[Finding]:
+    def _watch(self, seconds: float, interval: float) -> list[Finding]:
         end = time.monotonic() + seconds
         while True:
-            self._player.pause(min(_LOOK_EVERY_SECONDS, end - time.monotonic()))
+            self._player.pause(min(interval, end - time.monotonic()))
             last = time.monotonic() >= end or not self._scheduler.running
-            if enough(findings := self._diagnose()) or last:
+            findings = self._diagnose()
+            if last or self._matching(findings):
                 return findings
 
     def _diagnose(self) -> list[Finding]:

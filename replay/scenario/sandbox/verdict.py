@@ -21,6 +21,9 @@ class Outcome(Struct, kw_only=True):
     remains: bool = False  # the run ended with the fault there
     evidence: Path | None = None
     notes: list[str] = []
+    missed: list[int] = []  # the numbers of the steps that were not taken, or whose trigger or call did not come
+    watched: float = 0  # seconds from the last step to the verdict
+    stalled: float = 0  # the most seconds that the machine took over a trivial request
 
     def __repr__(self) -> str:
         return f"<Outcome on {self.release or self.scheduler}: {'reproduced' if self.reproduced else 'not reproduced'}>"

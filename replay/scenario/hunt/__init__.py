@@ -1,0 +1,1 @@
+"""Looks for a scheduler's bugs by playing generated scenarios on it."""

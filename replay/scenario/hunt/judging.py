@@ -1,0 +1,108 @@
+"""Enters the result of a run in the notebook: its coverage, the bugs that it shows, or that a bug came again."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.loading.importing import Options, import_paths
+from ykreplay.replay.scenario.hunt.bugs import Bug, Mechanism, TryResult, distinct_faults, suspicions
+from ykreplay.replay.scenario.hunt.coverage import coverage_of
+from ykreplay.replay.scenario.hunt.generator.composing import Composition
+from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET, SeedFolder
+from ykreplay.replay.scenario.hunt.refining import Refinement, WantedTry, digest_of
+from ykreplay.replay.scenario.hunt.sandboxes import TOO_SLOW
+from ykreplay.replay.scenario.hunt.slicing import starts_for
+from ykreplay.replay.scenario.sandbox.verdict import Outcome
+
+# These keep the folder's size bounded, however long the hunt runs.
+_MOST_OF_A_SYMPTOM, _MOST_STARTS, _MOST_UNEXPLAINED, _MOST_REASONS = 5, 9, 3, 20
+
+
+class Bookkeeper:
+    def __init__(self, folder: SeedFolder, announce: Callable[[str], None]) -> None:
+        self._folder, self._notebook, self._announce = folder, folder.notebook, announce
+
+    def enter_unplayed(self, scheduler: str, reason: str) -> None:
+        counts = self._notebook.schedulers[scheduler].unplayed
+        reason = re.sub(r"\d{4}-\d\d-\d\dT\S+\s*", "", reason)
+        if reason not in counts and len(counts) >= _MOST_REASONS:
+            reason = "other reasons"
+        counts[reason] = counts.get(reason, 0) + 1
+        self._folder.save()
+
+    def enter_run(self, composition: Composition, scheduler: str, outcome: Outcome, evidence: Path) -> None:
+        record, reached = self._notebook.schedulers[scheduler], composition.reached(outcome.missed)
+        record.runs, record.release = record.runs + 1, outcome.release or record.release
+        known = len(self._notebook.bugs)
+        with import_paths([evidence], None, Options()) as incident:
+            faults = distinct_faults(incident.conclusions)
+            for finding in faults:
+                self._enter_sighting(finding, incident, composition, scheduler, evidence)
+            for pattern in suspicions(incident.conclusions):
+                record.suspicions[pattern] = record.suspicions.get(pattern, 0) + 1
+            is_new = record.coverage.add(coverage_of(incident, evidence, reached))
+        self._notebook.steering.learn(reached, is_new or len(self._notebook.bugs) > known)
+        if not faults and composition.has_unplaced_probe(outcome.missed):
+            self._keep_unexplained(composition, evidence)
+        self._folder.save()
+        self.write_missing_tickets()
+
+    def _enter_sighting(
+        self, finding: Finding, incident: Incident, composition: Composition, scheduler: str, evidence: Path
+    ) -> None:
+        bug = self._same_bug(Mechanism.of(finding))
+        if bug is None:
+            bug = Bug(
+                folder=f"bugs/{len(self._notebook.bugs) + 1}-{finding.rule}",
+                mechanism=Mechanism.of(finding),
+                summary=finding.summary,
+                finding=finding.number,
+                upstream=finding.upstream,
+                scheduler=scheduler,
+                starts=starts_for(finding, incident, composition),
+            )
+            self._folder.keep_evidence(bug.folder, evidence)
+            self._folder.hand_over(bug, Refinement(bug, []).best())
+            self._notebook.bugs.append(bug)
+            self._announce(f"found {finding.rule}: {finding.summary}")
+        elif scheduler == bug.scheduler and len(bug.starts) < _MOST_STARTS and Refinement(bug, []).needs_another_start:
+            bug.starts += starts_for(finding, incident, composition)
+        bug.seen[scheduler] = bug.seen.get(scheduler, 0) + 1
+
+    def _same_bug(self, mechanism: Mechanism) -> Bug | None:
+        bugs = self._notebook.bugs
+        if same := next((bug for bug in bugs if bug.mechanism.is_same_as(mechanism)), None):
+            return same
+        alike = [bug for bug in bugs if bug.mechanism.has_symptom_of(mechanism)]
+        return alike[-1] if len(alike) >= _MOST_OF_A_SYMPTOM else None
+
+    def _keep_unexplained(self, composition: Composition, evidence: Path) -> None:
+        kept = self._notebook.unexplained
+        if len(kept) < _MOST_UNEXPLAINED:
+            folder = f"unexplained/{len(kept) + 1}"
+            self._folder.keep_evidence(folder, evidence)
+            self._folder.write_scenario(folder, composition.scenario())
+            kept.append(folder)
+
+    def write_missing_tickets(self) -> None:
+        """This takes seconds, so it comes after a bug is saved, and a kill may have come between the two."""
+        for bug in self._notebook.bugs:
+            folder = self._folder.path / bug.folder
+            if (folder / EVIDENCE).is_dir() and not (folder / TICKET).exists():
+                with import_paths([folder / EVIDENCE], None, Options()) as incident:
+                    self._folder.write_ticket(bug, incident, incident.finding(bug.finding))
+
+    def enter_try(self, bug: Bug, tried: WantedTry, outcome: Outcome | str) -> None:
+        if outcome == TOO_SLOW:
+            return
+        result: TryResult = "not played"
+        if isinstance(outcome, Outcome):
+            result = "reproduced" if outcome.reproduced else "not reproduced"
+            if outcome.reproduced:
+                bug.comes_within = max(bug.comes_within or 0, outcome.watched)
+        bug.note(tried.scheduler, digest_of(tried.scenario), result)
+        if (self._folder.path / bug.folder).is_dir():
+            self._folder.hand_over(bug, Refinement(bug, []).best())
+        self._folder.save()

@@ -1,0 +1,35 @@
+"""The first cuts of a run in which a bug was seen. One that reproduces saves most of the shrinker's tries."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ykreplay.eventstore.errors import ReplayError
+from ykreplay.eventstore.model.times import SECOND
+from ykreplay.replay.diagnosis.findings import Finding
+from ykreplay.replay.incident import Incident
+from ykreplay.replay.scenario.format.editing import without_unused_queues
+from ykreplay.replay.scenario.format.reading import parse_scenario
+from ykreplay.replay.scenario.format.workload import Expected, Scenario
+from ykreplay.replay.scenario.format.writing import format_scenario
+from ykreplay.replay.scenario.from_finding.deriving import finding_scenario
+from ykreplay.replay.scenario.hunt.generator.composing import Composition
+from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
+
+
+def starts_for(finding: Finding, incident: Incident, composition: Composition) -> list[str]:
+    """What the finding's chain needs and the plots that it names, the shortest first, and then the whole run."""
+    expected = Expected(finding.rule, finding.pattern, function=finding.crashed_in, within=LONG_WATCH_SECONDS * SECOND)
+    cuts: list[Scenario] = []
+    with suppress(ReplayError):
+        derived = replace(finding_scenario(incident, finding), assumptions=[], left_out=[])
+        cuts.append(parse_scenario(format_scenario(derived)))
+    culprits = set(finding.explanation.culprits if finding.explanation else ())
+    applications = {pod.application for pod in incident.pods() if pod.application and pod.uid in culprits}
+    named = composition.about({*finding.subjects, *culprits, *applications})
+    if named.plots or named.traffic.applications:
+        cuts.append(named.scenario())
+    if restarted := composition.with_its_restart(named):
+        cuts.append(restarted.scenario())
+    ordered = [*sorted(map(without_unused_queues, cuts), key=lambda cut: len(cut.steps)), composition.scenario()]
+    return [format_scenario(replace(cut, release=finding.release, expects=expected)) for cut in ordered]
