@@ -148,6 +148,24 @@ def many_queues(queues: int, nodes: int = 200) -> Iterator[str]:
             yield from log.pod_ends(running.popleft())
 
 
+def leaking_queues(queues: int) -> Iterator[str]:
+    """Each queue runs one application, whose last pod ends and is never released."""
+    log = _Log()
+    uids = _seeded_uids()
+    yield from log.scheduler_starts(nodes=queues)
+    for queue in range(queues):
+        numbers = range(queue * _PODS_PER_APPLICATION, queue * _PODS_PER_APPLICATION + 3)
+        *released, leaked = pods = [_Pod(n, next(uids), f"node-{queue}", queue_name(queue)) for n in numbers]
+        for pod in pods:
+            log.time += SECOND
+            yield from log.pod_arrives(pod)
+        for pod in released:
+            yield from log.pod_ends(pod)
+        yield next(log.pod_ends(leaked))
+    log.time += 60 * SECOND
+    yield log.line("Enabling node", name="node-0")
+
+
 def flood(lines: int, nodes: int = 500, pods: int = 3) -> Iterator[str]:
     """A few pods that fit no node, and a line for each node that is tried for them, again and again."""
     log = _Log()

@@ -132,12 +132,10 @@ def read_document(name: str, data: bytes, release: str | None) -> Piece:
     data = keep_listed(data)
     text, tally = _text(data), Tally()
     context = FileContext(text, tally, release)
-    # What a cluster holds has UIDs. YAML without them was written by hand, and may have anchors.
-    written = "uid:" not in text and any(shape.recognises(text) for shape in formats(TextFormat))
     parse = None
     if is_json(text):
         parse = parse_json
-    elif _YAML.search(text, 0, SNIFF_BYTES) and not written:
+    elif _YAML.search(text, 0, SNIFF_BYTES) and not _is_written_by_hand(text):
         parse = parse_yaml
     document = parse(text, name) if parse else None
     if document is not None and (whole := read_object(document, context)):
@@ -151,6 +149,11 @@ def read_document(name: str, data: bytes, release: str | None) -> Piece:
     elif not found:
         tally.note(what_it_is(text))
     return _piece(found, data, 1, tally)
+
+
+def _is_written_by_hand(text: str) -> bool:
+    """What a cluster holds has UIDs. YAML without them was written by hand, and may have anchors."""
+    return "uid:" not in text and any(shape.recognises(text) for shape in formats(TextFormat))
 
 
 def _piece(found: list[Found], data: bytes, first_line: int, tally: Tally) -> Piece:

@@ -1,6 +1,7 @@
 """What a rule may ask for: the time, another look later, and the record of violations."""
 
 import heapq
+from itertools import takewhile
 
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
 from ykreplay.fsm.fold import Fold
@@ -75,8 +76,10 @@ class RuleContext:
         return self.memory.violations.get(self._identify(rule, key, run))
 
     def ongoing(self, rule: str | None = None) -> list[Violation]:
+        """Those of this run, which are the last that were recorded."""
         run = self.fold.state.run
-        return [v for v in self.memory.violations.values() if v.ongoing and v.run == run and rule in (None, v.rule)]
+        own = takewhile(lambda violation: violation.run == run, reversed(self.memory.violations.values()))
+        return [violation for violation in own if violation.ongoing and rule in (None, violation.rule)][::-1]
 
     def record(self, rule: str, evidence: Evidence, basis: Basis) -> None:
         state, memory, identity = self.fold.state, self.memory, self._identify(rule, evidence.key)

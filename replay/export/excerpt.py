@@ -22,6 +22,7 @@ from ykreplay.replay.minimise import minimise
 
 MAX_REPEATS = 5
 _MAX_CANDIDATES = 40_000
+_RECENT_RUNS = 3  # up to the one in which the chain begins
 _MAX_TRACE_LINES = 24
 _SHORT = 30  # entries
 _FRAME = (e.ProcessStarted, e.ProcessCrashed, e.ReleaseIdentified, e.Gap)
@@ -91,7 +92,7 @@ def _required(finding: Finding, events: list[e.Event]) -> set[int]:
 
 
 def _candidates(incident: Incident, finding: Finding) -> Iterator[list[e.Event]]:
-    """First only what is about the culprits, then all that happened around them."""
+    """First only what is about the culprits, then all that happened around them; and the latest runs before all."""
     ordered = incident.ordered
     cited = [ordered.event(seq) for seq in sorted(_required(finding, []))]
     last = min(len(ordered), max(finding.noticed + 1, *(event.seq for event in cited)))
@@ -104,8 +105,11 @@ def _candidates(incident: Incident, finding: Finding) -> Iterator[list[e.Event]]
     frame += ordered.of_kind(e.NodeAdded)[:1]
 
     context = ordered.of_kind(*_CONTEXT)
-    for more in ([], context, chain(context, ordered.between(last - _MAX_CANDIDATES, last))):
-        yield [event for event in in_order(cited, about, frame, more) if event.seq <= last]
+    starts = [run.seq for run in incident.conclusions.runs if run.seq <= cited[0].seq]
+    recent = starts[-_RECENT_RUNS] if len(starts) > _RECENT_RUNS else 1
+    for first in dict.fromkeys((recent, 1)):
+        for more in ([], context, chain(context, ordered.between(max(first, last - _MAX_CANDIDATES), last))):
+            yield [event for event in in_order(cited, about, frame, more) if first <= event.seq <= last]
 
 
 def _inline(event: e.Event) -> Entry:

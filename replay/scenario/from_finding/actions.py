@@ -1,11 +1,12 @@
 """What was done to the cast's pods and to the scheduler, and how far each pod had come by then."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from math import inf
 from typing import NamedTuple, get_args
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import SECOND
-from ykreplay.fsm.history import PodHistory
 from ykreplay.fsm.tables import Task
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format import steps as s
@@ -37,34 +38,28 @@ def starts_of(incident: Incident, horizon: int) -> list[SchedulerStart]:
 
 def just_before(seq: float, starts: list[SchedulerStart]) -> float:
     """The place for an action before that event. What a starting scheduler finds was done while it was down."""
-    return next((start.seq for start in starts if start.seq <= seq <= start.loaded), seq) - 0.5
+    index = bisect_right(starts, seq, key=lambda start: start.seq) - 1
+    if index >= 0 and seq <= starts[index].loaded:
+        return starts[index].seq - 0.5
+    return seq - 0.5
 
 
 def add_comings_and_goings(script: Script, cast: Cast, specs: dict[str, PodSpec], starts: list[SchedulerStart]) -> None:
     """Adds each pod's creation and end. `specs` has the pods as the workload gives them."""
+    ends = _Ends(cast, starts)
     for uid, pod in cast.pods.items():
         first = next(iter(cast.of(uid)), None)
         if pod.node is None:
             place = just_before(first.seq, starts) if first else 0
-            script.actions.append(Action(place, first.time if first else 0, s.CreatePod(pod.name)))
-        if end := _end_from_outside(cast, uid, starts):
+            script.add(Action(place, first.time if first else 0, s.CreatePod(pod.name)))
+        if end := ends.from_outside(uid):
             ending = specs[pod.name].ending if cast.histories[uid].bound or pod.node else "deleted"
-            deletion = s.DeletePod(pod.name, cascade=not _leaves_placeholders(cast, uid, *end))
+            deletion = s.DeletePod(pod.name, cascade=not ends.leaves_placeholders(uid, *end))
             step = deletion if ending == "deleted" else s.FinishPod(pod.name, ending)
-            script.actions.append(Action(*end, step))
+            script.add(Action(*end, step))
     for uid, subject in cast.placeholders.items():
-        if (end := _end_from_outside(cast, uid, starts)) and not _follows_its_application(cast, subject.name, *end):
-            script.actions.append(Action(*end, s.DeletePod(str(subject._replace(number=1)))))
-
-
-def _leaves_placeholders(cast: Cast, uid: str, place: float, time: int) -> bool:
-    """Whether placeholders outlived this pod, which may own them, so that no garbage collector took them."""
-    home = cast.histories[uid].application
-    for other in (other for other, subject in cast.placeholders.items() if subject.name == home):
-        ends = [event for event in cast.of(other) if _is_end(event) or isinstance(event, e.ReleaseRequested)]
-        if not ends or (ends[0].seq > place and ends[0].time - time > _AT_ONCE):
-            return True
-    return False
+        if (end := ends.from_outside(uid)) and not ends.follows_its_application(subject.name, *end):
+            script.add(Action(*end, s.DeletePod(str(subject._replace(number=1)))))
 
 
 def _is_end(event: e.Event) -> bool:
@@ -76,32 +71,52 @@ def _is_end(event: e.Event) -> bool:
     )
 
 
-def _is_about(event: e.Event, pod: PodHistory) -> bool:
-    name = pod.name or ""
-    return event.pod == pod.uid or event.alias in (name, name.rpartition("/")[2])
+class _Ends:
+    """How the cast's pods, placeholders and gangs ended."""
 
+    def __init__(self, cast: Cast, starts: list[SchedulerStart]) -> None:
+        self._cast, self._starts = cast, starts
+        self._failed: set[str | None] = set()  # the UIDs and names of the pods that the scheduler failed
+        # These are by application.
+        self._first_of_gang: dict[str | None, int] = {}
+        self._of_pods: dict[str | None, list[e.Event]] = {}
+        self._last_of_placeholders: dict[str | None, tuple[float, float]] = {}  # its position and time
+        for event in cast.events:
+            if isinstance(event, e.PodFailed):
+                self._failed.update(filter(None, (event.pod, event.alias)))
+            elif isinstance(event, e.PlaceholdersTimedOut | e.ApplicationRejected):
+                self._first_of_gang.setdefault(event.application, event.seq)
+            elif _is_end(event) and event.pod in cast.pods:
+                self._of_pods.setdefault(event.application, []).append(event)
+        for uid, subject in cast.placeholders.items():
+            ends = (event for event in cast.of(uid) if _is_end(event) or isinstance(event, e.ReleaseRequested))
+            end = next(((event.seq, event.time) for event in ends), (inf, inf))
+            self._last_of_placeholders[subject.name] = max(end, self._last_of_placeholders.get(subject.name, end))
 
-def _end_from_outside(cast: Cast, uid: str, starts: list[SchedulerStart]) -> tuple[float, int] | None:
-    """The place and time of the pod's end. None if it lives on, or if the scheduler itself ended it."""
-    history, events = cast.histories[uid], cast.of(uid)
-    failures = [event for event in cast.events if isinstance(event, e.PodFailed) and _is_about(event, history)]
-    if failures or cast.of(uid, e.ReleaseRequested):
-        return None
-    if end := next(filter(_is_end, events), None):
-        return just_before(end.seq, starts) if isinstance(end, e.PodAdded) else end.seq - 0.5, end.time
-    # Event records tell of the release, and of nothing before it. A restart just does not find the pod.
-    gone = history.released if history.ending == "restart" or not history.added else None
-    return (gone.seq - 0.5, gone.time) if gone and gone.seq <= cast.horizon else None
+    def from_outside(self, uid: str) -> tuple[float, int] | None:
+        """The place and time of the pod's end. None if it lives on, or if the scheduler itself ended it."""
+        cast, history = self._cast, self._cast.histories[uid]
+        name = history.name or ""
+        if not self._failed.isdisjoint((uid, name, name.rpartition("/")[2])) or cast.of(uid, e.ReleaseRequested):
+            return None
+        if end := next(filter(_is_end, cast.of(uid)), None):
+            return just_before(end.seq, self._starts) if isinstance(end, e.PodAdded) else end.seq - 0.5, end.time
+        # Event records tell of the release, and of nothing before it. A restart just does not find the pod.
+        gone = history.released if history.ending == "restart" or not history.added else None
+        return (gone.seq - 0.5, gone.time) if gone and gone.seq <= cast.horizon else None
 
+    def leaves_placeholders(self, uid: str, place: float, time: int) -> bool:
+        """Whether placeholders outlived this pod, which may own them, so that no garbage collector took them."""
+        last_seq, last_time = self._last_of_placeholders.get(self._cast.histories[uid].application, (0, 0))
+        return last_seq > place and last_time - time > _AT_ONCE
 
-def _follows_its_application(cast: Cast, name: str, place: float, time: int) -> bool:
-    """Whether a placeholder went by itself: because its gang ended, or because its owner did."""
-    earlier = [event for event in cast.events if event.application == name and event.seq < place]
-    return any(
-        isinstance(event, e.PlaceholdersTimedOut | e.ApplicationRejected)
-        or (_is_end(event) and event.pod in cast.pods and time - event.time < _AT_ONCE)
-        for event in earlier
-    )
+    def follows_its_application(self, name: str, place: float, time: int) -> bool:
+        """Whether a placeholder went by itself: because its gang ended, or because its owner did."""
+        if self._first_of_gang.get(name, inf) < place:
+            return True
+        ends = self._of_pods.get(name, [])
+        earlier = bisect_left(ends, place, key=lambda event: event.seq)
+        return earlier > 0 and time - ends[earlier - 1].time < _AT_ONCE
 
 
 def add_restarts(script: Script, starts: list[SchedulerStart]) -> None:
@@ -112,9 +127,9 @@ def add_restarts(script: Script, starts: list[SchedulerStart]) -> None:
     first = min((action.place for action in script.actions), default=0)
     for start in starts:
         if first < start.seq - 1 and (start is not starts[0] or first > 0):
-            script.actions.append(Action(start.seq - 0.9, start.time, s.StopScheduler()))
+            script.add(Action(start.seq - 0.9, start.time, s.StopScheduler()))
         if first < start.seq:
-            script.actions.append(Action(start.seq, start.time, s.StartScheduler()))
+            script.add(Action(start.seq, start.time, s.StartScheduler()))
 
 
 def add_refused_bindings(script: Script, cast: Cast, starts: list[SchedulerStart]) -> None:
@@ -125,9 +140,9 @@ def add_refused_bindings(script: Script, cast: Cast, starts: list[SchedulerStart
         subject = cast.subject(uid)
         home = cast.applications[cast.histories[uid].application or ""]
         names = {pod.name for pod in home.pods} if subject.kind == "placeholders" else {subject.name}
-        created = [one.place for one in script.actions if isinstance(one.step, s.CreatePod) and one.step.pod in names]
+        created = [place for place in map(script.creation_of, names) if place < inf]
         place = max([min(created, default=0), *(start.seq - 0.5 for start in starts if start.seq < failure.seq)])
-        script.actions.append(Action(place - 0.01, failure.time, s.FailCall("bind", str(subject))))
+        script.add(Action(place - 0.01, failure.time, s.FailCall("bind", str(subject))))
 
 
 def _failed_bindings(cast: Cast) -> list[e.Event]:
@@ -143,19 +158,20 @@ def _failed_bindings(cast: Cast) -> list[e.Event]:
 
 def add_holds(script: Script, cast: Cast) -> None:
     """Keeps a pod of the finding terminating until what was done meanwhile has been done again."""
+    holding: set[s.Subject] = set()
     for asked in [event for event in cast.events if isinstance(event, e.ReleaseRequested) and event.pod]:
         uid = asked.pod or ""
-        over = (e.PodEnded, e.TaskMoved, e.ReplacementConfirmed, e.ReleaseReceived)
-        end = next((event for event in cast.of(uid, *over) if event.seq > asked.seq), None)
+        end = cast.next_of(uid, asked.seq, e.PodEnded, e.TaskMoved, e.ReplacementConfirmed, e.ReleaseReceived)
         meanwhile = script.between(asked.seq, end.seq - 0.5 if end else cast.horizon)
         subject = cast.subject(uid)
-        if uid not in cast.named or not meanwhile or any(one.step == s.Hold(str(subject)) for one in script.actions):
+        if uid not in cast.named or not meanwhile or subject in holding:
             continue
+        holding.add(subject)
         before = script.between(-1, asked.seq)[-1:]
         held = before[0].place - 0.01 if before else 0
-        script.actions.append(Action(held, before[0].time if before else asked.time, s.Hold(str(subject))))
+        script.add(Action(held, before[0].time if before else asked.time, s.Hold(str(subject))))
         freed = end.seq - 0.5 if end else cast.horizon + 0.5
-        script.actions.append(Action(freed, (end or meanwhile[-1]).time, s.LetGo(str(subject))))
+        script.add(Action(freed, (end or meanwhile[-1]).time, s.LetGo(str(subject))))
         # Other placeholders of the group are held too, so the pods that replace them cannot be waited for.
         blocked = {pod.name for pod in cast.applications[subject.name].pods} if subject.kind != "pod" else set()
         script.milestones = [
@@ -166,26 +182,30 @@ def add_holds(script: Script, cast: Cast) -> None:
 
 
 def add_milestones(script: Script, cast: Cast) -> None:
-    come: set[tuple[s.Happening, str]] = set()
-    counts: Counter[tuple[s.Happening, s.Subject]] = Counter()
+    come: set[tuple[s.Happening, str, int]] = set()
+    counts: Counter[tuple[s.Happening, s.Subject, int]] = Counter()
+    run = 0
     answered = {
         event.pod for event in cast.events if isinstance(event, e.TaskMoved) and event.from_state == Task.ALLOCATED
     }
     for event in cast.events:
         if isinstance(event, e.ProcessStarted):
-            come = {(happening, key) for happening, key in come if happening in get_args(s.InCluster)}
-            counts = Counter({key: n for key, n in counts.items() if key[0] in get_args(s.InCluster)})
+            run += 1
         found = _happening(event, answered)
-        if found and found[0] == "is seen" and found[1] in cast.placeholders and ("arrives", found[1]) not in come:
-            found = "arrives", found[1]
-        if found is None or found in come:
+        if found is None:
             continue
-        come.add(found)
         happening, key = found
+        if happening == "is seen" and key in cast.placeholders and ("arrives", key, 0) not in come:
+            happening = "arrives"
+        # What happens in the cluster happens once. What the scheduler does, each of its runs does again.
+        scope = 0 if happening in get_args(s.InCluster) else run
+        if (happening, key, scope) in come:
+            continue
+        come.add((happening, key, scope))
         subject = s.Subject("application", key) if key in cast.applications else cast.subject(key)
         if subject.kind == "placeholders":
-            counts[happening, subject] += 1
-            subject = subject._replace(number=counts[happening, subject])
+            counts[happening, subject, scope] += 1
+            subject = subject._replace(number=counts[happening, subject, scope])
         if subject.kind != "placeholders" or happening not in ("is dropped", "is forgotten"):
             script.milestones.append(Milestone(event.seq, event.time, happening, subject))
 

@@ -1,5 +1,6 @@
 """Which pods a finding needs, and up to which event. The answer comes from its chain, never from its rule."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -31,6 +32,12 @@ class Cast:
     placeholders: dict[str, Subject] = field(default_factory=dict)  # each one's application and task group, by UID
     events: list[e.Event] = field(default_factory=list)  # about all these, with UIDs for allocation ids
     notes: list[str] = field(default_factory=list)
+    _by_pod: dict[str | None, list[e.Event]] = field(default_factory=dict)
+
+    def add_events(self, events: list[e.Event]) -> None:
+        self.events, self._by_pod = in_order(self.events, events), {}
+        for event in self.events:
+            self._by_pod.setdefault(event.pod, []).append(event)
 
     @property
     def last_logged(self) -> int:
@@ -48,7 +55,13 @@ class Cast:
         return self.placeholders.get(uid) or Subject("pod", self.pods[uid].name)
 
     def of(self, uid: str, *kinds: type[e.Event]) -> list[e.Event]:
-        return [event for event in self.events if event.pod == uid and isinstance(event, kinds or e.Event)]
+        return [event for event in self._by_pod.get(uid, ()) if isinstance(event, kinds or e.Event)]
+
+    def next_of(self, uid: str, seq: int, *kinds: type[e.Event]) -> e.Event | None:
+        """The pod's first event of those kinds after that position."""
+        own = self._by_pod.get(uid, [])
+        later = own[bisect_right(own, seq, key=lambda event: event.seq) :]
+        return next((event for event in later if isinstance(event, kinds)), None)
 
 
 def by_steps_only(pod: PodSpec) -> PodSpec:
@@ -61,9 +74,10 @@ def cast_of(incident: Incident, finding: Finding, extracted: Extracted) -> Cast:
     cast = Cast(_horizon(incident, finding, links), links, _named(finding, links), histories)
     ids = _applications(cast, incident) or _neighbours(cast, finding)
     specs = {pod.name: (pod, home) for home in extracted.scenario.applications for pod in home.pods}
+    cited = {link.seq for link in links}
     for name in sorted(ids):
         story = _with_uids([event for event in incident.focus(name).events if event.seq <= cast.horizon])
-        cast.named |= {event.pod for event in story if event.pod and any(event.seq == link.seq for link in links)}
+        cast.named |= {event.pod for event in story if event.pod and event.seq in cited}
         own = [
             history for history in histories.values() if history.application == name and _began(history) <= cast.horizon
         ]
@@ -151,4 +165,4 @@ def _add(
             group = history.group if len(groups) > 1 and history.group in groups else None
             cast.placeholders[history.uid] = Subject("placeholders", home.name, group)
     kept = [event for event in story if event.pod is None or event.pod in pods or event.pod in cast.placeholders]
-    cast.events = in_order(cast.events, kept)
+    cast.add_events(kept)

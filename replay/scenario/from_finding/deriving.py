@@ -3,7 +3,6 @@
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.diagnosis.findings import Finding
-from ykreplay.replay.history.focus import in_order
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.scenario.format.workload import Expected, Scenario, Timing
 from ykreplay.replay.scenario.from_finding import actions
@@ -22,7 +21,7 @@ def finding_scenario(incident: Incident, finding: Finding) -> Scenario:
     extracted = extract(incident)
     whole, cast, script = extracted.scenario, cast_of(incident, finding, extracted), Script()
     starts = actions.starts_of(incident, cast.horizon)
-    cast.events = in_order(cast.events, [incident.ordered.event(start.seq) for start in starts])
+    cast.add_events([incident.ordered.event(start.seq) for start in starts])
     actions.add_milestones(script, cast)
     actions.add_comings_and_goings(script, cast, {pod.name: pod for pod in whole.pods()}, starts)
     actions.add_restarts(script, starts)

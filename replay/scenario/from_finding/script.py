@@ -1,7 +1,10 @@
 """What was done and what was seen, each at its place among the events, and the steps that keep that order."""
 
+from bisect import bisect_left, bisect_right, insort
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import attrgetter
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -31,26 +34,35 @@ class Milestone:
     delay: int = 0
 
 
+Placed = TypeVar("Placed", Action, Milestone)
+
+_place = attrgetter("place")
+
+
 @dataclass
 class Script:
-    actions: list[Action] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)  # in the order of their places
     milestones: list[Milestone] = field(default_factory=list)
+    _creations: dict[str, float] = field(default_factory=dict)
+
+    def add(self, action: Action) -> None:
+        insort(self.actions, action, key=_place)
+        if isinstance(action.step, s.CreatePod):
+            self._creations[action.step.pod] = min(action.place, self.creation_of(action.step.pod))
 
     def between(self, first: float, last: float) -> list[Action]:
-        return sorted((action for action in self.actions if first < action.place < last), key=lambda one: one.place)
+        return _between(self.actions, first, last)
 
     def creation_of(self, pod: str) -> float:
         """The place of the step that creates the pod. Infinite if none does."""
-        created = (action.place for action in self.actions if action.step == s.CreatePod(pod))
-        return min(created, default=float("inf"))
+        return self._creations.get(pod, float("inf"))
 
     def steps(self, first_wrong: int) -> list[s.ScenarioStep]:
         """The scenario's steps. Each action waits for what had happened before it, and for no more."""
         steps: list[s.ScenarioStep] = []
-        previous = None
+        previous, milestones = None, sorted(self.milestones, key=_place)
         for action in self.between(-1, float("inf")):
-            since = previous.place if previous else -1
-            seen = sorted((one for one in self.milestones if since < one.place < action.place), key=lambda m: m.place)
+            seen = _between(milestones, previous.place if previous else -1, action.place)
             waits = _waits(_telling(seen, action.step), previous.time if previous else action.time, first_wrong)
             last = waits.pop() if waits else s.Wait()
             step = replace(action.step, when=last.when, patience=last.patience)
@@ -63,6 +75,10 @@ class Script:
             steps += [*waits, step]
             previous = action
         return steps
+
+
+def _between(in_order: list[Placed], first: float, last: float) -> list[Placed]:
+    return in_order[bisect_right(in_order, first, key=_place) : bisect_left(in_order, last, key=_place)]
 
 
 def _telling(seen: list[Milestone], step: s.ScenarioStep) -> list[Milestone]:

@@ -75,14 +75,12 @@ class Surroundings:
                 continue
             kept.append(by_steps_only(pod))
             if pod.arrives.delay and (comes.place > first or pod.name in named or pod.node in cast.named):
-                self._script.actions.append(comes)
+                self._script.add(comes)
                 if pod.name in bound_later:
                     kept[-1].node = None
-                    self._script.actions.append(
-                        Action(comes.place + 0.01, comes.time, s.BindPod(pod.name, pod.node), unseen=True)
-                    )
+                    self._script.add(Action(comes.place + 0.01, comes.time, s.BindPod(pod.name, pod.node), unseen=True))
             if goes and goes.place < cast.last_logged:
-                self._script.actions.append(goes)
+                self._script.add(goes)
         return kept
 
     def _configuration(self) -> Configuration | None:
@@ -95,7 +93,7 @@ class Surroundings:
                 if action.place <= self._begins:
                     configuration = step.configuration
                 elif current is None or self._concerning(current) != self._concerning(step.configuration):
-                    self._script.actions.append(action)
+                    self._script.add(action)
                 current = step.configuration
         ordered = self._incident.ordered
         dump = ordered.next_of_kind(0, e.DumpTaken)
@@ -106,9 +104,7 @@ class Surroundings:
             self._cast.notes.append(
                 "No dump shows the configuration before its reload; until then no queue has a limit."
             )
-            self._script.actions.append(
-                Action(reloads[-1].seq - 0.5, reloads[-1].time, s.Configure(configuration), unseen=True)
-            )
+            self._script.add(Action(reloads[-1].seq - 0.5, reloads[-1].time, s.Configure(configuration), unseen=True))
             return None
         return configuration
 
@@ -154,7 +150,7 @@ class Surroundings:
             if step == s.ChangeNode(node.name):
                 continue
             if action.place > self._begins:
-                self._script.actions.append(action)
+                self._script.add(action)
             elif isinstance(step, s.ChangeNode):
                 for name in ("capacity", "taints", "cordoned"):
                     setattr(node, name, getattr(node, name) if getattr(step, name) is None else getattr(step, name))
@@ -181,9 +177,7 @@ class Surroundings:
             opening = [(gate.opens, gate) for gate in waits.gates if gate.opens and node.name in gate.nodes]
             for opens, gate in sorted(opening, key=lambda pair: pair[0].place):
                 labels = labels | gate.labels
-                self._script.actions.append(
-                    Action(opens.place, opens.time, s.ChangeNode(node.name, labels=labels), opens.unseen)
-                )
+                self._script.add(Action(opens.place, opens.time, s.ChangeNode(node.name, labels=labels), opens.unseen))
 
     def _pin(self) -> None:
         """Sends each pod outside a gang to the node that it went to, since the rest depends on that."""

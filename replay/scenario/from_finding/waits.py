@@ -122,13 +122,13 @@ class WaitStaging:
         asks = [other.asked.seq for uid in (*cast.pods, *cast.placeholders) if (other := cast.histories[uid]).asked]
         place = history.placed.seq - 0.5 if history.placed.time or history.placed.seq < min(asks) else 0
         place = min(place, self._before_preemptors())
-        self._script.actions.append(Action(place, history.placed.time, s.CreatePod(pod.name)))
+        self._script.add(Action(place, history.placed.time, s.CreatePod(pod.name)))
         self._script.milestones.append(Milestone(place + 0.1, history.placed.time, "runs", s.Subject("pod", pod.name)))
         freed = history.released.seq if history.released else inf
         if taken := next(
             (event for event in cast.events if isinstance(event, e.Allocated) and event.seq > freed), None
         ):
-            self._script.actions.append(Action(taken.seq - 0.5, taken.time, s.FinishPod(pod.name)))
+            self._script.add(Action(taken.seq - 0.5, taken.time, s.FinishPod(pod.name)))
 
     def _before_preemptors(self) -> float:
         """A place before the first preemptor, which would just take any room that it found."""
