@@ -107,7 +107,9 @@ def incidents(context: click.Context, db: str, as_json: bool) -> None:
 
 @incidents.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--older-than", metavar="AGE", help="Remove those that have not been written to for this long, such as 30d.")
+@click.option(
+    "--older-than", metavar="AGE", help="Remove those that have not been written to for this long, such as 30d."
+)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @db_option
 def remove(names: tuple[str, ...], older_than: str | None, yes: bool, db: str) -> None:

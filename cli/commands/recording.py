@@ -37,8 +37,14 @@ _REACH_OPTIONS = (
     click.option("--context", metavar="NAME", help="Which context of the kubeconfig.  [default: its current one]"),
     click.option("--in-cluster", is_flag=True, help="Also read from Kubernetes, as the pod's service account."),
     click.option("--namespace", metavar="NAME", help="The scheduler's namespace.  [default: yunikorn]"),
-    click.option("--selector", metavar="LABELS", help="Labels of the scheduler's pod.  [default: component=yunikorn-scheduler]"),
-    click.option("--service", metavar="NAME:PORT", help="The scheduler's Service, used if there is no URL.  [default: yunikorn-service:9080]"),
+    click.option(
+        "--selector", metavar="LABELS", help="Labels of the scheduler's pod.  [default: component=yunikorn-scheduler]"
+    ),
+    click.option(
+        "--service",
+        metavar="NAME:PORT",
+        help="The scheduler's Service, used if there is no URL.  [default: yunikorn-service:9080]",
+    ),
 )
 
 
@@ -125,10 +131,20 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
     help="Also follow this log across rotation, or - for standard input.",
 )
 @click.option(
-    "--dump-every", metavar="TIME", default="5m", show_default=True, callback=_seconds, help="The time between state dumps."
+    "--dump-every",
+    metavar="TIME",
+    default="5m",
+    show_default=True,
+    callback=_seconds,
+    help="The time between state dumps.",
 )
 @click.option(
-    "--poll", metavar="TIME", default="1s", show_default=True, callback=_seconds, help="The time between writes to the database."
+    "--poll",
+    metavar="TIME",
+    default="1s",
+    show_default=True,
+    callback=_seconds,
+    help="The time between writes to the database.",
 )
 @click.option(
     "--keep", metavar="TIME", callback=_seconds, help="Remove recorded days that are older than this. Implies --daily."

@@ -2,7 +2,7 @@
 
 Go's timers ignore the wall clock, so one that runs across the silence measures the step. Without a timer, the sign is
 that parts which do not wait for each other all break off in mid-step and go on together, with nothing to catch up on.
-A stall stops one part, and in a quiet hour none is in mid-step.
+A stall stops one part, and in a quiet hour none is in mid-step. A silence that may be a stall or a step is a pause.
 """
 
 from collections import Counter
@@ -36,6 +36,20 @@ _PARTS: dict[tuple[type[e.Event], type[e.Event]], str] = {
     (e.BindStarted, e.TaskMoved): "binding",
     (e.ReleaseRequested, e.PodEnded): "deleting",
 }
+# These only ever follow other work. A quiet hour ends with news from Kubernetes, a request or a timer instead.
+_FOLLOWING = (
+    e.ApplicationSubmitted,
+    e.ApplicationPlaced,
+    e.AskAdded,
+    e.BindStarted,
+    e.PlaceholderBound,
+    e.PlaceholderCreated,
+    e.PlaceholderReplaced,
+    e.ReleaseReceived,
+    e.ReleaseRequested,
+    e.ReplacementStarted,
+    e.ShimApplicationMoved,
+)
 _NEVER_WAITING = frozenset({"submitting applications", "allocating"})  # the others can stall, or wait for Kubernetes
 
 
@@ -54,14 +68,16 @@ class _Timer(NamedTuple):
 
 
 def mark_steps(track: list[e.Event], silences: list[LogGap]) -> None:
-    """Inserts a ClockStepped after each silence that is one."""
+    """Inserts a ClockStepped for each silence that is one, and a LogPaused for each that may be."""
     inserted = 0
     for silence in silences:
         position = silence.position + inserted
         before = _near(track, range(position - 1, -1, -1), silence.start)[::-1]
         after = _near(track, range(position, len(track)), silence.end)
-        if before and after and (step := _step_in(silence, before, after)):
-            track.insert(position, step)
+        if not before or not after:
+            continue
+        if found := _step_in(silence, before, after) or _pause_in(silence, before, after):
+            track.insert(position, found)
             inserted += 1
 
 
@@ -102,6 +118,16 @@ def _step_in(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> e.
     if (len(parts) > 1 or parts & _NEVER_WAITING) and not _catches_up(silence, before, after):
         return e.ClockStepped(silence.end, silence.line, by=length, basis="pace")
     return None
+
+
+def _pause_in(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> e.LogPaused | None:
+    first = after[0]
+    follows = isinstance(first, _FOLLOWING) or (isinstance(first, e.TaskMoved) and first.to_state != "Completed")
+    if not follows and not _parts_in_mid_step(silence, before, after):
+        return None
+    if _catches_up(silence, before, after):
+        return None
+    return e.LogPaused(silence.start, silence.line, length=silence.end - silence.start)
 
 
 def _timers_across(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> list[_Timer]:

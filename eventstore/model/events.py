@@ -107,6 +107,12 @@ class ClockStepped(Event):
     basis: Literal["timer", "pace"] = "timer"
 
 
+class LogPaused(Event):
+    """The log has no line for `length`, and then goes on in mid-step: a stall, or a step of the clock."""
+
+    length: int = 0
+
+
 class Notice(Event):
     """Any other WARN or worse, or INFO that keeps repeating. A flood is one event for each minute, with its count."""
 

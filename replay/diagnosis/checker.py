@@ -19,7 +19,7 @@ from ykreplay.fsm.state import Application, Mark, Node, Pod, State, latest
 from ykreplay.replay.diagnosis import complaints, harm
 from ykreplay.replay.diagnosis.context import DUMP, GRACE, RuleContext
 from ykreplay.replay.diagnosis.findings import Run
-from ykreplay.replay.diagnosis.memory import Healing, Memory, MemoryOf, Violation
+from ykreplay.replay.diagnosis.memory import Healing, Memory, MemoryOf, Pause, Violation
 from ykreplay.replay.diagnosis.rule import Rule
 from ykreplay.replay.diagnosis.rules import RULES
 
@@ -49,8 +49,12 @@ class Checker:
         after((e.PodsListed, e.NodesListed), self._after_list)
         after((e.ProcessStarted, e.Gap, e.ReleaseIdentified, e.ProcessCrashed), lambda _: self._note_run())
         after((e.Notice, e.AskRejected), lambda event: complaints.count(self.memory.complaints, event))
+        after((e.LogPaused,), self._note_pause)
         for rule in self.rules:
             after(rule.after_kinds, rule.after)
+
+    def _note_pause(self, event: e.LogPaused) -> None:
+        self.memory.last_pause = Pause(Mark(event.seq, event.time), event.length)
 
     def _having(self, hook: str) -> Hooks:
         return [getattr(rule, hook) for rule in self.rules if rule.has(hook)]
@@ -119,6 +123,7 @@ class Checker:
         context.owner, context.reported = owner, []
         for check in checks:
             check(subject)
+            context.counted_pause = None
         if owner in memory.open:
             self._close(owner, subject)
         if context.reported:

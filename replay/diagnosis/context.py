@@ -7,7 +7,7 @@ from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
 from ykreplay.fsm.fold import Fold
 from ykreplay.fsm.state import Mark
 from ykreplay.replay.diagnosis.evidence import Basis, Evidence
-from ykreplay.replay.diagnosis.memory import Memory, Violation
+from ykreplay.replay.diagnosis.memory import Memory, Pause, Violation
 from ykreplay.replay.scheduling.survey import Survey
 
 GRACE = 10 * SECOND  # for the shim and the core to agree
@@ -23,6 +23,7 @@ class RuleContext:
         self.fold, self.memory = fold, memory
         self.owner = ""  # `pod:UID`, `application:ID`, `node:NAME` or `dump`, while that is being checked
         self.reported: list[str] = []
+        self.counted_pause: Pause | None = None  # what the running check found overdue is so only by this pause
         self.at_end = False  # the evidence breaks off here, so no later check will come
         self.wrong_totals: set[str] = set()  # in the dump being checked
         self._survey: Survey | None = None
@@ -56,10 +57,14 @@ class RuleContext:
         if mark.seq < state.known_since.seq or not mark.time:
             return False
         limit += SECOND * (state.log_time > 0 and state.log_lag > SECOND)  # such a stamp stands for its whole second
-        if state.clock >= mark.time + limit:
-            return True
-        self.recheck(mark.time + limit)
-        return False
+        due, pause = mark.time + limit, self.memory.last_pause
+        if state.clock < due:
+            self.recheck(due)
+            return False
+        if pause and mark.time <= pause.at.time < due and state.clock < due + pause.length:
+            self.counted_pause = pause
+            self.recheck(due + pause.length)
+        return True
 
     def recheck(self, when: int, owner: str = "") -> None:
         due, owner = self.memory.due, owner or self.owner
@@ -87,12 +92,15 @@ class RuleContext:
             self.reported.append(identity)
         if violation := memory.violations.get(identity):
             self._renew(violation, evidence, basis)
+            if not self.counted_pause:
+                violation.pause = None
         else:
             pattern = f"{rule} {evidence.pattern}"
             memory.repeats[pattern] = memory.repeats.get(pattern, 0) + 1
             if memory.repeats[pattern] > MAX_REPEATS:
                 return
             violation = memory.violations[identity] = Violation(rule, evidence, basis, state.run, self.now)
+            violation.pause = self.counted_pause
         violation.owner, violation.until, violation.healing, violation.healed_at = self.owner, state.clock, None, None
         violation.release, violation.releases = state.release, state.releases
 

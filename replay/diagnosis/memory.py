@@ -14,6 +14,13 @@ AnyEvidence = TypeVar("AnyEvidence", bound=Evidence)  # decoding needs the union
 Healing = Literal["restart", "pod-ended", "placed", "released", "moved-on"]
 
 
+class Pause(NamedTuple):
+    """A time without any line, which may be a step of the clock and so no time at all."""
+
+    at: Mark
+    length: int
+
+
 class ViolationOf(Struct, Generic[AnyEvidence], omit_defaults=True):
     rule: str
     evidence: AnyEvidence
@@ -24,6 +31,7 @@ class ViolationOf(Struct, Generic[AnyEvidence], omit_defaults=True):
     earlier: AnyEvidence | None = None  # what it began as
     corroboration: AnyEvidence | None = None
     confirmed: Mark | None = None  # by a dump
+    pause: Pause | None = None  # without which it would not have lasted long enough to count
     release: str | None = None
     releases: tuple[str, ...] = ()
     until: int = 0
@@ -54,6 +62,7 @@ class MemoryOf(Struct, Generic[AnyEvidence]):
     deadlines: list[tuple[int, str, list[str]]] = []  # a heap
     due: dict[str, int] = {}
     last_tick: int = 0
+    last_pause: Pause | None = None
     runs: list[Run] = []
     queues: dict[str, None] = {}
     gaps: int = 0

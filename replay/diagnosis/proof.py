@@ -6,13 +6,13 @@ from typing import NamedTuple
 from ykreplay.eventstore.model.events import KINDS, Event
 from ykreplay.eventstore.model.loggers import writers_of_kind
 from ykreplay.eventstore.model.releases import LOGGER_COLUMN
-from ykreplay.eventstore.model.times import SECOND, format_time
+from ykreplay.eventstore.model.times import SECOND, format_duration, format_time
 from ykreplay.fsm.completeness import note_loss
 from ykreplay.fsm.state import Completeness, Silence
 from ykreplay.replay.diagnosis import facts, wording
 from ykreplay.replay.diagnosis.evidence import PodEvidence
 from ykreplay.replay.diagnosis.findings import Run, Severity
-from ykreplay.replay.diagnosis.memory import Violation
+from ykreplay.replay.diagnosis.memory import Pause, Violation
 from ykreplay.replay.diagnosis.rules import RULES
 
 Echoes = Callable[[Iterable[str]], list[Event]]  # the event records about some names, from where a log speaks instead
@@ -105,6 +105,8 @@ class Judge:
         if basis.kind in ("suspected", "design"):
             wanted = facts.in_words(facts.sources_for(basis.lacks, self._given))
             return Verdict("warning", basis.kind, f"{wanted.capitalize()} would tell more." if wanted else "")
+        if violation.pause:
+            return Verdict("warning", basis.kind, _doubt_of_pause(violation.pause))
         doubt = self._doubt_of_silence(violation) if basis.kind == "silence" else ""
         if basis.kind == "snapshot":
             doubt = "The cluster may have changed while the snapshot was taken; a later one would settle it."
@@ -135,6 +137,13 @@ class Judge:
         # One collector wrote all runs, and a short one cannot show that it fared better than the others.
         overall = _share(self._overall)
         return self._overall if overall >= _LOSSY and tally.expected * overall < _ENOUGH_TO_SHOW else None
+
+
+def _doubt_of_pause(pause: Pause) -> str:
+    return (
+        f"It is late only by the {format_duration(pause.length)} from {format_time(pause.at.time)} in which the log "
+        "has no line at all. The scheduler may have stalled, or its clock may have stepped forward."
+    )
 
 
 def _share(tally: Completeness) -> float:

@@ -19,6 +19,7 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.Gap: ("evidence {certainly} missing before here",),
     e.Heartbeat: ("the log goes on, with nothing to report",),
     e.ClockStepped: ("the clock steps forward",),
+    e.LogPaused: ("the log pauses in mid-step: a stall, or a step of the clock",),
     e.Notice: ("{level} {message}", " ({pod})", " ({count} times)"),
     e.ConfigurationReloaded: ("the queue configuration is reloaded",),
     e.QueueAdded: ("queue {queue} is added", " by a placement rule{dynamic}"),

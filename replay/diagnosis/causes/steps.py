@@ -8,7 +8,16 @@ from ykreplay.fsm.tables import Core, Task
 from ykreplay.replay.diagnosis.causes.life import Rank, Trait
 
 # They tell of a wait or of the evidence, and are no step towards anything.
-NO_STEPS = (e.AskWaiting, e.Heartbeat, e.Gap, e.KubernetesEvent, e.PodDescribed, e.GroupCharged, e.OccupiedReported)
+NO_STEPS = (
+    e.AskWaiting,
+    e.Heartbeat,
+    e.LogPaused,
+    e.Gap,
+    e.KubernetesEvent,
+    e.PodDescribed,
+    e.GroupCharged,
+    e.OccupiedReported,
+)
 
 NODE_LOST = Trait("the node of {} is removed")
 RESERVED_NODE_LOST = Trait("the node that {} has reserved is removed")

@@ -96,14 +96,39 @@ def test_work_that_stops_in_mid_step_shows_a_step(recorded, diagnosed):
     assert "it seems" in notices
 
 
-def test_a_stall_of_the_core_in_a_quiet_cluster_is_a_fault(recorded, diagnosed):
+@pytest.fixture
+def stalled(recorded):
+    """A log up to a release, and the core's lines of that release a minute late."""
     lines = recorded(MIXED, LOG)["scheduler-1.log"].splitlines(keepends=True)
     release = next(index for index, line in enumerate(lines) if "removing allocation from application" in line)
     rest = [line for line in lines[release : release + 8] if "\tcore." in line]
-    stalled = "".join(lines[:release]) + moved({"scheduler": "".join(rest)}, 60)["scheduler"]
-    found, notices = diagnosed({"scheduler.log": stalled})
-    assert any(severity == "fault" for _, severity, _ in found[0])
+    return "".join(lines[:release]), moved({"scheduler": "".join(rest)}, 60)["scheduler"]
+
+
+def test_a_silence_that_may_be_a_stall_or_a_step_is_only_a_warning(stalled, cli, tmp_path):
+    result = cli("diagnose", written({"scheduler.log": "".join(stalled)}, tmp_path / "paused"), "--json")
+    assert result.status == 0
+    assert "allocation-without-pod" in [finding["rule"] for finding in result.json["findings"]]
+    assert all(
+        "may have stalled" in finding["doubt"] for finding in result.json["findings"] if finding["basis"] == "silence"
+    )
+
+
+def test_a_stall_of_the_core_while_the_shim_goes_on_is_a_fault(stalled, diagnosed):
+    before, after = stalled
+    last = parse_time(STAMP.findall(before)[-1])
+    line = "{}\tINFO\tshim.scheduler\tshim/scheduler.go:1\tNo outstanding apps found for a while\n"
+    meanwhile = "".join(line.format(format_time(last + seconds * SECOND)) for seconds in range(5, 60, 5))
+    found, notices = diagnosed({"scheduler.log": before + meanwhile + after})
+    assert ("allocation-without-pod", "fault") in [finding[:2] for finding in found[0]]
     assert "clock" not in notices
+
+
+def test_a_leak_that_outlasts_a_pause_is_still_a_fault(recorded, diagnosed):
+    texts = recorded(LEAK, LOG)
+    at = time_of(texts, "replacing placeholder allocation on node", -1)
+    found, _ = diagnosed(moved(texts, 20, after=at))
+    assert ("allocation-without-pod", "fault", 3) in found[0]
 
 
 def test_a_quiet_night_counts_in_full(recorded, cli, tmp_path):
