@@ -221,6 +221,7 @@ class Node(Struct, omit_defaults=True, gc=False):
     foreign: dict[str, ForeignPod] = {}  # by UID or name, where the log gives one
     uncounted: dict[str, list[Mark]] = {}  # foreign pods that were seen before the node
     uncharged: dict[str, list[Mark]] = {}  # foreign pods by UID: when the node left, and when it came back with each
+    returned: list[Mark] = []  # up to 1.4, when it was removed and when it registered again, with nothing occupied
     reservations: dict[str, None] = {}
     roomier: int = 0  # when it last gained room
     set_time: int = 0  # when it was last added, resized, opened or closed
@@ -379,6 +380,7 @@ class State(Struct, gc=False):
     node_removed_time: int = 0
     last_charged: str | None = None
     left_foreign: dict[str, LeftForeignPod] = {}  # by UID
+    left_nodes: dict[str, Mark] = {}  # up to 1.4, when each of the latest was removed
     last_adopter: str = ""  # the node that last adopted a pod which was waiting for it
     reloaded_time: int = 0  # when the shim last read its settings
     configured_at: Mark | None = None

@@ -16,6 +16,7 @@ from ykreplay.fsm.state import NEVER, ForeignPod, LeftForeignPod, Mark, Node, Re
 
 _RESIZE_FOLLOWS_WITHIN = 30 * SECOND
 _MAX_LEFT_FOREIGN_PODS = 10_000
+_MAX_LEFT_NODES = 1000
 
 # Queues
 
@@ -101,6 +102,8 @@ def node_added(ledgers: Ledgers, event: e.NodeAdded) -> None:
     if node.in_core and node.capacity is not None:
         return
     node.in_core = node.whole = True
+    if removed := ledgers.state.left_nodes.pop(node.name, None):
+        node.returned = [removed, ledgers.now]
     # Up to 1.4 the shim counts foreign pods before it adds their node.
     node.occupied_known = node.occupied_known or not ledgers.state.may_be(RECOVERY_BEFORE_SCHEDULING)
     if event.capacity is None:
@@ -121,6 +124,10 @@ def node_removed(ledgers: Ledgers, event: e.NodeRemoved) -> None:
             ledgers.unreserve(pod)
     if state.may_be(FOREIGN_ALLOCATIONS):
         _keep_foreign_pods(ledgers, node)
+    if state.must_be(RECOVERY_BEFORE_SCHEDULING):
+        state.left_nodes[node.name] = ledgers.now
+        if len(state.left_nodes) > _MAX_LEFT_NODES:
+            del state.left_nodes[next(iter(state.left_nodes))]
     ledgers.hand_out_node(state.nodes.pop(node.name), "removed")
     state.node_removed_time = event.time
     if event.origin == "record":
@@ -267,7 +274,7 @@ def foreign_pod_removed(ledgers: Ledgers, event: e.ForeignPodRemoved) -> None:
         # A node that knows its foreign pods by UID credits only one that some line has put there.
         note_missing(state, writers, state.known_since, ledgers.now)
         node.occupied_known = False
-    elif never_added and not fits(event.resource or {}, node.occupied):
+    elif never_added and not node.returned and not fits(event.resource or {}, node.occupied):
         node.occupied_known = not blame_silence(state, writers, state.known_since, ledgers.now)
     _vacate(ledgers, node, key, event.resource)
 

@@ -66,6 +66,11 @@ KNOWN_ISSUES = (
         "1.7.0", NEWEST, "", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
+        "occupied-mismatch/uncounted-after-return", (),
+        "The shim counts a foreign pod only when it first sees it, so a node that registers again has none counted",
+        OLDEST, "1.4.0", "", Remedy("restart", "Restart the scheduler."),
+    ),
+    KnownIssue(
         "gang-deadlock/deadlock manifest-pitfall/deadlock", (2860,),
         "A gang is admitted if it fits the queue's maximum, free or not (the ticket has this symptom)",
         OLDEST, NEWEST, "",

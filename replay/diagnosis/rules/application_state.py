@@ -114,7 +114,9 @@ class ApplicationState(Rule):
 
     def _rejected(self, application: Application) -> None:
         running = self._ran_before(application)
-        if running or application.recovering:
+        # The log of the run before would have shown a pod that ran.
+        was_watched = any(run.from_start for run in self.context.memory.runs[-2:-1])
+        if running or (application.recovering and not was_watched):
             reason = f": {application.rejection[:200]}" if application.rejection else ""
             first = latest(application.state_at)
             self._report(application, "rejected-on-restart", first, running, STATED if running else suspected(), reason)

@@ -22,6 +22,7 @@ class Miscount(Evidence):
     left_out: list[str] = []
     dumped: Drift | None = None
     uncharged: dict[str, list[Mark]] = {}  # foreign pods by UID: when the node left, and when it came back with each
+    returned: list[Mark] = []  # when the node left and came back, if that is why the total is too low
 
     @property
     def label(self) -> str:
@@ -29,7 +30,7 @@ class Miscount(Evidence):
 
     @property
     def drift(self) -> Drift | None:
-        return None if self.adopted or self.uncharged else self.dumped
+        return None if self.adopted or self.uncharged or self.returned else self.dumped
 
     @property
     def held(self) -> Resource:
@@ -54,6 +55,9 @@ class Miscount(Evidence):
             chain += cite(
                 returned, f"{node} registers again, and gets {uid[:8]} back without counting it", not left.seq
             )
+        if self.returned:
+            chain += cite(self.returned[0], f"{node} is removed")
+            chain += cite(self.returned[1], f"{node} registers again, with none of its foreign pods counted", True)
         if self.is_negative:
             never = ", though it was never added" if self.subtracted in self.adopted else ""
             what = f"{self.subtracted} is subtracted{never}; " if self.subtracted else ""
@@ -111,6 +115,10 @@ class OccupiedMismatch(Rule):
         adopted = {pod: marks for pod, marks in node.uncounted.items() if len(marks) > 1}
         arrivals = [marks[1] for marks in (*adopted.values(), *node.uncharged.values())]
         first = min(arrivals, key=lambda mark: mark.seq, default=now)
+        if node.returned and pattern != "foreign-pod-kept":
+            return Miscount(
+                "uncounted-after-return", node.returned[1], name, dict(occupied), now, {}, returned=node.returned
+            )
         if node.uncharged:
             pattern = "uncounted-after-return"
         elif adopted:

@@ -100,6 +100,16 @@ def test_a_rejection_is_suspect_only_for_an_application_from_before_the_start(re
     assert [finding.severity for finding in s.findings()] == found
 
 
+def test_a_rejection_after_a_restart_is_not_suspect_if_the_log_before_it_shows_no_pod_running():
+    s = Scenario("1.5.2")
+    s.wait(5)
+    s.start()
+    s.add(e.RecoveryStarted)
+    s.add(e.ApplicationAdded, application="app")
+    s.add(e.ApplicationRejected, application="app", reason="no queue")
+    assert s.findings() == []
+
+
 def test_a_crash_blames_a_swap_only_if_one_had_begun(s):
     s.wait(5)
     s.add(e.AllocationRecovered, pod=uid("old"), application="app", node="n1", placeholder=True)

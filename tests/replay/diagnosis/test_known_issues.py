@@ -177,3 +177,16 @@ def test_a_node_that_registers_again_loses_count_of_its_foreign_pods(s, removal_
     assert (fault.pattern, fault.labels, fault.first.seq) == ("uncounted-after-return", ["n2"], warning.seq)
     assert ("negative" in fault.summary, len(fault.upstream)) == (is_subtracted, 1)
     assert conclusions.runs[0].completeness.missing == 0
+
+
+@pytest.mark.parametrize("returns", [True, False])
+def test_up_to_1_4_a_negative_total_is_put_down_to_the_node_s_return_only_if_it_returned(returns):
+    s = Scenario("1.4.0")
+    s.node("n2")
+    if returns:
+        s.add(e.OccupiedReported, node="n2", occupied={"vcore": 500})
+        s.add(e.NodeRemoved, node="n2")
+        s.node("n2")
+    s.add(e.OccupiedReported, node="n2", occupied={"vcore": -500})
+    [fault] = s.conclusions().faults
+    assert (fault.pattern, len(fault.upstream)) == (("uncounted-after-return", 1) if returns else ("negative", 0))
