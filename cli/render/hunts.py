@@ -11,7 +11,6 @@ from rich.text import Text
 
 from ykreplay.cli.render import gauges, terminal
 from ykreplay.cli.render.terminal import Line, count, table
-from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.scenario.hunt.coverage import edges_of
 from ykreplay.replay.scenario.hunt.hunting import HuntProgress
 from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET
@@ -89,12 +88,15 @@ def report(results: HuntResults) -> Iterator[Line]:
     if len(results.schedulers) > 1 and results.entries:
         yield ""
         yield from _upgrade(results)
+    yield from _leads(results)
     yield ""
     yield from _coverage(results)
-    yield from _leads(results)
     if results.entries:
         first = results.entries[0]
-        yield from ["", f"Each folder has the scenario, {TICKET}, and the {EVIDENCE} of the run that first showed it."]
+        yield from [
+            "",
+            f"Each bug's folder has the scenario, {TICKET}, and the {EVIDENCE} of the run that first showed it.",
+        ]
         yield [(f"$ ykreplay reproduce {shlex.quote(str(first.folder / first.bug.file))} --scheduler PROGRAM", "dim")]
 
 
@@ -108,7 +110,8 @@ def _entry(number: int, entry: BugEntry) -> Iterator[Line]:
     elif bug.mechanism.trigger:
         yield f"    Inferred: it comes when {bug.mechanism.trigger}."
     rate = f"reproduced in {tries.count('reproduced')} of {len(tries)}" if tries else "not yet played again"
-    yield f"    Seen in {count(entry.seen, 'run')}. Scenario: {count(bug.steps, 'step')}, {rate}. {entry.folder}"
+    yield f"    Seen in {count(entry.seen, 'run')}. Scenario: {count(bug.steps, 'step')}, {rate}."
+    yield f"    {entry.folder}"
 
 
 def _upgrade(results: HuntResults) -> Iterator[Line]:
@@ -135,14 +138,14 @@ def _coverage(results: HuntResults) -> Iterator[Line]:
         rows.append([name, record.release, record.runs, of_edges, len(coverage.call_sites), of_aims])
     yield from table(rows)
     yield "--json lists the edges and moments that were not reached."
-
-
-def _leads(results: HuntResults) -> Iterator[Line]:
     for name, record in results.schedulers.items():
         for reason, times in record.unplayed.items():
             yield f"Not counted: {count(times, 'run')} on {name}, as {reason}"
-        if record.suspicions:
-            patterns = sorted(record.suspicions, key=record.suspicions.__getitem__, reverse=True)
-            yield f"Suspected on {name}, but not proven: {wording.enumerate_some(patterns)}."
-    for folder in results.unexplained:
-        yield f"A pod that must fit was not placed in time, and no rule says why: {folder}"
+
+
+def _leads(results: HuntResults) -> Iterator[Line]:
+    if results.leads:
+        yield ""
+        yield [("Suspected, not proven", "bold")]
+    for folder, summary in results.leads.values():
+        yield from (f"    {summary}", f"    {folder}")

@@ -49,15 +49,15 @@ def distinct_faults(conclusions: Conclusions) -> list[Finding]:
     return found
 
 
-def suspicions(conclusions: Conclusions) -> set[str]:
-    """The patterns of the warnings that are neither by design nor the effect of a fault."""
-    return {
-        f"{members[0].rule}/{members[0].pattern}"
+def suspicions(conclusions: Conclusions) -> list[Finding]:
+    """The warnings that are neither by design nor the effect of a fault."""
+    return [
+        members[0]
         for members in conclusions.causes
         if all(one.severity == "warning" for one in members)
         and members[0].basis != "design"
         and _blames_scheduler(members[0])
-    }
+    ]
 
 
 def _blames_scheduler(finding: Finding) -> bool:
@@ -74,7 +74,7 @@ class Bug(Struct, kw_only=True):
     seen: dict[str, int] = {}  # in how many generated runs, by scheduler
     starts: list[str] = []  # the scenarios to shrink from, the most promising first
     tries: dict[str, dict[str, list[TryResult]]] = {}  # by scheduler and by the digest of a scenario
-    comes_within: float | None = None  # the most seconds from a last step to the finding
+    comes_within: float | None = None  # seconds after a last step
     # The best scenario so far.
     file: str = ""
     digest: str = ""

@@ -26,7 +26,8 @@ from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS, Trial
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 _PLOTS = 8  # in a run; its last wait takes a minute however few there are
-_HOPELESS = 3  # if this many runs in a row cannot be played, and none ever was, the hunt ends
+_CLOSING_SECONDS = 5  # for ending the sandboxes, and the report
+_HOPELESS = 3  # if this many runs cannot be played, and none ever was, the hunt ends
 _LAST_SHARE, _MOST_LAST_SECONDS = 0.15, 240  # of the time; it goes to finishing the bugs that were found
 
 
@@ -67,7 +68,7 @@ class HuntOptions:
 
 def hunt(programs: Sequence[str], options: HuntOptions) -> None:
     """Hunts until the time is up or it is stopped. All that it finds is in the folder as soon as it is found."""
-    deadline = time.monotonic() + options.seconds
+    deadline = time.monotonic() + options.seconds - _CLOSING_SECONDS
     schedulers = _by_name(list(dict.fromkeys(map(find_scheduler, programs))))
     control_plane = find_control_plane("etcd"), find_control_plane("kube-apiserver")
     if options.workload:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.importing import Options, import_paths
@@ -14,10 +15,29 @@ from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET, SeedFolder
 from ykreplay.replay.scenario.hunt.refining import Refinement, WantedTry, digest_of
 from ykreplay.replay.scenario.hunt.sandboxes import TOO_SLOW
 from ykreplay.replay.scenario.hunt.slicing import starts_for
+from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 # These keep the folder's size bounded, however long the hunt runs.
-_MOST_OF_A_SYMPTOM, _MOST_STARTS, _MOST_UNEXPLAINED, _MOST_REASONS = 5, 9, 3, 20
+_MOST_OF_A_SYMPTOM, _MOST_STARTS, _MOST_REASONS = 5, 12, 20
+_UNPLACED = "a pod that must fit is not placed, and no rule says why"
+
+
+def _name_of(finding: Finding) -> str:
+    return re.sub(r"[^\w.-]", "-", f"{finding.rule}.{finding.pattern}")
+
+
+def _waits_unexplained(applications: set[str], incident: Incident) -> bool:
+    """Whether one of their pods was never placed, and no finding tells of it."""
+    blamed = {name for found in incident.findings for name in (*found.subjects, *(harm.uid for harm in found.harms))}
+    pods = [pod for pod in incident.pods() if pod.application in applications]
+    return any(pod.placed is None and pod.uid not in blamed for pod in pods)
+
+
+def _seconds_to_show(outcome: Outcome) -> float:
+    """How long a scenario with fewer steps may have to wait for the finding, of which this run's steps took a part."""
+    found = outcome.findings[outcome.matching[0] - 1]
+    return max(outcome.watched, (found.until - found.first.time) / SECOND if found.first.time else 0)
 
 
 class Bookkeeper:
@@ -37,15 +57,14 @@ class Bookkeeper:
         record.runs, record.release = record.runs + 1, outcome.release or record.release
         known = len(self._notebook.bugs)
         with import_paths([evidence], None, Options()) as incident:
-            faults = distinct_faults(incident.conclusions)
-            for finding in faults:
+            for finding in distinct_faults(incident.conclusions):
                 self._enter_sighting(finding, incident, composition, scheduler, evidence)
-            for pattern in suspicions(incident.conclusions):
-                record.suspicions[pattern] = record.suspicions.get(pattern, 0) + 1
+            for warning in suspicions(incident.conclusions):
+                self._keep_lead(_name_of(warning), warning.summary, composition, evidence)
             is_new = record.coverage.add(coverage_of(incident, evidence, reached))
+            if _waits_unexplained(composition.must_fit(), incident):
+                self._keep_lead("unplaced-pod", _UNPLACED, composition, evidence)
         self._notebook.steering.learn(reached, is_new or len(self._notebook.bugs) > known)
-        if not faults and composition.has_unplaced_probe(outcome.missed):
-            self._keep_unexplained(composition, evidence)
         self._folder.save()
         self.write_missing_tickets()
 
@@ -55,7 +74,7 @@ class Bookkeeper:
         bug = self._same_bug(Mechanism.of(finding))
         if bug is None:
             bug = Bug(
-                folder=f"bugs/{len(self._notebook.bugs) + 1}-{finding.rule}",
+                folder=self._new_folder(finding),
                 mechanism=Mechanism.of(finding),
                 summary=finding.summary,
                 finding=finding.number,
@@ -78,13 +97,17 @@ class Bookkeeper:
         alike = [bug for bug in bugs if bug.mechanism.has_symptom_of(mechanism)]
         return alike[-1] if len(alike) >= _MOST_OF_A_SYMPTOM else None
 
-    def _keep_unexplained(self, composition: Composition, evidence: Path) -> None:
-        kept = self._notebook.unexplained
-        if len(kept) < _MOST_UNEXPLAINED:
-            folder = f"unexplained/{len(kept) + 1}"
+    def _keep_lead(self, name: str, summary: str, composition: Composition, evidence: Path) -> None:
+        """Keeps the first run of each kind in which something is odd, but no fault is proven."""
+        folder = f"leads/{name}"
+        if folder not in self._notebook.leads:
             self._folder.keep_evidence(folder, evidence)
             self._folder.write_scenario(folder, composition.scenario())
-            kept.append(folder)
+            self._notebook.leads[folder] = summary
+
+    def _new_folder(self, finding: Finding) -> str:
+        taken, plain = {bug.folder for bug in self._notebook.bugs}, f"bugs/{_name_of(finding)}"
+        return next(name for name in (plain, *(f"{plain}-{n}" for n in range(2, len(taken) + 2))) if name not in taken)
 
     def write_missing_tickets(self) -> None:
         """This takes seconds, so it comes after a bug is saved, and a kill may have come between the two."""
@@ -101,7 +124,7 @@ class Bookkeeper:
         if isinstance(outcome, Outcome):
             result = "reproduced" if outcome.reproduced else "not reproduced"
             if outcome.reproduced:
-                bug.comes_within = max(bug.comes_within or 0, outcome.watched)
+                bug.comes_within = min(bug.comes_within or LONG_WATCH_SECONDS, _seconds_to_show(outcome))
         bug.note(tried.scheduler, digest_of(tried.scenario), result)
         if (self._folder.path / bug.folder).is_dir():
             self._folder.hand_over(bug, Refinement(bug, []).best())

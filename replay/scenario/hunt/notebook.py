@@ -1,9 +1,9 @@
 """All that the hunt of one seed has learnt, and the folder that keeps it.
 
-seed-1/hunt.json        the notebook, written whole after every run
-seed-1/bugs/1-crash/    scenario.yaml, ticket.md and evidence/
-seed-1/unexplained/     a few runs in which a pod that must fit was not placed, though no rule was broken
-seed-1/playing/         the runs under way
+seed-1/hunt.json          the notebook, written whole after every run
+seed-1/bugs/crash.died/   scenario.yaml, ticket.md and evidence/
+seed-1/leads/             a run for each kind of thing that is odd, but not proven
+seed-1/playing/           the runs under way
 """
 
 import fcntl
@@ -40,7 +40,6 @@ class SchedulerRecord(Struct):
     runs: int = 0  # generated ones that were played and judged
     unplayed: dict[str, int] = {}  # the other generated runs, by their reason
     coverage: Coverage = field(default_factory=Coverage)
-    suspicions: dict[str, int] = {}  # in how many runs, by `rule/pattern`
 
 
 class Notebook(Struct, kw_only=True):
@@ -53,7 +52,7 @@ class Notebook(Struct, kw_only=True):
     seconds: float = 0
     steering: Steering = field(default_factory=Steering)
     bugs: list[Bug] = []
-    unexplained: list[str] = []  # folders
+    leads: dict[str, str] = {}  # what is odd, by the folder of the run
 
 
 def read_notebooks(output: Path) -> dict[Path, Notebook]:

@@ -65,7 +65,7 @@ class HuntResults:
     schedulers: dict[str, SchedulerRecord] = field(default_factory=dict)  # in the order given
     possible_aims: set[str] = field(default_factory=set)
     entries: list[BugEntry] = field(default_factory=list)  # new bugs first
-    unexplained: list[Path] = field(default_factory=list)
+    leads: dict[str, tuple[Path, str]] = field(default_factory=dict)  # a folder and a summary, for each kind
 
     @property
     def runs(self) -> int:
@@ -78,7 +78,7 @@ class HuntResults:
             "seconds": round(self.seconds),
             "bugs": list(map(self._bug_json, self.entries)),
             "schedulers": {name: self._scheduler_json(record) for name, record in self.schedulers.items()},
-            "unexplained": list(map(str, self.unexplained)),
+            "leads": [{"summary": summary, "evidence": str(path / EVIDENCE)} for path, summary in self.leads.values()],
         }
 
     def _bug_json(self, entry: BugEntry) -> dict[str, Any]:
@@ -107,7 +107,6 @@ class HuntResults:
             "release": record.release,
             "runs": record.runs,
             "unplayed": record.unplayed,
-            "warnings": record.suspicions,
             "edges": {"reached": len(coverage.edges & edges), "not_reached": sorted(edges - coverage.edges)},
             "call_sites": {"reached": len(coverage.call_sites)},
             "pairs": {"reached": len(coverage.aims), "not_reached": sorted(self.possible_aims - coverage.aims)},
@@ -120,7 +119,7 @@ def results_in(output: Path) -> HuntResults:
         results.seeds.append(notebook.seed)
         results.seconds += notebook.seconds
         results.possible_aims.update(notebook.possible_aims)
-        results.unexplained += [folder / name for name in notebook.unexplained]
+        results.leads |= {name: (folder / name, summary) for name, summary in notebook.leads.items()}
         for name, record in notebook.schedulers.items():
             if record.runs or record.unplayed:
                 _add(results.schedulers.setdefault(name, SchedulerRecord(record.checksum)), record, folder, name)
@@ -141,7 +140,6 @@ def _add(joined: SchedulerRecord, record: SchedulerRecord, folder: Path, name: s
         raise UsageError(f"{folder} hunted on another build of {name} than the seeds beside it; move it elsewhere")
     joined.runs, joined.release = joined.runs + record.runs, joined.release or record.release
     joined.unplayed = dict(Counter(joined.unplayed) + Counter(record.unplayed))
-    joined.suspicions = dict(Counter(joined.suspicions) + Counter(record.suspicions))
     joined.coverage.add(record.coverage)
 
 

@@ -13,7 +13,7 @@ from ykreplay.fsm.state import lineage, within
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.workload import ApplicationSpec, NodeSpec, PodSpec, Scenario
 from ykreplay.replay.scenario.hunt.generator.disturbances import DISTURBANCES, another_pod
-from ykreplay.replay.scenario.hunt.generator.material import Material
+from ykreplay.replay.scenario.hunt.generator.material import Material, WorkShape
 from ykreplay.replay.scenario.hunt.generator.plot import PATIENCE, Aim, Plot
 from ykreplay.replay.scenario.hunt.generator.situations import SITUATIONS, preemptor_shapes
 
@@ -72,8 +72,9 @@ class Composition:
             first += len(plot.steps)
         return aims
 
-    def has_unplaced_probe(self, missed: Collection[int]) -> bool:
-        return any(self._probes()) and len(self.scenario().steps) in missed
+    def must_fit(self) -> set[str]:
+        """The applications of the last pods."""
+        return {probe.name for probe in self._probes()}
 
     def about(self, names: Collection[str]) -> "Composition":
         """Only the plots and small jobs that have one of these applications or nodes or, failing that, queues."""
@@ -145,11 +146,21 @@ def compose(material: Material, aims: Sequence[Aim], random: Random) -> Composit
     shapes = cycle(random.sample(material.shapes, len(material.shapes)))
     plots = []
     for number, aim in enumerate(sorted(aims, key=restarts, reverse=True), 1):
-        must_preempt = "guarantee" in SITUATIONS[aim.situation].features
-        shape = random.choice(preemptor_shapes(material)) if must_preempt else next(shapes)
+        suitable = _suitable_shapes(material, aim)
+        shape = next(one for one in shapes if one in suitable)
         plots.append(Plot(number, aim, material, shape, random))
         _write(plots[-1], is_cleared=number == len(aims) or random.random() < 0.5)
     return Composition(material, plots, _traffic(material, random))
+
+
+def _suitable_shapes(material: Material, aim: Aim) -> list[WorkShape]:
+    features = SITUATIONS[aim.situation].features
+    if "guarantee" in features:
+        return preemptor_shapes(material)
+    if "gang" in features:  # the core rejects a gang in a queue that is sorted fairly
+        in_order = [shape for shape in material.shapes if material.settings(shape.queue).sort_policy != "fair"]
+        return in_order or material.shapes
+    return material.shapes
 
 
 def _traffic(material: Material, random: Random) -> Scenario:

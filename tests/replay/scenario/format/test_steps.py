@@ -38,3 +38,8 @@ def test_a_step_that_could_never_work_is_named_with_its_line(step, message):
     with pytest.raises(UsageError, match=r"^scenario:5: ") as raised:
         parse_scenario(STAGE + step)
     assert message in str(raised.value)
+
+
+def test_a_node_that_is_removed_before_it_is_added_is_there_from_the_start():
+    steps = [s.RemoveNode("back"), s.AddNode("back"), s.AddNode("late"), s.RemoveNode("late")]
+    assert s.nodes_brought_by(steps) == {"late"}

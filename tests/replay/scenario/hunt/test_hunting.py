@@ -1,5 +1,6 @@
 """The command and its bookkeeping. In place of a sandbox, a run leaves the evidence of the example's leak."""
 
+import functools
 import itertools
 import json
 import os
@@ -19,12 +20,18 @@ from ykreplay.replay.scenario.sandbox.programs import SandboxError
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 
+@functools.cache
+def findings():
+    with replay.load(EXAMPLE) as incident:
+        return incident.findings
+
+
 def leaks(trial):
     """The program named `fixed` logs only its start."""
     is_fixed = trial.scheduler.endswith("fixed")
     if trial.evidence is None:
         comes = not is_fixed and any(isinstance(step, s.Hold) for step in trial.scenario.steps)
-        return Outcome(scheduler=trial.scheduler, matching=[1] if comes else [], watched=11)
+        return Outcome(scheduler=trial.scheduler, findings=findings(), matching=[1] if comes else [], watched=11)
     shutil.copytree(EXAMPLE, trial.evidence, ignore=shutil.ignore_patterns("*.json") if is_fixed else None)
     if is_fixed:
         log = trial.evidence / "scheduler.log"
@@ -107,6 +114,20 @@ def test_a_slow_machine_and_a_run_that_cannot_be_played_are_no_bugs(hunt):
     broken = hunt(play=fails, runs=100)
     assert broken.status == 3 and "no scenario could be played on old: old ended with status 3" in broken.err
     assert broken.err.count("does not count") == 3
+
+
+def test_a_warning_is_a_lead_and_no_bug(hunt):
+    def loses_lines(trial):
+        outcome = leaks(trial)
+        for snapshot in trial.evidence.glob("*.json"):
+            snapshot.unlink()
+        log = trial.evidence / "scheduler.log"
+        log.write_text("".join(line for line in log.open() if '"source": "Pending"' not in line))
+        return outcome
+
+    result = hunt("--json", play=loses_lines)
+    assert (result.status, result.json["bugs"]) == (0, [])
+    assert result.json["leads"] and all(Path(lead["evidence"]).is_dir() for lead in result.json["leads"])
 
 
 def test_an_interrupted_hunt_reports_and_goes_on_with_new_scenarios_and_spares_an_edited_file(hunt):

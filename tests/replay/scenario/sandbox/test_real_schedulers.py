@@ -27,3 +27,10 @@ def test_the_fault_comes_and_its_remedy_cures_it(name, release):
 @pytest.mark.parametrize("name", FIXED)
 def test_a_release_with_the_fix_does_not_have_it(name):
     assert not replay.reproduce(DATA / f"scenarios/{name}.yaml", program("1_8")).reproduced
+
+
+def test_a_short_hunt_finds_a_bug_that_reproduces(cli):
+    result = cli("hunt", "--scheduler", program("1_4"), "--for", "10m", "-o", "hunted", "--json")
+    best = max(result.json["bugs"], key=lambda bug: (bug["reproduced"], -bug["steps"]))
+    assert (result.status, best["tries"]) == (1, 5) and best["steps"] <= 15
+    assert replay.reproduce(best["scenario"], program("1_4"), attempts=3).reproduced

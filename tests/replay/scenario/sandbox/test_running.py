@@ -158,6 +158,15 @@ def test_nothing_outlives_it(ending, tmp_path):
     assert set(Path("/dev/shm").glob("ykreplay-*")) == shared
 
 
+def test_a_hunt_ends_its_sandboxes_when_its_time_is_up(cli, tmp_path, monkeypatch):
+    program = stand_in(tmp_path)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path / 'mark'}")
+    result = cli("hunt", "--scheduler", program, "--for", "9s", "--sandboxes", "2", "-o", "hunted")
+    assert result.status == 3 and "no run was played to its end" in result.err
+    assert processes_in(tmp_path / "mark") == []
+    assert [path.name for path in (tmp_path / "hunted/seed-1").iterdir()] == ["hunt.json"]
+
+
 def test_a_missing_program_is_named_with_where_to_get_it(reproduce, monkeypatch):
     result = reproduce(ONE_POD, "./absent")
     assert result.status == 125 and "./absent was not found" in result.err and "apache/yunikorn" in result.err
