@@ -1,6 +1,7 @@
 """Replay an Apache YuniKorn incident. docs/python-api.md describes what is promised."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -32,14 +33,18 @@ __all__ = [
     "what_if",
 ]
 
+# An end of a window: a text as after `--since`, a moment, or a duration before the end of the evidence.
+When = str | datetime | timedelta | None
+
 # The functions import what they need when called, which keeps `ykreplay --help` quick.
 
 
-def load(*paths: str | Path, release: str | None = None) -> "Incident":
+def load(*paths: str | Path, release: str | None = None, since: When = None, until: When = None) -> "Incident":
     """Reads evidence, and leaves nothing behind once the incident is closed."""
+    from ykreplay.eventstore.ingest.window.bounds import Bounds
     from ykreplay.replay.loading.importing import Options, import_paths
 
-    return import_paths(paths, None, Options(release=release))
+    return import_paths(paths, None, Options(release=release, bounds=Bounds.of(since, until)))
 
 
 def import_files(
@@ -48,11 +53,14 @@ def import_files(
     name: str | None = None,
     release: str | None = None,
     workers: int = 1,
+    since: When = None,
+    until: When = None,
 ) -> "Incident":
     """Appends evidence to the incident of that name, which is created if need be."""
+    from ykreplay.eventstore.ingest.window.bounds import Bounds
     from ykreplay.replay.loading.importing import Options, import_paths
 
-    return import_paths(paths, db, Options(name, release, workers))
+    return import_paths(paths, db, Options(name, release, workers, bounds=Bounds.of(since, until)))
 
 
 def open_incident(db: str | Path = "ykreplay.db", name: str | None = None) -> "Incident":

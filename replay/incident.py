@@ -12,7 +12,7 @@ from ykreplay.eventstore.store.view_rows import ViewRows
 from ykreplay.replay.diagnosis.findings import Twin
 from ykreplay.replay.history.derived.derive import fill_views, is_long_recording
 from ykreplay.replay.history.navigator import Navigator, Position
-from ykreplay.replay.questions import configuration, corrections, unrelated_runs
+from ykreplay.replay.questions import configuration, corrections, unrelated_runs, window
 from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
 from ykreplay.replay.questions.gate import Gate, gate
 from ykreplay.replay.questions.pending import Pending, pending
@@ -81,7 +81,7 @@ class Incident(Navigator):
 
     def notices(self) -> list[str]:
         arrangement = corrections.notices(self.ordered) + unrelated_runs.notices(self)
-        return self.choice() + self._files_left_out() + super().notices() + arrangement
+        return self.choice() + self._files_left_out() + window.notices(self) + super().notices() + arrangement
 
     def schedulers(self) -> list[str]:
         """The files of each scheduler, in words. Empty unless the evidence is from several."""

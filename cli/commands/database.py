@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ykreplay.cli.commands.options import db_option, imported, json_option, release_option
+from ykreplay.cli.commands.options import db_option, imported, json_option, release_option, window_options
 from ykreplay.cli.render import waiting
 
 if TYPE_CHECKING:
+    from ykreplay.eventstore.ingest.window.bounds import Bounds
     from ykreplay.eventstore.store.database import Database
     from ykreplay.replay.incident import Incident
 
@@ -23,13 +24,20 @@ _DERIVED_NAMES = re.compile(r"(?i)(?:pod|allocation|application|node|finding|que
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(allow_dash=True, readable=False))
 @db_option
 @click.option("--name", help="The incident to create or join.  [default: made from the evidence]")
+@window_options
 @release_option
 @click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes that read.  [default: one for each core]"
 )
 @json_option
 def import_(
-    paths: tuple[str, ...], db: str, name: str | None, release: str | None, jobs: int | None, as_json: bool
+    paths: tuple[str, ...],
+    db: str,
+    name: str | None,
+    bounds: "Bounds",
+    release: str | None,
+    jobs: int | None,
+    as_json: bool,
 ) -> None:
     """Store evidence in a database, for quick answers later.
 
@@ -37,7 +45,7 @@ def import_(
 
     Example: ykreplay import logs/ --name outage
     """
-    _show_what_was_read(imported(paths, db, name, release, jobs), as_json)
+    _show_what_was_read(imported(paths, db, name, release, jobs, bounds=bounds), as_json)
 
 
 @click.command()

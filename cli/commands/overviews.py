@@ -1,13 +1,23 @@
 """The commands about all pods at once: what waits, how long, and what changed."""
 
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ykreplay.cli.commands.options import EvidenceOptions, at_option, db_option, json_option, reads_evidence
+from ykreplay.cli.commands.options import (
+    EvidenceOptions,
+    at_option,
+    db_option,
+    json_option,
+    reads_evidence,
+    window_options,
+)
 from ykreplay.cli.commands.writing import Handover, write, writes_page
 from ykreplay.eventstore.ingest.own_output import Output
+
+if TYPE_CHECKING:
+    from ykreplay.eventstore.ingest.window.bounds import Bounds
 
 
 class _Grouping(click.Choice):  # type: ignore[type-arg]
@@ -98,6 +108,7 @@ def stats(
 @click.argument("a")
 @click.argument("b", required=False)
 @db_option
+@window_options
 @click.option("--split", metavar="POSITION", help="Compare what comes before this with what comes after it.")
 @click.option("--range-a", nargs=2, metavar="FROM TO", help="Only this range of A.")
 @click.option("--range-b", nargs=2, metavar="FROM TO", help="Only this range of B or, with no B, of A.")
@@ -106,7 +117,7 @@ def stats(
 @writes_page
 @json_option
 def compare(
-    a: str, b: str | None, db: str, split: str | None, range_a: tuple[str, str] | None,
+    a: str, b: str | None, db: str, bounds: "Bounds", split: str | None, range_a: tuple[str, str] | None,
     range_b: tuple[str, str] | None, by: str, everything: bool, as_json: bool, **files: Any,
 ) -> None:  # fmt: skip
     """Say what differs between two incidents, or two ranges of one.
@@ -124,8 +135,8 @@ def compare(
         raise click.UsageError("give B, or --split, or both --range-a and --range-b")
     page = Handover.of_page(Output.COMPARISON_PAGE, **files)
     with ExitStack() as stack:
-        first = stack.enter_context(EvidenceOptions.named(a, db).opened())
-        second = stack.enter_context(EvidenceOptions.named(b, db).opened()) if b and b != a else None
+        first = stack.enter_context(EvidenceOptions.named(a, db).within(bounds).opened())
+        second = stack.enter_context(EvidenceOptions.named(b, db).within(bounds).opened()) if b and b != a else None
         ranges = range_a or ("start", split or "end"), range_b or (split or "start", "end")
         contrast = first.compare(second, by, *ranges)
         if as_json:

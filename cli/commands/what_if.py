@@ -66,6 +66,8 @@ def what_if(
         raise click.UsageError("--redact covers only the page; write the run without it, then `export --redact` that")
     question = Question(**asked)
     if len(evidence.paths) == 1 and is_scenario(evidence.paths[0]):
+        if evidence.bounds:
+            raise click.UsageError("--since and --until need the evidence; a scenario is played whole")
         if redact:
             raise click.UsageError("--redact needs the evidence; `scenario --redact` writes a scenario with pseudonyms")
         answer = for_page = question.ask(read_scenario(evidence.paths[0]))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ykreplay.cli.render.terminal import Line, count, table
 from ykreplay.eventstore.model.times import format_time
+from ykreplay.eventstore.store.pieces import OUTSIDE
 
 if TYPE_CHECKING:
     from ykreplay.eventstore.ingest.importer import FileReport
@@ -15,7 +16,7 @@ _MAX_TROUBLES = 8
 
 
 def summary(incident: "Incident") -> Iterator[Line]:
-    read = [report for report in incident.files if report.recognised]
+    read = [report for report in incident.files if report.recognised and not report.is_outside]
     rows: list[list[Any]] = [["file", "kind", "lines", "events", "new", "repeats", "ignored", "not understood"]]
     for report in read:
         tally = report.tally
@@ -30,6 +31,7 @@ def summary(incident: "Incident") -> Iterator[Line]:
         rows.append([report.name, report.kind, *(f"{number:,}" for number in numbers)])
     yield from table(rows)
     ignored: Counter[str] = sum((Counter(report.tally.ignored) for report in read), Counter())
+    del ignored[OUTSIDE]
     if ignored:
         common = "; ".join(f"{message} ({times:,})" for message, times in ignored.most_common(3))
         yield f"Ignored, as they change no state: {common}" + (
@@ -74,7 +76,7 @@ def troubles(reports: "list[FileReport]", most: int = _MAX_TROUBLES) -> Iterator
 def summary_json(incident: "Incident") -> dict[str, Any]:
     counts = ("lines", "events", "collapsed", "ignored", "unreadable", "partial", "problems")
     files = [
-        {"name": report.name, "kind": report.kind, "new_events": report.new_events}
+        {"name": report.name, "kind": report.kind, "new_events": report.new_events, "outside": report.is_outside}
         | {name: getattr(report.tally, name) for name in counts}
         for report in incident.files
     ]
@@ -94,6 +96,7 @@ def overview_json(incident: "Incident") -> dict[str, Any]:
             | {"lines_checked": run.completeness.expected, "lines_missing": run.completeness.missing}
             for run in conclusions.runs
         ],
+        "window": incident.window and incident.window.to_json(),
         "gaps": conclusions.gaps,
         "simulated": conclusions.simulated,
         "faults": len(conclusions.faults),

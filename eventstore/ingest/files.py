@@ -82,6 +82,7 @@ class InputFile:
     position: Callable[[], int] = int  # how much of the file on disk has been read
     largest_document: int = limits.DOCUMENT_BYTES
     checksum: Any = field(default_factory=blake3)  # of the content read so far, after decompression
+    plain_path: Path | None = None  # where it lies, if it is neither compressed nor a member of an archive
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """The content as UTF-8, with no byte-order mark."""
@@ -166,9 +167,16 @@ def open_file(name: str, path: Path) -> Generator[InputFile, None, None]:
             for evidence in _open(name, stream, Budget(name, allowance), 0):
                 evidence.position = lambda: 0 if stream.closed else stream.tell()
                 evidence.largest_document = limits.DOCUMENT_ALLOWANCE_BYTES + limits.DOCUMENT_RATIO * size
+                if evidence.name == name and path.is_file() and _begins_with(path, evidence.head):
+                    evidence.plain_path = path
                 yield evidence
     except PermissionError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
+
+
+def _begins_with(path: Path, content: bytes) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(content)) == content
 
 
 def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[InputFile]:

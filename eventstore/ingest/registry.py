@@ -1,6 +1,7 @@
 """The three shapes that an input format can have. Each file in `formats/` declares one as its `FORMAT`."""
 
 import pkgutil
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +9,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store.pieces import SourceKind, Tally
 
 
@@ -26,6 +28,7 @@ class FileContext:
     release: str | None = None  # given by the user
     line: int = 1  # where the object begins
     pasted: bool = False  # the object stands among other text, and may be cut short
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class ChunkPlace:
     closes: bool = True
     head: str = ""  # the file's first line, which names the columns of a CSV export
     release: str | None = None  # given by the user
+    window: Window | None = None  # only its records are wanted
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class LineFormat:
     recognises: Callable[[str], bool]
     read: Callable[[str, ChunkPlace, Tally], Found]
     fallback: bool = False  # tried after the others
+    stamp: re.Pattern[bytes] | None = None  # finds a record's time, so that a window can pass over the rest unread
 
 
 @dataclass(frozen=True)

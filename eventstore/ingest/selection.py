@@ -12,20 +12,12 @@ from typing import NamedTuple
 from ykreplay.eventstore.ingest import files
 from ykreplay.eventstore.ingest.limits import MEGABYTE
 from ykreplay.eventstore.ingest.own_output import Output, own_output
-from ykreplay.eventstore.model.times import parse_time
+from ykreplay.eventstore.model.times import TimeSpan, parse_time
 from ykreplay.eventstore.whole_files import text_of
 
 _NEVER_EVIDENCE = (Output.MAPPING, Output.DATABASE, Output.DRAFT)
 _SQLITE_SIDE_FILE = re.compile(r"-(?:wal|shm|journal)$")
 _EVENT_TIME = re.compile(rb'^\{"time":"([^"]+)"', re.M)
-
-
-class TimeSpan(NamedTuple):
-    earliest_ns: int
-    latest_ns: int
-
-    def is_apart_from(self, other: "TimeSpan") -> bool:
-        return self.latest_ns < other.earliest_ns or other.latest_ns < self.earliest_ns
 
 
 class Contents(NamedTuple):
@@ -99,7 +91,8 @@ class Selection:
         for name, path in self._others:
             for member, evidence in enumerate(files.open_file(name, path)):
                 if output := own_output(text_of(evidence.head), evidence.name):
-                    self.own.append(OwnFile(evidence.name, output, (name, path), member))
+                    if not any((file.holder[1], file.member) == (path, member) for file in self.own):
+                        self.own.append(OwnFile(evidence.name, output, (name, path), member))
                 else:
                     yield path, evidence
 

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
 MILLISECOND = 10**6
 SECOND = 10**9
@@ -19,6 +20,17 @@ _FRACTION = re.compile(r"[.,](\d+)")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ns|µs|us|ms|s|m|h|d)")
 _UNITS = {"ns": 1, "µs": 10**3, "us": 10**3, "ms": MILLISECOND, "s": SECOND, "m": MINUTE}
 _UNITS |= {"h": 60 * MINUTE, "d": 1440 * MINUTE}
+
+
+class TimeSpan(NamedTuple):
+    earliest_ns: int
+    latest_ns: int
+
+    def is_apart_from(self, other: "TimeSpan") -> bool:
+        return self.latest_ns < other.earliest_ns or other.latest_ns < self.earliest_ns
+
+    def widened(self, by: int) -> "TimeSpan":
+        return TimeSpan(self.earliest_ns - by, self.latest_ns + by)
 
 
 def parse_time(text: str) -> int:

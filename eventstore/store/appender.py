@@ -11,7 +11,7 @@ from ykreplay.eventstore.store import schema
 from ykreplay.eventstore.store.batch_writer import BatchWriter
 from ykreplay.eventstore.store.bulk import next_id
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.pieces import UNDATED, Piece, Tally, snapshot_suffix
+from ykreplay.eventstore.store.pieces import STREAMS, UNDATED, Piece, Tally, snapshot_suffix
 from ykreplay.eventstore.store.scratch import WholeBatchWriter
 from ykreplay.eventstore.store.seals import FIRST_READING, insert_sealed, intact_row, link, outlined, update_sealed
 from ykreplay.eventstore.store.simulated import holds_simulated, is_simulated
@@ -20,7 +20,7 @@ from ykreplay.eventstore.store.versions import reader_version
 _blocks, _sources = schema.blocks.c, schema.sources.c
 _START_OF_LAST_BLOCK = select(func.max(_blocks.first_line)).where(_blocks.source_id == bindparam("source"))
 _SOURCES_WITH_BLOCK = (
-    select(_sources.id, _sources.name)
+    select(_sources.id, _sources.name, _sources.tally)
     .join(schema.blocks, _blocks.source_id == _sources.id)
     .where(*(_blocks[column] == bindparam(column) for column in ("incident_id", "digest", "first_line")))
     .order_by(_sources.id.desc())
@@ -110,7 +110,10 @@ class Appender:
 
     def _holder(self, connection: Connection, name: str, piece: Piece) -> int | None:
         block = {"incident_id": self.incident_id, "digest": piece.digest, "first_line": piece.first_line}
-        for source_id, known_as in connection.execute(_SOURCES_WITH_BLOCK, block):
+        for source_id, known_as, tally in connection.execute(_SOURCES_WITH_BLOCK, block):
+            # The same text gives other events in another window.
+            if piece.kind in STREAMS and msgspec.json.decode(tally, type=Tally).window != piece.tally.window:
+                continue
             # Equal health results beside different dumps are different observations.
             if piece.kind not in UNDATED or snapshot_suffix(known_as) == snapshot_suffix(name):
                 return int(source_id)

@@ -11,10 +11,11 @@ from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 from ykreplay.eventstore.errors import StoreError, UsageError
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event
+from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store import schema, scratch
 from ykreplay.eventstore.store.bulk import select_columns
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.pieces import Tally, decompress
+from ykreplay.eventstore.store.pieces import STREAMS, Tally, decompress
 from ykreplay.eventstore.store.provenance import latest, provenances
 from ykreplay.eventstore.store.rows import MAX_NAME_LENGTH, NAME_FIELDS, NO_ROWS, Rows, unpack
 
@@ -246,6 +247,17 @@ class EventLog:
             return decompress(text or b"")
         except ValueError as error:
             raise self.damaged(error) from error
+
+
+def window_of(sources: Iterable[Source]) -> Window | None:
+    """The window to which an incident's evidence is limited. None if a file that runs through time was read whole."""
+    in_use = [source for source in sources if not source.tally.is_replaced]
+    deciding = [source for source in in_use if source.kind in STREAMS] or in_use
+    windows = [source.tally.window for source in deciding if source.tally.window]
+    if not windows or len(windows) < len(deciding):
+        return None
+    earliest = min(windows, key=lambda window: window.since)
+    return Window(earliest.since, max(window.until for window in windows), earliest.dump)
 
 
 def _source(row: Any) -> Source:

@@ -10,6 +10,7 @@ from blake3 import blake3
 from msgspec import Struct
 
 from ykreplay.eventstore.model.events import Event, Notice
+from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store.rows import Rows, from_bytes, pack, to_bytes
 
 if sys.version_info >= (3, 14):
@@ -21,6 +22,10 @@ SourceKind = str  # such as log, records, events or dump; "unknown" is no eviden
 
 # Evidence with no time of capture. It goes with the dump that shares its file name's suffix.
 UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "usage", "stacks", "kubectl"})
+
+# Evidence that runs through time, of which a window may take a part.
+STREAMS: frozenset[SourceKind] = frozenset({"log", "records", "events"})
+OUTSIDE = "outside the window"  # in a tally, among what was ignored
 
 _MAX_PROBLEMS = 5
 _KIND_WORDS = re.compile(
@@ -55,12 +60,15 @@ class Tally(Struct, omit_defaults=True):
     unreadable: int = 0  # lines that are no record at all
     partial: int = 0
     problems: list[str] = []
+    window: Window | None = None  # only what lies in it was read
+    is_replaced: bool = False  # it was a window of a file of which more is stored, and so gives no events
 
     def note(self, problem: str) -> None:
         if problem not in self.problems and len(self.problems) < _MAX_PROBLEMS:
             self.problems.append(problem)
 
     def add(self, other: "Tally") -> None:
+        self.window = self.window or other.window
         self.lines += other.lines
         self.events += other.events
         self.collapsed += other.collapsed

@@ -24,16 +24,19 @@ def conclude(
     source_of: Callable[[int, int], str],
     echoes: Echoes = lambda _: [],
     archive: Archive | None = None,
+    since: int = 0,
 ) -> Conclusions:
     """`kinds` are the kinds of event in the evidence, and `source_of` gives the `FILE:LINE` of a position.
 
-    Causes are looked for only with an `archive`, from which events can be read again.
+    Causes are looked for only with an `archive`, from which events can be read again. What was over before
+    `since` is left out: a window is read from the dump before it.
     """
     checker = running.concluded()
     memory, state, rules = checker.memory, checker.fold.state, {rule.name: rule for rule in checker.rules}
     given = facts.sources_in(kinds if memory.whole_dumps else kinds - {"DumpTaken"})
     runs = {run.number: run for run in memory.runs}
     violations = unrefuted(sorted(memory.violations.values(), key=lambda found: found.first.seq), runs, echoes)
+    violations = [found for found in violations if found.ongoing or found.until >= since]
     groups = _repeats(violations, rules, Judge(runs, kinds, given))
     if groups and archive is not None:
         explain(grouping.in_need_of_a_cause(groups), violations, archive)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.store.derived import DerivedStore, SnapshotInfo
-from ykreplay.eventstore.store.event_log import EventLog, Source
+from ykreplay.eventstore.store.event_log import EventLog, Source, window_of
 from ykreplay.eventstore.store.versions import code_version, reader_version
 from ykreplay.fsm import history
 from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
@@ -39,6 +39,7 @@ class Navigator:
         self._store = store or DerivedStore(log, code_version())
         self.ordered, self.conclusions, self._known_histories = derive(log, self._store, scheduler=scheduler)
         self.naming = Naming(self.ordered)
+        self.window = window_of(self.ordered.sources.values())
 
     def __repr__(self) -> str:
         return f"<Incident {self.name}: {len(self):,} events; {wording.verdict(self.conclusions)}>"
@@ -89,8 +90,10 @@ class Navigator:
         return time and self.ordered.timeline.clocks.of_stamp(time)
 
     def span(self, start: Position, end: Position) -> range:
-        """From a time, the span begins with the first event at or after it."""
+        """From a time, the span begins with the first event at or after it. So it does from a window's start."""
         time = self.time_of(start)
+        if self.window and self.window.dump and str(start).strip() == "start":
+            time = self.window.since
         first = self.position(start) if time is None else self.position_at(time - 1) + 1
         return range(max(first, 1), self.position(end) + 1)
 

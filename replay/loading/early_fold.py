@@ -1,11 +1,13 @@
 """Folding a log while it is being imported, on the guess that its order is the timeline's.
 
-The only result is snapshots. Each is keyed by the events that led to it, so a wrong guess costs time and nothing else.
+Its result is snapshots. Each is keyed by the events that led to it, so a wrong guess costs time and nothing else.
+On the way it can tell of the faults that it has seen so far.
 """
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from typing import NamedTuple
 
 from ykreplay.eventstore.ingest.workers import serve_parent
 from ykreplay.eventstore.model.times import JUMP_BACK
@@ -14,20 +16,44 @@ from ykreplay.eventstore.store.rows import from_bytes, unpack
 from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.replay.diagnosis.checker import Checker
 from ykreplay.replay.history.derived.snapshotting import Snapshot, SnapshottingChecker
+from ykreplay.replay.loading.early_faults import EarlyFault, FaultsSoFar, OnFaults
 
 _MAX_WAITING = 16
 
-_in_helper: SnapshottingChecker
+
+class _Folded(NamedTuple):
+    snapshot: Snapshot | None
+    faults: list[EarlyFault] | None = None  # None if they were not looked at
+
+
+class _Folder:
+    """The part that may run in a process of its own."""
+
+    def __init__(self, histories: bool, finds_faults: bool) -> None:
+        self._checking = SnapshottingChecker(Checker(), histories)
+        self._faults = FaultsSoFar(self._checking.checker) if finds_faults else None
+
+    def fold(self, rows: bytes, kinds: str) -> _Folded:
+        snapshot = self._checking.feed(unpack(from_bytes(rows), first_seq=self._checking.seq + 1))
+        return _Folded(snapshot, self._faults.after(kinds.split()) if self._faults else None)
+
+    def finish(self) -> _Folded:
+        return _Folded(self._checking.snapshot())
+
+
+_in_helper: _Folder
 
 
 class EarlyFold:
-    def __init__(self, apart: bool, histories: bool) -> None:
-        """`apart` gives the fold a process of its own."""
+    def __init__(self, apart: bool, histories: bool, on_faults: OnFaults | None = None) -> None:
+        """`apart` gives the fold a process of its own. `on_faults` is told of all faults so far, whenever they change."""
         self.timeline = Timeline()
         self._reached, self._in_order, self._all_stored = 0, True, True
-        self._here = SnapshottingChecker(Checker(), histories)
-        self._helper = ProcessPoolExecutor(1, initializer=_begin_helping, initargs=(histories,)) if apart else None
-        self._waiting: deque[Future[Snapshot | None]] = deque()
+        self._on_faults, self._faults = on_faults, list[EarlyFault]()
+        settings = (histories, on_faults is not None)
+        self._here = _Folder(*settings)
+        self._helper = ProcessPoolExecutor(1, initializer=_begin_helping, initargs=settings) if apart else None
+        self._waiting: deque[Future[_Folded]] = deque()
         self._unplaced: deque[Batch] = deque()
         self._made: deque[Snapshot] = deque()
 
@@ -38,13 +64,13 @@ class EarlyFold:
             if self._in_order:
                 self._reached = max(self._reached, batch.summary["latest_ns"])
                 self._unplaced.append(batch)
-                self._begin(batch.packed)
+                self._begin(batch.packed, batch.summary["kinds"])
 
-    def _begin(self, rows: bytes) -> None:
+    def _begin(self, rows: bytes, kinds: str) -> None:
         if self._helper is None:
-            self._note(_fold(self._here, rows))
+            self._note(self._here.fold(rows, kinds))
             return
-        self._waiting.append(self._helper.submit(_fold_in_helper, rows))
+        self._waiting.append(self._helper.submit(_fold_in_helper, rows, kinds))
         while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MAX_WAITING):
             self._note(self._waiting.popleft().result())
 
@@ -63,10 +89,10 @@ class EarlyFold:
 
     def finish(self) -> None:
         if self._helper is not None:
-            self._waiting.append(self._helper.submit(_fold_in_helper, None))
+            self._waiting.append(self._helper.submit(_finish_in_helper))
         while self._waiting:
             self._note(self._waiting.popleft().result())
-        self._note(self._here.snapshot())
+        self._note(self._here.finish())
 
     def take_snapshots(self) -> Iterator[Snapshot]:
         """Hands out the snapshots whose events have all been stored."""
@@ -77,20 +103,23 @@ class EarlyFold:
         if self._helper is not None:
             self._helper.shutdown(cancel_futures=True)
 
-    def _note(self, snapshot: Snapshot | None) -> None:
-        if snapshot is not None:
-            self._made.append(snapshot)
+    def _note(self, folded: _Folded) -> None:
+        if folded.snapshot is not None:
+            self._made.append(folded.snapshot)
+        if self._on_faults and folded.faults is not None and folded.faults != self._faults:
+            self._faults = folded.faults
+            self._on_faults(folded.faults)
 
 
-def _fold(checking: SnapshottingChecker, rows: bytes) -> Snapshot | None:
-    return checking.feed(unpack(from_bytes(rows), first_seq=checking.seq + 1))
-
-
-def _begin_helping(histories: bool) -> None:
+def _begin_helping(histories: bool, finds_faults: bool) -> None:
     global _in_helper
-    _in_helper = SnapshottingChecker(Checker(), histories)
+    _in_helper = _Folder(histories, finds_faults)
     serve_parent()
 
 
-def _fold_in_helper(rows: bytes | None) -> Snapshot | None:
-    return _in_helper.snapshot() if rows is None else _fold(_in_helper, rows)
+def _fold_in_helper(rows: bytes, kinds: str) -> _Folded:
+    return _in_helper.fold(rows, kinds)
+
+
+def _finish_in_helper() -> _Folded:
+    return _in_helper.finish()

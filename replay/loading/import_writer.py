@@ -16,6 +16,7 @@ from ykreplay.replay.history.derived.derive import keep_snapshot
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.early_fold import EarlyFold
 from ykreplay.replay.loading.joining import check_joining
+from ykreplay.replay.loading.widening import replace_windows
 
 # Each commit rewrites much of the index of names, so transactions grow with it.
 _FEWEST_PIECES, _MOST_PIECES = 4, 24
@@ -75,4 +76,5 @@ class ImportWriter:
         self._early_fold.finish()
         self._keep_snapshots()
         self._early_fold.close()
+        replace_windows(self._log)
         return Incident(self._log, self._store)

@@ -2,17 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ykreplay.eventstore.errors import NoEvidence, UsageError
-from ykreplay.eventstore.ingest.importer import FileReport, Pieces, default_name, is_large, located, read_files
+from ykreplay.eventstore.ingest.importer import (
+    FileReport,
+    Pieces,
+    ReadingOptions,
+    default_name,
+    is_large,
+    located,
+    read_files,
+)
 from ykreplay.eventstore.ingest.reading import REPORT
 from ykreplay.eventstore.ingest.selection import Selection
+from ykreplay.eventstore.ingest.window.bounds import Bounds
 from ykreplay.eventstore.model import releases
 from ykreplay.eventstore.store.pieces import Piece
+from ykreplay.replay.loading.early_faults import OnFaults
 from ykreplay.replay.loading.early_fold import EarlyFold
 
 if TYPE_CHECKING:
@@ -30,6 +40,9 @@ class Options:
     progress: Callable[[int, int], None] = lambda done, total: None  # bytes on disk
     notify: Callable[[str], None] = lambda _: None
     histories: bool = True  # without, the findings come sooner, and a question that needs histories folds again
+    bounds: Bounds = field(default_factory=Bounds)
+    on_faults: OnFaults | None = None  # told of those found so far
+    on_read: Callable[[], None] = lambda: None  # after the last byte, when much may be left to do
 
     def __post_init__(self) -> None:
         if self.release and not releases.version(self.release):
@@ -46,8 +59,11 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
         found = helpers.enter_context(located(paths))
         selection = Selection(found)
         size, workers = sum(path.stat().st_size for _, path in found), options.workers if is_large(found) else 1
-        pieces = read_files(selection, options.release, workers, lambda done: options.progress(done, size))
-        early_fold = helpers.enter_context(closing(EarlyFold(workers > 1, options.histories)))
+        reading = ReadingOptions(
+            options.release, options.bounds, workers, lambda done: options.progress(done, size), options.notify
+        )
+        pieces = read_files(selection, reading)
+        early_fold = helpers.enter_context(closing(EarlyFold(workers > 1, options.histories, options.on_faults)))
         head_start = _HEAD_START if workers > 1 else ()
         for report, piece in _folding(helpers.enter_context(closing(pieces)), early_fold, head_start):
             if piece is None:
@@ -63,7 +79,7 @@ def import_paths(paths: Sequence[str | Path], target: str | Path | None, options
                 writer = import_writer.ImportWriter(appender, early_fold, options.histories)
             if writer is not None:
                 writer.write(report, piece)
-        options.progress(size, size)  # with what was left out
+        options.on_read()
         if writer is None:
             described = any(problem.startswith(REPORT) for report in reports for problem in report.tally.problems)
             raise NoEvidence(_nothing_in(reports, paths), described)

@@ -2,7 +2,8 @@
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.own_output import Output, own_output
-from ykreplay.eventstore.ingest.selection import OwnFile, TimeSpan
+from ykreplay.eventstore.ingest.selection import OwnFile
+from ykreplay.eventstore.model.times import TimeSpan
 from ykreplay.eventstore.store.event_log import EventLog, Source
 
 APPENDED = "appended-"  # begins the name of a source that was made in Python, and is spelled as an export is

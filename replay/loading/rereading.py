@@ -25,7 +25,10 @@ def reread(log: EventLog, release: str | None, progress: Callable[[int, int], No
         stored = _Stored(log, reading)
         done, total = count(1), sum(map(len, stored.blocks.values()))
         for source in stored.sources.values():
-            report = FileReport(source.name, checksum=source.checksum or "")
+            if source.tally.is_replaced:
+                reading.finish(source, source.kind, source.tally, source.release)
+                continue
+            report = FileReport(source.name, tally=Tally(window=source.tally.window), checksum=source.checksum or "")
             given = release or stored.release_of(source)
             for block, piece in zip(stored.blocks[source.id], stored.pieces(source, given), strict=True):
                 report.tally.add(piece.tally)
@@ -62,7 +65,7 @@ class _Stored:
     def _beginning(self, source: Source) -> Source:
         """The source with the file's first lines. Of a file that had grown, only the new part was stored."""
         line = self.blocks[source.id][0].first_line
-        if line == 1:
+        if line == 1 or source.tally.window:
             return source
         before = [
             other
@@ -79,13 +82,17 @@ class _Stored:
             yield from (read_recorded(source.kind, text(block), block.first_line, release) for block in blocks)
             return
         opening = text(self.blocks[self._beginning(source).id][0])
-        job = next(jobs(InputFile(source.name, BytesIO(opening)), release), None)
+        job = next(jobs(InputFile(source.name, BytesIO(opening)), release, source.tally.window), None)
         if job is None:
             yield from (make_piece("unknown", text(block), block.first_line, [], Tally()) for block in blocks)
         elif isinstance(job.context, ChunkPlace):
+            following = 1  # the line after the previous block
             for block in blocks:
+                is_cut_before = source.tally.window is not None and block.first_line != following
+                opens = block.first_line == 1 or is_cut_before
                 closes = block is blocks[-1] and source.checksum is not None
-                place = replace(job.context, first_line=block.first_line, opens=block.first_line == 1, closes=closes)
+                following = block.first_line + block.lines
+                place = replace(job.context, first_line=block.first_line, opens=opens, closes=closes)
                 yield replace(job, data=text(block), context=place)()
         else:
             yield self._as_document(source, blocks, job)

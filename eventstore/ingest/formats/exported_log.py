@@ -12,7 +12,9 @@ def read(value: Any, context: FileContext) -> Found | None:
     if context.pasted or not (entries := lines_in_document(value, context.text)):
         return None
     lines = [(number, line) for number, _, cell in entries for line in cell.rstrip("\r\n").split("\n")]
-    tracks, tally = read_log("\n".join(line for _, line in lines), ChunkPlace(release=context.release))
+    tracks, tally = read_log(
+        "\n".join(line for _, line in lines), ChunkPlace(release=context.release, window=context.window)
+    )
     context.tally.add(tally)
     for event in chain.from_iterable(tracks):
         event.line = lines[max(event.line, 1) - 1][0]

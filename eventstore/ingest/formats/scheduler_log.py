@@ -5,6 +5,7 @@ import re
 from ykreplay.eventstore.ingest.documents import is_json, json_line
 from ykreplay.eventstore.ingest.logs import read_log
 from ykreplay.eventstore.ingest.logs.reader import COMMENT
+from ykreplay.eventstore.ingest.logs.reflow import RECORD_STAMP
 from ykreplay.eventstore.ingest.registry import ChunkPlace, Found, LineFormat
 from ykreplay.eventstore.store.pieces import Tally
 
@@ -33,4 +34,4 @@ def read(text: str, place: ChunkPlace, tally: Tally) -> Found:
     return Found("log" if any(tracks) or tally.ignored.keys() - {"stack trace"} else "unknown", tracks)
 
 
-FORMAT = LineFormat(recognises, read, fallback=True)
+FORMAT = LineFormat(recognises, read, fallback=True, stamp=RECORD_STAMP)

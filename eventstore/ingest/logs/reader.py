@@ -7,6 +7,7 @@ something has been done to it, `unwrap` and `reflow` restore the records and the
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
@@ -17,6 +18,7 @@ from ykreplay.eventstore.ingest import stacks
 from ykreplay.eventstore.ingest.clock_steps import LEAST_STEP, LogGap, mark_steps
 from ykreplay.eventstore.ingest.logs import messages
 from ykreplay.eventstore.ingest.logs.columns import QUIET_LEVELS, Head, split_record
+from ykreplay.eventstore.ingest.logs.cutting import Cut, NumberedLine, cut_lines
 from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, reflow, salvage_fields
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
 from ykreplay.eventstore.ingest.logs.unwrap import unwrap
@@ -24,7 +26,8 @@ from ykreplay.eventstore.ingest.registry import ChunkPlace
 from ykreplay.eventstore.model import codec, releases
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND, parse_time
-from ykreplay.eventstore.store.pieces import Tally
+from ykreplay.eventstore.model.window import Window
+from ykreplay.eventstore.store.pieces import OUTSIDE, Tally
 
 # How an exported excerpt writes a remark, and an event that has no log line.
 COMMENT = "# ykreplay: "
@@ -49,24 +52,44 @@ class _NotAsWritten(Exception):
 def read_log(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]], Tally]:
     """The chunk's tracks: stretches that are each in order, but may be in any order among themselves."""
     try:
-        if place.opens and any(markup in text for markup in _MARKUP_IN_RECORDS):
-            raise _NotAsWritten
-        reader = _Reader(place, strict=True)
-        reader.read(enumerate(BytesIO(text.encode(errors="replace")), place.first_line))
-        first = next((event.time for track in reader.tracks for event in track), 0)
-        if not reader.records or reader.time < first:  # it may be newest first
-            raise _NotAsWritten
+        return _read_as_written(text, place)
     except _NotAsWritten:
-        reader = _Reader(place, strict=False)
-        restored: list[str] = []
-        for index, stream in enumerate(unwrap(text, place.first_line, place.head, reader.tally)):
-            if index:
-                reader.open_track()
-            records = reflow(stream)
-            reader.read((number, line.encode(errors="replace")) for number, line in records)
-            restored += [line for _, line in records]
-        text = "\n".join(restored)
+        return _read_restored(text, place)
+
+
+def _read_as_written(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]], Tally]:
+    if place.opens and any(markup in text for markup in _MARKUP_IN_RECORDS):
+        raise _NotAsWritten
+    reader = _Reader(place, strict=True)
+    lines = enumerate(BytesIO(text.encode(errors="replace")), place.first_line)
+    if place.window:
+        cut = cut_lines(lines, place.window)
+        if cut.may_hide_records or not cut.first_time or cut.last_time < cut.first_time:
+            raise _NotAsWritten
+        reader.read_cut(cut, place.window)
+        return reader.finish(b"".join(line for _, line in cut.kept).decode()), reader.tally
+    reader.read(lines)
+    first = next((event.time for track in reader.tracks for event in track), 0)
+    if not reader.records or reader.time < first:  # it may be newest first
+        raise _NotAsWritten
     return reader.finish(text), reader.tally
+
+
+def _read_restored(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]], Tally]:
+    reader = _Reader(place, strict=False)
+    restored: list[NumberedLine] = []
+    for stream in unwrap(text, place.first_line, place.head, reader.tally):
+        lines = [(number, line.encode(errors="replace")) for number, line in reflow(stream)]
+        if restored:
+            reader.open_track()
+        if place.window:
+            cut = cut_lines(lines, place.window)
+            reader.read_cut(cut, place.window)
+            restored += cut.kept
+        else:
+            reader.read(lines)
+            restored += lines
+    return reader.finish(b"\n".join(line for _, line in restored).decode()), reader.tally
 
 
 class _Reader:
@@ -86,6 +109,17 @@ class _Reader:
         self.start_line: int | None = None if place.opens else place.first_line
         self.crash: tuple[int, str, list[str]] | None = None
         self.fatal = False
+
+    def read_cut(self, cut: Cut, window: Window) -> None:
+        """Reads what a window left of the lines, as a log that begins or ends where it was cut."""
+        self._ignore(OUTSIDE, cut.left_out)
+        if not cut.kept:
+            return
+        if not window.reads(cut.first_time) and self.gap is None:
+            self.place, self.gap, self.start_line = replace(self.place, opens=True), False, None
+        if not window.reads(cut.last_time):
+            self.place = replace(self.place, closes=True)
+        self.read(cut.kept)
 
     def read(self, lines: Iterable[tuple[int, bytes]]) -> None:
         """A line may still have its newline. Most are never decoded, as bytes are quicker to cut."""

@@ -17,6 +17,10 @@ HEADER = re.compile(
     rf"(?:(?P<time>{STAMP})\s{{1,40}}|(?<![A-Za-z]))(?P<level>DEBUG|INFO|WARN|ERROR|DPANIC|PANIC|FATAL)\s{{1,40}}"
     r"(?:(?P<logger>[a-z][\w.-]{0,80})\s{1,40})?(?P<caller>[\w./@-]{1,120}\.go:\d{1,6})(?:\s{1,40}|$)"
 )
+# A record's own stamp in a file's bytes, whatever was put around the line: a collector's stamp has no level after it.
+RECORD_STAMP = re.compile(
+    rf"({STAMP})(?:\s|\\t|\xc2\xa0|(?:\x1b|\\u001[bB])\[[0-9;]*m){{1,40}}(?:{'|'.join(sorted(LEVELS))})".encode()
+)
 ELISION = re.compile(
     r"\s*(?:[\[(<]?(?:\.{3,}|…)[\])>]?|[\[(<]-* ?(?:snip|cut|truncated|\d+ lines)\w*.{0,30}[\])>]|--)\s*"
 )

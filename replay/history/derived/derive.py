@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from ykreplay.eventstore.store.derived import ChunkInfo, Derived, DerivedStore, SnapshotInfo
-from ykreplay.eventstore.store.event_log import EventLog
+from ykreplay.eventstore.store.event_log import EventLog, window_of
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.eventstore.store.view_rows import ViewRows
 from ykreplay.eventstore.timeline import ordered_events
@@ -72,9 +72,9 @@ def derive(
         timeline, extent, settled = _ordered(log, known, scheduler)
         ordered = OrderedEvents(log, timeline, extent)
     checker = fold_to_end(ordered, store, trusting=not store.keeps_histories or is_long_recording(ordered))
-    conclusions = conclude(
-        checker, ordered.kinds(), _citing(ordered, earlier, settled), ordered.echoes, StoredArchive(ordered)
-    )
+    window, citing = window_of(ordered.sources.values()), _citing(ordered, earlier, settled)
+    since = window.since if window else 0
+    conclusions = conclude(checker, ordered.kinds(), citing, ordered.echoes, StoredArchive(ordered), since)
     if timeline.clocks:
         add_citations([link for finding in conclusions.findings for link in finding.links], ordered)
     chunks = valid_chunks(store, timeline)

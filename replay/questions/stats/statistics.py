@@ -36,7 +36,8 @@ class Statistics:
         if by not in GROUPINGS:
             raise UsageError(f"there are no figures by {by!r}; there are {', '.join(GROUPINGS)}")
         self.incident, self.by = incident, by
-        self._range = (_time(incident, start, "start", 0), _time(incident, end, "end", LATEST))
+        opening = incident.window.since if incident.window else 0
+        self._range = (_time(incident, start, "start", opening), _time(incident, end, "end", LATEST))
         if self._range[0] > self._range[1]:
             raise UsageError(f"the range from {start} to {end} ends before it starts")
         self.end = min(self._range[1], incident.conclusions.end)
