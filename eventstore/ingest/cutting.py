@@ -2,7 +2,7 @@
 
 from ykreplay.eventstore.ingest.registry import Found
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.model.window import Window
+from ykreplay.eventstore.model.window import NO_END, Window
 from ykreplay.eventstore.store.pieces import OUTSIDE, Tally
 
 # Files that people wrote hold at any time.
@@ -14,6 +14,14 @@ def within(found: Found, window: Window | None, tally: Tally) -> Found:
     if window is None or found.kind not in ("records", "events", "dump"):
         return found
     return found._replace(tracks=[_kept(track, window, tally) for track in found.tracks])
+
+
+def is_in_time(pasted: Found, window: Window | None) -> bool:
+    """Whether something that was pasted beside a log may belong to the window. With no time, it stands at the end."""
+    events = [event for track in pasted.tracks for event in track]
+    if window is None or any(event.time or isinstance(event, WRITTEN) for event in events):
+        return True
+    return window.until == NO_END
 
 
 def _kept(track: list[e.Event], window: Window, tally: Tally) -> list[e.Event]:

@@ -28,6 +28,8 @@ _READ_BYTES = 8 * 1024  # a decompressor loses the read in which it meets damage
 _PLAIN_READ_BYTES = 256 * 1024
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _ZIP_ZSTANDARD = 93
+_COMPRESSION_SUFFIX = re.compile(r"\.(?:gz|zst|xz|bz2)\Z")
+_NUMBERED_LOG = re.compile(r"(.*\.log)\.(\d+)", re.S)
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/)")
 
 
@@ -40,6 +42,7 @@ class Budget:
     members_left: int = limits.ARCHIVE_MEMBERS
 
     def spend(self, size: int = 0, members: int = 0) -> None:
+        """Takes bytes or members off the budget, and refuses the file once it is overdrawn."""
         self.bytes_left -= size
         self.members_left -= members
         if self.bytes_left < 0:
@@ -79,19 +82,19 @@ class InputFile:
     stream: IO[bytes]
     head: bytes = b""
     problems: list[str] = field(default_factory=list)
-    position: Callable[[], int] = int  # how much of the file on disk has been read
+    position: Callable[[], int] = lambda: 0  # how much of the file on disk has been read
     largest_document: int = limits.DOCUMENT_BYTES
     checksum: Any = field(default_factory=blake3)  # of the content read so far, after decompression
     plain_path: Path | None = None  # where it lies, if it is neither compressed nor a member of an archive
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """The content as UTF-8, with no byte-order mark."""
-        wide = is_utf16(self.head)
+        is_wide = is_utf16(self.head)
         decoder = codecs.getincrementaldecoder("utf-16")("replace")
         block, mark = self.head + self.stream.read(max(0, size - len(self.head))), codecs.BOM_UTF8
         while block:
             self.checksum.update(block)
-            yield decoder.decode(block).encode() if wide else block.removeprefix(mark)
+            yield decoder.decode(block).encode() if is_wide else block.removeprefix(mark)
             block, mark = self.stream.read(size), b""
 
     def whole(self, blocks: Iterable[bytes]) -> bytes:
@@ -108,6 +111,7 @@ class InputFile:
             return spool.read()
 
     def check_document(self, size: int) -> None:
+        """Refuses a document of that size, if it is past a limit."""
         if size > limits.DOCUMENT_BYTES:
             megabytes = limits.DOCUMENT_BYTES // limits.MEGABYTE
             raise LimitExceeded(f"{self.name} is one document of more than {megabytes} MB")
@@ -140,13 +144,17 @@ def expand(paths: Sequence[Path]) -> list[tuple[str, Path]]:
 
 
 def _printable(name: str) -> str:
+    """Replaces the bytes of a file's name that are no UTF-8."""
     return name.encode(errors="replace").decode()
 
 
-def _oldest(path: Path) -> list[Any]:
+def _oldest(path: Path) -> tuple[list[int | str], int]:
     """A sort key: natural order, but `x.log.2` before `x.log.1` before `x.log`."""
-    stem, rotation = re.fullmatch(r"(.*?)(?:(?<=\.log)\.(\d+))?(?:\.(?:gz|zst|xz|bz2))?", str(path), re.S).groups()  # type: ignore[union-attr]
-    return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", stem)], -int(rotation or 0)]
+    name = _COMPRESSION_SUFFIX.sub("", str(path))
+    rotation = 0
+    if rotated := _NUMBERED_LOG.fullmatch(name):
+        name, rotation = rotated[1], int(rotated[2])
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], -rotation
 
 
 def beginning_of(path: Path) -> str:
@@ -160,6 +168,7 @@ def beginning_of(path: Path) -> str:
 
 
 def open_file(name: str, path: Path) -> Generator[InputFile, None, None]:
+    """Gives the file's content or, for an archive, that of each member in turn."""
     try:
         with path.open("rb") as stream:
             size = path.stat().st_size
@@ -180,6 +189,7 @@ def _begins_with(path: Path, content: bytes) -> bool:
 
 
 def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[InputFile]:
+    """Opens a file or a member that lies inside `depth` archives."""
     if depth > limits.ARCHIVE_NESTING:
         raise LimitExceeded(f"{budget.name} has archives nested more than {limits.ARCHIVE_NESTING} deep")
     problems: list[str] = []
@@ -195,7 +205,8 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
         shutil.copyfileobj(content, spool)
         spool.seek(0)
         try:
-            for member, member_stream in (_zip_members if is_zip else _tar_members)(spool, budget):
+            members = _zip_members(spool, budget) if is_zip else _tar_members(spool, budget)
+            for member, member_stream in members:
                 if not _LITTER.search(member):
                     inner = PurePosixPath(_printable(member).lstrip("/"))
                     yield from _open(f"{name}/{inner}", member_stream, budget, depth + 1)
@@ -206,9 +217,11 @@ def _open(name: str, stream: IO[bytes], budget: Budget, depth: int) -> Iterator[
 
 
 def _decompressed(stream: IO[bytes], budget: Budget, problems: list[str], depth: int) -> IO[bytes]:
+    """The stream's content, as far as it is readable. Damage is noted in `problems`."""
     nameless: Any = _Nameless(stream)
     plain = xopen(nameless, "rb", threads=0)
-    most_bytes = _PLAIN_READ_BYTES if plain is nameless and not depth else _READ_BYTES
+    is_plain_on_disk = plain is nameless and depth == 0
+    most_bytes = _PLAIN_READ_BYTES if is_plain_on_disk else _READ_BYTES
     return io.BufferedReader(_Salvaged(plain, budget, problems, most_bytes), _READ_BYTES)
 
 

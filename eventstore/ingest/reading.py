@@ -10,7 +10,7 @@ from typing import Any
 
 from ykreplay.eventstore.errors import LimitExceeded
 from ykreplay.eventstore.ingest import limits
-from ykreplay.eventstore.ingest.cutting import within
+from ykreplay.eventstore.ingest.cutting import is_in_time, within
 from ykreplay.eventstore.ingest.documents import is_json, parse_json, parse_yaml
 from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.formats import event_stream, own_events, scheduler_log
@@ -37,6 +37,8 @@ _YAML = re.compile(r"^apiVersion: v1\s*$", re.M)
 
 @dataclass(frozen=True)
 class Job:
+    """Some bytes of a file, and how to read them."""
+
     read: Callable[[bytes, Any], Piece]
     data: bytes
     context: Any
@@ -103,8 +105,8 @@ def recognised(evidence: InputFile) -> OpenedText | None:
 
 def _line_format(head: str) -> LineFormat | None:
     """The format that reads the file by lines. None for a file that must be read whole."""
-    bare = not is_json(head) and not HEADER.search(head)
-    if bare and (_YAML.search(head) or any(shape.recognises(head) for shape in formats(TextFormat))):
+    is_other_text = not is_json(head) and not HEADER.search(head)
+    if is_other_text and (_YAML.search(head) or any(shape.recognises(head) for shape in formats(TextFormat))):
         return None
     return next((shape for shape in formats(LineFormat) if shape.recognises(head)), None)
 
@@ -116,8 +118,8 @@ def _chunks(evidence: InputFile, blocks: Iterator[bytes]) -> Iterator[tuple[byte
         record = _RECORD_START.search(block, 0, SNIFF_BYTES * 4)
         cut = record.start() + 1 if record else block.find(b"\n") + 1
         line_bytes = len(held) - held.rfind(b"\n") + (block.find(b"\n") if cut else len(block))
-        ours = held[:100].lstrip().startswith(b'{"time"')  # a whole dump is one of these lines
-        if ours:
+        is_export = held[:100].lstrip().startswith(b'{"time"')  # in which a whole dump is one line
+        if is_export:
             evidence.check_document(line_bytes)
         elif line_bytes > limits.LINE_BYTES:
             raise LimitExceeded(f"{evidence.name} has a line of more than {limits.LINE_BYTES // limits.MEGABYTE} MB")
@@ -135,13 +137,14 @@ def _text(data: bytes) -> str:
 
 
 def _read_chunk(shape: LineFormat, data: bytes, place: ChunkPlace) -> Piece:
+    """Reads a chunk by lines and, if it is a short text with prose in it, also what was pasted there."""
     if shape.fallback:  # the other formats hold nothing but events
         data = keep_listed_in_log(data)
     text, tally = _text(data), Tally()
     found, noted = [shape.read(text, place, tally)], Tally()
     may_be_paste = shape.fallback and place.opens and len(data) < _PASTE_BYTES
     if may_be_paste and _has_prose(shape, text, place, tally):
-        pasted = read_pasted(FileContext(text, noted, place.release))
+        pasted = [one for one in read_pasted(FileContext(text, noted, place.release)) if is_in_time(one, place.window)]
         if pasted:
             # What another format took is no longer a line that was not understood.
             rest = Tally()
@@ -164,6 +167,7 @@ def _has_prose(shape: LineFormat, text: str, place: ChunkPlace, tally: Tally) ->
 
 
 def _without(text: str, pasted: list[Found]) -> str:
+    """Empties the lines that other formats took."""
     taken = {number for found in pasted for number in found.lines}
     return "\n".join("" if number in taken else line for number, line in enumerate(text.split("\n"), 1))
 
@@ -179,6 +183,7 @@ read_events_chunk = _chunk_reader(own_events.FORMAT)
 
 
 def read_document(name: str, data: bytes, release: str | None, window: Window | None = None) -> Piece:
+    """Reads a file that cannot be read by lines: JSON, YAML, or text with such things pasted into it."""
     data = keep_listed(data)
     text, tally = _text(data), Tally()
     context = FileContext(text, tally, release, window=window)

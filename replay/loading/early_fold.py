@@ -46,7 +46,7 @@ _in_helper: _Folder
 
 class EarlyFold:
     def __init__(self, apart: bool, histories: bool, on_faults: OnFaults | None = None) -> None:
-        """`apart` gives the fold a process of its own. `on_faults` is told of all faults so far, whenever they change."""
+        """`apart` gives the fold a process of its own. `on_faults` is told of the faults so far when they change."""
         self.timeline = Timeline()
         self._reached, self._in_order, self._all_stored = 0, True, True
         self._on_faults, self._faults = on_faults, list[EarlyFault]()

@@ -1,4 +1,5 @@
-"""The scheduler's log: `unwrap` and `reflow` restore its records, and `reader` names them by the `wording`."""
+"""The scheduler's log: `unwrap` and `reflow` restore its records, `cutting` keeps those of a window, and
+`reader` names them by the `wording`."""
 
 from ykreplay.eventstore.ingest.logs.reader import COMMENT, as_written, read_log
 from ykreplay.eventstore.ingest.registry import ChunkPlace

@@ -8,9 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from enum import Enum
 from functools import lru_cache
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -21,11 +22,12 @@ from ykreplay.eventstore.ingest.logs.columns import QUIET_LEVELS, Head, split_re
 from ykreplay.eventstore.ingest.logs.cutting import Cut, NumberedLine, cut_lines
 from ykreplay.eventstore.ingest.logs.reflow import DAMAGED, ELISION, HEADER, reflow, salvage_fields
 from ykreplay.eventstore.ingest.logs.release_signs import infer_releases
+from ykreplay.eventstore.ingest.logs.stamps import StampParser
 from ykreplay.eventstore.ingest.logs.unwrap import unwrap
 from ykreplay.eventstore.ingest.registry import ChunkPlace
 from ykreplay.eventstore.model import codec, releases
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND, parse_time
+from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND
 from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store.pieces import OUTSIDE, Tally
 
@@ -35,6 +37,8 @@ INLINE_EVENT = '{"time":'
 
 _JUMP_BACK_AFTER_PROSE = 50 * MILLISECOND
 _BANNER_REACH_LINES = 200
+_DISORDER_EVENTS = 50  # among the last so many is the one with the latest stamp
+_MOST_TRACE_LINES = 400
 _MAX_REMEMBERED = 2000  # heads, and messages to ignore
 _FLOOD_LINES, _FLOOD_WITHIN = 10, 5 * SECOND  # so many equal INFO lines in that time are an event
 _MARKUP_IN_RECORDS = ("](http", "|http", "\xa0")
@@ -46,7 +50,7 @@ decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class _NotAsWritten(Exception):
-    pass
+    """The chunk shows a sign of handling, so its records must be restored first."""
 
 
 def read_log(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]], Tally]:
@@ -70,7 +74,7 @@ def _read_as_written(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]],
         return reader.finish(b"".join(line for _, line in cut.kept).decode()), reader.tally
     reader.read(lines)
     first = next((event.time for track in reader.tracks for event in track), 0)
-    if not reader.records or reader.time < first:  # it may be newest first
+    if not reader.has_records or reader.time < first:  # it may be newest first
         raise _NotAsWritten
     return reader.finish(text), reader.tally
 
@@ -92,23 +96,40 @@ def _read_restored(text: str, place: ChunkPlace) -> tuple[list[list[e.Event]], T
     return reader.finish(b"\n".join(line for _, line in restored).decode()), reader.tally
 
 
+class _DueGap(Enum):
+    """The Gap that must come before the next event. The value is its `certain`."""
+
+    POSSIBLE = False
+    CERTAIN = True
+
+
+class _Crash(NamedTuple):
+    """A panic whose stack is still being read."""
+
+    line: int
+    message: str
+    trace: list[str]
+
+
 class _Reader:
+    """Turns the lines of one chunk into tracks of events, and accounts for every line in its tally."""
+
     def __init__(self, place: ChunkPlace, strict: bool) -> None:
+        """A `strict` reader raises _NotAsWritten where another would salvage what it can."""
         self.place, self.strict = place, strict
         self.tally = Tally()
         self.tracks: list[list[e.Event]] = [[]]
         self.silences: dict[int, list[LogGap]] = {}  # by track
         self.ignored: Counter[str] = Counter()
-        self.floods: dict[tuple[Any, ...], e.Flood] = {}
-        self.aimless: set[tuple[str, bytes]] = set()
-        self.records = False
-        self.time = 0  # of the last record
-        self.line = 0
-        self.gap: bool | None = False if place.opens else None  # a Gap is due; True if it is certain
-        self.prose = False
-        self.start_line: int | None = None if place.opens else place.first_line
-        self.crash: tuple[int, str, list[str]] | None = None
-        self.fatal = False
+        self.floods: dict[tuple[Any, ...], e.Flood] = {}  # the event that counts the repeats of each line
+        self.about_nothing: set[tuple[str, bytes]] = set()  # INFO lines that repeat, and name no subject
+        self.has_records = False
+        self.time, self.line = 0, 0  # of the last record
+        self.gap = _DueGap.POSSIBLE if place.opens else None
+        self.is_after_prose = False
+        self.is_after_fatal = False
+        self.start_line = None if place.opens else place.first_line  # where a run was last seen to start, or may have
+        self.crash: _Crash | None = None
 
     def read_cut(self, cut: Cut, window: Window) -> None:
         """Reads what a window left of the lines, as a log that begins or ends where it was cut."""
@@ -116,62 +137,67 @@ class _Reader:
         if not cut.kept:
             return
         if not window.reads(cut.first_time) and self.gap is None:
-            self.place, self.gap, self.start_line = replace(self.place, opens=True), False, None
+            self.place, self.gap, self.start_line = replace(self.place, opens=True), _DueGap.POSSIBLE, None
         if not window.reads(cut.last_time):
             self.place = replace(self.place, closes=True)
         self.read(cut.kept)
 
-    def read(self, lines: Iterable[tuple[int, bytes]]) -> None:
-        """A line may still have its newline. Most are never decoded, as bytes are quicker to cut."""
-        heads, ignored = dict[bytes, Head](), dict[str, int]()
-        recent, recent_until = dict[bytes, int](), 0  # how often each idle line has come
-        append = self.tracks[-1].append
-        stamp, second, endings, base, time, last = b"", b"", dict[bytes, int](), 0, self.time, self.line
-        unusual = True  # something is waiting for the next record
+    def read(self, lines: Iterable[NumberedLine]) -> None:
+        """Reads lines, which may still have their newlines.
+
+        `_name` can read any record. This loop takes three short cuts past it, without which a busy log takes 2.4
+        times as long: for a record that gives an event, one that changes nothing, and a repeat of a flood.
+        A test shows that they change no result.
+        """
+        heads: dict[bytes, Head] = {}  # by the text between the stamp and the fields
+        ignored: dict[str, int] = {}  # by message
+        recent: dict[bytes, int] = {}  # how often each idle line has come, until `recent_until`
+        recent_until = 0
+        stamps, stamp = StampParser(), b""
+        time, last = self.time, self.line  # of the last record; `self` is brought up to date only for the slow ways
+        track = self.tracks[-1]
+        must_resume = True  # the next record does not simply follow the last
         for number, line in lines:
             written, _, rest = line.partition(b"\t")
             between, _, fields = rest.rpartition(b"\t")
-            if (head := heads.get(between)) is None:
+            head = heads.get(between)
+            if head is None:
                 text = line.decode().removesuffix("\n")
-                if (record := split_record(text)) is None:
+                record = split_record(text)
+                if record is None:
                     if text:
-                        self.time, self.line, unusual = time, last, True
+                        self.time, self.line, must_resume = time, last, True
                         self._stray(number, text)
                     continue
                 head, fields = record[0], record[1].encode()
                 if fields and len(heads) < _MAX_REMEMBERED:
                     heads[between] = head
-            before, previous = time, last
+
+            time_before, line_before, last = time, last, number
             if written != stamp:
-                if written[:20] == second and (fraction := endings.get(written[20:])) is not None:
-                    time = base + fraction
-                else:
-                    time = self._parse_stamp(written.decode(), time)
-                    if written[19:20] == b"." and written[23:24] in (b"Z", b"+", b"-"):
-                        second, endings, base = written[:20], _endings(written[23:]), time - time % SECOND
-                    else:
-                        second = b"none"
                 stamp = written
-                if time < before - JUMP_BACK:
-                    unusual = True
-                elif time > before + LEAST_STEP:
-                    silence = LogGap(before, time, number, position=len(self.tracks[-1]))
-                    self.silences.setdefault(len(self.tracks) - 1, []).append(silence)
-            last = number
-            if unusual:
-                self.time, self.line = before, previous
-                self._resume(time)
-                append = self.tracks[-1].append
-                unusual = self.gap is not None
-            message, reader = head.message, head.reader
-            if reader is not None and not unusual and stamp:
                 try:
-                    event = reader(time, number, decode_fields(fields))
+                    time = stamps.time_of(stamp)
+                except ValueError:
+                    self._refuse_if_strict()
+                if time < time_before - JUMP_BACK:
+                    must_resume = True
+                elif time > time_before + LEAST_STEP:
+                    self._note_silence(time_before, time, number)
+            if must_resume:
+                self.time, self.line = time_before, line_before
+                self._resume(time)
+                track, must_resume = self.tracks[-1], self.gap is not None
+
+            message = head.message
+            if head.reader is not None and not must_resume and stamp:
+                try:
+                    event = head.reader(time, number, decode_fields(fields))
                 except (*_MISREAD, RecursionError):
                     pass
                 else:
                     if event is not None:
-                        append(event)
+                        track.append(event)
                     else:
                         ignored[message] = ignored.get(message, 0) + 1
                     continue
@@ -187,53 +213,63 @@ class _Reader:
             text = fields.decode().removesuffix("\n")
             if head.flood and self._repeats((message, head.flood(text)), time):
                 continue
-            self.time, self.line = before, previous
-            if not self._name(time, number, head, text, bool(written)) and len(ignored) < _MAX_REMEMBERED:
+
+            self.time, self.line = time_before, line_before
+            matters = self._name(time, number, head, text, is_stamped=bool(stamp))
+            if not matters and len(ignored) < _MAX_REMEMBERED:
                 ignored.setdefault(message, 0)
-            unusual = self.gap is not None or self.fatal
+            must_resume = self.gap is not None or self.is_after_fatal
         self.time, self.line = time, last
         self._end_crash()
         for message, repeats in ignored.items():
             self._ignore(message, repeats)
 
-    def _parse_stamp(self, stamp: str, previous: int) -> int:
-        try:
-            return parse_time(stamp)
-        except ValueError:
-            if self.strict:
-                raise _NotAsWritten from None
-            return previous
+    def _refuse_if_strict(self) -> None:
+        if self.strict:
+            raise _NotAsWritten from None
+
+    def _note_silence(self, start: int, end: int, number: int) -> None:
+        """Keeps a silence for `mark_steps`, which may find it to be a step of the clock."""
+        silence = LogGap(start, end, number, position=len(self.tracks[-1]))
+        self.silences.setdefault(len(self.tracks) - 1, []).append(silence)
 
     def _resume(self, time: int) -> None:
         """Decides how the record at `time` joins on to what came before it."""
-        self.records = True
-        crashed = self._end_crash() or self.fatal
-        # In whole seconds, the usual step back of a few milliseconds can look like a second.
-        after_prose = _JUMP_BACK_AFTER_PROSE if time % SECOND or self.time % SECOND else SECOND
-        if time < self.time - (after_prose if self.prose or crashed else JUMP_BACK):
+        self.has_records = True
+        crashed = self._end_crash() or self.is_after_fatal
+        allowed_step_back = JUMP_BACK
+        if self.is_after_prose or crashed:
+            # In whole seconds, the usual step back of a few milliseconds can look like a second.
+            has_fractions = time % SECOND or self.time % SECOND
+            allowed_step_back = _JUMP_BACK_AFTER_PROSE if has_fractions else SECOND
+        may_lack_lines = crashed or (self.is_after_prose and time > self.time + JUMP_BACK)
+        if time < self.time - allowed_step_back:
             self.open_track()
-        elif (crashed or self.prose) and self.gap is None:
-            self.gap = False if crashed or time > self.time + JUMP_BACK else None
-        self.prose = self.fatal = False
+        elif may_lack_lines and self.gap is None:
+            self.gap = _DueGap.POSSIBLE
+        self.is_after_prose = self.is_after_fatal = False
 
     def open_track(self) -> None:
+        """Begins a stretch that does not follow on from the last."""
         self._heartbeat()
         self.tracks.append([])
         self.floods.clear()
-        self.gap, self.time, self.start_line = False, 0, None
+        self.gap, self.time, self.start_line = _DueGap.POSSIBLE, 0, None
 
     def _heartbeat(self) -> None:
+        """Says that the log went on to its last record, if that gave no event."""
         track = self.tracks[-1]
-        if track and self.time > max(event.time for event in track[-50:]):
+        if track and self.time > max(event.time for event in track[-_DISORDER_EVENTS:]):
             track.append(e.Heartbeat(self.time, self.line))
 
     def _emit(self, event: e.Event) -> None:
+        """Appends an event, after the Gap that is due. A start needs none."""
         if isinstance(event, e.ProcessStarted):
             if self.gap is None:
                 self._heartbeat()
             self.floods.clear()
         elif self.gap is not None:
-            self.tracks[-1].append(e.Gap(event.time, event.line, certain=self.gap))
+            self.tracks[-1].append(e.Gap(event.time, event.line, certain=self.gap.value))
         self.gap = None
         self.tally.partial += event.partial
         self.tracks[-1].append(event)
@@ -243,7 +279,7 @@ class _Reader:
             self.ignored[_without_details(message[:80])] += count
 
     def _name(self, time: int, number: int, head: Head, text: str, is_stamped: bool) -> bool:
-        """The careful way to read one record. False if no record with this message matters."""
+        """Reads any one record. False if no record with this message matters."""
         level, message, reader = head.level, head.message, messages.READERS.get(head.message)
         starts = message.startswith(messages.BANNER) or message in messages.START_MESSAGES
         if head.is_foreign or (reader is None and level in QUIET_LEVELS and not starts):
@@ -270,7 +306,7 @@ class _Reader:
             except _MISREAD:
                 partial = True
         if level == "FATAL":
-            event, self.fatal = e.ProcessCrashed(time, number, message=f"{message} {text}".strip()[:500]), True
+            event, self.is_after_fatal = e.ProcessCrashed(time, number, message=f"{message} {text}".strip()[:500]), True
         event = event or messages.notice(time, number, level, message, text, fields)
         event.partial = partial
         if isinstance(event, e.Notice):
@@ -286,7 +322,10 @@ class _Reader:
         return True
 
     def _is_starting(self, time: int) -> bool:
-        """A scheduler reads its first settings three times, the last at about the end of its recovery."""
+        """Whether a reload of the settings at that time is only part of the start.
+
+        A scheduler reads its first settings three times, the last at about the end of its recovery.
+        """
         if self.gap is not None:
             return True  # the log begins here, and no level is known yet
         for event in reversed(self.tracks[-1]):
@@ -301,18 +340,19 @@ class _Reader:
         key = (head.message, text)
         if self._repeats(key, time):
             return True
-        if head.level != "INFO" or key in self.aimless:
+        if head.level != "INFO" or key in self.about_nothing:
             return False
         written = text.decode().removesuffix("\n")
         notice = messages.notice(time, number, head.level, head.message, written, self._fields(written)[0])
         if not (notice.pod or notice.application or notice.node):
-            self.aimless.add(key)
+            self.about_nothing.add(key)
             return False
         notice.meaning, self.floods[key] = "flood", notice
         self._emit(notice)
         return True
 
     def _repeats(self, key: tuple[Any, ...], time: int) -> bool:
+        """Counts the line as a repeat, if its flood began within the last minute."""
         first = self.floods.get(key)
         if first is None or time - first.time >= MINUTE:
             return False
@@ -322,18 +362,20 @@ class _Reader:
         return True
 
     def _fields(self, text: str) -> tuple[dict[str, Any], bool]:
+        """A record's fields, and whether they are damaged."""
         if not text:
             return {}, False
         try:
             return decode_fields(text), False
         except (ValueError, RecursionError):
-            if self.strict:
-                raise _NotAsWritten from None
+            self._refuse_if_strict()
             return salvage_fields(text.removesuffix(DAMAGED)), True
 
     def _start(self, time: int, number: int, message: str, fields: dict[str, Any]) -> None:
+        """Opens a run at its banner or, if that was cut off, at another line that only a start writes."""
         banner = message.startswith(messages.BANNER)
-        if not banner and self.start_line is not None and abs(number - self.start_line) < _BANNER_REACH_LINES:
+        has_just_started = self.start_line is not None and abs(number - self.start_line) < _BANNER_REACH_LINES
+        if has_just_started and not banner:
             self._ignore(message)
             return
         self.start_line = number
@@ -345,39 +387,40 @@ class _Reader:
         self._emit(started)
 
     def _stray(self, number: int, text: str) -> None:
-        """A line that is not a record: part of a trace, another library's output, or someone's prose."""
+        """Reads a line that is not a record: part of a trace, another library's output, or someone's prose."""
         if text.startswith(INLINE_EVENT) and self._inline(number, text):
             return
         if text.startswith(COMMENT):
             self._ignore("comment")
             return
-        if self.strict and (HEADER.search(text) or "\x1b[" in text or text.startswith(("\\{", '{"', "> ", '"'))):
+        if self.strict and _shows_handling(text):
             raise _NotAsWritten
         if self.crash is None and (panic := stacks.PANIC.match(text)):
-            self.crash = (number, panic[1], [])
+            self.crash = _Crash(number, panic[1], [])
         elif klog := _KLOG.match(text):
             self._library_line(number, klog[1], klog[2])
         elif stacks.TRACE_LINE.match(text[:400]):
             if self.crash is None:
                 self._ignore("stack trace")
-            elif len(self.crash[2]) < 400:
-                self.crash[2].append(text)
+            elif len(self.crash.trace) < _MOST_TRACE_LINES:
+                self.crash.trace.append(text)
         elif ELISION.fullmatch(text):
-            self.gap = self.prose = True
+            self.gap, self.is_after_prose = _DueGap.CERTAIN, True
         elif text.strip():
-            if self.crash is not None and len(self.crash[2]) > 2:
+            if self.crash is not None and len(self.crash.trace) > 2:
                 self._end_crash()
-            self.prose = True
+            self.is_after_prose = True
             self.tally.unreadable += 1
             self.tally.note(f"line {number}: {text.strip()[:80]}")
 
     def _inline(self, number: int, text: str) -> bool:
+        """Reads an event that an excerpt has in JSON. False if the line is none."""
         try:
             event = codec.from_document(decode_fields(text))
         except (ValueError, RecursionError):
             return False
         self._end_crash()
-        event.line, self.records = number, True
+        event.line, self.has_records = number, True
         # A snapshot is no sign that the log is missing before it.
         if event.origin == "log" and not isinstance(event, e.Gap):
             self._emit(event)
@@ -386,6 +429,7 @@ class _Reader:
         return True
 
     def _library_line(self, number: int, letter: str, text: str) -> None:
+        """Reads a line of Kubernetes' own libraries. Its stamp has no year or zone, so it takes the last record's."""
         message = re.sub(r"""['"&{].*""", "", text).strip()[:200] or text[:200]
         if letter == "I":
             self._ignore("Kubernetes library")
@@ -395,27 +439,27 @@ class _Reader:
             self._emit(notice)
 
     def _end_crash(self) -> bool:
+        """Emits the crash that was being read. False if there was none."""
         if self.crash is None:
             return False
         crash, self.crash = stacks.read_crash(self.time, *self.crash), None
         # "panic:" in someone's sentence has no stack after it, and no record before it.
-        if not crash.frames and not self.records:
+        if not crash.frames and not self.has_records:
             return False
         self._emit(crash)
-        self.fatal = True
+        self.is_after_fatal = True
         return True
 
     def finish(self, text: str) -> list[list[e.Event]]:
-        if self.place.closes and self.records:
+        """Gives the tracks, with what only the whole chunk tells: its end, steps of the clock, and the release."""
+        if self.place.closes and self.has_records:
             if any(self.tracks):
                 self._heartbeat()
             else:
                 self._emit(e.Heartbeat(self.time, self.line))
         for index, track in enumerate(self.tracks):
             mark_steps(track, self.silences.get(index, []))
-            if track and not track[0].time and (dated := next((event.time for event in track if event.time), 0)):
-                for event in track:
-                    event.time = event.time or dated
+            _date_beginning(track)
             if index or self.place.opens or e.ProcessStarted in map(type, track):
                 self._identify_release(track, text)
         self.tally.ignored = dict(self.ignored)
@@ -425,28 +469,39 @@ class _Reader:
         """Says what the release is, wherever a run or an excerpt begins without saying so itself."""
         for index in reversed(range(len(track))):
             event = track[index]
-            unnamed = type(event) is e.ProcessStarted and not event.release
-            if not unnamed and not (index == 0 and type(event) is e.Gap):
+            starts_unnamed = type(event) is e.ProcessStarted and not event.release
+            opens_in_mid_run = index == 0 and type(event) is e.Gap
+            if not (starts_unnamed or opens_in_mid_run):
                 continue
             given = self.place.release
-            if span := (given, given) if given else infer_releases(text):
+            span = (given, given) if given else infer_releases(text)
+            if span:
                 found = e.ReleaseIdentified(event.time, event.line, since=span[0], until=span[1], given=bool(given))
                 track.insert(index + 1, found)
 
 
+def _shows_handling(line: str) -> bool:
+    """Whether a line that is no record looks like one that was prefixed, coloured, wrapped or quoted."""
+    return HEADER.search(line) is not None or "\x1b[" in line or line.startswith(("\\{", '{"', "> ", '"'))
+
+
+def _date_beginning(track: list[e.Event]) -> None:
+    """Gives the lines that stand above the first stamp its time."""
+    if not track or track[0].time:
+        return
+    first_time = next((event.time for event in track if event.time), 0)
+    for event in track:
+        event.time = event.time or first_time
+
+
 def as_written(lines: list[str]) -> list[str]:
-    """Stored lines without what a collector put around them, as far as they tell by themselves."""
+    """Gives stored lines without what a collector put around them, as far as they tell by themselves."""
     if all("\t" in line and HEADER.match(line) for line in lines[:1]):
         return lines
     return [text for stream in unwrap("\n".join(lines), 1, "", Tally()) for _, text in reflow(stream)]
 
 
-@lru_cache(maxsize=64)
-def _endings(zone: bytes) -> dict[bytes, int]:
-    """How far into its second a stamp is, by all that follows the decimal point."""
-    return {b"%03d%s" % (count, zone): count * MILLISECOND for count in range(1000)}
-
-
 @lru_cache(maxsize=_MAX_REMEMBERED)
 def _without_details(message: str) -> str:
+    """Shortens a message to what its repeats have in common."""
     return re.sub(r"\d+|[:{(].*", "", message).strip()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import accumulate
 
 from ykreplay.eventstore.model.times import JUMP_BACK, TimeSpan, is_time, parse_time
 
@@ -25,10 +25,24 @@ def all_times(text: bytes, stamp: Stamp) -> list[int]:
     return [time for time in map(time_of, dict.fromkeys(stamp.findall(text))) if time]
 
 
+def first_time(text: bytes, stamp: Stamp) -> int:
+    """Zero if the text's beginning has none."""
+    match = stamp.search(text, 0, SAMPLE_BYTES)
+    return time_of(match[1]) if match else 0
+
+
+def last_time(text: bytes, stamp: Stamp) -> int:
+    """Zero if the text's end has none."""
+    found = stamp.findall(text[-SAMPLE_BYTES:])
+    return time_of(found[-1]) if found else 0
+
+
 def is_in_order(times: Sequence[int]) -> bool:
     """Whether they run oldest first or newest first, but for the small steps back that any log has."""
-    steps = [after - before for before, after in pairwise(times)]
-    return all(step >= -JUMP_BACK for step in steps) or all(step <= JUMP_BACK for step in steps)
+    newest_so_far, oldest_so_far = accumulate(times, max), accumulate(times, min)
+    if all(time >= newest - JUMP_BACK for time, newest in zip(times, newest_so_far, strict=True)):
+        return True
+    return all(time <= oldest + JUMP_BACK for time, oldest in zip(times, oldest_so_far, strict=True))
 
 
 def span_of_times(times: Iterable[int]) -> TimeSpan | None:

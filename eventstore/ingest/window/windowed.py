@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 
 from ykreplay.eventstore.errors import UsageError
@@ -13,10 +14,13 @@ from ykreplay.eventstore.ingest.reading import Job, OpenedText, recognised
 from ykreplay.eventstore.ingest.registry import ChunkPlace
 from ykreplay.eventstore.ingest.window import seeking, stamps
 from ykreplay.eventstore.ingest.window.bounds import Bounds
+from ykreplay.eventstore.ingest.window.stamps import Stamp
 from ykreplay.eventstore.ingest.window.survey import Survey, SurveyedFile
 from ykreplay.eventstore.model.times import JUMP_BACK, SECOND, TimeSpan, format_time
 from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store.pieces import OUTSIDE, STREAMS, UNDATED, Piece, snapshot_suffix
+
+Chunks = Iterator[tuple[bytes, ChunkPlace]]
 
 _LIST_AFTER_DUMP = 30 * SECOND  # a list with anything newer does not go with that dump, as in the timeline
 
@@ -58,14 +62,15 @@ class WindowedFiles:
             chunks = self._sought(text, text.plain_path, surveyed.outline, place)
         else:
             chunks = text.chunks(place)
-        yield from self._skimmed(text, chunks, skipped)
+        if text.shape.stamp:
+            yield from self._skimmed(text, chunks, text.shape.stamp, skipped)
+        else:
+            yield from starmap(text.job, chunks)
 
     def _is_near(self, span: TimeSpan) -> bool:
         return self.window.reads_any_of(span.widened(JUMP_BACK))
 
-    def _sought(
-        self, text: OpenedText, path: Path, outline: seeking.Outline, place: ChunkPlace
-    ) -> Iterator[tuple[bytes, ChunkPlace]]:
+    def _sought(self, text: OpenedText, path: Path, outline: seeking.Outline, place: ChunkPlace) -> Chunks:
         """The chunks of the part of a plain file in which the window lies."""
         offsets = outline.offsets_of(self.window)
         if offsets is None:
@@ -83,21 +88,24 @@ class WindowedFiles:
                 if position >= stop:
                     return
 
-    def _skimmed(
-        self, text: OpenedText, chunks: Iterator[tuple[bytes, ChunkPlace]], skipped: Callable[[], None]
-    ) -> Iterator[Job]:
+    def _skimmed(self, text: OpenedText, chunks: Chunks, stamp: Stamp, skipped: Callable[[], None]) -> Iterator[Job]:
         """A job for each chunk that has a stamp in the window, or none that can be seen."""
-        stamp = text.shape.stamp if text.shape else None
-        was_outside = False
-        for chunk, place in chunks:
-            span = stamps.span_of_text(chunk, stamp) if stamp else None
+        before = b""
+        for (chunk, place), (after, _) in pairwise(chain(chunks, [(b"", ChunkPlace())])):
+            span = stamps.span_of_text(chunk, stamp)
             if span and not self._is_near(span):
                 skipped()
-            elif span and self.window.reads_all_of(span.widened(JUMP_BACK)):
-                yield text.job(chunk, replace(place, opens=place.opens or was_outside, window=None))
             else:
-                yield text.job(chunk, replace(place, opens=place.opens or was_outside))
-            was_outside = span is not None and not self.window.reads_any_of(span)
+                # The window's edge may fall between two chunks, where neither reader would see it.
+                opens = place.opens or self._is_outside(stamps.last_time(before, stamp))
+                closes = not after or self._is_outside(stamps.first_time(after, stamp))
+                needs_no_cut = span is not None and self.window.reads_all_of(span.widened(JUMP_BACK))
+                window = None if needs_no_cut else self.window
+                yield text.job(chunk, replace(place, opens=opens, closes=closes, window=window))
+            before = chunk
+
+    def _is_outside(self, time: int) -> bool:
+        return time != 0 and not self.window.reads(time)
 
     def takes(self, name: str, piece: Piece) -> bool:
         """Whether a piece that was read belongs to the window."""
