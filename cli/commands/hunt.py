@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ykreplay.cli.commands.options import EvidenceOptions, db_option, json_option, release_option
+from ykreplay.cli.commands.options import EvidenceOptions, db_option, json_option, release_option, window_options
 from ykreplay.eventstore.errors import ReplayError, UsageError
 
 if TYPE_CHECKING:
+    from ykreplay.eventstore.ingest.window.bounds import Bounds
     from ykreplay.replay.scenario.format.workload import Scenario
 
 
@@ -59,6 +60,7 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str) -> 
 )
 @db_option
 @click.option("--incident", metavar="NAME", help="Draw the scenarios from this stored incident.")
+@window_options
 @release_option
 @json_option
 def hunt(
@@ -70,6 +72,7 @@ def hunt(
     sandboxes: int | None,
     db: str,
     incident: str | None,
+    bounds: "Bounds",
     release: str | None,
     as_json: bool,
 ) -> int:
@@ -87,7 +90,7 @@ def hunt(
         raise click.UsageError("give --scheduler PROGRAM, or --for 0 to report on the hunts in DIR")
     signals: list[int] = []
     if seconds:
-        workload = _workload(paths, db, incident, release)
+        workload = _workload(paths, db, incident, release, bounds)
         with _noting_signals(signals), hunts.HuntDisplay() as display:
             options = hunting.HuntOptions(
                 output, seconds, seed, workload, sandboxes, display.announce, display.show, lambda: bool(signals)
@@ -108,18 +111,23 @@ def hunt(
     return int(bool(results.entries))
 
 
-def _workload(paths: tuple[str, ...], db: str, incident: str | None, release: str | None) -> "Scenario | None":
+def _workload(
+    paths: tuple[str, ...], db: str, incident: str | None, release: str | None, bounds: "Bounds"
+) -> "Scenario | None":
     from ykreplay.replay import scenario_for
     from ykreplay.replay.scenario.format.reading import is_scenario, read_scenario
 
-    if len(paths) == 1 and is_scenario(paths[0]):
+    is_given_scenario = len(paths) == 1 and is_scenario(paths[0])
+    if bounds and (is_given_scenario or not paths):
+        raise click.UsageError("--since and --until apply when PATHs of evidence are read")
+    if is_given_scenario:
         return read_scenario(paths[0])
     is_db_given = click.get_current_context().get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
     if not (paths or incident or is_db_given):
         return None
     if paths and (incident or is_db_given):
         raise click.UsageError("give PATHs or --db and --incident, not both")
-    with EvidenceOptions(paths, db, incident, release).opened() as opened:
+    with EvidenceOptions(paths, db, incident, release).within(bounds).opened() as opened:
         return scenario_for(opened)
 
 

@@ -36,8 +36,8 @@ at_option = click.option(
 def window_options(command: Command) -> Command:
     """Adds --since and --until, and hands them on as `bounds`."""
 
-    @click.option("--since", metavar="TIME", help="Read PATHs from this time, or from this long before their end: 15m.")
-    @click.option("--until", metavar="TIME", help="Read PATHs up to this time, or to this long before their end.")
+    @click.option("--since", metavar="TIME", help="Read PATHs from this time, or only their last 15m, 2h...")
+    @click.option("--until", metavar="TIME", help="Read PATHs up to this time, or this long before their end.")
     @wraps(command)
     def with_bounds(since: str | None, until: str | None, **rest: Any) -> Any:
         from ykreplay.eventstore.ingest.window.bounds import Bounds

@@ -20,6 +20,7 @@ def table(heading, rows):
 
 # The page explains these once, and each command only names those that it takes.
 COMMON_OPTIONS = ("--json", "--force", "--db", "--incident", "--release", "--redact", "--mapping", "--source", "--all")
+COMMON_OPTIONS += ("--since", "--until")
 # Every command that answers about an incident takes all of these, so the page gives them one name.
 READING_OPTIONS = ("--db", "--incident", "--release", "--scheduler", "--since", "--until")
 
@@ -34,7 +35,7 @@ def commands(command=ykreplay, parent=None):
 def one_command(command, context):
     options = [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
     names = [name for option in options for name in option.opts]
-    reading = READING_OPTIONS if "--incident" in names and "--scheduler" in names else ()
+    reading = READING_OPTIONS if "--incident" in names and "--scheduler" in names and command.name != "hunt" else ()
     common = [name for name in names if name in COMMON_OPTIONS and name not in reading]
     own = [option.get_help_record(context) for option in options if not set(option.opts) & {*common, *reading}]
     if reading:
