@@ -275,6 +275,7 @@ class Remembered(Struct, array_like=True, gc=False):
     resource: Resource | None
     node: str | None
     group: str | None
+    user: str | None
     at: Mark | None
 
 

@@ -30,7 +30,9 @@ def begin_run(ledgers: Ledgers, seen_from_start: bool) -> None:
         if pod.ended_at:
             new.remembered.pop(pod.uid, None)
         elif pod.phase == "allocated":
-            new.remembered[pod.uid] = Remembered(pod.name, pod.resource, pod.node, pod.group, pod.phase_at)
+            application = old.application_of(pod)
+            user = application.user if application else None
+            new.remembered[pod.uid] = Remembered(pod.name, pod.resource, pod.node, pod.group, user, pod.phase_at)
     if old.release_basis == "given":
         new.release, new.releases, new.release_basis = old.release, old.releases, "given"
     listen(new, ledgers.now, after_reload=False)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import replay
 from support.evidence import MIXED, evidence_of, outline
-from support.scenario import Scenario, uid
+from support.scenario import CPU, Scenario, uid
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import total
 from ykreplay.fsm import fold, saving
@@ -142,3 +142,15 @@ def test_a_total_past_64_bits_survives_a_snapshot():
     s = Scenario()
     s.node("vast", cpus=10**20)
     assert saving.restored([saving.frozen(s.state())]).nodes["vast"].capacity["vcore"] == 10**23
+
+
+def test_a_recovered_application_keeps_its_user_although_recovery_does_not_log_it():
+    s = Scenario()
+    s.application()
+    s.submit("a")
+    s.add(e.AskAdded, pod=uid("a"), application="app", resource=CPU, user="ann")
+    s.add(e.Allocated, pod=uid("a"), application="app", node="n1")
+    s.start()
+    s.application()
+    s.add(e.AllocationRecovered, pod=uid("a"), application="app", node="n1")
+    assert s.state().applications["app"].user == "ann"

@@ -93,6 +93,8 @@ def allocation_recovered(ledgers: Ledgers, event: e.AllocationRecovered) -> None
         pod.node, pod.group, pod.name = pod.node or earlier.node, pod.group or earlier.group, pod.name or earlier.name
         if pod.resource is None:
             ledgers.set_size(pod, earlier.resource)
+        if application := state.application_of(pod):
+            application.user = application.user or earlier.user
     pod.placeholder, pod.recovered_at = event.placeholder, ledgers.now
     pod.lines |= line.RECOVERED
     if pod.task == Task.SCHEDULING:

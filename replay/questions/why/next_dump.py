@@ -1,4 +1,4 @@
-"""The next dump's limits, selectors and taints held before it too, unless the configuration or run changed."""
+"""The next dump's limits, users, selectors and taints held before it too, unless the configuration or run changed."""
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
@@ -29,6 +29,9 @@ def use_next_dump(ordered: OrderedEvents, state: State) -> None:
     for info in dump.cached_pods or []:
         if pod := state.pods.get(info.uid):
             pod.info = pod.info or info
+    for listed in dump.applications or []:
+        if (application := state.applications.get(listed.id)) and application.user is None:
+            application.user, application.user_groups = listed.user, listed.user_groups
     for claim in (claim for application in dump.applications or [] for claim in application.asks):
         if pod := state.pods.get(claim.uid):
             pod.required_node = claim.required_node
