@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import commands, synthetic
+from benchmarks import commands, synthetic, window
 from benchmarks.measuring import collect_garbage_as_the_command_does, median_seconds, run
 from benchmarks.recorder import measure_recorder
 from benchmarks.tables import Times, format_times, print_table
 
-_PARTS = ("busy", "large", "small")
+_PARTS = ("busy", "large", "small", "window")
 _BUSY_RECORDING = "recordings/healthy-busy-1.8.0"
 _QUICK_UP_TO_MEGABYTES = 500  # a larger log is read once, and gets no full scans
 
@@ -101,6 +101,8 @@ def main() -> None:
             large(log, db, arguments.scale)
         if "small" in arguments.parts:
             small(arguments.shared, log, db)
+        if "window" in arguments.parts:
+            window.measure(arguments.shared / "enlarge.py", arguments.shared / _BUSY_RECORDING, log)
 
 
 if __name__ == "__main__":

@@ -100,6 +100,7 @@ class Pod(Struct, array_like=True, gc=False):
     termination: str | None = None
     release_asked_at: Mark | None = None
     released: bool = False  # the core has proved that the allocation is over
+    unseen_ask_removed: bool = False  # the core dropped an ask from before the log's beginning
     preemptor: str | None = None
     quota_preempted: bool = False
     preempted_at: Mark | None = None

@@ -203,7 +203,8 @@ class _DumpMerger:
         ledgers, pod = self.ledgers, self._describe(claim, application)
         # Up to 1.4 a release names only the allocation id, which a log that began later cannot tie to the pod.
         released = any(self._pod_moving(key) and self.state.pods[key].released for key in _keys(claim))
-        if released or (self._pod_moving(pod.uid) and pod.phase_at):
+        is_log_ahead = pod.phase_at is not None or (phase == "pending" and pod.unseen_ask_removed)
+        if released or (is_log_ahead and self._pod_moving(pod.uid)):
             if pod.phase == phase == "allocated" and not released:
                 ledgers.charge_queue(pod)
                 if pod.node is None:

@@ -74,6 +74,9 @@ class Navigator:
             return int(text)
         time = self.time_of(text)
         if time is not None:
+            is_covered = self.conclusions.start <= time <= self.conclusions.end  # by a corrected clock, perhaps
+            if self.window and not (is_covered or self.window.reads(time)):
+                raise UsageError(f"{text} is outside what was read, which is the evidence {self.window.in_words()}")
             return self.position_at(time)
         if (seq := positions.at_source(self.ordered, text)) is not None:
             return seq

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, parse_time
 from ykreplay.eventstore.store.derived import SnapshotInfo
+from ykreplay.eventstore.store.event_log import Source
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
@@ -52,6 +53,8 @@ def at_source(ordered: OrderedEvents, text: str) -> int | None:
         return None
     if len({source.name for source in sources}) > 1:
         raise UsageError(f"{name} could be any of {', '.join(source.name for source in sources)}")
+    if all(_is_outside_window(ordered, source, line) for source in sources):
+        raise UsageError(f"{text} is outside what was read; widen --since and --until")
     last_line = max(ordered.log.last_line(source.id) for source in sources)
     if line > last_line:
         raise UsageError(f"{name} has only {last_line} lines")
@@ -62,3 +65,16 @@ def at_source(ordered: OrderedEvents, text: str) -> int | None:
         above += [(event.line, event.seq) for event in ordered.placed(batch, rows)]
     _, seq = max(above, default=(0, 0))
     return seq
+
+
+def _is_outside_window(ordered: OrderedEvents, source: Source, line: int) -> bool:
+    """Lines near a window are stored with it, so their stamps decide."""
+    if source.tally.window is None:
+        return False
+    from ykreplay.eventstore.ingest.logs.remarks import read_record
+
+    text = ordered.log.lines(source.id, line, line).get(line)
+    if text is None:
+        return True
+    record = read_record(text)
+    return record is not None and record.time != 0 and not source.tally.window.reads(record.time)

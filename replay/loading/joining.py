@@ -29,6 +29,9 @@ def check_joining(log: EventLog, own: list[OwnFile]) -> None:
 def _output_in(log: EventLog, source: Source) -> Output | None:
     if source.cursor is not None or source.name.startswith(APPENDED):
         return None
+    if source.tally.window and source.kind == "events":  # its first lines may not be stored
+        last = log.last_line(source.id)
+        return own_output("\n".join(log.lines(source.id, last, last).values()))
     return own_output("\n".join(log.lines(source.id, 1, 10).values()))
 
 

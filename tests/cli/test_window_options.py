@@ -66,6 +66,13 @@ def test_files_with_no_times_are_read_whole_with_a_notice(cli, tmp_path):
     assert "--since and --until change nothing" in result.err
 
 
+@pytest.mark.parametrize("position", ["16:37:15", "16:38:20", "scheduler.log:20", "scheduler.log:200"])
+def test_a_position_outside_the_window_is_refused(position, cli):
+    result = cli("state", LOG, "--since", "16:37:23", "--until", "16:37:30", "--at", position)
+    assert result.status == 2
+    assert f"{position} is outside what was read" in result.err
+
+
 def test_a_stored_incident_takes_no_window(cli):
     cli("import", LOG)
     result = cli("events", "--since", "5m")

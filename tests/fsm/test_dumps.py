@@ -39,6 +39,16 @@ def test_it_does_not_take_back_a_placing_that_happened_while_it_was_written(s):
     assert (s.state().pods[uid("second")].phase, missing_lines(s)) == ("allocated", 0)
 
 
+def test_it_does_not_bring_back_an_ask_from_before_the_log_that_was_removed_while_it_was_written(s):
+    s.ask("second")
+    s.wait(20)
+    dump = s.dump()
+    removal = e.AskRemoved(dump.time, pod=uid("second"), application="app")
+    events = [replace(event, seq=seq) for seq, event in enumerate([e.Gap(dump.time), removal, dump], 1)]
+    pods = Fold().apply_all(events).pods
+    assert (pods[uid("first")].phase, pods[uid("second")].phase) == ("allocated", None)
+
+
 def test_it_adds_a_node_that_the_log_lacks(s):
     s.wait(20)
     dump = s.dump()

@@ -35,6 +35,8 @@ def ask_removed(ledgers: Ledgers, event: e.AskRemoved) -> None:
     for pod in pods:
         if pod.phase == "pending":
             ledgers.set_phase(pod, None)
+        elif pod.phase_at is None and not ledgers.state.whole:
+            pod.unseen_ask_removed = True
 
 
 @applies(e.AskWaiting)
