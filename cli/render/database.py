@@ -11,14 +11,21 @@ from typing import Any
 from ykreplay.cli.render import waiting
 from ykreplay.cli.render.imports import overview_json
 from ykreplay.cli.render.terminal import Line, console, count, table, visible
+from ykreplay.eventstore.store.event_log import Source
+from ykreplay.eventstore.store.pieces import STREAMS
 from ykreplay.replay.incident import Incident
 
 
+def _source_json(source: Source) -> dict[str, Any]:
+    """A window reads only part of a file that runs through time, so that file's checksum is not known."""
+    window = source.tally.window if source.kind in STREAMS else None
+    checksum = None if window else source.checksum
+    described = {"name": source.name, "kind": source.kind, "lines": source.tally.lines, "blake3": checksum}
+    return described | {"window": window and window.to_json()}
+
+
 def incident_json(incident: Incident) -> dict[str, Any]:
-    sources = [
-        {"name": source.name, "kind": source.kind, "lines": source.tally.lines, "blake3": source.checksum}
-        for source in incident.ordered.sources.values()
-    ]
+    sources = [_source_json(source) for source in incident.ordered.sources.values() if not source.tally.is_replaced]
     findings = [
         {"rule": found.rule, "severity": found.severity, "summary": found.summary} for found in incident.findings
     ]
@@ -33,7 +40,12 @@ def incident_lines(incidents: list[dict[str, Any]]) -> Iterator[Line]:
         span = f"{incident['start']} to {incident['end']}" if incident["start"] else "undated"
         yield [(incident["incident"], "bold"), f"  {count(incident['events'], 'event')}, release {releases}, {span}"]
         sources = [
-            [s["name"], s["kind"], count(s["lines"], "line"), (s["blake3"] or "unfinished")[:16]]
+            [
+                s["name"],
+                s["kind"],
+                count(s["lines"], "line"),
+                "a window" if s["window"] else (s["blake3"] or "unfinished")[:16],
+            ]
             for s in incident["sources"]
         ]
         yield from table(sources, "  ", heading=False)

@@ -14,7 +14,7 @@ from ykreplay.eventstore.ingest.cutting import is_in_time, within
 from ykreplay.eventstore.ingest.documents import is_json, parse_json, parse_yaml
 from ykreplay.eventstore.ingest.files import InputFile
 from ykreplay.eventstore.ingest.formats import event_stream, own_events, scheduler_log
-from ykreplay.eventstore.ingest.logs.reflow import HEADER
+from ykreplay.eventstore.ingest.logs.reflow import HEADER, STAMP
 from ykreplay.eventstore.ingest.recognition import REPORT as REPORT
 from ykreplay.eventstore.ingest.recognition import SNIFF_BYTES, read_object, read_pasted, what_it_is
 from ykreplay.eventstore.ingest.registry import ChunkPlace, FileContext, Found, LineFormat, TextFormat, formats
@@ -32,6 +32,8 @@ _PREAMBLE = re.compile(
     rb'(?:(?![ \t]*(?:\{\s*"|\[|# ykreplay))(?![^\n]*\.go:\d)[^\n]{0,400}\n){1,8}?'
     rb'(?=\{\s*"(?:[Tt]imestamp|InstanceUUID|apiVersion|Healthy|type|time)"\s*:)'
 )
+_WHOLE_RECORD = re.compile(rf"^{STAMP}\t[A-Z]+\t.*\t\{{.*\}}$", re.M)
+_TITLES = re.compile(r'[\w@." -]*(?:[,;\t][\w@." -]*)+\r?')
 _YAML = re.compile(r"^apiVersion: v1\s*$", re.M)
 
 
@@ -144,7 +146,9 @@ def _read_chunk(shape: LineFormat, data: bytes, place: ChunkPlace) -> Piece:
     found, noted = [shape.read(text, place, tally)], Tally()
     may_be_paste = shape.fallback and place.opens and len(data) < _PASTE_BYTES
     if may_be_paste and _has_prose(shape, text, place, tally):
-        pasted = [one for one in read_pasted(FileContext(text, noted, place.release)) if is_in_time(one, place.window)]
+        # A record's fields may look like a piece of a dump or a health result, but the log's reader has had them.
+        context = FileContext(_WHOLE_RECORD.sub("", text), noted, place.release)
+        pasted = [one for one in read_pasted(context) if is_in_time(one, place.window)]
         if pasted:
             # What another format took is no longer a line that was not understood.
             rest = Tally()
@@ -153,6 +157,8 @@ def _read_chunk(shape: LineFormat, data: bytes, place: ChunkPlace) -> Piece:
             found = found + pasted if any(found[0].tracks) else pasted
         tally.problems[:0] = noted.problems
         tally.partial += noted.partial
+    if place.window and _TITLES.fullmatch(place.head):
+        tally.titles = place.head
     if found[0].kind == "unknown":
         tally.problems = [*noted.problems, what_it_is(text)]
     return _piece(found, data, place.first_line, tally, place.window)

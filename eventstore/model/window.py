@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ykreplay.eventstore.model.times import SECOND, TimeSpan, format_time
+from ykreplay.eventstore.model.times import JUMP_BACK, SECOND, TimeSpan, format_time
 
 NO_END = 2**63 - 1
 
@@ -34,6 +34,10 @@ class Window(Struct, frozen=True, omit_defaults=True):
 
     def reads(self, time: int) -> bool:
         return self.start <= time <= self.until
+
+    def is_entered_after(self, time: int) -> bool:
+        """Whether a record inside that follows one of that time begins a stretch, and is not merely written late."""
+        return not self.start <= time <= self.until + JUMP_BACK
 
     def reads_dump(self, time: int) -> bool:
         return (self.dump or self.since) <= time <= self.until

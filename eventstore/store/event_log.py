@@ -15,7 +15,7 @@ from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store import schema, scratch
 from ykreplay.eventstore.store.bulk import select_columns
 from ykreplay.eventstore.store.database import Database
-from ykreplay.eventstore.store.pieces import STREAMS, Tally, decompress
+from ykreplay.eventstore.store.pieces import DATED, Tally, decompress
 from ykreplay.eventstore.store.provenance import latest, provenances
 from ykreplay.eventstore.store.rows import MAX_NAME_LENGTH, NAME_FIELDS, NO_ROWS, Rows, unpack
 
@@ -250,11 +250,10 @@ class EventLog:
 
 
 def window_of(sources: Iterable[Source]) -> Window | None:
-    """The window to which an incident's evidence is limited. None if a file that runs through time was read whole."""
-    in_use = [source for source in sources if not source.tally.is_replaced]
-    deciding = [source for source in in_use if source.kind in STREAMS] or in_use
-    windows = [source.tally.window for source in deciding if source.tally.window]
-    if not windows or len(windows) < len(deciding):
+    """The window to which an incident's evidence is limited. None if any file that has times was read without one."""
+    tallies = [source.tally for source in sources if source.kind in DATED and not source.tally.is_replaced]
+    windows = [tally.window for tally in tallies if tally.window]
+    if not windows or len(windows) < len(tallies):
         return None
     earliest = min(windows, key=lambda window: window.since)
     return Window(earliest.since, max(window.until for window in windows), earliest.dump)

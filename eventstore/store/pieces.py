@@ -25,6 +25,7 @@ UNDATED: frozenset[SourceKind] = frozenset({"pods", "nodes", "health", "usage", 
 
 # Evidence that runs through time, of which a window may take a part.
 STREAMS: frozenset[SourceKind] = frozenset({"log", "records", "events"})
+DATED = STREAMS | {"dump"}
 OUTSIDE = "outside the window"  # in a tally, among what was ignored
 
 _MAX_PROBLEMS = 5
@@ -61,6 +62,7 @@ class Tally(Struct, omit_defaults=True):
     partial: int = 0
     problems: list[str] = []
     window: Window | None = None  # only what lies in it was read
+    titles: str = ""  # a CSV file's first line, which a window may not store
     is_replaced: bool = False  # it was a window of a file of which more is stored, and so gives no events
 
     def note(self, problem: str) -> None:
@@ -69,6 +71,7 @@ class Tally(Struct, omit_defaults=True):
 
     def add(self, other: "Tally") -> None:
         self.window = self.window or other.window
+        self.titles = self.titles or other.titles
         self.lines += other.lines
         self.events += other.events
         self.collapsed += other.collapsed

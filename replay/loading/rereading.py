@@ -92,7 +92,8 @@ class _Stored:
                 opens = block.first_line == 1 or is_cut_before
                 closes = block is blocks[-1] and source.checksum is not None
                 following = block.first_line + block.lines
-                place = replace(job.context, first_line=block.first_line, opens=opens, closes=closes)
+                head = source.tally.titles or job.context.head
+                place = replace(job.context, first_line=block.first_line, opens=opens, closes=closes, head=head)
                 yield replace(job, data=text(block), context=place)()
         else:
             yield self._as_document(source, blocks, job)

@@ -73,6 +73,17 @@ def test_a_position_outside_the_window_is_refused(position, cli):
     assert f"{position} is outside what was read" in result.err
 
 
+def test_a_stored_window_is_listed_without_a_checksum_until_the_whole_file_replaces_it(cli):
+    def listed():
+        [source] = cli("incidents", "--json").json["incidents"][0]["sources"]
+        return bool(source["window"]), bool(source["blake3"])
+
+    cli("import", LOG, "--since", "1m")
+    assert listed() == (True, False)
+    cli("import", LOG)
+    assert listed() == (False, True)
+
+
 def test_a_stored_incident_takes_no_window(cli):
     cli("import", LOG)
     result = cli("events", "--since", "5m")

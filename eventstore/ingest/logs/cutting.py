@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ykreplay.eventstore.ingest.logs.reflow import HEADER
 from ykreplay.eventstore.model.times import JUMP_BACK, parse_time
-from ykreplay.eventstore.model.window import NO_END, Window
+from ykreplay.eventstore.model.window import Window
 
 NumberedLine = tuple[int, bytes]
 
@@ -46,8 +46,8 @@ def cut_lines(lines: Iterable[NumberedLine], window: Window) -> Cut:
             cut.kept.append((number, line))
         else:
             _leave_out(cut, line, is_record)
-    # What stands above the first record goes with it. A text with no stamp at all counts as the newest evidence.
-    if window.reads(cut.first_time or NO_END):
+    # What stands above the first record goes with it.
+    if not cut.first_time or window.reads(cut.first_time):
         cut.kept[:0] = above
     else:
         for _, line in above:

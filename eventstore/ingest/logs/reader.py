@@ -134,12 +134,11 @@ class _Reader:
     def read_cut(self, cut: Cut, window: Window) -> None:
         """Reads what a window left of the lines, as a log that begins or ends where it was cut."""
         self._ignore(OUTSIDE, cut.left_out)
-        if not cut.kept:
-            return
-        if not window.reads(cut.first_time) and self.gap is None:
-            self.place, self.gap, self.start_line = replace(self.place, opens=True), _DueGap.POSSIBLE, None
-        if not window.reads(cut.last_time):
-            self.place = replace(self.place, closes=True)
+        if cut.kept and cut.left_out:
+            if window.is_entered_after(cut.first_time) and self.gap is None:
+                self.place, self.gap, self.start_line = replace(self.place, opens=True), _DueGap.POSSIBLE, None
+            if not window.reads(cut.last_time):
+                self.place = replace(self.place, closes=True)
         self.read(cut.kept)
 
     def read(self, lines: Iterable[NumberedLine]) -> None:
@@ -452,7 +451,9 @@ class _Reader:
 
     def finish(self, text: str) -> list[list[e.Event]]:
         """Gives the tracks, with what only the whole chunk tells: its end, steps of the clock, and the release."""
-        if self.place.closes and self.has_records:
+        # The next chunk would not know that a window began in this one.
+        owes_gap = self.place.window is not None and self.place.opens and not any(self.tracks)
+        if self.has_records and (self.place.closes or owes_gap):
             if any(self.tracks):
                 self._heartbeat()
             else:

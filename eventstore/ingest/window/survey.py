@@ -13,7 +13,7 @@ from ykreplay.eventstore.ingest.registry import ChunkPlace
 from ykreplay.eventstore.ingest.window import seeking, stamps
 from ykreplay.eventstore.model.events import DumpTaken
 from ykreplay.eventstore.model.times import TimeSpan
-from ykreplay.eventstore.store.pieces import STREAMS, Piece, SourceKind
+from ykreplay.eventstore.store.pieces import DATED, Piece, SourceKind
 from ykreplay.eventstore.store.rows import unpack
 
 Opened = Iterable[tuple[Path, InputFile]]
@@ -129,7 +129,7 @@ def _look_at_document(name: str, data: bytes, surveyed: SurveyedFile) -> None:
 
 def _note_piece(piece: Piece, surveyed: SurveyedFile) -> None:
     """The slow way, for text that shows its times only when it is read."""
-    if piece.kind not in (*STREAMS, "dump"):
+    if piece.kind not in DATED:
         return
     for batch in piece.batches:
         events = list(unpack(batch.rows))

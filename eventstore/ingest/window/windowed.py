@@ -18,7 +18,7 @@ from ykreplay.eventstore.ingest.window.stamps import Stamp
 from ykreplay.eventstore.ingest.window.survey import Survey, SurveyedFile
 from ykreplay.eventstore.model.times import JUMP_BACK, SECOND, TimeSpan, format_time
 from ykreplay.eventstore.model.window import Window
-from ykreplay.eventstore.store.pieces import OUTSIDE, STREAMS, UNDATED, Piece, snapshot_suffix
+from ykreplay.eventstore.store.pieces import DATED, OUTSIDE, UNDATED, Piece, snapshot_suffix
 
 Chunks = Iterator[tuple[bytes, ChunkPlace]]
 
@@ -97,23 +97,21 @@ class WindowedFiles:
                 skipped()
             else:
                 # The window's edge may fall between two chunks, where neither reader would see it.
-                opens = place.opens or self._is_outside(stamps.last_time(before, stamp))
-                closes = not after or self._is_outside(stamps.first_time(after, stamp))
+                previous, following = stamps.last_time(before, stamp), stamps.first_time(after, stamp)
+                opens = place.opens or (previous != 0 and self.window.is_entered_after(previous))
+                closes = not after or (following != 0 and not self.window.reads(following))
                 needs_no_cut = span is not None and self.window.reads_all_of(span.widened(JUMP_BACK))
                 window = None if needs_no_cut else self.window
                 yield text.job(chunk, replace(place, opens=opens, closes=closes, window=window))
             before = chunk
 
-    def _is_outside(self, time: int) -> bool:
-        return time != 0 and not self.window.reads(time)
-
     def takes(self, name: str, piece: Piece) -> bool:
         """Whether a piece that was read belongs to the window."""
         if not piece.batches:
             return OUTSIDE not in piece.tally.ignored
-        if piece.kind in STREAMS or _is_written(piece):
-            return True
         newest = max(batch.summary["latest_ns"] for batch in piece.batches)
+        if _is_written(piece) or (newest and piece.kind in DATED):  # the readers have cut those
+            return True
         if piece.kind in UNDATED:
             dumps = [time for time in self._dumps.get(snapshot_suffix(name), []) if newest <= time + _LIST_AFTER_DUMP]
             if dumps:
@@ -123,7 +121,7 @@ class WindowedFiles:
 
     def shows_time(self, piece: Piece) -> bool:
         """Whether the piece says anything of the time that is read, as a list or a configuration does not."""
-        if piece.kind not in (*STREAMS, "dump"):
+        if piece.kind not in DATED:
             return False
         return any(batch.summary["latest_ns"] >= max(self.window.start, 1) for batch in piece.batches)
 

@@ -144,6 +144,25 @@ def test_a_window_gives_way_to_the_log_that_has_grown_since_but_not_to_another_l
     assert replaced()
 
 
+def test_a_window_that_joins_other_evidence_hides_none_of_it(recordings, tmp_path):
+    folder, db = recordings / LEAK, tmp_path / "a.db"
+    replay.import_files(folder / "dump-1.json", db=db, name="a").close()
+    with replay.import_files(
+        folder / "scheduler-1.log", folder / "dump-3.json", db=db, name="a", since="1s"
+    ) as incident:
+        assert incident.source(next(incident.events())) == "dump-1.json:1"
+
+
+def test_what_has_no_time_belongs_to_the_end_unless_a_person_wrote_it(recordings, tmp_path):
+    (tmp_path / "queues.yaml").write_text("partitions:\n- name: default\n  queues:\n  - name: root\n")
+    (tmp_path / "notes.txt").write_text("collected after the page\n")
+    paths = [tmp_path, EXAMPLE / "scheduler.log", recordings / LEAK / "health-4.json"]
+    for until, outside in ((None, []), (UNTIL, ["health-4.json"])):
+        with replay.load(*paths, since=SINCE, until=until) as incident:
+            assert [report.name for report in incident.files if report.is_outside] == outside
+            assert "ConfigurationGiven" in incident.ordered.kinds()
+
+
 def test_an_export_has_the_window_of_the_evidence_that_it_came_from(recordings, cli):
     paths = evidence_of(recordings / LEAK)
     cli("export", *paths, "-o", "all.jsonl")

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from support.evidence import CRASH_EXAMPLE, EXAMPLE
+from support.evidence import CRASH_EXAMPLE
 from support.shapes import LINES, SHAPES, each, table, tarred
 from ykreplay import replay
 from ykreplay.eventstore.ingest import files, reading
@@ -71,7 +71,7 @@ LONG_SHAPES = {
     "utf-16": lambda: each(str, LONG).encode("utf-16"),
     "json": lambda: each(lambda line: json.dumps({"time": "2030-01-01T00:00:00Z", "log": line + "\n"}), LONG),
     "container runtime": lambda: each(as_runtime_writes, LONG),
-    "csv": lambda: table([("Pod", "Line"), *(("yk", line) for line in LONG)]),
+    "csv": lambda: table([("Pod", "Line"), *(row for line in LONG for row in (("yk", line), ("web", "GET /")))]),
     "newest first": lambda: each(str, LONG[::-1]),
     "later half first": lambda: each(str, LONG[1500:] + LONG[:1500]),
     "two pods of different times in turns": lambda: "".join(
@@ -107,6 +107,14 @@ def test_a_long_log_gives_exactly_the_lines_of_the_window_under_their_own_number
 def test_a_duration_counts_from_the_newest_line_wherever_that_stands(shape, small_chunks, tmp_path):
     with replay.load(write(tmp_path / "long", LONG_SHAPES[shape]()), since="10s") as incident:
         assert incident.window.since == START + 2899 * SECOND // 10
+
+
+@pytest.mark.parametrize("shape", LONG_SHAPES)
+def test_a_stored_window_gives_the_same_when_it_is_read_again(shape, small_chunks, tmp_path):
+    path, db = write(tmp_path / "long", LONG_SHAPES[shape]()), tmp_path / "a.db"
+    with replay.import_files(path, db=db, since="10:02:10", until="10:02:50") as first, replay.reread(db) as again:
+        assert told(again) == told(first)
+        assert again.files[0].tally.unreadable == first.files[0].tally.unreadable == 0
 
 
 @pytest.fixture
@@ -160,6 +168,8 @@ def test_a_panic_goes_with_the_record_above_it():
         assert "ProcessCrashed" not in incident.ordered.kinds()
 
 
-def test_a_record_outside_the_window_is_not_taken_for_pasted_json():
-    with replay.load(EXAMPLE / "scheduler.log", since=SINCE) as incident:
+@pytest.mark.parametrize("since", [None, SINCE])
+@pytest.mark.parametrize("prompt", ["", "$ kubectl logs yunikorn-scheduler\n"])
+def test_the_fields_of_a_record_are_not_taken_for_pasted_json(prompt, since, tmp_path):
+    with replay.load(write(tmp_path / "a.log", prompt + each(str)), since=since) as incident:
         assert {event.origin for event in incident.events()} == {"log"}
