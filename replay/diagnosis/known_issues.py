@@ -83,6 +83,12 @@ KNOWN_ISSUES = (
         commits="k8shim:59ce2f7e1609",
     ),
     KnownIssue(
+        "pod-without-ask/left-by-application", (),
+        "The shim drops an application that the core has completed, with a new pod that it has yet to submit",
+        OLDEST, NEWEST, "",
+        Remedy("delete-pods", "Recreate the pod: delete it, and create it again unless a controller does."),
+    ),
+    KnownIssue(
         "request-backlog/application-unanswered request-backlog/ask-unanswered ask-without-pod/pod-ended "
         "ask-without-pod/pod-unknown", (2526,),
         "Trying every ask on every node leaves the core no time for the shim's requests (the ticket has this symptom)",

@@ -60,6 +60,10 @@ class ForgottenPod(PodEvidence):
                 chain += cite(
                     application.shim_at, f"the shim keeps it as {application.shim_state}", application.shim_inferred
                 )
+            case "left-by-application":
+                summary += f": {application.id} completed first"
+                chain += cite(application.state_at, "the core, which has yet to hear of it, completes the application")
+                chain += cite(application.state_at, "the shim drops the application, and the pod with it", True)
             case "application-stalled":
                 chain += shim
             case "gang-stalled":
@@ -189,9 +193,13 @@ class PodWithoutAsk(Rule):
     def _never_submitted(self, pod: Pod, added: Mark, application: Application) -> None:
         shim, moved = application.shim_state, application.shim_at
         core_ended = application.state in Core.ended and shim != Shim.SUBMITTED
+        completed = application.state_at if application.state == Core.COMPLETED else None
         if shim == Shim.RUNNING and pod.placeholder:
             if self.overdue(latest(added, moved), PATIENCE):
                 self._report(pod, "placeholder-stranded", latest(added, moved), suspected())
+        elif shim == Shim.RUNNING and completed and added.seq < completed.seq and completed.time < added.time + GRACE:
+            if self.overdue(completed, PATIENCE):
+                self._report(pod, "left-by-application", completed, silence(completed))
         elif shim in Shim.given_up or (
             core_ended and (shim != Shim.RUNNING or added.seq > latest(application.state_at).seq)
         ):

@@ -157,6 +157,8 @@ class StarvedAsk(Rule):
     def _starved(self, pod: Pod, asked: Mark, room_since: int, application: Application, obstacle: Obstacle) -> None:
         state, survey, pinned = self.state, self.context.survey, pod.required_node is not None
         oddity = survey.once((application.id, pinned), lambda: self._oddity(application, pinned))
+        if oddity.holder and oddity.holder.uid == pod.uid:
+            oddity = Oddity()
         unknowns = obstacle.unknowns + survey.once(application.queue, lambda: self._other_doubts(application))
         if not unknowns and latest(state.dump_at).time < room_since + GRACE:
             unknowns = ["taints and cordons since the last dump"]
@@ -205,13 +207,14 @@ class StarvedAsk(Rule):
         return pending >= _BACKLOG and any(queue.changed > self.state.clock - 2 * SECOND for queue in queues)
 
     def _behind_reservation(self, application: Application) -> Oddity | None:
-        """One of its pods requires a node that another pod has reserved."""
+        """One of its pods requires a node that is reserved, for another pod or for itself."""
         state = self.state
         for sibling in state.pods_of(application):
             node = state.nodes.get(sibling.required_node or "")
             if sibling.phase != "pending" or node is None:
                 continue
-            if holder := next((state.pods[uid] for uid in node.reservations if uid != sibling.uid), None):
+            holders = sorted(node.reservations, key=lambda uid: uid == sibling.uid)
+            if holder := next((state.pods[uid] for uid in holders), None):
                 return Oddity("behind-reservation", holder.reserved_at, as_it_is_now(holder), as_it_is_now(sibling))
         return None
 

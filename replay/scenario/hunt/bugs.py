@@ -50,12 +50,12 @@ def distinct_faults(conclusions: Conclusions) -> list[Finding]:
 
 
 def suspicions(conclusions: Conclusions) -> list[Finding]:
-    """The warnings that are neither by design nor the effect of a fault."""
+    """The warnings that are not by design, not a known issue, and not the effect of a fault."""
     return [
         members[0]
         for members in conclusions.causes
         if all(one.severity == "warning" for one in members)
-        and members[0].basis != "design"
+        and not any(one.basis == "design" or one.upstream for one in members)
         and _blames_scheduler(members[0])
     ]
 

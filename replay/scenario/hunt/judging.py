@@ -14,12 +14,12 @@ from ykreplay.replay.scenario.hunt.generator.composing import Composition
 from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET, SeedFolder
 from ykreplay.replay.scenario.hunt.refining import Refinement, WantedTry, digest_of
 from ykreplay.replay.scenario.hunt.sandboxes import TOO_SLOW
-from ykreplay.replay.scenario.hunt.slicing import starts_for
+from ykreplay.replay.scenario.hunt.slicing import cuts_for, expecting
 from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 # These keep the folder's size bounded, however long the hunt runs.
-_MOST_OF_A_SYMPTOM, _MOST_STARTS, _MOST_REASONS = 5, 12, 20
+_MOST_OF_A_SYMPTOM, _MOST_STARTS, _MOST_REASONS = 5, 20, 20
 _UNPLACED = "a pod that must fit is not placed, and no rule says why"
 
 
@@ -80,14 +80,14 @@ class Bookkeeper:
                 finding=finding.number,
                 upstream=finding.upstream,
                 scheduler=scheduler,
-                starts=starts_for(finding, incident, composition),
+                starts=[*cuts_for(finding, incident, composition), expecting(finding, composition.scenario())],
             )
             self._folder.keep_evidence(bug.folder, evidence)
             self._folder.hand_over(bug, Refinement(bug, []).best())
             self._notebook.bugs.append(bug)
             self._announce(f"found {finding.rule}: {finding.summary}")
         elif scheduler == bug.scheduler and len(bug.starts) < _MOST_STARTS and Refinement(bug, []).needs_another_start:
-            bug.starts += starts_for(finding, incident, composition)
+            bug.starts += cuts_for(finding, incident, composition)
         bug.seen[scheduler] = bug.seen.get(scheduler, 0) + 1
 
     def _same_bug(self, mechanism: Mechanism) -> Bug | None:

@@ -25,6 +25,7 @@ FEW_STEPS = 15  # a scenario that is longer is shrunk before its tries are count
 
 _MOST_TRIES = 100  # of one bug; after these it is shrunk no further
 _MOST_AT_ONCE = 3  # while shrinking, each on the guess that those before it fail
+_MOST_URGENT_SLICES = 4  # a bug that has not come again by then is a race, and must not hold up the others
 _SPARE_SECONDS = 15
 
 
@@ -91,8 +92,8 @@ class Refinement:
             return self._as_played(counted[-1])
         if self._chain:
             return self._as_played(self._chain[-1])
-        # The last start is the whole run in which it was seen.
-        return self._as_played(max(reversed(self._starts), key=self._hits))
+        # The longest start is the whole run in which it was seen.
+        return self._as_played(max(self._starts, key=lambda start: (self._hits(start), len(start.steps))))
 
     def wanted(self, schedulers: list[str], is_late: bool) -> WantedTry | None:
         """`is_late` stops the shrinking, so that there is time to count the tries of what it has come to."""
@@ -102,12 +103,13 @@ class Refinement:
 
     def _wishes(self, schedulers: list[str], is_late: bool) -> Iterator[tuple[TryPurpose, Scenario, str]]:
         own = self._bug.scheduler
+        tries = sum(map(len, self._bug.tries.get(own, {}).values()))
         if not self._chain:
             if self._start and not self._playing(self._start):
-                yield TryPurpose.SLICE, self._start, own
+                yield (TryPurpose.SLICE if tries < _MOST_URGENT_SLICES else TryPurpose.SHRINK), self._start, own
             return
         smallest = self._chain[-1]
-        may_shrink = not is_late and sum(map(len, self._bug.tries[own].values())) < _MOST_TRIES
+        may_shrink = not is_late and tries < _MOST_TRIES
         is_shrinking = may_shrink and (self._untried is not None or self._is_playing_other_than(self._chain))
         # While it shrinks, the first that is short enough is counted, so that there is always one to hand over.
         short = [one for one in self._chain if len(one.steps) <= FEW_STEPS]

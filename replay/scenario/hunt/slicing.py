@@ -17,9 +17,8 @@ from ykreplay.replay.scenario.hunt.generator.composing import Composition
 from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
 
 
-def starts_for(finding: Finding, incident: Incident, composition: Composition) -> list[str]:
-    """What the finding's chain needs and the plots that it names, the shortest first, and then the whole run."""
-    expected = Expected(finding.rule, finding.pattern, function=finding.crashed_in, within=LONG_WATCH_SECONDS * SECOND)
+def cuts_for(finding: Finding, incident: Incident, composition: Composition) -> list[str]:
+    """What the finding's chain needs, then the plots that it names, and then those with the run's restart."""
     cuts: list[Scenario] = []
     with suppress(ReplayError):
         derived = replace(finding_scenario(incident, finding), assumptions=[], left_out=[])
@@ -27,9 +26,14 @@ def starts_for(finding: Finding, incident: Incident, composition: Composition) -
     culprits = set(finding.explanation.culprits if finding.explanation else ())
     applications = {pod.application for pod in incident.pods() if pod.application and pod.uid in culprits}
     named = composition.about({*finding.subjects, *culprits, *applications})
-    if named.plots or named.traffic.applications:
+    if named.plots:
         cuts.append(named.scenario())
     if restarted := composition.with_its_restart(named):
         cuts.append(restarted.scenario())
-    ordered = [*sorted(map(without_unused_queues, cuts), key=lambda cut: len(cut.steps)), composition.scenario()]
-    return [format_scenario(replace(cut, release=finding.release, expects=expected)) for cut in ordered]
+    return [expecting(finding, without_unused_queues(cut)) for cut in cuts]
+
+
+def expecting(finding: Finding, scenario: Scenario) -> str:
+    """The text of a scenario that is to give the finding again, of any pod, since shrinking may change which."""
+    expected = Expected(finding.rule, finding.pattern, function=finding.crashed_in, within=LONG_WATCH_SECONDS * SECOND)
+    return format_scenario(replace(scenario, release=finding.release, expects=expected))

@@ -190,3 +190,32 @@ def test_up_to_1_4_a_negative_total_is_put_down_to_the_node_s_return_only_if_it_
     s.add(e.OccupiedReported, node="n2", occupied={"vcore": -500})
     [fault] = s.conclusions().faults
     assert (fault.pattern, len(fault.upstream)) == (("uncounted-after-return", 1) if returns else ("negative", 0))
+
+
+@pytest.mark.parametrize(("waited", "pattern"), [(0, "left-by-application"), (20, "never-submitted")])
+def test_a_pod_that_arrives_just_before_its_application_completes_is_dropped_with_it(waited, pattern):
+    s = Scenario("1.8.0")
+    s.application()
+    s.move("app", "Accepted", "Completing")
+    s.add(e.PodAdded, pod=uid("late"), application="app")
+    s.wait(waited)
+    s.move("app", "Completing", "Completed")
+    s.wait(70)
+    assert [finding.pattern for finding in s.findings()] == [pattern]
+
+
+def test_a_daemon_set_s_own_reservation_holds_up_its_pods_for_other_nodes():
+    s = Scenario("1.4.0")
+    s.node("n2")
+    s.application()
+    s.run("filler", size={"vcore": 4000})
+    s.ask("on-n1")
+    s.add(e.Reserved, pod=uid("on-n1"), node="n1")
+    s.ask("on-n2")
+    s.wait(70)
+    dump = s.dump()
+    for claim, node in zip(dump.applications[0].asks, ("n1", "n2"), strict=True):
+        claim.required_node = node
+    s.wait(70)
+    [found] = s.findings()
+    assert (found.pattern, found.keys, found.known_issues[0]) == ("behind-reservation", [uid("on-n2")], "YUNIKORN-2976")

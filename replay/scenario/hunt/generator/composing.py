@@ -174,7 +174,7 @@ def _traffic(material: Material, random: Random) -> Scenario:
             {"vcore": 10 * number},
             arrives=s.Trigger(random.randrange(_TRAFFIC_SECONDS) * SECOND),
             ends=s.Trigger(SECOND, "runs", (s.ITSELF,)),
-            gives_up=PATIENCE // 2,
+            gives_up=2 * PATIENCE,
             selector=node.labels,
         )
         applications.append(ApplicationSpec(f"small-{number}", shape.queue, shape.user, shape.user_groups, pods=[pod]))

@@ -122,7 +122,8 @@ def test_a_warning_is_a_lead_and_no_bug(hunt):
         for snapshot in trial.evidence.glob("*.json"):
             snapshot.unlink()
         log = trial.evidence / "scheduler.log"
-        log.write_text("".join(line for line in log.open() if '"source": "Pending"' not in line))
+        lines = [line for line in log.open() if '"source": "Pending"' not in line]
+        log.write_text("".join(lines).replace("version=1.5.2", "version=1.4.0"))  # which has no such known issue
         return outcome
 
     result = hunt("--json", play=loses_lines)
