@@ -259,6 +259,7 @@ class DumpedQueue(Observation):
     preempting: Resource = {}
     running: int | None = None
     admitted: list[str] = []  # Accepted applications that already count against the maximum
+    is_empty_parent: bool = False  # with no children it would pass for a leaf
 
 
 class Usage(Observation):

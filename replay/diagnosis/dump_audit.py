@@ -240,8 +240,9 @@ def _queues(queues: list[DumpedQueue], applications: list[DumpedApplication]) ->
             yield from _running(queue, [a for a in applications if within(a.queue, queue.path)])
         # Every release leaves these behind in parents, which does harm only under a maximum.
         gone = tuple(name for name in queue.admitted if name not in live)
-        if gone and (not below or queue.settings.max_applications):
-            pattern = "admitted-count-above" if below else "admitted-count"
+        is_parent = bool(below) or queue.is_empty_parent
+        if gone and (not is_parent or queue.settings.max_applications):
+            pattern = "admitted-count-above" if is_parent else "admitted-count"
             yield Discrepancy(pattern, NEVER, queue.path, gone, at_limit=_is_at_limit(queue))
 
 

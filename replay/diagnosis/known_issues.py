@@ -71,6 +71,18 @@ KNOWN_ISSUES = (
         OLDEST, "1.4.0", "", Remedy("restart", "Restart the scheduler."),
     ),
     KnownIssue(
+        "stale-setting/node-removal-missed", (),
+        "The shim follows the nodes only once it has recovered, so one that is deleted during recovery stays for good",
+        OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler."),
+        commits="k8shim:d79cafc824de",
+    ),
+    KnownIssue(
+        "stale-setting/queue-drained-away", (2527,),
+        "A queue that is configured again while it drains goes on draining, and is removed once it is empty",
+        OLDEST, "1.5.2", "1.6.0", Remedy("configure", "Change the configuration once more; the reload adds the queue."),
+        commits="core:5ddcbbbddd38",
+    ),
+    KnownIssue(
         "gang-deadlock/deadlock manifest-pitfall/deadlock", (2860,),
         "A gang is admitted if it fits the queue's maximum, free or not (the ticket has this symptom)",
         OLDEST, NEWEST, "",
@@ -167,7 +179,7 @@ KNOWN_ISSUES = (
     ),
     KnownIssue(
         "ledger-mismatch/admitted-count-above", (),
-        "A gang that ends without running stays counted against the maxapplications of its queue's ancestors",
+        "An application that reserves room and never runs stays counted against the maxapplications of parent queues",
         OLDEST, NEWEST, "", Remedy("configure", "Raise that maxapplications by the number of applications named."),
     ),
     KnownIssue(

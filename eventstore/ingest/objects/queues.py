@@ -30,6 +30,7 @@ def read_queues(queue: Fields, limits: dict[str, list[UserLimit]], release: str 
         preempting=queue.resource("preemptingResource"),
         running=queue.number("runningApps") or 0,
         admitted=queue.texts("allocatingAcceptedApps"),
+        is_empty_parent=not (leaf or children),
     )
     for child in children:
         yield from read_queues(child, limits, release)

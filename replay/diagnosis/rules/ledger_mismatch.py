@@ -243,12 +243,17 @@ class LedgerMismatch(Rule):
             if failure.about == "orphan":
                 for uid in failure.names:
                     self._orphan(self.state.pods.get(uid) or Pod(uid), now, checked.until)
-            elif failure.about != "unclassified":
+            elif failure.about != "unclassified" and not self._are_over_committed(failure.names):
                 about: list[str | None] = list(failure.names)
                 self.report(
                     Complaint("unhealthy", now, "health check", failure.description, failure.message, about),
                     suspected(),
                 )
+
+    def _are_over_committed(self, names: list[str]) -> bool:
+        """The check fails for such nodes by design, and `check_node` tells of one that stays so."""
+        nodes = [self.state.nodes.get(name) for name in names]
+        return bool(nodes) and all(node and min((node.available or {}).values(), default=0) < 0 for node in nodes)
 
     def _orphan(self, pod: Pod, now: Mark, until: int) -> None:
         first = self.context.memory.notes.setdefault(f"orphan {pod.uid}", now)

@@ -36,6 +36,7 @@ class StaleCopy(Evidence):
     listed: Mark | None
     set_at: Mark | None  # when the core last took it in
     by_release: bool
+    drained: Mark | None = None  # when the queue was taken out of an earlier configuration
 
     @property
     def key(self) -> str:
@@ -63,7 +64,8 @@ class StaleCopy(Evidence):
 
     def tell(self) -> Story:
         if self.kind == "queue":
-            chain = cite(self.set_at, f"the configuration is reloaded; {self.name} does not take it up", inferred=True)
+            chain = cite(self.drained, f"{self.name} is no longer configured, and begins to drain")
+            chain += cite(self.set_at, f"the configuration is reloaded; {self.name} does not take it up", inferred=True)
         else:
             chain = cite(self.set_at, f"the core gets an ask for {self.name}, with that size")
         for holder, value in self.values.items():
@@ -96,7 +98,7 @@ class StaleSetting(Rule):
     remedy = Remedy("restart", "A restart makes the scheduler read every setting again.")
     reports = (StaleCopy,)
     needs = (Fact.TOTALS,)
-    after_kinds = (*_RENEWED_BY, e.ConfigurationReloaded)
+    after_kinds = (*_RENEWED_BY, e.ConfigurationReloaded, e.QueueMoved)
 
     def check_dump(self, dump: e.DumpTaken) -> None:
         if not is_whole(dump) or self._is_starting():
@@ -129,6 +131,10 @@ class StaleSetting(Rule):
 
     def after(self, event: e.Event) -> None:
         """The scheduler has heard of it again. Just after a snapshot, that shows that it was only on its way."""
+        if isinstance(event, e.QueueMoved):
+            if event.to_state == "Draining":
+                self.context.memory.notes[f"draining {event.queue}"] = Mark(event.seq, event.time)
+            return
         if not self.context.has_reported(self.name):
             return
         for violation in self.context.ongoing(self.name):
@@ -168,8 +174,14 @@ class StaleSetting(Rule):
         reloaded = self.state.configured_at if setting.kind == "queue" else None
         asked = pod.asked_at if pod and setting.name == "size" else None
         set_at = reloaded or asked
+        pattern = f"{setting.kind}-{setting.name}".replace(" ", "-")
+        if pattern == "node-presence" and setting.copies.get("Kubernetes") == copies.ABSENT:
+            pattern = "node-removal-missed"
+        drained = self._drained_away(setting.subject) if setting.kind == "queue" else None
+        if drained:
+            pattern = "queue-drained-away"
         stale = StaleCopy(
-            pattern=f"{setting.kind}-{setting.name}".replace(" ", "-"),
+            pattern=pattern,
             first=set_at or self._dump(),
             kind=setting.kind,
             subject=setting.subject,
@@ -182,8 +194,16 @@ class StaleSetting(Rule):
             listed=listed,
             set_at=set_at,
             by_release=setting.by_release,
+            drained=drained,
         )
         self.report(stale, basis)
+
+    def _drained_away(self, path: str) -> Mark | None:
+        """When a configured queue began to drain, if it is gone since, or a placement rule has made it anew."""
+        queue = self.state.queues.get(path)
+        if queue and queue.configured_at:
+            return None
+        return self.context.memory.notes.get(f"draining {path}")
 
 
 def _key(subject: str, setting: str) -> str:

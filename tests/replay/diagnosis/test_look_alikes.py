@@ -4,7 +4,7 @@ import pytest
 
 from support.scenario import Scenario, uid
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.model.observations import HealthFailure, PodInfo, QueueSettings
+from ykreplay.eventstore.model.observations import DumpedQueue, HealthFailure, PodInfo, QueueSettings
 
 
 @pytest.mark.parametrize(("seconds", "deadlocked"), [(30, False), (70, True)])
@@ -34,6 +34,21 @@ def test_a_failed_health_check_ends_with_one_that_passes(s, passes):
     s.wait(30)
     s.add(e.HealthChecked, failures=[] if passes else failing)
     assert [(found.pattern, found.ongoing) for found in s.findings()] == [("unhealthy", not passes)]
+
+
+@pytest.mark.parametrize(("foreign", "patterns"), [(4000, []), (1000, ["unhealthy"])])
+def test_the_health_check_may_fail_for_a_node_that_is_over_committed(s, foreign, patterns):
+    agent = {"node": "n1", "pod": uid("agent"), "resource": {"vcore": foreign}}
+    s.add(e.ForeignPodAdded, **agent)
+    s.add(e.HealthChecked, failures=[HealthFailure("Negative resources", about="negative", names=["n1"])])
+    s.add(e.ForeignPodRemoved, **agent)
+    assert [found.pattern for found in s.findings()] == patterns
+
+
+def test_a_parent_whose_children_are_gone_is_not_taken_for_a_leaf(s):
+    s.wait(20)
+    s.dump().queues.append(DumpedQueue("root.adhoc", QueueSettings(), admitted=["gone"], is_empty_parent=True))
+    assert s.verdicts() == []
 
 
 @pytest.mark.parametrize(("age", "found"), [(1, []), (30, ["fault occupied-mismatch/foreign-pod-missed n1"])])

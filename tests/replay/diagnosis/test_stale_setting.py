@@ -138,3 +138,26 @@ def test_a_pod_that_the_core_has_at_another_size_is_suspected():
     assert [found.summary for found in s.findings()] == [
         "the size of ns/first is 1 CPU in the core, but 2 CPU in Kubernetes"
     ]
+
+
+@pytest.mark.parametrize(("release", "is_known"), [("1.4.0", True), ("1.8.0", False)])
+def test_a_node_that_only_the_scheduler_has_is_a_known_issue_up_to_1_4(release, is_known):
+    s = started(release)
+    s.node("deleted")
+    s.wait(30)
+    snapshot(s)
+    [found] = s.findings()
+    assert (found.pattern, found.labels, bool(found.upstream)) == ("node-removal-missed", ["deleted"], is_known)
+
+
+@pytest.mark.parametrize(("is_dynamic", "pattern"), [(True, "queue-drained-away"), (False, "queue-maximum")])
+def test_a_queue_that_is_configured_again_while_it_drains_is_lost(is_dynamic, pattern):
+    s = Scenario("1.4.0")
+    s.add(e.QueueMoved, queue="root.a", to_state="Draining")
+    s.add(e.ConfigurationReloaded)
+    s.add(e.QueueRemoved, queue="root.a")
+    s.add(e.QueueAdded, queue="root.a", dynamic=is_dynamic)
+    s.wait(30)
+    configure(s.dump(), resources={"max": {"vcore": "2"}})
+    [found] = s.findings()
+    assert (found.pattern, found.known_issues) == (pattern, ["YUNIKORN-2527"] if is_dynamic else [])
