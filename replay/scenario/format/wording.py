@@ -8,6 +8,8 @@ from ykreplay.replay.scenario.format.workload import Expected
 
 def step_in_words(step: s.ScenarioStep) -> str:
     when = s.write_trigger(step.when)
+    if isinstance(step, s.Wait) and step.pause and step.when == s.START:
+        return f"wait {write_duration(step.pause)}"
     if isinstance(step, s.Wait):
         return f"wait until {when.removeprefix('after ')}"
     conditions = []

@@ -186,8 +186,8 @@ def _write(plot: Plot, is_cleared: bool) -> None:
     SITUATIONS[plot.aim.situation].stage(plot)
     DISTURBANCES[plot.aim.disturbance].strike(plot)
     plot.mark_cues()
-    if random.random() < 0.25:  # some bugs take two accidents
-        DISTURBANCES[random.choice(["pod deleted", "pod ends", "more pods", "urgent pods"])].strike(plot)
+    if random.random() < 0.35:  # some bugs take two accidents
+        random.choice([one for one in DISTURBANCES.values() if not (one.needs or one.restarts)]).strike(plot)
     # The scheduler is started before anything else is undone, so that it has to recover into the disturbance.
     undoing = sorted(plot.undoing, key=lambda step: not isinstance(step, s.StartScheduler))
     for number, step in enumerate(undoing):

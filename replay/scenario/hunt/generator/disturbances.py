@@ -142,6 +142,7 @@ def _delay_binding(plot: Plot) -> None:
 def _fail_deletion(plot: Plot) -> None:
     """It must be set up before the moment, which the scheduler's call begins."""
     plot.steps.insert(0, s.FailCall("delete", plot.doomed))
+    plot.wait_instead(7 * SECOND)
 
 
 def _delay_deletion(plot: Plot) -> None:

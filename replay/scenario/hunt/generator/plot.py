@@ -110,11 +110,16 @@ class Plot:
 
     # What is done
 
-    def wait_for(self, happening: s.Happening, *subjects: str, patience: int = PATIENCE) -> None:
+    def wait_for(self, happening: s.Happening, *subjects: str, patience: int = PATIENCE, delay: int = 0) -> None:
         """Makes the next step wait."""
         if self._awaited:
             self.do(s.Wait())
-        self._awaited = s.Trigger(0, happening, subjects), patience
+        self._awaited = s.Trigger(delay, happening, subjects), patience
+
+    def wait_instead(self, duration: int) -> None:
+        """For when the moment that is awaited will not show."""
+        self._awaited = None
+        self.do(s.Wait(pause=duration))
 
     def do(self, step: s.ScenarioStep) -> None:
         if self._awaited:

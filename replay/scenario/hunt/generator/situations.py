@@ -9,7 +9,7 @@ from ykreplay.eventstore.model.times import MINUTE, SECOND
 from ykreplay.replay.scenario.format import steps as s
 from ykreplay.replay.scenario.format.workload import ApplicationSpec, GangSpec, TaskGroupSpec
 from ykreplay.replay.scenario.hunt.generator.material import Material, WorkShape
-from ykreplay.replay.scenario.hunt.generator.plot import PATIENCE, Plot
+from ykreplay.replay.scenario.hunt.generator.plot import PATIENCE, UNITS, Plot
 
 Feature = Literal[
     "gang",  # it has placeholders
@@ -21,6 +21,8 @@ Feature = Literal[
 
 _SHORT_TIMEOUT, _LONG_TIMEOUT = 4 * SECOND, 15 * MINUTE
 _LONGEST_PREEMPTION_DELAY = 45 * SECOND
+_UNTIL_IT_RESERVES = 3 * SECOND
+_ABOVE_ALL = 1_000_000  # a priority
 
 
 class Situation(NamedTuple):
@@ -52,7 +54,7 @@ def _waiting_for_a_node(plot: Plot) -> None:
     plot.leave_room(1)
     _running_one(plot)
     plot.pod = plot.submit(plot.application if plot.random.random() < 0.5 else plot.new_application("job"))
-    plot.wait_for("reserves a node", plot.pod)
+    plot.wait_for("is asked for", plot.pod, delay=plot.random.choice([0, _UNTIL_IT_RESERVES]))
 
 
 def _waiting_at_a_limit(plot: Plot) -> None:
@@ -121,13 +123,20 @@ def _gang_running(plot: Plot) -> None:
 
 
 def _preempting(plot: Plot) -> None:
-    victim = _fill_with_victims(plot, plot.random.choice(victim_shapes(plot.material)))
+    shape = plot.random.choice(victim_shapes(plot.material))
+    # The core takes no victim that would leave its queue below the guarantee, so one pod has to stay.
+    guarantee = plot.material.settings(shape.queue).guaranteed.get("vcore", 0)
+    staying = min(guarantee / plot.unit["vcore"] + 0.1, UNITS - 2)
+    plot.leave_room(2 + staying)
+    plot.submit(plot.new_application("staying", shape), staying, priority=_ABOVE_ALL)
+    victim = _fill_with_victims(plot, shape)
     preemptor = plot.submit(plot.new_application("job"), 2)
     plot.pod = plot.random.choice([victim, preemptor])
     plot.wait_for("is preempted", victim, patience=PATIENCE + plot.material.settings(plot.shape.queue).preemption_delay)
 
 
 def _daemon_preempting(plot: Plot) -> None:
+    plot.leave_room(2)
     victim = _fill_with_victims(plot, plot.shape)
     daemon = plot.submit(plot.new_application("daemon"), 2, required_node=plot.node.name)
     plot.pod = plot.random.choice([victim, daemon])
@@ -135,8 +144,7 @@ def _daemon_preempting(plot: Plot) -> None:
 
 
 def _fill_with_victims(plot: Plot, shape: WorkShape) -> str:
-    """Fills the node with pods that must go to make room for two units, and gives one that is slow to."""
-    plot.leave_room(2)
+    """Runs pods of two units in all, and gives one of them, which will be slow to go."""
     home = plot.new_application("victim", shape)
     if plot.random.random() < 0.25:
         home.gang = GangSpec([_group(plot, "workers", 2)])
