@@ -5,7 +5,7 @@ and loaded without decoding what nobody asks for.
 """
 
 from collections import UserDict
-from collections.abc import ItemsView, Sequence, ValuesView
+from collections.abc import Callable, ItemsView, Sequence, ValuesView
 from copy import copy
 from itertools import chain, compress, repeat
 from operator import ne
@@ -111,6 +111,18 @@ def restored(saved: Sequence[Saved], lazily: bool = False) -> State:
     )
 
 
+def changed(saved: Saved, change: Callable[[Any], Any]) -> Saved:
+    """The same with `change` applied to the state, to each of its entries and to their keys."""
+    if isinstance(saved, bytes):
+        return _encode(change(_decode_state(saved)))
+    entries = {}
+    for name, table in saved.changed.items():
+        decode = msgspec.json.Decoder(_TABLES[name]).decode
+        entries[name] = {change(key): _encode(change(decode(entry))) for key, entry in table.items()}
+    gone = {name: change(keys) for name, keys in saved.gone.items()}
+    return Patch(saved.base, _encode(change(_decode_state(saved.rest))), entries, gone)
+
+
 class Patcher:
     """Saves one state again and again. What has changed is found by comparing, so no handler has to say."""
 
@@ -125,7 +137,7 @@ class Patcher:
         # Loading reads every patch, so begin again once half of what they hold is out of date.
         if not self._saved or self._entries_written > 2 * size_of(state):
             self._seq, self._entries_written, self._saved = 0, 0, {name: {} for name in _TABLES}
-        changed, gone = {}, {}
+        entries, gone = {}, {}
         for name, saved in self._saved.items():
             # No field of a pod is changed in place, so a shallow copy shows any change, and is quicker than its bytes.
             now: dict[str, Any] = state.pods if name == "pods" else _encoded(getattr(state, name))
@@ -137,10 +149,10 @@ class Patcher:
             is_new = chain(map(ne, saved.values(), now.values()), repeat(True))
             new = dict(compress(now.items(), is_new))
             saved.update(zip(new, map(copy, new.values()), strict=True))
-            changed[name] = _encoded(new)
+            entries[name] = _encoded(new)
             self._entries_written += len(new)
         base, self._seq = self._seq, state.seq
-        return _patch(state, base, changed, gone)
+        return _patch(state, base, entries, gone)
 
 
 def _out_of_place(saved: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -37,7 +37,7 @@ class Incident(Navigator):
 
     def fill_views(self) -> None:
         """Brings the SQL views up to date."""
-        fill_views(self.ordered, self._store, self._view_rows)
+        fill_views(self.ordered, self.store, self._view_rows)
 
     def why(self, identifier: str, at: Position = "end") -> Answer:
         from ykreplay.replay.questions.why.explaining import explain  # which loads numpy, as `stats` does

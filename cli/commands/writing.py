@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
     from ykreplay.replay.incident import Incident
 
-_MOST_EVENTS_CHECKED = 100_000  # a second diagnosis would take longer than the export
-
 
 def not_standard_output(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
     if path == STANDARD_OUTPUT:
@@ -117,7 +115,7 @@ class Handover:
 
         with evidence.opened(histories=False) as incident:
             self._check_against(incident)
-            if self.redact and len(incident) > _MOST_EVENTS_CHECKED:
+            if self.redact and redacting.is_long(incident):
                 events, names = redacting.redacted_events(incident)
                 terminal.notice(
                     "whether pseudonyms change the findings is not checked at this size; diagnose the output"

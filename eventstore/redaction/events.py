@@ -1,7 +1,7 @@
 """Events with pseudonyms. Every text field needs an entry here; one without is treated as free text."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
@@ -43,15 +43,17 @@ _CONTROLLERS = frozenset(
         "RayJob",
     }
 )
+_NUMBERS = frozenset({int, float, bool, type(None)})
 OPEN_SOURCE = ("runtime.", "sync.", "objects.", "scheduler.", "cache.", "resources.", "ugm.", "events.", "dispatcher.",
                "shim.", "rmproxy.", "fsm.", "external.", "webservice.", "placement.", "locking.", "wait.")  # fmt: skip
 
 
 @cache
-def _fields_with_text(kind: type[Struct]) -> list[str]:
+def fields_with_text(kind: type) -> list[str]:
     """The fields that may hold a user's text: all but numbers and `Literal`s, which the store checks."""
     hints = get_type_hints(kind)
-    return [field for field in kind.__struct_fields__ if _may_hold_text(hints[field])]
+    fields = kind.__struct_fields__ if issubclass(kind, Struct) else hints
+    return [field for field in fields if _may_hold_text(hints[field])]
 
 
 def _may_hold_text(hint: Any) -> bool:
@@ -59,14 +61,14 @@ def _may_hold_text(hint: Any) -> bool:
         return False
     if inner := get_args(hint):
         return any(map(_may_hold_text, inner))
-    return hint not in (int, float, bool, type(None))
+    if isinstance(hint, type) and issubclass(hint, Struct):
+        return not _NUMBERS.issuperset(get_type_hints(hint).values())
+    return hint not in _NUMBERS
 
 
 class EventRedactor:
-    """With `naming_only`, free text is left for later, when all the names that it may hold are known."""
-
-    def __init__(self, names: Pseudonyms, naming_only: bool = False) -> None:
-        self._names, self._naming_only = names, naming_only
+    def __init__(self, names: Pseudonyms) -> None:
+        self._names = names
 
     def __call__(self, event: e.Event) -> e.Event:
         redacted: e.Event = self._struct(event)
@@ -76,9 +78,13 @@ class EventRedactor:
         """The function that masks one of the names that every event has."""
         return self._treatment(e.Event(), field)
 
+    def part(self, value: Struct) -> Any:
+        """Masks something that an event holds, such as a pod's description."""
+        return ConfigurationRedactor(self._names)(value) if isinstance(value, Configuration) else self._struct(value)
+
     def _struct(self, value: Struct) -> Any:
         changes = {}
-        for field in _fields_with_text(type(value)):
+        for field in fields_with_text(type(value)):
             if not (old := getattr(value, field)):
                 continue
             if field == "lines":
@@ -96,7 +102,7 @@ class EventRedactor:
             if all(isinstance(amount, int | float) for amount in value.values()):
                 return {self._names.resource(name): amount for name, amount in value.items()}
             return {treat(key): treat(text) for key, text in value.items()}
-        return ConfigurationRedactor(self._names)(value) if isinstance(value, Configuration) else self._struct(value)
+        return self.part(value)
 
     def _treatment(self, owner: Struct, field: str) -> Callable[[str], str]:
         names = self._names
@@ -122,4 +128,22 @@ class EventRedactor:
             return lambda frame: frame if frame.startswith(OPEN_SOURCE) else "_"
         if field in ATTRIBUTES:
             return lambda value: names.of(value, field)
-        return str if self._naming_only else names.text
+        return names.text
+
+
+class EventNamer(EventRedactor):
+    """Gives out the pseudonyms, and notes what each text becomes. Free text must wait until all names are known."""
+
+    def _treatment(self, owner: Struct, field: str) -> Callable[[str], str]:
+        treat = super()._treatment(owner, field)
+        return self._leave_for_later if treat is self._names.text else partial(self._note, treat)
+
+    def _leave_for_later(self, text: str) -> str:
+        self._names.free_texts.add(text)
+        return text
+
+    def _note(self, treat: Callable[[str], str], text: str) -> str:
+        masked, known = treat(text), self._names.in_events.get(text, ())
+        if masked not in known:
+            self._names.in_events[text] = (*known, masked)
+        return masked

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from itertools import count
 
-import msgspec
 from msgspec.structs import replace
 
 from ykreplay.eventstore.model import codec
-from ykreplay.eventstore.redaction.events import EventRedactor
+from ykreplay.eventstore.redaction.events import EventNamer, EventRedactor
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.event_log import BatchInfo, EventLog, Source
-from ykreplay.eventstore.store.pieces import compress, decompress
 from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, picked, templates
+
+LONG_INCIDENT = 100_000  # events; reading or folding more of them again would double the time of a command
 
 
 class RedactedLog(EventLog):
@@ -20,7 +20,6 @@ class RedactedLog(EventLog):
         """A log that is compared with it, `beside`, is given the same pseudonyms, so it must not have been read yet."""
         super().__init__(original.database, original.name)
         self.name = "incident"
-        self._kept: dict[int, bytes] = {}
         logs = [beside, self] if beside else [self]
         # The first pass only finds the real names, so that the second never picks one as a pseudonym.
         names = _pseudonyms_of(logs, avoiding=set())
@@ -36,24 +35,25 @@ class RedactedLog(EventLog):
         self._real = {pseudonym: name for name, pseudonym in names.mapping.items()}
 
     def name_everything(self, names: Pseudonyms) -> None:
-        redact = EventRedactor(names, naming_only=True)
+        namer, batches = EventNamer(names), self.batches()
         try:
-            for batch in self.batches():
-                _name(self._real_rows(batch), redact)
+            if self.database.is_scratch or sum(batch.count for batch in batches) <= LONG_INCIDENT:
+                for batch in batches:
+                    _name(super().rows(batch), namer)
+                return
+            # The tables of names and details have each text once, and are read in a third of the time of the rows.
+            for field, real_names in self.names_by_field().items():
+                mask = namer.of_field(field)
+                for name in real_names:
+                    mask(name)
+            for detail in self.details():
+                namer(codec.decode(detail))
         except (ValueError, KeyError) as error:
             raise self.damaged(error) from error
 
-    def _real_rows(self, batch: BatchInfo) -> Rows:
-        """The unmasked rows. Each batch is read twice, so they are kept, in a thirtieth of the log's size."""
-        if batch.id in self._kept:
-            return Rows(*msgspec.msgpack.decode(decompress(self._kept[batch.id])))
-        rows = super().rows(batch)
-        self._kept[batch.id] = compress(msgspec.msgpack.encode(rows))
-        return rows
-
     def rows(self, batch: BatchInfo) -> Rows:
         """The masked rows. Names and details repeat, so each is masked once for the batch."""
-        rows, names, columns = self._real_rows(batch), list[str | None](), []
+        rows, names, columns = super().rows(batch), list[str | None](), []
         for mask, column in zip(map(self._redact.of_field, NAME_FIELDS), rows.name_columns, strict=True):
             places = dict(zip(set(column), count(len(names)), strict=False))
             names += [(name := rows.names[number]) and mask(name) for number in places]

@@ -26,6 +26,9 @@ _PLACEHOLDER_PREFIX = "tg-"  # the fold knows a placeholder by it
 class Pseudonyms:
     def __init__(self) -> None:
         self.mapping: dict[str, str] = {}
+        # What each text of the events becomes, which can depend on its field. Free text is masked when it is needed.
+        self.in_events: dict[str, tuple[str, ...]] = {}
+        self.free_texts: set[str] = set()
         self._made: Counter[str] = Counter()
         self._taken: set[str] = set()
         self._uids: set[str] = set()
@@ -67,6 +70,13 @@ class Pseudonyms:
         """Masks a word unless it is a known constant. A wrong value stays wrong, and equal ones stay equal."""
         return text if text in CONSTANTS else self.of(text, "word")
 
+    def known(self, name: str) -> str | None:
+        """The pseudonym of a name that has one, or of a `namespace/name` or a queue's path whose parts all have."""
+        for parts, separator in (([name], ""), (name.split("/"), "/"), (name.split("."), ".")):
+            if all(part in self.mapping or part in OWN_NAMES for part in parts):
+                return separator.join(self.mapping.get(part, part) for part in parts)
+        return None
+
     def _text(self, text: str) -> str:
         scrubbed = _TOKEN.sub(lambda match: self._token(match[0], text, match.start(), match.end()), text)
         return re.sub(r"(?<!\w)_(?: _)+(?!\w)", "_", scrubbed)
@@ -80,13 +90,7 @@ class Pseudonyms:
             return token
         if _AMOUNT.fullmatch(token) and self._follows_resource(text, start):
             return token
-        if token in self.mapping:
-            return self.mapping[token]
-        for separator in "/.":
-            parts = token.split(separator)
-            if len(parts) > 1 and all(part in self.mapping or part in OWN_NAMES for part in parts):
-                return separator.join(self.mapping.get(part, part) for part in parts)
-        return token if safe else "_"
+        return self.known(token) or (token if safe else "_")
 
     def _follows_resource(self, text: str, start: int) -> bool:
         """Whether a number is a resource's amount. Any other may be part of an address or an account."""

@@ -151,6 +151,26 @@ class EventLog:
         names[0] = None
         return Rows(times, lines, name_ids, list(map(order.__getitem__, detail_ids)), names, list(details.values()))
 
+    def names_by_field(self) -> dict[str, list[str]]:
+        """Every name, under each field that has it. `alias` stands for `peer` too. Not for a scratch database."""
+        batches, found, placed = self.batches(), {}, set[int]()
+        span = f"id BETWEEN {batches[0].first_id:d} AND {batches[-1].first_id + batches[-1].count:d}"
+        with self.database.reading() as connection:
+            query = f"SELECT id, prefix || name FROM names WHERE incident_id = {self.id:d} ORDER BY id"
+            names = dict(_fetch(connection, query))
+            for field in ("pod", "application", "node"):
+                query = f"SELECT DISTINCT {field}_id FROM event_rows WHERE {span}"
+                ids = {number for (number,) in _fetch(connection, query)}
+                found[field] = [names[number] for number in sorted(ids & names.keys())]
+                placed |= ids
+        return found | {"alias": [name for number, name in names.items() if number not in placed]}
+
+    def details(self) -> list[str]:
+        """The JSON of the other fields of every event, without most repeats. Not for a scratch database."""
+        d = schema.details.c
+        with self.database.reading() as connection:
+            return list(connection.scalars(select(d.json).filter_by(incident_id=self.id).order_by(d.id)))
+
     def names_like(self, text: str, limit: int = 200) -> list[str]:
         """Full names whose last part starts as that of `text` does, with any exact match first."""
         self._index_names()

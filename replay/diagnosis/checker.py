@@ -26,7 +26,7 @@ from ykreplay.replay.diagnosis.rules import RULES
 _POD, _APPLICATION, _NODE = "pod", "application", "node"
 
 _ANY_EVIDENCE: Any = reduce(or_, (kind for rule in RULES for kind in rule.reports))
-_decode_memory: Callable[[bytes], Memory] = msgspec.json.Decoder(MemoryOf[_ANY_EVIDENCE]).decode
+decode_memory: Callable[[bytes], Memory] = msgspec.json.Decoder(MemoryOf[_ANY_EVIDENCE]).decode
 
 Hooks = list[Callable[[Any], None]]
 Subject = Pod | Application | Node
@@ -70,14 +70,14 @@ class Checker:
 
     @classmethod
     def restore(cls, chain: Sequence[saving.Saved], memory: bytes) -> "Checker":
-        return cls(saving.restored(chain), _decode_memory(memory))
+        return cls(saving.restored(chain), decode_memory(memory))
 
     def apply_all(self, events: Iterable[e.Event]) -> None:
         self.fold.apply_all(events)
 
     def concluded(self) -> "Checker":
         """A copy that has looked at everything once more, as if the evidence ended here."""
-        copy = Checker(self.fold.state, _decode_memory(msgspec.json.encode(self.memory)), map(type, self.rules))
+        copy = Checker(self.fold.state, decode_memory(msgspec.json.encode(self.memory)), map(type, self.rules))
         copy._take_stock()
         for rule in copy.rules:
             rule.check_at_end()

@@ -47,13 +47,17 @@ def detail_of(message: str, fields: str) -> str:
     return readable(error[1].replace('\\"', '"') if error else fields)
 
 
+def key_of(level: str, message: str) -> str:
+    return f"{level} {_VARYING.sub('', message[:120])}"
+
+
 def count(known: dict[str, Complaints], event: e.Notice | e.AskRejected) -> None:
     if isinstance(event, e.AskRejected):
         fields = f'"reason": "{event.reason}"'
         event = e.Notice(event.time, 0, event.pod, seq=event.seq, message="the core refuses an ask", fields=fields)
     if _ROUTINE.match(f"{event.message} {event.fields}"):
         return
-    key = f"{event.level} {_VARYING.sub('', event.message[:120])}"
+    key = key_of(event.level, event.message)
     if key not in known and len(known) < _MAX_KINDS:
         known[key] = Complaints(event.level, event.message, event.fields, Mark(event.seq, event.time))
     if found := known.get(key):

@@ -18,6 +18,10 @@ DUMP = "dump"  # the owner of what is reported while a dump is checked
 _SCAN_SPACING_PER_NODE = 20 * MILLISECOND
 
 
+def identity_of(rule: str, run: int, key: str) -> str:
+    return f"{rule} {run} {key}"
+
+
 class RuleContext:
     def __init__(self, fold: Fold, memory: Memory) -> None:
         self.fold, self.memory = fold, memory
@@ -74,7 +78,7 @@ class RuleContext:
             heapq.heappush(self.memory.deadlines, (when, kind, [key]))
 
     def _identify(self, rule: str, key: str, run: int | None = None) -> str:
-        return f"{rule} {run or self.fold.state.run} {key}"
+        return identity_of(rule, run or self.fold.state.run, key)
 
     def known(self, rule: str, key: str, run: int | None = None) -> Violation | None:
         """In this run, unless another is given."""
@@ -138,4 +142,4 @@ class RuleContext:
 
     def withdraw(self, violation: Violation) -> None:
         """Later evidence has explained it."""
-        del self.memory.violations[f"{violation.rule} {violation.run} {violation.evidence.key}"]
+        del self.memory.violations[identity_of(violation.rule, violation.run, violation.evidence.key)]

@@ -1,11 +1,17 @@
 """The same incident under pseudonyms, diagnosed afresh so that no sentence can carry a real name."""
 
-from ykreplay.eventstore.redaction.log import RedactedLog
+from ykreplay.eventstore.redaction.log import LONG_INCIDENT, RedactedLog
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 from ykreplay.eventstore.store.derived import TransientStore
 from ykreplay.eventstore.store.versions import code_version
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
+from ykreplay.replay.export.masked_store import MaskedStore
 from ykreplay.replay.incident import Incident
+
+
+def is_long(incident: Incident) -> bool:
+    """Whether folding its masked events would take longer than most commands do."""
+    return len(incident) > LONG_INCIDENT
 
 
 def redacted(incident: Incident, keeps_histories: bool = True) -> tuple[Incident, dict[str, str]]:
@@ -20,7 +26,10 @@ def redacted_pair(
     """One incident or two, in which a name that both have gets the same pseudonym."""
 
     def opened(log: RedactedLog, original: Incident) -> Incident:
-        store = TransientStore(log, code_version(), keeps_histories)
+        if is_long(original):
+            store: TransientStore = MaskedStore(log, original.store, keeps_histories)
+        else:
+            store = TransientStore(log, code_version(), keeps_histories)
         return Incident(log, store, original.ordered.timeline.scheduler)
 
     log = RedactedLog(first.ordered.log)

@@ -36,8 +36,8 @@ class Navigator:
     def __init__(self, log: EventLog, store: DerivedStore | None = None, scheduler: int = 1) -> None:
         self.name = log.name
         self.files: list[FileReport] = []  # what the import that opened it read
-        self._store = store or DerivedStore(log, code_version())
-        self.ordered, self.conclusions, self._known_histories = derive(log, self._store, scheduler=scheduler)
+        self.store = store or DerivedStore(log, code_version())
+        self.ordered, self.conclusions, self._known_histories = derive(log, self.store, scheduler=scheduler)
         self.naming = Naming(self.ordered)
         self.window = window_of(self.ordered.sources.values())
 
@@ -58,10 +58,10 @@ class Navigator:
 
     @cached_property
     def snapshots(self) -> list[SnapshotInfo]:
-        return valid_snapshots(self._store, self.ordered.timeline)
+        return valid_snapshots(self.store, self.ordered.timeline)
 
     def cursor(self) -> Cursor:
-        return Cursor(self.ordered, self._store, self.snapshots)
+        return Cursor(self.ordered, self.store, self.snapshots)
 
     def position(self, at: Position) -> int:
         """The event number that a position stands for. 0 is before the first event."""
@@ -172,14 +172,14 @@ class Navigator:
 
     def _stored_histories(self) -> Histories:
         if self._known_histories is None:
-            chunks = valid_chunks(self._store, self.ordered.timeline)
-            self._known_histories = Histories(self._store, chunks, self.cursor().seek(len(self)))
+            chunks = valid_chunks(self.store, self.ordered.timeline)
+            self._known_histories = Histories(self.store, chunks, self.cursor().seek(len(self)))
         return self._known_histories
 
     def _histories(self) -> Histories:
         """If another process has replaced the stored ones, those that are missing are folded again in memory."""
         if not self._stored_histories().is_whole():
-            own = self._store.private()
+            own = self.store.private()
             state = fold_to_end(self.ordered, own).fold.state
             self._known_histories = Histories(own, valid_chunks(own, self.ordered.timeline), state)
         return self._stored_histories()

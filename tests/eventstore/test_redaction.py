@@ -8,7 +8,6 @@ import pytest
 import replay
 from support.evidence import EXAMPLE, MIXED, PANIC, RECORDINGS, evidence_of
 from support.shapes import TEXT
-from ykreplay.cli.commands import writing
 from ykreplay.cli.report.incident import incident_page
 from ykreplay.eventstore.live.journal import Journal
 from ykreplay.eventstore.model import codec
@@ -137,7 +136,7 @@ def test_an_exported_file_has_no_control_characters(cli, tmp_path, options):
 def test_a_large_export_is_not_diagnosed_again_says_so_and_has_the_same_lines(cli, recordings, monkeypatch, tmp_path):
     command = "export", recordings / MIXED, "--redact", "-o", "-", "--mapping"
     checked = cli(*command, "first.json")
-    monkeypatch.setattr(writing, "_MOST_EVENTS_CHECKED", 0)
+    monkeypatch.setattr(redacting, "LONG_INCIDENT", 0)
     unchecked = cli(*command, "second.json")
     assert unchecked.out == checked.out != "" and ("not checked" in checked.err, "not checked" in unchecked.err) == (
         False,

@@ -13,7 +13,7 @@ from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import observations as o
 from ykreplay.eventstore.model.configuration import Configuration, Flaw
 from ykreplay.eventstore.model.workloads import GangFlaw, PodTemplate, Workload
-from ykreplay.eventstore.redaction.events import EventRedactor
+from ykreplay.eventstore.redaction.events import EventNamer, EventRedactor
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
 
@@ -84,7 +84,7 @@ def test_each_field_is_masked_as_what_it_is():
     assert masked(e.DumpTaken(unread=["usedResource", "acme"])).unread == ["usedResource", "_"]
     assert masked(o.NodeInfo("a", labels={"b": "c"})).labels == {"label1": "label2"}
     assert masked(e.TaskFailed(pod="tg-a", reason="acme failed")) == e.TaskFailed(pod="tg-pod1", reason="_ failed")
-    assert EventRedactor(Pseudonyms(), naming_only=True)(e.TaskFailed(reason="acme")).reason == "acme"
+    assert EventNamer(Pseudonyms())(e.TaskFailed(reason="acme")).reason == "acme"
     assert EventRedactor(Pseudonyms()).of_field("node")("acme") == "node1"
 
 

@@ -94,6 +94,34 @@ def narrowed(chunk: bytes, since: int, until: int) -> bytes:
     return msgspec.msgpack.encode(sections)
 
 
+def changed(chunk: bytes, change: Callable[[Any], Any]) -> bytes:
+    """The chunk with `change` applied to every part. It must alter nothing but texts, and keep different ones apart."""
+    sections = _decode_sections(chunk)
+    for kind in History.__subclasses__():
+        if columns := columns_in(chunk, kind):
+            if kind is PodHistory:
+                _change_pods(columns, change)
+            else:
+                columns = to_columns(kind, change(from_columns(kind, columns)))
+            sections[kind.__name__] = compress(msgspec.msgpack.encode(columns))
+    return msgspec.msgpack.encode(sections)
+
+
+def _change_pods(columns: Columns, change: Callable[[Any], Any]) -> None:
+    """Column by column, which takes a third of the time of going through objects."""
+    for name in columns.labels.keys() - {"ending", "size"}:  # an ending is a word of ours
+        columns.labels[name] = msgspec.json.encode(change(columns.labels_of(name)))
+    sizes = [size and list(change(dict(size)).items()) for size in columns.labels_of("size")]
+    columns.labels["size"] = msgspec.json.encode(sizes)
+    rest, values = msgspec.msgpack.decode(decompress(columns.rest)), {}
+    for name, (form, decode) in _fields(PodHistory).items():
+        if form == "other":
+            values[name] = change(decode(rest[name]))
+            rest[name] = msgspec.json.encode(values[name])
+    columns.rest = compress(msgspec.msgpack.encode(rest))
+    _put_pod_names(columns, values["uid"], values["name"])
+
+
 def pods_in(chunks: Iterable[bytes], field: str, wanted: Container[Any]) -> list[PodHistory]:
     """The parts whose field has one of those values, or for a mark one of those times. Only they become objects."""
     parts = []
@@ -129,10 +157,14 @@ def _pod_figures(columns: Columns, pods: Sequence[PodHistory]) -> None:
     columns.put_numbers("wait", [-1 if wait is None else wait for wait in waits])
     columns.put_numbers("placeholder", [bool(pod.placeholder) for pod in pods])
     columns.put_numbers("interrupted", [bool(pod.steps_across_runs) for pod in pods])
-    columns.put_numbers("identity", [identity(pod.uid) for pod in pods])
-    columns.put_numbers("name_identity", [identity(pod.name or pod.uid) for pod in pods])
+    _put_pod_names(columns, [pod.uid for pod in pods], [pod.name for pod in pods])
     columns.put_labels("namespace", [pod.namespace for pod in pods])
     columns.put_labels("size", [None if pod.resource is None else tuple(pod.resource.items()) for pod in pods])
+
+
+def _put_pod_names(columns: Columns, uids: Sequence[str], names: Sequence[str | None]) -> None:
+    columns.put_numbers("identity", list(map(identity, uids)))
+    columns.put_numbers("name_identity", [identity(name or uid) for uid, name in zip(uids, names, strict=True)])
 
 
 def _application_figures(columns: Columns, applications: Sequence[ApplicationHistory]) -> None:
