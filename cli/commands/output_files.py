@@ -11,7 +11,6 @@ import click
 from ykreplay.eventstore import whole_files
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.own_output import BEGINNING_BYTES, Output, own_output
-from ykreplay.replay.scenario.format import checksum
 
 if TYPE_CHECKING:
     from ykreplay.replay.incident import Incident
@@ -41,6 +40,8 @@ class OutputFile:
         return Path(self.name)
 
     def _check(self) -> None:
+        from ykreplay.replay.scenario.format import checksum
+
         whole_files.check_writable(self.path)
         if not self._is_guarded():
             return
@@ -99,5 +100,6 @@ def check_distinct(*outputs: OutputFile | None) -> None:
 def with_checksum(scenario: str) -> str:
     """People edit scenarios, and an edited one must not pass for earlier output."""
     from ykreplay.cli.render import terminal
+    from ykreplay.replay.scenario.format import checksum
 
     return checksum.with_checksum(terminal.harmless(scenario))

@@ -71,6 +71,8 @@ def mark_steps(track: list[e.Event], silences: list[LogGap]) -> None:
     """Inserts a ClockStepped for each silence that is one, and a LogPaused for each that may be."""
     inserted = 0
     for silence in silences:
+        if not silence.position:  # as at the start of every chunk
+            continue
         position = silence.position + inserted
         before = _near(track, range(position - 1, -1, -1), silence.start)[::-1]
         after = _near(track, range(position, len(track)), silence.end)

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, delete, false, select
+from sqlalchemy import Connection, Select, Table, bindparam, delete, false, select
 
 from ykreplay.eventstore.errors import StoreError, StoreFull
 from ykreplay.eventstore.store import schema
@@ -32,6 +33,12 @@ class Derived(NamedTuple):
     head: bytes  # of the log that it was made from
     timeline: bytes
     conclusions: bytes
+
+
+@cache
+def _row_query(table: Table, *columns: str) -> Select[Any]:
+    """Built once, as building it takes longer than running it."""
+    return select(table).filter_by(**{column: bindparam(column) for column in columns})
 
 
 class DerivedStore:
@@ -106,9 +113,16 @@ class DerivedStore:
             schema.snapshots: {"seq": info.seq, "time_ns": info.time, "state": state, "checks": checks},
             schema.history_chunks: {"seq": info.seq, "after_seq": after_seq, "parts": histories},
         }
-        if not self._write(info.key, rows):
+        self._add(info.key, rows)
+
+    def add_chunk(self, info: ChunkInfo, histories: bytes) -> None:
+        """Stores a chunk that belongs to no snapshot. It lasts until the next `save`."""
+        self._add(info.key, {schema.history_chunks: {"seq": info.seq, "after_seq": info.after_seq, "parts": histories}})
+
+    def _add(self, key: str, rows: dict[Table, dict[str, Any]]) -> None:
+        if not self._write(key, rows):
             for table, row in rows.items():
-                self._unsaved[table][info.key] = row | {"key": info.key}
+                self._unsaved[table][key] = row | {"key": key}
 
     def read_snapshot(self, info: SnapshotInfo) -> tuple[bytes, bytes] | None:
         """Its state and checks. None if it is damaged, or another process has dropped it since."""
@@ -135,7 +149,8 @@ class DerivedStore:
 
     def _stored_row(self, table: Table, **wanted: Any) -> Any:
         with self._database.reading() as connection:
-            row = connection.execute(select(table).filter_by(incident_id=self._log.id, **wanted)).mappings().first()
+            wanted["incident_id"] = self._log.id
+            row = connection.execute(_row_query(table, *wanted), wanted).mappings().first()
         return row if row and is_intact(row) else None
 
     def _write(self, key: str, rows: dict[Table, dict[str, Any]]) -> bool:

@@ -22,7 +22,7 @@ from ykreplay.replay.history.derived import chunks
 # Only constants of ours are ever put in these. A field that is not listed here is masked or refused.
 _OWN_FIELDS = frozenset(
     {"rule", "pattern", "absent", "logger", "silent", "releases", "refusal_cause", "ledger", "books", "machine"}
-    | {"release_basis"}
+    | {"release_basis", "repeats"}
 )
 _OWN_WORDS = frozenset({"", "Removed", "restart", "health check", "a queue", "a foreign pod"})
 
@@ -61,30 +61,28 @@ class MaskedStore(TransientStore):
 
     def _masked_memory(self, memory: Memory) -> Memory:
         """Its keys are put together from names and words of ours. They are never shown, but must go on matching."""
-        mask, masked, identities = self._mask, Memory(), {}
+        mask, violations, identities = self._mask, {}, {}
         for identity, violation in memory.violations.items():
-            owner = self._owner(violation.owner)
-            new = replace(mask(replace(violation, owner="")), owner=owner)
-            identities[identity] = identity_of(new.rule, new.run, new.evidence.key)
-            masked.violations[identities[identity]] = new
+            masked = replace(mask(replace(violation, owner="")), owner=self._owner(violation.owner))
+            identities[identity] = identity_of(masked.rule, masked.run, masked.evidence.key)
+            violations[identities[identity]] = masked
         counted = {complaints.key_of(one.level, one.message): one for one in mask(list(memory.complaints.values()))}
-        if len(masked.violations) < len(memory.violations) or len(counted) < len(memory.complaints):
+        if len(violations) < len(memory.violations) or len(counted) < len(memory.complaints):
             raise NotACopy
-        return replace(
-            memory,
-            violations=masked.violations,
-            open={
+        keyed = {
+            "violations": violations,
+            "open": {
                 self._owner(owner): [identities[one] for one in found if one in identities]
                 for owner, found in memory.open.items()
             },
-            deadlines=sorted((time, kind, mask(keys)) for time, kind, keys in memory.deadlines),
-            due={self._owner(owner): time for owner, time in memory.due.items()},
-            runs=mask(memory.runs),
-            queues=mask(memory.queues),
-            right_at={self._words(key): mark for key, mark in memory.right_at.items()},
-            notes={self._words(key): mark for key, mark in memory.notes.items()},
-            complaints=counted,
-        )
+            "deadlines": sorted((time, kind, mask(keys)) for time, kind, keys in memory.deadlines),
+            "due": {self._owner(owner): time for owner, time in memory.due.items()},
+            "right_at": {self._words(key): mark for key, mark in memory.right_at.items()},
+            "notes": {self._words(key): mark for key, mark in memory.notes.items()},
+            "complaints": counted,
+        }
+        rest: Memory = mask(replace(memory, **dict.fromkeys(keyed)))
+        return replace(rest, **keyed)
 
     def _owner(self, owner: str) -> str:
         kind, colon, name = owner.partition(":")

@@ -19,8 +19,9 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.history import positions
 from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.derived.chunks import Part, parts_in
-from ykreplay.replay.history.derived.derive import derive, fold_to_end, valid_chunks, valid_snapshots
+from ykreplay.replay.history.derived.derive import derive, fold_to_end
 from ykreplay.replay.history.derived.histories import ChunkLost, Histories
+from ykreplay.replay.history.derived.keys import valid_snapshots
 from ykreplay.replay.history.focus import Focus, find_focus
 from ykreplay.replay.history.naming import Naming
 from ykreplay.replay.history.steps import Step, step_at
@@ -172,8 +173,7 @@ class Navigator:
 
     def _stored_histories(self) -> Histories:
         if self._known_histories is None:
-            chunks = valid_chunks(self.store, self.ordered.timeline)
-            self._known_histories = Histories(self.store, chunks, self.cursor().seek(len(self)))
+            self._known_histories = Histories(self.store, self.ordered.timeline, lambda: self.cursor().seek(len(self)))
         return self._known_histories
 
     def _histories(self) -> Histories:
@@ -181,7 +181,7 @@ class Navigator:
         if not self._stored_histories().is_whole():
             own = self.store.private()
             state = fold_to_end(self.ordered, own).fold.state
-            self._known_histories = Histories(own, valid_chunks(own, self.ordered.timeline), state)
+            self._known_histories = Histories(own, self.ordered.timeline, lambda: state)
         return self._stored_histories()
 
     def verify(self) -> list[DumpComparison]:

@@ -12,7 +12,7 @@ from ykreplay.eventstore.model.resources import total
 from ykreplay.fsm import fold, saving
 from ykreplay.replay.debugger.session import Session
 from ykreplay.replay.history import cursor
-from ykreplay.replay.history.derived import derive, snapshotting
+from ykreplay.replay.history.derived import keys, snapshotting
 
 
 @pytest.fixture(scope="module", params=[saving.LARGE, 30], ids=["whole", "in patches"])
@@ -60,9 +60,9 @@ def test_the_rules_resume_from_a_snapshot_as_if_they_had_not_stopped(recordings,
 
 
 def test_a_snapshot_of_other_code_or_other_events_is_not_used(incident, monkeypatch):
-    first, second = (derive.snapshot_key(incident.ordered.timeline, seq) for seq in (50, len(incident)))
-    monkeypatch.setattr(derive, "code_version", lambda: "another")
-    assert len({first, second, derive.snapshot_key(incident.ordered.timeline, 50)}) == 3
+    first, second = (keys.snapshot_key(incident.ordered.timeline, seq) for seq in (50, len(incident)))
+    monkeypatch.setattr(keys, "code_version", lambda: "another")
+    assert len({first, second, keys.snapshot_key(incident.ordered.timeline, 50)}) == 3
 
 
 def test_an_allocation_that_is_logged_after_its_release_charges_nothing():

@@ -5,37 +5,19 @@ from contextlib import suppress
 
 import msgspec
 
-from ykreplay.eventstore.store.derived import ChunkInfo, Derived, DerivedStore, SnapshotInfo
+from ykreplay.eventstore.store.derived import Derived, DerivedStore, SnapshotInfo
 from ykreplay.eventstore.store.event_log import EventLog, window_of
-from ykreplay.eventstore.store.versions import code_version
 from ykreplay.eventstore.store.view_rows import ViewRows
 from ykreplay.eventstore.timeline import ordered_events
 from ykreplay.eventstore.timeline.extending import Extent, extend, order_all
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.replay.diagnosis.checker import Checker
-from ykreplay.replay.diagnosis.conclude import conclude
 from ykreplay.replay.diagnosis.findings import Conclusions
-from ykreplay.replay.history.archive import StoredArchive
 from ykreplay.replay.history.citing import add_citations
 from ykreplay.replay.history.derived.histories import ChunkLost, Histories, leading_to
+from ykreplay.replay.history.derived.keys import snapshot_key, valid_chunks, valid_snapshots
 from ykreplay.replay.history.derived.snapshotting import SNAPSHOT_EVERY, Snapshot, SnapshottingChecker, read_chain
-
-
-def snapshot_key(timeline: Timeline, seq: int) -> str:
-    return f"{code_version()} {timeline.fingerprint(seq)}"
-
-
-def _fits(info: SnapshotInfo | ChunkInfo, timeline: Timeline) -> bool:
-    return info.seq <= len(timeline) and info.key == snapshot_key(timeline, info.seq)
-
-
-def valid_snapshots(store: DerivedStore, timeline: Timeline) -> list[SnapshotInfo]:
-    return [snapshot for snapshot in store.snapshots() if _fits(snapshot, timeline)]
-
-
-def valid_chunks(store: DerivedStore, timeline: Timeline) -> list[ChunkInfo]:
-    return [chunk for chunk in store.chunks() if _fits(chunk, timeline)]
 
 
 def keep_snapshot(store: DerivedStore, timeline: Timeline, snapshot: Snapshot | None) -> None:
@@ -72,17 +54,28 @@ def derive(
         timeline, extent, settled = _ordered(log, known, scheduler)
         ordered = OrderedEvents(log, timeline, extent)
     checker = fold_to_end(ordered, store, trusting=not store.keeps_histories or is_long_recording(ordered))
-    window, citing = window_of(ordered.sources.values()), _citing(ordered, earlier, settled)
-    since = window.since if window else 0
-    conclusions = conclude(checker, ordered.kinds(), citing, ordered.echoes, StoredArchive(ordered), since)
+    conclusions = _concluded(checker, ordered, _citing(ordered, earlier, settled))
     if timeline.clocks:
         add_citations([link for finding in conclusions.findings for link in finding.links], ordered)
     chunks = valid_chunks(store, timeline)
     keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
     made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, in_views=False))
     store.save(Derived(head, made, msgspec.json.encode(conclusions)), keep)
-    views_are_due = store.has_views and not is_long_recording(ordered)
-    return ordered, conclusions, Histories(store, chunks, checker.fold.state) if views_are_due else None
+    if not store.has_views or is_long_recording(ordered):
+        return ordered, conclusions, None
+    histories = Histories(store, timeline, lambda: checker.fold.state)
+    histories.store_living()
+    return ordered, conclusions, histories
+
+
+def _concluded(checker: Checker, ordered: OrderedEvents, source_of: Callable[[int, int], str]) -> Conclusions:
+    # Loading these would add a tenth to a question whose findings are stored.
+    from ykreplay.replay.diagnosis.conclude import conclude
+    from ykreplay.replay.history.archive import StoredArchive
+
+    window = window_of(ordered.sources.values())
+    since = window.since if window else 0
+    return conclude(checker, ordered.kinds(), source_of, ordered.echoes, StoredArchive(ordered), since)
 
 
 def is_long_recording(ordered: OrderedEvents) -> bool:

@@ -8,10 +8,12 @@ from operator import attrgetter
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
+from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
-from ykreplay.fsm.history import ApplicationHistory, PodHistory, joined_applications, joined_pods, living
+from ykreplay.fsm.history import ApplicationHistory, History, PodHistory, joined_applications, joined_pods, living
 from ykreplay.fsm.state import State
 from ykreplay.replay.history.derived.chunks import Part, columns_in, fields_in, parts_in, to_chunk
+from ykreplay.replay.history.derived.keys import snapshot_key, valid_chunks
 
 
 class ChunkLost(StoreError):
@@ -28,12 +30,21 @@ def leading_to(seq: int, chunks: Iterable[ChunkInfo]) -> list[ChunkInfo] | None:
 
 
 class Histories:
-    """Every part, up to the position of `state`, with one chunk decoded at a time."""
+    """Every part, up to the end of the timeline, with one chunk decoded at a time."""
 
-    def __init__(self, store: DerivedStore, chunks: Iterable[ChunkInfo], state: State) -> None:
-        self._store = store
-        self.chain = leading_to(state.seq, chunks)
-        self._living = list(living(state))
+    def __init__(self, store: DerivedStore, timeline: Timeline, state: Callable[[], State]) -> None:
+        """`state` gives the one at the end, and is not called if what it holds is stored too."""
+        self._store, self._state, seq = store, state, len(timeline)
+        self.chain = leading_to(seq, valid_chunks(store, timeline))
+        self._of_living = ChunkInfo(seq, seq, f"{snapshot_key(timeline, seq)} living")
+
+    @cached_property
+    def _living(self) -> list[History]:
+        return list(living(self._state()))
+
+    def store_living(self) -> None:
+        """Spares each question the decoding of the last state, which takes a second for 50,000 live pods."""
+        self._store.add_chunk(self._of_living, self._living_chunk)
 
     def is_whole(self) -> bool:
         return self.chain is not None and all(map(self._store.read_chunk, self.chain))
@@ -88,7 +99,7 @@ class Histories:
 
     @cached_property
     def _living_chunk(self) -> bytes:
-        return to_chunk(self._living)
+        return self._store.read_chunk(self._of_living) or to_chunk(self._living)
 
     def _stored(self) -> Iterator[bytes]:
         if self.chain is None:

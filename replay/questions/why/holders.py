@@ -55,6 +55,11 @@ def foreign_use(state: State, nodes: list[str]) -> str:
     return f"; foreign pods occupy {format_resource(node.occupied)} there" if node and node.occupied else ""
 
 
+def _last_removal(focus: Focus, seq: int) -> NodeRemoved | None:
+    removals = [event for event in focus.events if isinstance(event, NodeRemoved) and event.seq <= seq]
+    return removals[-1] if removals else None
+
+
 def _removed(incident: Navigator, removal: NodeRemoved, name: str) -> Answer:
     held = [pod for pod in incident.cursor().seek(removal.seq - 1).pods.values() if pod.on_node == name]
     chain = cited(held)
@@ -73,8 +78,8 @@ def who_holds(incident: Navigator, state: State, focus: Focus, name: str) -> Ans
         used, limit, holders = state.queue_total(name), survey.settings.limit_of(name), in_queue(state, name)
         stated = state.queues[name].settings_at if state.queues[name].stated else None
         source = survey.settings.assumed_source(name) if limit else None
-    elif removals := [event for event in focus.events if isinstance(event, NodeRemoved) and event.seq <= state.seq]:
-        return _removed(incident, removals[-1], name)
+    elif focus.nodes and (removal := _last_removal(focus, state.seq)):
+        return _removed(incident, removal, name)
     else:
         return Answer("unknown", f"unknown: the scheduler has no {name} here", subject=name)
     amount = "an unknown amount" if used is None else format_resource(used)

@@ -28,7 +28,9 @@ def every_incident_is_long(monkeypatch):
     monkeypatch.setattr(redacted_log, "LONG_INCIDENT", 0)
 
 
-@pytest.mark.parametrize(("name", "large"), [*((name, saving.LARGE) for name in RECORDINGS), ("healthy-mixed-1.4.0", 0)])
+@pytest.mark.parametrize(
+    ("name", "large"), [*((name, saving.LARGE) for name in RECORDINGS), ("healthy-mixed-1.4.0", 0)]
+)
 def test_masked_snapshots_and_histories_give_the_answers_of_a_new_fold(recordings, name, large, monkeypatch):
     monkeypatch.setattr("ykreplay.replay.history.derived.snapshotting.SNAPSHOT_EVERY", 40)
     monkeypatch.setattr(saving, "LARGE", large)
