@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import commands, synthetic, window
+from benchmarks import commands, growth, synthetic, window
 from benchmarks.measuring import collect_garbage_as_the_command_does, median_seconds, run
 from benchmarks.recorder import measure_recorder
-from benchmarks.tables import Times, format_times, print_table
+from benchmarks.tables import Times, format_growth, format_times, print_table
 
-_PARTS = ("busy", "large", "small", "window")
+_PARTS = ("busy", "large", "small", "window", "growth")
 _BUSY_RECORDING = "recordings/healthy-busy-1.8.0"
 _QUICK_UP_TO_MEGABYTES = 500  # a larger log is read once, and gets no full scans
 
@@ -25,7 +25,7 @@ def busy(shared: Path, log: Path, db: Path, sizes: list[int]) -> None:
         run(sys.executable, shared / "enlarge.py", recording, megabytes, log)
         quick = megabytes <= _QUICK_UP_TO_MEGABYTES
         column = commands.measure_reading(log, db, repeats=3 if quick else 1)
-        column |= format_times(commands.time_questions(db, full_scans=quick))
+        column |= format_times(commands.time_questions(db, full_scans=quick, repeats=3))
         column |= format_times(commands.time_debugger(db))
         column |= commands.compare_with_dumps(db, recording)
         columns[f"Busy, about {megabytes:,} MB"] = column
@@ -45,9 +45,7 @@ def large(log: Path, db: Path, scale: float) -> None:
             _write(log, make_lines(size))
             column = commands.measure_reading(log, db, repeats=1)
             times = commands.time_questions(db, full_scans=True) | commands.time_debugger(db)
-            column |= format_times(times)
-            for label, smaller in smaller_times.items():
-                column[label] += f" ({times[label] / smaller:.1f} x)"
+            column |= format_growth(times, smaller_times) if smaller_times else format_times(times)
             columns[f"{size:,} {unit}"] = column
             smaller_times = times
     print_table(columns)
@@ -103,6 +101,8 @@ def main() -> None:
             small(arguments.shared, log, db)
         if "window" in arguments.parts:
             window.measure(arguments.shared / "enlarge.py", arguments.shared / _BUSY_RECORDING, log)
+        if "growth" in arguments.parts:
+            growth.measure()
 
 
 if __name__ == "__main__":

@@ -39,13 +39,14 @@ def measure_reading(log: Path, db: Path, repeats: int) -> Column:
     for command, runs in costs.items():
         seconds = statistics.median(cost.seconds for cost in runs)
         column[f"`{command} LOG`"] = f"{format_seconds(seconds)} ({seconds / lnav_seconds:.1f} x lnav)"
+        column[f"`{command} LOG`, processor"] = format_seconds(statistics.median(cost.processor for cost in runs))
     peak_bytes = max(cost.peak_bytes for cost in costs["diagnose"] + costs["import"])
     column["Peak memory of either"] = f"{peak_bytes / 1e6:.0f} MB"
     column["Database, as a share of the log"] = f"{db.stat().st_size / log_bytes:.0%}"
     return column
 
 
-def time_questions(db: Path, *, full_scans: bool) -> Times:
+def time_questions(db: Path, *, full_scans: bool, repeats: int = 1) -> Times:
     """Times commands on the stored incident. `full_scans` adds those that read all of it."""
     with replay.open_incident(db) as incident:
         name = incident.name
@@ -75,7 +76,10 @@ def time_questions(db: Path, *, full_scans: bool) -> Times:
                 "`export --redact`": ["export", "--redact", "-o", output / "redacted.jsonl"],
                 "`report --redact`": ["report", "--redact", "-o", output / "redacted.html"],
             }
-        return {label: median_seconds("ykreplay", *arguments, "--db", db) for label, arguments in questions.items()}
+        return {
+            label: median_seconds("ykreplay", *arguments, "--db", db, repeats=repeats)
+            for label, arguments in questions.items()
+        }
 
 
 def time_debugger(db: Path) -> Times:

@@ -1,6 +1,7 @@
 """Measures the time and memory of whole processes. Linux only."""
 
 import gc
+import resource
 import shlex
 import statistics
 import subprocess
@@ -17,6 +18,7 @@ _MEMORY_SAMPLE_SECONDS = 0.5  # each sample delays the command by some milliseco
 
 class Cost(NamedTuple):
     seconds: float
+    processor: float  # seconds, of all its processes
     peak_bytes: int
 
 
@@ -29,6 +31,12 @@ def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def processor_seconds() -> float:
+    """What the commands that have ended have used so far."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run(*command: object) -> None:
@@ -46,7 +54,7 @@ def median_seconds(*command: object, repeats: int = 1) -> float:
 def cost_of(*command: object) -> Cost:
     """Runs a command once, and samples its memory meanwhile."""
     words = [str(word) for word in command]
-    start = time.perf_counter()
+    start, used_before = time.perf_counter(), processor_seconds()
     peak_bytes = 0
     with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
         while process.returncode is None:
@@ -55,7 +63,7 @@ def cost_of(*command: object) -> Cost:
                 process.wait(_MEMORY_SAMPLE_SECONDS)
     if process.returncode not in _SUCCESS:
         sys.exit(f"`{shlex.join(words)}` failed with status {process.returncode}")
-    return Cost(time.perf_counter() - start, peak_bytes)
+    return Cost(time.perf_counter() - start, processor_seconds() - used_before, peak_bytes)
 
 
 def _memory_bytes(pid: int) -> int:

@@ -18,6 +18,11 @@ def format_times(times: Times) -> Column:
     return {label: format_seconds(seconds) for label, seconds in times.items()}
 
 
+def format_growth(times: Times, smaller: Times) -> Column:
+    """Each time with its factor over that of a smaller input."""
+    return {label: f"{format_seconds(seconds)} ({seconds / smaller[label]:.1f} x)" for label, seconds in times.items()}
+
+
 def print_table(columns: dict[str, Column]) -> None:
     labels = dict.fromkeys(label for column in columns.values() for label in column)
     print("|", _row(columns))

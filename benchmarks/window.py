@@ -1,14 +1,13 @@
 """What `diagnose` costs with `--since` and `--until`, beside lnav's time to open the whole log."""
 
 import gzip
-import resource
 import shutil
 import statistics
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.measuring import run, timed
+from benchmarks.measuring import processor_seconds, run, timed
 from benchmarks.tables import Column, format_seconds, print_table
 from ykreplay.eventstore.model.times import MINUTE, format_time, parse_time
 
@@ -71,14 +70,9 @@ def _packed(log: Path) -> Path:
 
 
 def _seconds_of(command: list[object]) -> _Seconds:
-    before = _processor_seconds()
+    before = processor_seconds()
     clock = timed(lambda: run(*command))
-    return _Seconds(clock, _processor_seconds() - before)
-
-
-def _processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    return _Seconds(clock, processor_seconds() - before)
 
 
 def _in_words(seconds: _Seconds, lnav: _Seconds) -> str:
