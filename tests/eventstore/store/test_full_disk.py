@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -103,14 +104,19 @@ def test_a_recorder_waits_for_room_and_loses_nothing(disk, two_incidents, tmp_pa
                 if not full_at_start:
                     until(lambda: recorded() == "5")
                     disk.fill()
-                scheduler.emit(numbered(5, 10))
-                until(lambda: "the disk is full" in notices.read_text())
+                # SQLite's log may have room left from earlier writes, so records come until that is used up.
+                sent = 5
+                while sent == 5 or "the disk is full" not in notices.read_text():
+                    assert sent < 900, "the recorder never said that the disk is full"
+                    scheduler.emit(numbered(sent, sent + 5))
+                    sent += 5
+                    time.sleep(0.5)
                 assert disk.run("incidents", "remove", "large", "--yes")[0] == 0
-                until(lambda: recorded() == "10")
+                until(lambda: recorded() == str(sent))
             finally:
                 recorder.terminate()
     assert (recorder.returncode, disk.run("db", "check")[0]) == (0, 0)
-    assert stored(shutil.copy(disk.files / "a.db", tmp_path / "after.db"), "live") == list(range(10))
+    assert stored(shutil.copy(disk.files / "a.db", tmp_path / "after.db"), "live") == list(range(sent))
 
 
 @pytest.mark.parametrize("room", [50_000, 200_000], ids=["for no backup", "for the backup alone"])
