@@ -113,9 +113,9 @@ class EvidenceOptions:
             click.get_current_context().call_on_close(lambda: terminal.notice(advice))
 
     def _quicker_way(self, incident: "Incident", seconds: float) -> str:
-        store = f"run `ykreplay import {self._path_arguments(incident)}` once, then ask without PATH"
+        store = f"run `ykreplay import {self._path_arguments(incident)}` once, then ask about the stored incident"
         if "-" in self.paths:
-            store = "pipe it to `ykreplay import -` once, then ask without PATH"
+            store = "pipe it to `ykreplay import -` once, then ask about the stored incident"
         window = "" if self.bounds else f"add --since {_a_tenth_of(incident)} to read only the end, or "
         return f"Reading took {seconds:.0f} s. For a quicker answer, {window}{store}."
 
