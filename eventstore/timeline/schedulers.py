@@ -4,6 +4,7 @@ Files stay together unless something shows that they cannot: one has a start tha
 pods while the other, which watched, knows none of them.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -167,8 +168,20 @@ def _may_join(account: _Account, group: list[_Account]) -> bool:
     last = group[-1]
     if account.dump and last.dump and account.starts == last.starts and not account.pods.isdisjoint(last.pods):
         return True
-    overlapping = {other.kind: other for other in group if account.start < other.end and other.start < account.end}
-    return not any(_are_apart(account, other) for other in overlapping.values())
+    overlapping = (_last_overlapping(account, group, kind) for kind in _WATCHING)
+    return not any(_are_apart(account, other) for other in overlapping if other)
+
+
+def _last_overlapping(account: _Account, group: list[_Account], kind: str) -> _Account | None:
+    """The group is in the order of kinds and then of ends, so thousands of dumps need not each be looked at."""
+    after = bisect_right(group, _WATCHING.index(kind), key=lambda other: _WATCHING.index(other.kind))
+    for index in reversed(range(after)):
+        other = group[index]
+        if other.kind != kind or other.end <= account.start:
+            break
+        if other.start < account.end:
+            return other
+    return None
 
 
 def _are_apart(one: _Account, other: _Account) -> bool:
