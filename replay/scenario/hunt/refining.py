@@ -68,11 +68,14 @@ class Refinement:
             self._follow_shrinker(self._start)
 
     def _follow_shrinker(self, start: Scenario) -> None:
+        # A scenario that is short enough already is not traded for a shorter one that comes less often.
+        most_misses = self._misses(start) if len(start.steps) <= FEW_STEPS else TRIES - ENOUGH
+
         def reproduces(candidate: Scenario) -> bool:
             if not self._tries(candidate) and not self._playing(candidate):
                 self._untried = candidate
                 raise _Untried
-            if self._hits(candidate) and self._may_be_dependable(candidate):
+            if self._hits(candidate) and self._misses(candidate) <= most_misses:
                 self._chain.append(candidate)
                 return True
             return False
@@ -154,5 +157,8 @@ class Refinement:
         """How often it was tried in vain, and whether it is long."""
         return 0 if self._hits(start) else self._tries(start), len(start.steps) > FEW_STEPS
 
+    def _misses(self, scenario: Scenario) -> int:
+        return self._tries(scenario) - self._hits(scenario)
+
     def _may_be_dependable(self, scenario: Scenario) -> bool:
-        return self._tries(scenario) - self._hits(scenario) <= TRIES - ENOUGH
+        return self._misses(scenario) <= TRIES - ENOUGH

@@ -19,6 +19,8 @@ from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 Part = TypeVar("Part")
 
+_MANY_STEPS = 25
+
 
 def shrink_by_running(
     scenario: Scenario, outcome: Outcome, settings: PlayOptions, keep: Callable[[Scenario], None]
@@ -59,7 +61,10 @@ def shrink(scenario: Scenario, reproduces: Callable[[Scenario], bool]) -> Scenar
         kept = minimise(parts, lambda some: passes(having(whole, some)))
         return having(whole, kept) if len(kept) < len(parts) else whole
 
-    smaller = least(scenario, scenario.applications, _with_applications)
+    smaller = scenario
+    if len(smaller.steps) > _MANY_STEPS:  # dropping these first makes every later run quicker
+        smaller = least(smaller, smaller.steps, _with_steps)
+    smaller = least(smaller, smaller.applications, _with_applications)
     smaller = least(smaller, smaller.steps, _with_steps)
     smaller = least(smaller, list(smaller.pods()), _with_pods)
     smaller = least(smaller, smaller.nodes, _with_nodes)
