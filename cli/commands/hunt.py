@@ -107,7 +107,7 @@ def hunt(
         terminal.notice("stopped; the same command goes on from here")
         return 128 + signals[0]
     if not results.runs:
-        raise ReplayError("no run was played to its end, so nothing is known; one takes about three minutes")
+        raise ReplayError("no run was played to its end, so nothing is known; one takes two to three minutes")
     return int(bool(results.entries))
 
 

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ykreplay.cli.render import gauges, terminal
 from ykreplay.cli.render.terminal import Line, count, table
+from ykreplay.replay.diagnosis import wording
 from ykreplay.replay.scenario.hunt.coverage import edges_of
 from ykreplay.replay.scenario.hunt.hunting import HuntProgress
 from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET
@@ -109,6 +110,8 @@ def _entry(number: int, entry: BugEntry) -> Iterator[Line]:
         yield f"    {', '.join(issue.tickets) or 'No ticket'}: {issue.mechanism}. {fix}"
     elif bug.mechanism.trigger:
         yield f"    Inferred: it comes when {bug.mechanism.trigger}."
+    elif bug.mechanism.needs:
+        yield f"    Its least scenario has {wording.enumerate_some(sorted(bug.mechanism.needs))}."
     rate = f"reproduced in {tries.count('reproduced')} of {len(tries)}" if tries else "not yet played again"
     yield f"    Seen in {count(entry.seen, 'run')}. Scenario: {count(bug.steps, 'step')}, {rate}."
     yield f"    {entry.folder}"

@@ -19,5 +19,10 @@ def was_edited(scenario: Path) -> bool:
     return bool(marked) and digest != _digest(body)
 
 
+def is_as_written(scenario: Path) -> bool:
+    """Unlike `was_edited`, it gives a file with no checksum no benefit of the doubt."""
+    return _CHECKSUM.encode() in scenario.read_bytes() and not was_edited(scenario)
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]

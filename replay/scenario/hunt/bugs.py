@@ -5,10 +5,20 @@ from typing import Literal
 from msgspec import Struct
 
 from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Upstream
+from ykreplay.replay.scenario.format import steps as s
+from ykreplay.replay.scenario.format.workload import Scenario
 
 TryResult = Literal["reproduced", "not reproduced", "not played"]
 
 _OF_THE_SCENARIO = frozenset({"refused-configuration"})  # these rules blame what the scheduler was given
+_INGREDIENTS: dict[type[s.ScenarioStep], str] = {
+    s.RemoveNode: "a node's removal",
+    s.ChangeNode: "a change to a node",
+    s.Configure: "a reload",
+    s.FailCall: "a failed call",
+    s.StopScheduler: "a restart",
+    s.RestartScheduler: "a restart",
+}
 
 
 class Mechanism(Struct, frozen=True):
@@ -19,6 +29,7 @@ class Mechanism(Struct, frozen=True):
     function: str | None = None  # in which it crashes
     trigger: str = ""  # completes "whenever ...", if the contrast with healthy lives showed one
     known_as: str = ""  # its description among the known issues
+    needs: frozenset[str] | None = None  # the ingredients of its least scenario, once it is shrunk that far
 
     @classmethod
     def of(cls, finding: Finding) -> "Mechanism":
@@ -30,12 +41,33 @@ class Mechanism(Struct, frozen=True):
         return (self.rule, self.pattern, self.function) == (other.rule, other.pattern, other.function)
 
     def is_same_as(self, other: "Mechanism") -> bool:
-        """One symptom is two bugs only where two different causes were shown."""
+        """One symptom is two bugs only where two causes were shown: by contrast, or else by shrinking."""
         if self.known_as or other.known_as:
             return self.known_as == other.known_as
         if not self.has_symptom_of(other):
             return False
-        return bool(self.function) or not (self.trigger and other.trigger) or self.trigger == other.trigger
+        if self.function:
+            return True
+        if self.trigger and other.trigger:
+            return self.trigger == other.trigger
+        if self.needs is None or other.needs is None:
+            return True
+        return self.needs <= other.needs or other.needs <= self.needs
+
+    def explains(self, seen: "Mechanism", present: frozenset[str]) -> bool:
+        """Whether this is what was seen in a part of a run that has those ingredients."""
+        is_certain = bool(self.known_as or self.function or (self.trigger and seen.trigger))
+        return self.is_same_as(seen) and (is_certain or (self.needs or present) <= present)
+
+
+def ingredients_of(scenario: Scenario) -> frozenset[str]:
+    """What it has beyond pods that come and go."""
+    found = {name for step in scenario.steps if (name := _INGREDIENTS.get(type(step)))}
+    if any(home.gang for home in scenario.applications):
+        found.add("a gang")
+    if any(pod.required_node for pod in scenario.pods()):
+        found.add("a DaemonSet")
+    return frozenset(found)
 
 
 def distinct_faults(conclusions: Conclusions) -> list[Finding]:

@@ -4,17 +4,19 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.loading.importing import Options, import_paths
-from ykreplay.replay.scenario.hunt.bugs import Bug, Mechanism, TryResult, distinct_faults, suspicions
+from ykreplay.replay.scenario.hunt.bugs import Bug, Mechanism, TryResult, distinct_faults, ingredients_of, suspicions
 from ykreplay.replay.scenario.hunt.coverage import coverage_of
 from ykreplay.replay.scenario.hunt.generator.composing import Composition
 from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET, SeedFolder
 from ykreplay.replay.scenario.hunt.refining import Refinement, WantedTry, digest_of
 from ykreplay.replay.scenario.hunt.sandboxes import TOO_SLOW
-from ykreplay.replay.scenario.hunt.slicing import cuts_for, expecting
+from ykreplay.replay.scenario.hunt.slicing import cuts_for, expecting, surroundings_of
 from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
@@ -71,7 +73,7 @@ class Bookkeeper:
     def _enter_sighting(
         self, finding: Finding, incident: Incident, composition: Composition, scheduler: str, evidence: Path
     ) -> None:
-        bug = self._same_bug(Mechanism.of(finding))
+        bug = self._same_bug(Mechanism.of(finding), ingredients_of(surroundings_of(finding, incident, composition)))
         if bug is None:
             bug = Bug(
                 folder=self._new_folder(finding),
@@ -90,9 +92,9 @@ class Bookkeeper:
             bug.starts += cuts_for(finding, incident, composition)
         bug.seen[scheduler] = bug.seen.get(scheduler, 0) + 1
 
-    def _same_bug(self, mechanism: Mechanism) -> Bug | None:
+    def _same_bug(self, mechanism: Mechanism, present: frozenset[str]) -> Bug | None:
         bugs = self._notebook.bugs
-        if same := next((bug for bug in bugs if bug.mechanism.is_same_as(mechanism)), None):
+        if same := next((bug for bug in bugs if bug.mechanism.explains(mechanism, present)), None):
             return same
         alike = [bug for bug in bugs if bug.mechanism.has_symptom_of(mechanism)]
         return alike[-1] if len(alike) >= _MOST_OF_A_SYMPTOM else None
@@ -126,6 +128,9 @@ class Bookkeeper:
             if outcome.reproduced:
                 bug.comes_within = min(bug.comes_within or LONG_WATCH_SECONDS, _seconds_to_show(outcome))
         bug.note(tried.scheduler, digest_of(tried.scenario), result)
+        refinement = Refinement(bug, [])
+        if refinement.is_finished:
+            bug.mechanism = replace(bug.mechanism, needs=ingredients_of(refinement.best()))
         if (self._folder.path / bug.folder).is_dir():
-            self._folder.hand_over(bug, Refinement(bug, []).best())
+            self._folder.hand_over(bug, refinement.best())
         self._folder.save()

@@ -22,7 +22,7 @@ from ykreplay.replay.diagnosis.findings import Finding
 from ykreplay.replay.export.excerpt import Excerpt, excerpt_for
 from ykreplay.replay.export.ticket import ticket
 from ykreplay.replay.incident import Incident
-from ykreplay.replay.scenario.format.checksum import was_edited, with_checksum
+from ykreplay.replay.scenario.format.checksum import is_as_written, with_checksum
 from ykreplay.replay.scenario.format.workload import Scenario
 from ykreplay.replay.scenario.format.writing import format_scenario
 from ykreplay.replay.scenario.hunt.bugs import Bug
@@ -83,7 +83,7 @@ class SeedFolder:
     def write_scenario(self, folder: str, scenario: Scenario) -> str:
         """Gives the file's name. It replaces the last one, unless someone has edited that."""
         name, number = "scenario.yaml", 1
-        while (file := self.path / folder / name).exists() and was_edited(file):
+        while (file := self.path / folder / name).exists() and not is_as_written(file):
             number += 1
             name = f"scenario-{number}.yaml"
         _write(file, with_checksum(format_scenario(scenario)))

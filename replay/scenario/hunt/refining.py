@@ -88,6 +88,11 @@ class Refinement:
     def needs_another_start(self) -> bool:
         return not self._chain or len(self._chain[-1].steps) > FEW_STEPS
 
+    @property
+    def is_finished(self) -> bool:
+        """Whether the best scenario is dependable, and the shrinker can drop nothing from it."""
+        return bool(self._chain) and self._untried is None and self._tries(self._chain[-1]) >= TRIES
+
     def best(self) -> Scenario:
         """The smallest that is dependable or, with none, the one that came most often."""
         counted = [one for one in self._chain if self._tries(one) >= TRIES]

@@ -41,6 +41,13 @@ class BugEntry:
     def tries(self) -> list[TryResult]:
         return self.bug.results(self.bug.scheduler, self.bug.digest)
 
+    def is_also(self, folder: Path, bug: Bug) -> bool:
+        """One hunt has a reason for keeping two bugs apart, which only their least scenarios can overturn."""
+        is_unsettled = bug.mechanism.needs is None or self.bug.mechanism.needs is None
+        if is_unsettled and any(folder == seed for seed, _ in self.sightings):
+            return False
+        return self.bug.mechanism.is_same_as(bug.mechanism)
+
     def presence(self, scheduler: str) -> Presence:
         """It is absent only where a dependable scenario was played several times, and never gave it."""
         bugs = [bug for _, bug in self.sightings]
@@ -88,6 +95,7 @@ class HuntResults:
             "pattern": bug.mechanism.pattern,
             "summary": bug.summary,
             "trigger": bug.mechanism.trigger or None,
+            "needs": None if bug.mechanism.needs is None else sorted(bug.mechanism.needs),
             "known": bool(bug.upstream),
             "known_issues": entry.tickets,
             "seen": entry.seen,
@@ -124,7 +132,7 @@ def results_in(output: Path) -> HuntResults:
             if record.runs or record.unplayed:
                 _add(results.schedulers.setdefault(name, SchedulerRecord(record.checksum)), record, folder, name)
         for bug in notebook.bugs:
-            same = next((entry for entry in results.entries if entry.bug.mechanism.is_same_as(bug.mechanism)), None)
+            same = next((entry for entry in results.entries if entry.is_also(folder, bug)), None)
             if same:
                 same.sightings.append((folder, bug))
                 same.sightings.sort(key=lambda sighting: _shortcomings(sighting[1]))

@@ -23,14 +23,24 @@ def cuts_for(finding: Finding, incident: Incident, composition: Composition) -> 
     with suppress(ReplayError):
         derived = replace(finding_scenario(incident, finding), assumptions=[], left_out=[])
         cuts.append(parse_scenario(format_scenario(derived)))
-    culprits = set(finding.explanation.culprits if finding.explanation else ())
-    applications = {pod.application for pod in incident.pods() if pod.application and pod.uid in culprits}
-    named = composition.about({*finding.subjects, *culprits, *applications})
+    named = _named_by(finding, incident, composition)
     if named.plots:
         cuts.append(named.scenario())
     if restarted := composition.with_its_restart(named):
         cuts.append(restarted.scenario())
     return [expecting(finding, without_unused_queues(cut)) for cut in cuts]
+
+
+def _named_by(finding: Finding, incident: Incident, composition: Composition) -> Composition:
+    culprits = set(finding.explanation.culprits if finding.explanation else ())
+    applications = {pod.application for pod in incident.pods() if pod.application and pod.uid in culprits}
+    return composition.about({*finding.subjects, *culprits, *applications})
+
+
+def surroundings_of(finding: Finding, incident: Incident, composition: Composition) -> Scenario:
+    """The part of the run that can have had a hand in the finding."""
+    named = _named_by(finding, incident, composition)
+    return ((composition.with_its_restart(named) or named) if named.plots else composition).scenario()
 
 
 def expecting(finding: Finding, scenario: Scenario) -> str:

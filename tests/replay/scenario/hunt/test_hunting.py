@@ -63,6 +63,7 @@ def test_a_bug_that_is_seen_twice_is_one_entry_with_all_that_a_report_needs(hunt
     assert (result.status, result.json["runs"], bug["seen"]) == (1, 2, 2)
     assert (bug["rule"], bug["known_issues"]) == ("allocation-without-pod", ["YUNIKORN-2562"])
     assert (bug["steps"], bug["reproduced"], bug["tries"]) == (len(read_scenario(bug["scenario"]).steps), 5, 5)
+    assert bug["needs"] in ([], ["a gang"])
     assert bug["steps"] < 5 and read_scenario(bug["scenario"]).expects.rule == bug["rule"]
     for path in (bug["evidence"], bug["ticket"]):
         assert cli("diagnose", path, "--json").json["findings"][0]["rule"] == bug["rule"]
@@ -131,7 +132,8 @@ def test_a_warning_is_a_lead_and_no_bug(hunt):
     assert result.json["leads"] and all(Path(lead["evidence"]).is_dir() for lead in result.json["leads"])
 
 
-def test_an_interrupted_hunt_reports_and_goes_on_with_new_scenarios_and_spares_an_edited_file(hunt):
+@pytest.mark.parametrize("kept_from", [0, 200])
+def test_an_interrupted_hunt_reports_and_goes_on_with_new_scenarios_and_spares_an_edited_file(hunt, kept_from):
     played = []
 
     def interrupts(trial):
@@ -143,7 +145,7 @@ def test_an_interrupted_hunt_reports_and_goes_on_with_new_scenarios_and_spares_a
     stopped = hunt("--json", play=interrupts)
     (before,) = stopped.json["bugs"]
     assert stopped.status == 130 and before["tries"] < 5
-    edited = Path(before["scenario"]).read_text() + "# mine\n"
+    edited = Path(before["scenario"]).read_text()[kept_from:] + "# mine\n"
     Path(before["scenario"]).write_text(edited)
     Path(before["ticket"]).unlink()
     (after,) = hunt("--json", play=interrupts, runs=1).json["bugs"]

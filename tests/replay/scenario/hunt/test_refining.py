@@ -110,3 +110,13 @@ def test_a_mechanism_is_told_by_its_symptom_and_its_cause(other, is_same):
 def test_two_symptoms_of_a_known_bug_are_one_and_two_crashes_are_two():
     assert Mechanism("crash", "died", known_as="A").is_same_as(Mechanism("placeholder-count", "x", known_as="A"))
     assert not Mechanism("crash", "died", "f").is_same_as(Mechanism("crash", "died", "g"))
+
+
+def test_with_no_trigger_a_symptom_is_another_bug_where_what_the_first_needs_is_absent():
+    seen = Mechanism("ledger-mismatch", "queue-total")
+    removal, gang = frozenset({"a node's removal"}), frozenset({"a gang"})
+    shrunk = replace(seen, needs=removal)
+    assert seen.explains(seen, gang) and shrunk.explains(seen, removal | gang)
+    assert not shrunk.explains(seen, gang)
+    assert not shrunk.is_same_as(replace(seen, needs=gang))
+    assert shrunk.is_same_as(replace(seen, needs=removal | gang))
