@@ -43,6 +43,12 @@ KNOWN_ISSUES = (
         commits="core:b02e15ea9842",
     ),
     KnownIssue(
+        "starved-ask/behind-missing-node", (2976,),
+        "One ask whose required node is gone stops the search for all asks of its application",
+        OLDEST, "1.6.0", "1.6.1", Remedy("delete-pods", "Delete the pod whose node is gone."),
+        commits="core:b02e15ea9842",
+    ),
+    KnownIssue(
         "ledger-mismatch/recovered-off-node", (2788, 2895),
         "A node refuses a recovered pod that does not fit, while the queue is charged for good",
         OLDEST, "1.5.2", "1.6.0", Remedy("restart", "Restart the scheduler when the node has its full capacity again."),
@@ -96,7 +102,7 @@ KNOWN_ISSUES = (
     ),
     KnownIssue(
         "pod-without-ask/left-by-application", (),
-        "The shim drops an application that the core has completed, with a new pod that it has yet to submit",
+        "The shim drops an application that the core has completed, with the pods that it has yet to submit",
         OLDEST, NEWEST, "",
         Remedy("delete-pods", "Recreate the pod: delete it, and create it again unless a controller does."),
     ),

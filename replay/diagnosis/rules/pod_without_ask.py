@@ -114,6 +114,12 @@ class ForgottenPod(PodEvidence):
         return f"the scheduler has given up on {pod.label}", chain, "Nothing shows that the pod is still there."
 
 
+def _was_dropped_with(application: Application, added: Mark, completed: Mark) -> bool:
+    """Whether a pod had a reason to be unsubmitted when its application completed: it was new, or awaited its gang."""
+    is_new = application.shim_state == Shim.RUNNING and completed.time < added.time + GRACE
+    return added.seq < completed.seq and (is_new or application.shim_state in Shim.awaiting_gang)
+
+
 class PodWithoutAsk(Rule):
     name = "pod-without-ask"
     invariant = (
@@ -197,7 +203,7 @@ class PodWithoutAsk(Rule):
         if shim == Shim.RUNNING and pod.placeholder:
             if self.overdue(latest(added, moved), PATIENCE):
                 self._report(pod, "placeholder-stranded", latest(added, moved), suspected())
-        elif shim == Shim.RUNNING and completed and added.seq < completed.seq and completed.time < added.time + GRACE:
+        elif completed and _was_dropped_with(application, added, completed):
             if self.overdue(completed, PATIENCE):
                 self._report(pod, "left-by-application", completed, silence(completed))
         elif shim in Shim.given_up or (

@@ -39,7 +39,7 @@ class Oddity(Struct, omit_defaults=True):
     pattern: str = "fits"
     at: Mark | None = None
     holder: Pod | None = None  # of a reservation
-    sibling: Pod | None = None  # that needs the reserved node
+    sibling: Pod | None = None  # that needs the reserved or missing node
     queue: str = ""
     resources: list[str] = []
 
@@ -48,6 +48,9 @@ class Oddity(Struct, omit_defaults=True):
             text = f"{self.sibling.short}, of the same application, needs that node, and the search stops at it"
             reserves = cite(self.at, f"{self.holder.short} reserves {self.holder.reserved}")
             return reserves + cite(self.sibling.asked_at, text, inferred=True)
+        if self.sibling:
+            needs = f"{self.sibling.short}, of the same application, needs {self.sibling.required_node}"
+            return cite(self.sibling.asked_at, f"{needs}, which is gone, and the search stops at it", inferred=True)
         if self.resources:
             over = f"{self.queue} is over its maximum of {enumerate_some(self.resources)}"
             return cite(self.at, f"{over}, which this pod does not ask for")
@@ -94,6 +97,8 @@ class LongWait(PodEvidence):
             return Story(summary, chain, Remedy("configure", "Make room on that node."), "This works as designed.")
         chain += self.oddity.links() + cite(self.dump, f"it fits {self.queue} and {self.node}, and is still pending")
         holder = Remedy("delete-pods", "Delete the pod that has the reservation.", full_names(self.oddity.holder))
+        if self.pattern == "behind-missing-node":
+            holder = Remedy("delete-pods", "Delete the pod whose node is gone.", full_names(self.oddity.sibling))
         doubt = f"Not checked: {enumerate_some(self.unknowns)}." if self.unknowns else ""
         if self.usage_unknown:
             doubt += (
@@ -218,12 +223,20 @@ class StarvedAsk(Rule):
                 return Oddity("behind-reservation", holder.reserved_at, as_it_is_now(holder), as_it_is_now(sibling))
         return None
 
+    def _behind_missing_node(self, application: Application) -> Oddity | None:
+        for sibling in self.state.pods_of(application):
+            if sibling.phase == "pending" and sibling.required_node and sibling.required_node not in self.state.nodes:
+                return Oddity("behind-missing-node", sibling.asked_at, sibling=as_it_is_now(sibling))
+        return None
+
     def _oddity(self, application: Application, pinned: bool) -> Oddity:
         state = self.state
         if application.too_small_at:
             return Oddity("placeholder-too-small", application.too_small_at)
         if pinned and (reservation := self._behind_reservation(application)):
             return reservation
+        if state.whole and (missing := self._behind_missing_node(application)):
+            return missing
         for path in lineage(application.queue or "root")[:-1]:
             limit, used = state.limit_of(path) or {}, self.context.survey.used(path) or {}
             if over := [name for name in limit if used.get(name, 0) > limit[name]]:

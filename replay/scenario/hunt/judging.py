@@ -16,8 +16,7 @@ from ykreplay.replay.scenario.hunt.generator.composing import Composition
 from ykreplay.replay.scenario.hunt.notebook import EVIDENCE, TICKET, SeedFolder
 from ykreplay.replay.scenario.hunt.refining import Refinement, WantedTry, digest_of
 from ykreplay.replay.scenario.hunt.sandboxes import TOO_SLOW
-from ykreplay.replay.scenario.hunt.slicing import cuts_for, expecting, surroundings_of
-from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
+from ykreplay.replay.scenario.hunt.slicing import LONGEST_WAIT_SECONDS, cuts_for, expecting, surroundings_of
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 # These keep the folder's size bounded, however long the hunt runs.
@@ -126,7 +125,7 @@ class Bookkeeper:
         if isinstance(outcome, Outcome):
             result = "reproduced" if outcome.reproduced else "not reproduced"
             if outcome.reproduced:
-                bug.comes_within = min(bug.comes_within or LONG_WATCH_SECONDS, _seconds_to_show(outcome))
+                bug.comes_within = min(bug.comes_within or LONGEST_WAIT_SECONDS, _seconds_to_show(outcome))
         bug.note(tried.scheduler, digest_of(tried.scenario), result)
         refinement = Refinement(bug, [])
         if refinement.is_finished:

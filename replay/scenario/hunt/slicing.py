@@ -14,7 +14,9 @@ from ykreplay.replay.scenario.format.workload import Expected, Scenario
 from ykreplay.replay.scenario.format.writing import format_scenario
 from ykreplay.replay.scenario.from_finding.deriving import finding_scenario
 from ykreplay.replay.scenario.hunt.generator.composing import Composition
-from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS
+
+# A lack of progress counts after a minute, which may begin only when an application completes.
+LONGEST_WAIT_SECONDS = 100
 
 
 def cuts_for(finding: Finding, incident: Incident, composition: Composition) -> list[str]:
@@ -45,5 +47,7 @@ def surroundings_of(finding: Finding, incident: Incident, composition: Compositi
 
 def expecting(finding: Finding, scenario: Scenario) -> str:
     """The text of a scenario that is to give the finding again, of any pod, since shrinking may change which."""
-    expected = Expected(finding.rule, finding.pattern, function=finding.crashed_in, within=LONG_WATCH_SECONDS * SECOND)
+    expected = Expected(
+        finding.rule, finding.pattern, function=finding.crashed_in, within=LONGEST_WAIT_SECONDS * SECOND
+    )
     return format_scenario(replace(scenario, release=finding.release, expects=expected))

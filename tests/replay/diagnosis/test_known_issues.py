@@ -204,18 +204,36 @@ def test_a_pod_that_arrives_just_before_its_application_completes_is_dropped_wit
     assert [finding.pattern for finding in s.findings()] == [pattern]
 
 
-def test_a_daemon_set_s_own_reservation_holds_up_its_pods_for_other_nodes():
+def test_a_pod_that_waits_for_its_gang_is_dropped_when_the_application_completes():
+    s = Scenario("1.4.0")
+    s.add(e.ApplicationAdded, application="app")
+    s.add(e.ApplicationSubmitted, application="app")
+    s.add(e.ApplicationPlaced, application="app", queue="root.a")
+    for trigger in ("AcceptApplication", "TryReserve"):
+        s.add(e.ShimApplicationMoved, application="app", trigger=trigger, inferred=True)
+    s.move("app", "New", "Accepted")
+    s.move("app", "Accepted", "Completing")
+    s.add(e.PodAdded, pod=uid("late"), application="app")
+    s.wait(30)
+    s.move("app", "Completing", "Completed")
+    s.wait(70)
+    assert [finding.pattern for finding in s.findings()] == ["left-by-application"]
+
+
+@pytest.mark.parametrize(("required", "pattern"), [("n1", "behind-reservation"), ("gone", "behind-missing-node")])
+def test_one_pod_of_a_daemon_set_holds_up_those_for_other_nodes(required, pattern):
     s = Scenario("1.4.0")
     s.node("n2")
     s.application()
     s.run("filler", size={"vcore": 4000})
     s.ask("on-n1")
-    s.add(e.Reserved, pod=uid("on-n1"), node="n1")
+    if required == "n1":
+        s.add(e.Reserved, pod=uid("on-n1"), node="n1")
     s.ask("on-n2")
     s.wait(70)
     dump = s.dump()
-    for claim, node in zip(dump.applications[0].asks, ("n1", "n2"), strict=True):
+    for claim, node in zip(dump.applications[0].asks, (required, "n2"), strict=True):
         claim.required_node = node
     s.wait(70)
-    [found] = s.findings()
-    assert (found.pattern, found.keys, found.known_issues[0]) == ("behind-reservation", [uid("on-n2")], "YUNIKORN-2976")
+    [found] = s.conclusions().faults
+    assert (found.pattern, found.keys, found.known_issues[0]) == (pattern, [uid("on-n2")], "YUNIKORN-2976")
