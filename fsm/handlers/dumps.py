@@ -125,6 +125,9 @@ class _DumpMerger:
     def run(self) -> None:
         dump, state = self.dump, self.state
         on_nodes = {claim.uid: node.name for node in dump.nodes or [] for claim in node.allocations}
+        for node in dump.nodes or []:
+            for claim in node.allocations:
+                self._join_stand_in(claim)
         for application in dump.applications or []:
             if application.state not in Core.ended:
                 self._application(application, on_nodes)
@@ -144,6 +147,28 @@ class _DumpMerger:
             # The shim fills its cache as it recovers.
             see_cache(self.ledgers, dump.cached_pods, is_whole(dump) and not state.recovering)
         state.whole = state.whole or is_whole(dump)
+
+    def _join_stand_in(self, claim: Claim) -> None:
+        """Gives a pod what the log has said of its allocation id, so that later lines with that id reach the pod.
+
+        Up to 1.4 some lines name only the id. A log that began after the allocation took it for a pod of its own.
+        """
+        state = self.state
+        stand_in = state.pods.get(claim.allocation_id or "")
+        if stand_in is None or stand_in.uid == claim.uid or stand_in.released or stand_in.phase or stand_in.on_node:
+            return
+        pod = self.ledgers.pod(claim.uid, claim.application)
+        pod.partner, pod.replacing_at = pod.partner or stand_in.partner, pod.replacing_at or stand_in.replacing_at
+        pod.confirmed_at = pod.confirmed_at or stand_in.confirmed_at
+        pod.termination = pod.termination or stand_in.termination
+        pod.release_asked_at = pod.release_asked_at or stand_in.release_asked_at
+        pod.victim_at = pod.victim_at or stand_in.victim_at
+        if partner := state.pods.get(stand_in.partner or ""):
+            partner.partner = pod.uid
+        if application := state.application_of(stand_in):
+            application.pods.pop(stand_in.uid, None)
+        del state.pods[stand_in.uid]
+        self.changes.pop(stand_in.uid, None)
 
     def _restore_marks(self) -> None:
         """Being in a dump is no change, so whatever it did not correct keeps the time of its last one."""

@@ -49,6 +49,28 @@ def test_it_does_not_bring_back_an_ask_from_before_the_log_that_was_removed_whil
     assert (pods[uid("first")].phase, pods[uid("second")].phase) == ("allocated", None)
 
 
+def test_it_ties_a_replacement_that_the_log_knows_only_by_allocation_id_to_its_placeholder(s):
+    s.run("tg-0", placeholder=True)
+    s.wait(20)
+    dump = s.dump()
+    for holder in (*dump.applications, *dump.nodes):
+        holder.allocations[:] = [replace(claim, allocation_id=f"id-{claim.uid}") for claim in holder.allocations]
+    held, before = f"id-{uid('tg-0')}", dump.time - 10**9
+    events = [
+        e.Gap(before),
+        e.ReplacementStarted(before, pod=uid("member"), application="app", peer=held),
+        e.DumpRequested(dump.time),
+        dump,
+        e.PlaceholderReplaced(dump.time + 10**9, pod=held, application="app", node="n1"),
+    ]
+    pods = Fold().apply_all(replace(event, seq=seq) for seq, event in enumerate(events, 1)).pods
+    assert {key: pod.on_node for key, pod in pods.items()} == {
+        uid("first"): "n1",
+        uid("tg-0"): None,
+        uid("member"): "n1",
+    }
+
+
 def test_it_adds_a_node_that_the_log_lacks(s):
     s.wait(20)
     dump = s.dump()
