@@ -9,6 +9,7 @@ from ykreplay.eventstore.model.times import SECOND
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions.stats.statistics import Statistics
 from ykreplay.replay.questions.why.answer import Answer
+from ykreplay.replay.questions.why.explaining import explain
 from ykreplay.replay.questions.why.story import CriticalPath
 
 _MAX_JOBS = 6
@@ -22,10 +23,10 @@ def slow_jobs(incident: Incident, statistics: Statistics) -> list[tuple[Critical
     longest = np.zeros(len(names), np.int64)
     np.maximum.at(longest, pods["application"], statistics.waits.total * (pods["placeholder"] == 0))
     ranked = [names[code] for code in np.argsort(-longest).tolist() if names[code] and longest[code] >= _LEAST_WAIT]
-    jobs = []
+    jobs, cursor = [], incident.cursor()
     for name in ranked[:_MAX_JOBS]:
         with suppress(UsageError):  # the name is also that of several pods
-            answer = incident.why(name)
+            answer = explain(incident, name, len(incident), cursor=cursor)
             if answer.path and waited(answer.path) >= _LEAST_WAIT:
                 jobs.append((answer.path, answer))
     return sorted(jobs, key=lambda job: -waited(job[0]))

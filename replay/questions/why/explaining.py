@@ -8,6 +8,7 @@ from ykreplay.fsm.history import PodHistory, of_pod
 from ykreplay.fsm.state import Pod, State, latest
 from ykreplay.replay.diagnosis import complaints, facts
 from ykreplay.replay.diagnosis.findings import Link
+from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.describe import describe
 from ykreplay.replay.history.focus import Focus
 from ykreplay.replay.history.navigator import Navigator
@@ -19,9 +20,12 @@ from ykreplay.replay.questions.why.story import PodLife
 from ykreplay.replay.scheduling.survey import Survey
 
 
-def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> Answer:
-    """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`."""
-    focus, state = incident.focus(identifier), incident.cursor().seek(seq)
+def explain(incident: Navigator, identifier: str, seq: int, time: int = 0, cursor: Cursor | None = None) -> Answer:
+    """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`.
+
+    Questions about one moment can share a `cursor`, so that a large state is loaded once.
+    """
+    focus, state = incident.focus(identifier), (cursor or incident.cursor()).seek(seq)
     state.time = max(state.time, min(time, incident.conclusions.end))
     if focus.queue is not None or (focus.nodes and not focus.uids):
         use_next_dump(incident.ordered, state)
