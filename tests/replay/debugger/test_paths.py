@@ -85,7 +85,10 @@ def test_what_the_fold_knows(crash, text, expected):
 
 
 def test_a_user_s_usage_is_unknown_while_some_application_s_user_is(crash):
-    assert value(crash, "users/nobody/allocated", "scheduler-2.log:117") is None
+    with replay.load(CRASH_EXAMPLE / "scheduler-2.log") as after_restart:
+        assert value(after_restart, "users/nobody/allocated", "scheduler-2.log:117") is None
+    # The run before says whose the recovered applications are.
+    assert value(crash, "users/nobody/allocated", "scheduler-2.log:117")["vcore"] == 1500
 
 
 def test_a_namespace_and_a_pod_both_take_a_star(crash):
