@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. lnav 0.13 and ykreplay must be on PATH."""
+"""Prints the figures from which docs/performance.md is made. lnav 0.13 and ykreplay must be on PATH."""
 
 import argparse
 import shutil
