@@ -44,9 +44,10 @@ class Composition:
     material: Material
     plots: list[Plot]
     traffic: Scenario = field(default_factory=Scenario)  # the nodes and applications of what goes on beside them
+    has_probes: bool = True  # the last pods, which must fit
 
     def scenario(self) -> Scenario:
-        probes = list(self._probes())
+        probes = list(self._probes()) if self.has_probes else []
         steps = [step for plot in self.plots for step in plot.steps]
         applications = [home for plot in self.plots for home in plot.applications]
         for number, probe in enumerate(probes):
@@ -86,14 +87,16 @@ class Composition:
             return any(within(home.queue, name) for home in plot.applications for name in names if name != "root")
 
         named = [plot for plot in self.plots if not own_names(plot).isdisjoint(names)]
+        # In a cut they come much sooner than they did, and can then keep the fault from happening.
+        has_probes = not self.must_fit().isdisjoint(names)
         if small := [home for home in self.traffic.applications if home.name in names]:
-            return Composition(self.material, named, replace(self.traffic, applications=small))
-        return Composition(self.material, named or list(filter(uses_a_queue, self.plots)))
+            return Composition(self.material, named, replace(self.traffic, applications=small), has_probes)
+        return Composition(self.material, named or list(filter(uses_a_queue, self.plots)), has_probes=has_probes)
 
     def with_its_restart(self, part: "Composition") -> "Composition | None":
         """The part, and the plot that restarts the scheduler, which all others feel. None if that adds nothing."""
         lacking = [plot for plot in self.plots if restarts(plot.aim) and plot not in part.plots]
-        return Composition(self.material, [*lacking, *part.plots], part.traffic) if lacking else None
+        return Composition(self.material, [*lacking, *part.plots], part.traffic, part.has_probes) if lacking else None
 
     def _probes(self) -> Iterator[ApplicationSpec]:
         """For each cleared plot, a pod as large as its node and queue allow, so that the least leak keeps it out."""

@@ -95,6 +95,9 @@ def test_a_slice_has_the_plots_that_a_finding_names():
     queue = composition.plots[4].shape.queue
     assert composition.plots[4] in composition.about({queue}).plots
     assert composition.about({"root"}).plots == []
+    probe = min(composition.must_fit())
+    for name, has_probe in ((probe, True), (f"node-{probe[-1]}a", False)):
+        assert (probe in format_scenario(composition.about({name}).scenario())) == has_probe
 
 
 def test_steering_tries_nearly_everything_before_it_repeats_itself_and_restarts_once_in_a_run():
