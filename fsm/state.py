@@ -176,6 +176,7 @@ class Application(Struct, omit_defaults=True, gc=False):
     backed_off_at: Mark | None = None
     timed_out_at: Mark | None = None
     too_small_at: Mark | None = None
+    placeholder_lost_at: Mark | None = None  # someone else deleted one before the gang was complete
     vacated: str | None = None  # the node of the placeholder that an event record has just replaced
     # The shim
     shim_state: str | None = None

@@ -141,6 +141,10 @@ def pod_ended(ledgers: Ledgers, event: e.PodEnded) -> None:
         pod = ledgers.pod(event.pod, event.application)
         pod.name, pod.ended_at = pod.name or event.alias, pod.ended_at or ledgers.now
         pod.lines |= line.ENDED
+        if pod.placeholder and not pod.release_asked_at:
+            application = ledgers.state.application_of(pod)
+            if application and application.shim_state == Shim.RESERVING:
+                ledgers.application(application.id).placeholder_lost_at = ledgers.now
 
 
 @applies(e.TaskFailed, e.BindFailed, e.AskRejected)

@@ -107,6 +107,11 @@ KNOWN_ISSUES = (
         Remedy("delete-pods", "Recreate the pod: delete it, and create it again unless a controller does."),
     ),
     KnownIssue(
+        "pod-without-ask/placeholder-lost", (),
+        "A placeholder that is deleted before its gang is complete is not made again, so the gang awaits its timeout",
+        OLDEST, NEWEST, "", Remedy("resubmit", "Submit the application again, under another id."),
+    ),
+    KnownIssue(
         "request-backlog/application-unanswered request-backlog/ask-unanswered ask-without-pod/pod-ended "
         "ask-without-pod/pod-unknown", (2526,),
         "Trying every ask on every node leaves the core no time for the shim's requests (the ticket has this symptom)",

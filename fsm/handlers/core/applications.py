@@ -19,7 +19,7 @@ def application_placed(ledgers: Ledgers, event: e.ApplicationPlaced) -> None:
         ledgers.hand_out_application(application)
         enter(ledgers, application, Core.NEW, ledgers.now)
         application.held_by, application.timed_out_at, application.too_small_at = {}, None, None
-        application.admitted = False
+        application.admitted, application.placeholder_lost_at = False, None
     application.in_core, application.whole, application.placed_at = True, True, ledgers.now
     ledgers.set_queue(application, event.queue)
     if event.queue:

@@ -66,8 +66,9 @@ class ForgottenPod(PodEvidence):
                 chain += cite(application.state_at, "the shim drops the application, and the pod with it", True)
             case "application-stalled":
                 chain += shim
-            case "gang-stalled":
+            case "gang-stalled" | "placeholder-lost":
                 summary, chain = f"{pod.label} waits for a gang that has no placeholder left to place", chain + shim
+                chain += cite(application.placeholder_lost_at, "a placeholder is deleted, and is not made again")
             case "placeholder-stranded":
                 summary = f"placeholder {pod.label} is never submitted, as its gang runs without it"
                 chain, doubt = chain + shim, "It holds nothing, and goes with the pod that owns it."
@@ -235,6 +236,8 @@ class PodWithoutAsk(Rule):
             self.context.recheck(self.state.clock + PATIENCE)
         elif placeholders and application.state != Core.ACCEPTED:
             self._unless_volumes(pod, added)
+        elif lost := application.placeholder_lost_at:
+            self._report(pod, "placeholder-lost", lost, silence(added, dump_tells=False))
         else:
             self._report(pod, "gang-stalled", latest(added, application.shim_at), silence(added, dump_tells=False))
 

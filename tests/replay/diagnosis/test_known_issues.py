@@ -204,7 +204,7 @@ def test_a_pod_that_arrives_just_before_its_application_completes_is_dropped_wit
     assert [finding.pattern for finding in s.findings()] == [pattern]
 
 
-def test_a_pod_that_waits_for_its_gang_is_dropped_when_the_application_completes():
+def reserving_gang():
     s = Scenario("1.4.0")
     s.add(e.ApplicationAdded, application="app")
     s.add(e.ApplicationSubmitted, application="app")
@@ -212,6 +212,24 @@ def test_a_pod_that_waits_for_its_gang_is_dropped_when_the_application_completes
     for trigger in ("AcceptApplication", "TryReserve"):
         s.add(e.ShimApplicationMoved, application="app", trigger=trigger, inferred=True)
     s.move("app", "New", "Accepted")
+    return s
+
+
+def test_a_gang_whose_placeholder_is_deleted_waits_for_nothing():
+    s = reserving_gang()
+    s.add(e.PodAdded, pod=uid("member"), application="app")
+    s.run("tg-0", placeholder=True)
+    s.run("tg-1", placeholder=True)
+    deleted = s.add(e.PodEnded, pod=uid("tg-1"))
+    s.task("tg-1", "Bound", "Completed")
+    s.release("tg-1")
+    s.wait(100)
+    [found] = s.findings()
+    assert (found.pattern, found.first.seq, len(found.upstream)) == ("placeholder-lost", deleted.seq, 1)
+
+
+def test_a_pod_that_waits_for_its_gang_is_dropped_when_the_application_completes():
+    s = reserving_gang()
     s.move("app", "Accepted", "Completing")
     s.add(e.PodAdded, pod=uid("late"), application="app")
     s.wait(30)
