@@ -195,7 +195,7 @@ def _write(plot: Plot, is_cleared: bool) -> None:
     undoing = sorted(plot.undoing, key=lambda step: not isinstance(step, s.StartScheduler))
     for number, step in enumerate(undoing):
         follows_start = number == 1 and isinstance(undoing[0], s.StartScheduler)
-        plot.do(replace(step, pause=_SETTLING) if number == 0 or follows_start else step)
+        plot.do(replace(step, pause=max(step.pause, _SETTLING)) if number == 0 or follows_start else step)
     if random.random() < 0.3:
         plot.do(s.CreatePod(another_pod(plot), pause=SECOND))
     if is_cleared:

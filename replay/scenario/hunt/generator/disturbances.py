@@ -56,7 +56,8 @@ def _resubmit(plot: Plot) -> None:
     earlier = list(home.pods)
     for pod in earlier:
         plot.do(s.DeletePod(pod.name))
-    plot.do(s.CreatePod(plot.new_pod(home, group=earlier[0].group), pause=plot.random.choice([0, 2]) * SECOND))
+    again = plot.new_pod(home, size=earlier[0].size, group=earlier[0].group)
+    plot.do(s.CreatePod(again, pause=plot.random.choice([0, 2]) * SECOND))
 
 
 def _rival_gang(plot: Plot) -> None:

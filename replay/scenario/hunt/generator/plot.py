@@ -132,10 +132,10 @@ class Plot:
         self.do(s.CreatePod(name))
         return name
 
-    def hold(self, subject: str) -> None:
+    def hold(self, subject: str, longer: int = 0) -> None:
         """Keeps a short moment open: once deleted, the pod stays until the plot's end."""
         self.do(s.Hold(subject))
-        self.undoing.append(s.LetGo(subject))
+        self.undoing.append(s.LetGo(subject, pause=longer))
 
     def reload(self, change: Callable[[QueueConfig, QueueConfig], None]) -> None:
         """Changes the plot's queue, which is given with its parent, until the plot's end."""

@@ -124,11 +124,9 @@ def _gang_running(plot: Plot) -> None:
 
 def _preempting(plot: Plot) -> None:
     shape = plot.random.choice(victim_shapes(plot.material))
+    plot.leave_room(UNITS)
     # The core takes no victim that would leave its queue below the guarantee, so one pod has to stay.
-    guarantee = plot.material.settings(shape.queue).guaranteed.get("vcore", 0)
-    staying = min(guarantee / plot.unit["vcore"] + 0.1, UNITS - 2)
-    plot.leave_room(2 + staying)
-    plot.submit(plot.new_application("staying", shape), staying, priority=_ABOVE_ALL)
+    plot.submit(plot.new_application("staying", shape), UNITS - 2, priority=_ABOVE_ALL)
     victim = _fill_with_victims(plot, shape)
     preemptor = plot.submit(plot.new_application("job"), 2)
     plot.pod = plot.random.choice([victim, preemptor])
@@ -154,7 +152,7 @@ def _fill_with_victims(plot: Plot, shape: WorkShape) -> str:
             plot.submit(home, units, priority=0)
     plot.wait_for("runs", *(pod.name for pod in home.pods))
     plot.doomed = plot.running = home.pods[0].name
-    plot.hold(plot.doomed)
+    plot.hold(plot.doomed, longer=5 * SECOND)  # so that a pod which comes meanwhile has time to preempt too
     return plot.doomed
 
 
