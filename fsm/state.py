@@ -262,6 +262,7 @@ class Queue(Struct, omit_defaults=True, gc=False):
     configured_at: Mark | None = None  # the scheduler says that its configuration has it
     status: str = "Active"
     changed: int = 0
+    has_repeated_victim: bool = False  # one of its pods was preempted while it was being preempted
     touched: int = 0  # the last event that may have changed its ledgers, or removed a child
     roomier: int = 0
     last_placed: str | None = None  # the pod that it last took by choice, and not by recovery

@@ -59,6 +59,11 @@ class Discrepancy(Evidence):
     counts: tuple[int, int] = (0, 0)
     at_limit: bool = False  # the count has reached the queue's maximum of applications
     right_at: Mark = NEVER
+    has_repeated_victim: bool = False
+
+    @property
+    def telltale(self) -> str:
+        return "repeated-victim" if self.has_repeated_victim else ""
 
     @property
     def key(self) -> str:

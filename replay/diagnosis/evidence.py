@@ -93,6 +93,11 @@ class Evidence(Struct, tag=True, omit_defaults=True):
         return []
 
     @property
+    def telltale(self) -> str:
+        """What else was seen that points to a known issue, where the pattern alone could have many causes."""
+        return ""
+
+    @property
     def superseded_by(self) -> tuple[str, ...]:
         """It says nothing new in a run in which one of these rules has found something more exact."""
         return ()

@@ -18,6 +18,7 @@ class KnownIssue(NamedTuple):
     remedy: Remedy
     frame: str = ""  # a crash is known by its stack, whatever the build calls itself
     commits: str = ""  # that fix it, each as `repository:hash`
+    telltale: str = ""  # that the evidence must have beside the pattern
 
 
 KNOWN_ISSUES = (
@@ -47,6 +48,12 @@ KNOWN_ISSUES = (
         "One ask whose required node is gone stops the search for all asks of its application",
         OLDEST, "1.6.0", "1.6.1", Remedy("delete-pods", "Delete the pod whose node is gone."),
         commits="core:b02e15ea9842",
+    ),
+    KnownIssue(
+        "ledger-mismatch/queue-preempting", (3003,),
+        "A victim that is being preempted is chosen again, so its queue counts it twice and is credited once",
+        OLDEST, "1.6.0", "1.6.1", Remedy("restart", "A restart rebuilds the total.", can_wait=True),
+        commits="core:4d50a5a1efb0", telltale="repeated-victim",
     ),
     KnownIssue(
         "ledger-mismatch/recovered-off-node", (2788, 2895),
@@ -225,7 +232,7 @@ def issues_of(violation: Violation) -> list[tuple[KnownIssue, Upstream]]:
     found = []
     for issue in KNOWN_ISSUES:
         matches = f"{violation.rule}/{violation.evidence.pattern}" in issue.patterns.split()
-        if matches and (basis := _basis(issue, violation)):
+        if matches and issue.telltale in ("", violation.evidence.telltale) and (basis := _basis(issue, violation)):
             tickets = [f"YUNIKORN-{ticket}" for ticket in issue.tickets]
             links = list(map(upstream.ticket_address, tickets)), commit_addresses(issue)
             found.append((issue, Upstream(tickets, issue.mechanism, issue.fixed_in, issue.remedy.text, basis, *links)))

@@ -133,6 +133,8 @@ def preempted(ledgers: Ledgers, event: e.Preempted) -> None:
         pod = ledgers.pod(event.pod, event.application)
         if pod.preempted_at is None:  # a victim can be chosen again while it terminates
             pod.preemptor, pod.quota_preempted = event.peer, event.quota
+        elif pod.in_queue and event.origin == "log" and event.peer != pod.preemptor:
+            ledgers.queue(pod.in_queue).has_repeated_victim = True
         pod.preempted_at = ledgers.now
         if pod.in_queue:
             ledgers.queue(pod.in_queue)  # its total of resources being preempted has moved

@@ -171,6 +171,8 @@ class LedgerMismatch(Rule):
     def check_dump(self, dump: e.DumpTaken) -> None:
         explained = [violation for violation in self.context.ongoing(self.name) if violation.owner.startswith("pod:")]
         for found in audit(dump):
+            if found.pattern == "queue-preempting":
+                found.has_repeated_victim = any(queue.has_repeated_victim for queue in self.state.subtree(found.name))
             found.right_at = self.right_until(found.key)
             if named := self.state.pods.get(found.pod):
                 found.pod = named.name or found.pod

@@ -109,7 +109,7 @@ def with_remark(tmp_path, monkeypatch):
 def test_a_cause_is_shown_with_its_twin_its_lines_and_the_steps_of_its_culprit(report, with_remark):
     page = report(*with_remark)
     said = overview(page)
-    assert said["Why"].startswith(f"Cause (inferred): {VICTIM} is preempted again")
+    assert said["Why"].startswith(f"What sets it apart (inferred): {VICTIM} is preempted again")
     assert "inferred, not proven" in said["How sure"]
     page.click(".twin summary")
     assert f"they part here {VICTIM} is preempted again" in page.inner_text(".twin .parts")

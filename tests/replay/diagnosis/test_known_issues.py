@@ -255,3 +255,21 @@ def test_one_pod_of_a_daemon_set_holds_up_those_for_other_nodes(required, patter
     s.wait(70)
     [found] = s.conclusions().faults
     assert (found.pattern, found.keys, found.known_issues[0]) == (pattern, [uid("on-n2")], "YUNIKORN-2976")
+
+
+@pytest.mark.parametrize(("preemptors", "tickets"), [(["first"], []), (["first", "second"], ["YUNIKORN-3003"])])
+def test_a_wrong_total_of_victims_is_the_known_issue_only_if_one_was_chosen_twice(preemptors, tickets):
+    s = Scenario("1.4.0")
+    s.application()
+    s.run("stays")
+    s.run("victim")
+    for name in preemptors:
+        s.add(e.Preempted, pod=uid("victim"), application="app", peer=uid(name))
+    s.add(e.PodEnded, pod=uid("victim"))
+    s.task("victim", "Bound", "Completed")
+    s.release("victim")
+    s.wait(20)
+    for queue in s.dump().queues:
+        queue.preempting = {"vcore": 1000}
+    [found] = s.findings()
+    assert (found.pattern, found.known_issues) == ("queue-preempting", tickets)
