@@ -119,6 +119,12 @@ KNOWN_ISSUES = (
         OLDEST, NEWEST, "", Remedy("resubmit", "Submit the application again, under another id."),
     ),
     KnownIssue(
+        "request-backlog/ask-unanswered", (2630,),
+        "In a reload the shim holds a lock while it waits for the core, which needs that lock to finish an ask",
+        OLDEST, "1.5.1", "1.5.2", Remedy("restart", "The two halves are deadlocked, so restart the scheduler."),
+        commits="k8shim:6aa6afed0ccc", telltale="in-reload",
+    ),
+    KnownIssue(
         "request-backlog/application-unanswered request-backlog/ask-unanswered ask-without-pod/pod-ended "
         "ask-without-pod/pod-unknown", (2526,),
         "Trying every ask on every node leaves the core no time for the shim's requests (the ticket has this symptom)",

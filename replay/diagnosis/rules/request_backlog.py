@@ -1,6 +1,7 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.observations import StackGroup
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import Application, Mark, Pod, latest
 from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.diagnosis.context import PATIENCE
@@ -38,6 +39,12 @@ class UnansweredApplication(Evidence):
 
 
 class UnansweredPod(PodEvidence):
+    in_reload: bool = False  # a reload began as it was sent, and has not ended
+
+    @property
+    def telltale(self) -> str:
+        return "in-reload" if self.in_reload else ""
+
     @property
     def strands(self) -> bool:
         return self.pattern != "preemption-unheard"
@@ -126,7 +133,8 @@ class RequestBacklog(Rule):
         if pod.gone or moved is None or pod.failed_at:
             return
         if pod.task == Task.SCHEDULING and placed is None and self.overdue(moved):
-            self.report(UnansweredPod("ask-unanswered", moved, pod), silence(moved, e.AskAdded, e.Allocated))
+            found = UnansweredPod("ask-unanswered", moved, pod, in_reload=self._met_a_reload(moved))
+            self.report(found, silence(moved, e.AskAdded, e.Allocated))
         elif (
             pod.task == Task.SCHEDULING
             and pod.phase == "allocated"
@@ -141,6 +149,10 @@ class RequestBacklog(Rule):
         elif preempted and not pod.release_asked_at and pod.phase == "allocated" and self.shim_overdue(preempted):
             basis = silence(preempted, e.ReleaseRequested, e.AllocationReleased, dump_tells=False)
             self.report(UnansweredPod("preemption-unheard", preempted, pod), basis)
+
+    def _met_a_reload(self, sent: Mark) -> bool:
+        began = self.state.reloaded_time
+        return abs(began - sent.time) < SECOND and latest(self.state.configured_at).time < began
 
     def after(self, event: e.StacksDumped | e.Notice) -> None:
         now = Mark(event.seq, event.time or self.state.time)

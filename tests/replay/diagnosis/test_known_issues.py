@@ -273,3 +273,17 @@ def test_a_wrong_total_of_victims_is_the_known_issue_only_if_one_was_chosen_twic
         queue.preempting = {"vcore": 1000}
     [found] = s.findings()
     assert (found.pattern, found.known_issues) == ("queue-preempting", tickets)
+
+
+@pytest.mark.parametrize(("reload_ends", "tickets"), [(False, ["YUNIKORN-2630"]), (True, [])])
+def test_an_ask_that_meets_a_reload_which_never_ends_is_the_known_deadlock(reload_ends, tickets):
+    s = Scenario("1.4.0")
+    s.application()
+    s.wait(20)
+    s.submit("first")
+    s.add(e.SettingsReloaded)
+    if reload_ends:
+        s.add(e.ConfigurationReloaded)
+    s.wait(20)
+    [found] = s.findings()
+    assert (found.pattern, found.known_issues) == ("ask-unanswered", tickets)
