@@ -125,6 +125,12 @@ KNOWN_ISSUES = (
         commits="k8shim:6aa6afed0ccc", telltale="in-reload",
     ),
     KnownIssue(
+        "ask-without-pod/pod-ended", (2329,),
+        "The core can take the shim's requests out of order, so an ask that is overtaken by its release stays",
+        OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler."),
+        commits="core:bce75ba32684", telltale="asked-after-its-end",
+    ),
+    KnownIssue(
         "request-backlog/application-unanswered request-backlog/ask-unanswered ask-without-pod/pod-ended "
         "ask-without-pod/pod-unknown", (2526,),
         "Trying every ask on every node leaves the core no time for the shim's requests (the ticket has this symptom)",

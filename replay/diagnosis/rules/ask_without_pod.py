@@ -15,6 +15,11 @@ from ykreplay.replay.diagnosis.wording import enumerate_some
 
 class DeadAsk(PodEvidence):
     @property
+    def telltale(self) -> str:
+        asked, ended = self.pod.asked_at, self.pod.ended_at
+        return "asked-after-its-end" if asked and ended and asked.seq > ended.seq else ""
+
+    @property
     def retains(self) -> Retained:
         return "pod"
 

@@ -287,3 +287,17 @@ def test_an_ask_that_meets_a_reload_which_never_ends_is_the_known_deadlock(reloa
     s.wait(20)
     [found] = s.findings()
     assert (found.pattern, found.known_issues) == ("ask-unanswered", tickets)
+
+
+@pytest.mark.parametrize(("is_overtaken", "tickets"), [(True, ["YUNIKORN-2329"]), (False, [])])
+def test_an_ask_that_reaches_the_core_after_its_pod_has_ended_was_overtaken(is_overtaken, tickets):
+    s = Scenario("1.4.0")
+    s.application()
+    s.submit("first")
+    steps = [(e.AskAdded, {"resource": {"vcore": 1000}}), (e.PodEnded, {})]
+    for kind, fields in reversed(steps) if is_overtaken else steps:
+        s.add(kind, pod=uid("first"), application="app", **fields)
+    s.task("first", "Scheduling", "Completed")
+    s.wait(20)
+    [found] = s.findings()
+    assert (found.rule, found.known_issues) == ("ask-without-pod", tickets)
