@@ -1,6 +1,7 @@
 """The command that looks for a scheduler's bugs."""
 
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -90,7 +91,9 @@ def hunt(
         raise click.UsageError("give --scheduler PROGRAM, or --for 0 to report on the hunts in DIR")
     signals: list[int] = []
     if seconds:
+        began = time.monotonic()
         workload = _workload(paths, db, incident, release, bounds)
+        seconds -= time.monotonic() - began
         with _noting_signals(signals), hunts.HuntDisplay() as display:
             options = hunting.HuntOptions(
                 output, seconds, seed, workload, sandboxes, display.announce, display.show, lambda: bool(signals)

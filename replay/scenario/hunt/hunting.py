@@ -26,7 +26,7 @@ from ykreplay.replay.scenario.sandbox.trial import LONG_WATCH_SECONDS, Trial
 from ykreplay.replay.scenario.sandbox.verdict import Outcome
 
 _PLOTS = 8  # in a run; its last wait takes a minute however few there are
-_CLOSING_SECONDS = 5  # for ending the sandboxes, and the report
+_CLOSING_SECONDS = 6  # for ending the sandboxes, and the report
 _HOPELESS = 3  # if this many runs cannot be played, and none ever was, the hunt ends
 _LAST_SHARE, _MOST_LAST_SECONDS = 0.15, 240  # of the time; it goes to finishing the bugs that were found
 

@@ -97,16 +97,16 @@ class Refinement:
         """The smallest that is dependable or, with none, the one that came most often."""
         counted = [one for one in self._chain if self._tries(one) >= TRIES]
         if counted:
-            return self._as_played(counted[-1])
+            return counted[-1]
         if self._chain:
-            return self._as_played(self._chain[-1])
+            return self._chain[-1]
         # The longest start is the whole run in which it was seen.
-        return self._as_played(max(self._starts, key=lambda start: (self._hits(start), len(start.steps))))
+        return max(self._starts, key=lambda start: (self._hits(start), len(start.steps)))
 
     def wanted(self, schedulers: list[str], is_late: bool) -> WantedTry | None:
         """`is_late` stops the shrinking, so that there is time to count the tries of what it has come to."""
         for purpose, scenario, scheduler in self._wishes(schedulers, is_late):
-            return WantedTry(purpose, self._as_played(scenario), scheduler)
+            return WantedTry(purpose, scenario, scheduler)
         return None
 
     def _wishes(self, schedulers: list[str], is_late: bool) -> Iterator[tuple[TryPurpose, Scenario, str]]:
@@ -129,7 +129,7 @@ class Refinement:
             if self._tries(scenario) + self._playing(scenario) < TRIES:
                 yield purpose, scenario, own
         if is_shrinking and self._untried and len(self._under_way) < _MOST_AT_ONCE:
-            yield (TryPurpose.SHRINK if short else TryPurpose.COUNT), self._untried, own
+            yield (TryPurpose.SHRINK if short else TryPurpose.COUNT), self._hurried(self._untried), own
 
     def _comparisons(self, scenario: Scenario, others: list[str]) -> Iterator[tuple[TryPurpose, Scenario, str]]:
         for other in others:
@@ -138,8 +138,8 @@ class Refinement:
             if not (is_playing or self._bug.seen.get(other) or "reproduced" in results or len(results) >= ENOUGH):
                 yield TryPurpose.COMPARE, scenario, other
 
-    def _as_played(self, scenario: Scenario) -> Scenario:
-        """Once it is known how soon the finding comes, a try that fails need not wait much longer."""
+    def _hurried(self, scenario: Scenario) -> Scenario:
+        """Most of the shrinker's tries fail, so only they wait little longer than the finding has taken."""
         if self._bug.comes_within is None or scenario.expects is None:
             return scenario
         within = round(self._bug.comes_within + _SPARE_SECONDS) * SECOND

@@ -120,3 +120,13 @@ def test_with_no_trigger_a_symptom_is_another_bug_where_what_the_first_needs_is_
     assert not shrunk.explains(seen, gang)
     assert not shrunk.is_same_as(replace(seen, needs=gang))
     assert shrunk.is_same_as(replace(seen, needs=removal | gang))
+
+
+def test_only_the_shrinker_s_tries_are_cut_short():
+    bug = new_bug()
+    bug.comes_within = 5
+    played = refine(bug, removes_a_node, ["old", "new"])
+    hurried = [one for one in played if one.scenario.expects.within]
+    assert hurried and {one.scheduler for one in hurried} == {"old"}
+    assert len({digest_of(one.scenario) for one in hurried}) == len(hurried)
+    assert Refinement(bug, []).best().expects.within is None

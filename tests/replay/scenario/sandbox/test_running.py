@@ -161,7 +161,7 @@ def test_nothing_outlives_it(ending, tmp_path):
 def test_a_hunt_ends_its_sandboxes_when_its_time_is_up(cli, tmp_path, monkeypatch):
     program = stand_in(tmp_path)
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path / 'mark'}")
-    result = cli("hunt", "--scheduler", program, "--for", "9s", "--sandboxes", "2", "-o", "hunted")
+    result = cli("hunt", "--scheduler", program, "--for", "10s", "--sandboxes", "2", "-o", "hunted")
     assert result.status == 3 and "no run was played to its end" in result.err
     assert processes_in(tmp_path / "mark") == []
     assert [path.name for path in (tmp_path / "hunted/seed-1").iterdir()] == ["hunt.json"]
