@@ -20,7 +20,7 @@ from ykreplay.eventstore.ingest.own_output import Output
 from ykreplay.eventstore.ingest.reading import Job, jobs
 from ykreplay.eventstore.ingest.selection import OwnFile, Selection
 from ykreplay.eventstore.ingest.window.bounds import Bounds
-from ykreplay.eventstore.ingest.window.survey import Opened, Survey
+from ykreplay.eventstore.ingest.window.survey import Opened, FileSurvey
 from ykreplay.eventstore.ingest.window.windowed import WindowedFiles
 from ykreplay.eventstore.ingest.workers import Workers
 from ykreplay.eventstore.store.pieces import Piece, Tally
@@ -150,7 +150,7 @@ def _windowed(opened: Callable[[], Opened], options: ReadingOptions) -> Windowed
     """None if no window is asked for, or the files have no times."""
     if not options.bounds:
         return None
-    survey = Survey(opened, _Meter(options.progress).reach)
+    survey = FileSurvey(opened, _Meter(options.progress).reach)
     return WindowedFiles(survey, survey.span, options.bounds) if survey.span else None
 
 

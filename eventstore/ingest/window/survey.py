@@ -40,7 +40,9 @@ class SurveyedFile:
             self.kind, self.span = kind, stamps.span_of_times([*span, *(self.span or ())])
 
 
-class Survey:
+class FileSurvey:
+    """What a first look shows of each file, by its path and name."""
+
     def __init__(self, opened: Callable[[], Opened], progress: Callable[[Path, InputFile], None]) -> None:
         """`opened` gives the files afresh. `progress` is called now and then while one is decompressed."""
         self.files: dict[FileKey, SurveyedFile] = {}

@@ -15,7 +15,7 @@ from ykreplay.eventstore.ingest.registry import ChunkPlace
 from ykreplay.eventstore.ingest.window import seeking, stamps
 from ykreplay.eventstore.ingest.window.bounds import Bounds
 from ykreplay.eventstore.ingest.window.stamps import Stamp
-from ykreplay.eventstore.ingest.window.survey import Survey, SurveyedFile
+from ykreplay.eventstore.ingest.window.survey import FileSurvey, SurveyedFile
 from ykreplay.eventstore.model.times import JUMP_BACK, SECOND, TimeSpan, format_time
 from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store.pieces import DATED, OUTSIDE, UNDATED, Piece, snapshot_suffix
@@ -26,7 +26,7 @@ _LIST_AFTER_DUMP = 30 * SECOND  # a list with anything newer does not go with th
 
 
 class WindowedFiles:
-    def __init__(self, survey: Survey, span: TimeSpan, bounds: Bounds) -> None:
+    def __init__(self, survey: FileSurvey, span: TimeSpan, bounds: Bounds) -> None:
         """`span` is that of all the evidence. Refuses a window that lies before or after it."""
         self._survey, self._span = survey, span
         since, until = bounds.times(span)
