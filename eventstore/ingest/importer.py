@@ -20,7 +20,7 @@ from ykreplay.eventstore.ingest.own_output import Output
 from ykreplay.eventstore.ingest.reading import Job, jobs
 from ykreplay.eventstore.ingest.selection import OwnFile, Selection
 from ykreplay.eventstore.ingest.window.bounds import Bounds
-from ykreplay.eventstore.ingest.window.survey import Opened, FileSurvey
+from ykreplay.eventstore.ingest.window.survey import FileSurvey, Opened
 from ykreplay.eventstore.ingest.window.windowed import WindowedFiles
 from ykreplay.eventstore.ingest.workers import Workers
 from ykreplay.eventstore.store.pieces import Piece, Tally
