@@ -23,7 +23,7 @@ class DumpComparison(NamedTuple):
 
     def __repr__(self) -> str:
         outcome = self.skipped or f"{len(self.differences):,} of {self.compared:,} facts differ"
-        return f"<Comparison with the dump at event {self.dump.seq}: {outcome}>"
+        return f"<DumpComparison with the dump at event {self.dump.seq}: {outcome}>"
 
 
 def compare_dumps(cursor: Cursor) -> list[DumpComparison]:

@@ -110,7 +110,7 @@ def test_a_window_and_the_whole_in_one_incident_are_the_whole(windows, chunk_byt
         assert everything(incident) == expected
     with replay.reread(db) as incident:
         assert everything(incident) == expected
-    query = "SELECT count(*) FROM events"
+    query = "SELECT count(*) AS events FROM events"
     assert cli("sql", query, "--db", db, "--json").out == cli("sql", query, "--db", "whole.db", "--json").out != ""
     assert cli("db", "check", "--db", db).status == 0
 
