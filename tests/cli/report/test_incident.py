@@ -167,7 +167,8 @@ def test_back_from_the_first_link_shows_the_whole_incident(report):
 
 def test_a_label_in_a_chart_is_whole_or_not_shown(report):
     page = report(EXAMPLE / "scheduler.log")
-    how_shown = """labels => labels.map(label => {
+    # A resize draws the charts again, so the labels are found and measured in one go.
+    how_shown = """() => [...document.querySelectorAll(".worded span")].map(label => {
         const [words, room] = [label.getBoundingClientRect(), label.parentElement.getBoundingClientRect()];
         const scale = label.closest(".track").querySelector(".scale")?.getBoundingClientRect();
         if (words.top >= room.bottom - 0.5) return "hidden";
@@ -177,7 +178,8 @@ def test_a_label_in_a_chart_is_whole_or_not_shown(report):
     seen = set()
     for width in (1280, 720, 360, 160):
         page.set_viewport_size({"width": width, "height": 800})
-        seen.update(page.locator(".worded span").evaluate_all(how_shown))
+        page.evaluate("() => new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+        seen.update(page.evaluate(how_shown))
     assert seen == {"whole", "hidden"}
 
 
