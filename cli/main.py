@@ -98,6 +98,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Events are made by the million and form no cycles, so frequent collections would only cost time.
     gc.set_threshold(200_000, 50, 100)
+    # numpy's BLAS is never called, but would start a busy thread for each core as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("SIGTERM", "SIGHUP"):  # leave as after Ctrl-C, so that scratch files are removed
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))

@@ -16,7 +16,6 @@ from ykreplay.replay.questions import configuration, corrections, unrelated_runs
 from ykreplay.replay.questions.code import Backtrace, Location, backtrace, location
 from ykreplay.replay.questions.gate import Gate, gate
 from ykreplay.replay.questions.pending import Pending, pending
-from ykreplay.replay.questions.twin import twin_of
 from ykreplay.replay.questions.why.answer import Answer
 
 if TYPE_CHECKING:
@@ -48,6 +47,8 @@ class Incident(Navigator):
         return pending(self, self.position(at), self.time_of(at) or 0)
 
     def twin(self, identifier: str, at: Position = "end") -> Twin:
+        from ykreplay.replay.questions.twin import twin_of  # which loads the log's readers
+
         return twin_of(self, identifier, self.position(at))
 
     def configuration_changes(self) -> list[configuration.ConfigurationChange]:
@@ -128,7 +129,5 @@ class Incident(Navigator):
     ) -> "Contrast":
         """`a` is a range of this incident, and `b` one of the other or, with none, of this one too."""
         from ykreplay.replay.questions.compare import contrast
-        from ykreplay.replay.questions.stats.statistics import Statistics
 
-        first = self.stats(by, *a)
-        return contrast(first, Statistics(self, by, *b, first.tables) if other is None else other.stats(by, *b))
+        return contrast(self.stats(by, *a), (self if other is None else other).stats(by, *b))

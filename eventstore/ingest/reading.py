@@ -20,6 +20,7 @@ from ykreplay.eventstore.ingest.recognition import SNIFF_BYTES, read_object, rea
 from ykreplay.eventstore.ingest.registry import ChunkPlace, FileContext, Found, LineFormat, TextFormat, formats
 from ykreplay.eventstore.ingest.withholding import keep_listed, keep_listed_in_log
 from ykreplay.eventstore.model.window import Window
+from ykreplay.eventstore.scanning import count_newlines
 from ykreplay.eventstore.store.pieces import OUTSIDE, Piece, Tally, make_piece
 from ykreplay.eventstore.whole_files import is_utf16
 
@@ -64,7 +65,7 @@ class OpenedText:
         place = replace(place, head=self.first_line)
         for chunk, closes in _chunks(self.evidence, self.blocks):
             yield chunk, replace(place, closes=closes)
-            place = replace(place, first_line=place.first_line + chunk.count(b"\n"), opens=False)
+            place = replace(place, first_line=place.first_line + count_newlines(chunk), opens=False)
 
     def job(self, chunk: bytes, place: ChunkPlace) -> Job:
         return Job(_chunk_reader(self.shape), chunk, place)

@@ -13,6 +13,7 @@ from ykreplay.eventstore.ingest import files
 from ykreplay.eventstore.ingest.limits import MEGABYTE
 from ykreplay.eventstore.ingest.own_output import Output, own_output
 from ykreplay.eventstore.model.times import TimeSpan, parse_time
+from ykreplay.eventstore.scanning import count_newlines
 from ykreplay.eventstore.whole_files import text_of
 
 _NEVER_EVIDENCE = (Output.MAPPING, Output.DATABASE, Output.DRAFT)
@@ -50,7 +51,7 @@ class OwnFile:
         lines, first, last = 0, None, None
         with self.opened() as evidence:
             for block in evidence.blocks(MEGABYTE):
-                lines += block.count(b"\n")
+                lines += count_newlines(block)
                 if times := _EVENT_TIME.findall(block):
                     first, last = first or times[0], times[-1]
         span = _span(first, last) if first and last and self.output is Output.EXPORT else None

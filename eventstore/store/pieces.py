@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ykreplay.eventstore.model.events import Event, Notice
 from ykreplay.eventstore.model.window import Window
+from ykreplay.eventstore.scanning import count_newlines
 from ykreplay.eventstore.store.rows import Rows, from_bytes, pack, to_bytes
 
 if sys.version_info >= (3, 14):
@@ -123,7 +124,7 @@ def make_piece(
         tally.note(f"data with a field of the wrong type (line {notice.line}, {notice.message[:200]})")
     if mistyped and len(mistyped) == tally.events:
         kind, batches, tally.events = "unknown", [], 0
-    tally.lines = text.count(b"\n")
+    tally.lines = count_newlines(text)
     if text and not text.endswith(b"\n"):
         tally.lines += 1
     return Piece(kind, first_line, compress(text), blake3(text).digest(), batches, tally)

@@ -1,9 +1,9 @@
 """One incident, open: its events, findings and states, by position and by name."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import Event
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ykreplay.eventstore.ingest.importer import FileReport
 
 Position = int | str
+Result = TypeVar("Result")
 
 
 class Navigator:
@@ -41,6 +42,7 @@ class Navigator:
         self.ordered, self.conclusions, self._known_histories = derive(log, self.store, scheduler=scheduler)
         self.naming = Naming(self.ordered)
         self.window = window_of(self.ordered.sources.values())
+        self._latest: tuple[object, Any] | None = None
 
     def __repr__(self) -> str:
         return f"<Incident {self.name}: {len(self):,} events; {wording.verdict(self.conclusions)}>"
@@ -63,6 +65,13 @@ class Navigator:
 
     def cursor(self) -> Cursor:
         return Cursor(self.ordered, self.store, self.snapshots)
+
+    def latest(self, key: object, work_out: Callable[[], Result]) -> Result:
+        """The result of `work_out`, which is called unless the key is the same as last time."""
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, work_out()
+        result: Result = self._latest[1]
+        return result
 
     def position(self, at: Position) -> int:
         """The event number that a position stands for. 0 is before the first event."""

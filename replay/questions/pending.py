@@ -58,6 +58,7 @@ class Group:
 class Pending:
     seq: int
     time: int
+    survey: Survey  # of the state there, for further questions about it
     groups: list[Group]
     placeholders: int  # that wait too, and are in no group
     notes: list[str] = field(default_factory=list)
@@ -114,7 +115,8 @@ def pending(incident: Navigator, seq: int, time: int = 0) -> Pending:
         else:
             answer.chain = []
     unnamed = [] if state.whole else list(unnamed_waits(incident, state, seq, waiting))
-    return Pending(seq, state.time, groups, len(waiting) - len(pods), _notes(state), unnamed, is_whole=state.whole)
+    placeholders = len(waiting) - len(pods)
+    return Pending(seq, state.time, survey, groups, placeholders, _notes(state), unnamed, is_whole=state.whole)
 
 
 def _arrivals_in_earlier_runs(incident: Navigator, state: State, pods: list[Pod]) -> dict[str, Mark | None]:

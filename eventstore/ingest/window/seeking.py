@@ -8,12 +8,11 @@ from typing import IO, NamedTuple
 from ykreplay.eventstore.ingest.window.stamps import SAMPLE_BYTES, Stamp, all_times, is_in_order, span_of_times, time_of
 from ykreplay.eventstore.model.times import JUMP_BACK, TimeSpan
 from ykreplay.eventstore.model.window import Window
+from ykreplay.eventstore.scanning import count_newlines
 
 _SAMPLES = 1000  # whatever the size of the file
 _LEAST_SPACING = 4 * SAMPLE_BYTES
 _COUNTING_BYTES = 256 * 1024  # so that a block stays in the processor's cache
-# numpy takes 0.07 s to load. It then counts 5 GB a second, and `bytes.count` 1.4 GB.
-_WORTH_NUMPY_BYTES = 128 * 2**20
 
 
 class Landmark(NamedTuple):
@@ -76,13 +75,7 @@ def _landmark_after(file: IO[bytes], offset: int, stamp: Stamp) -> Landmark | No
 
 def line_at(path: Path, offset: int) -> int:
     """The number of the line that begins there. This is the one cost of a window that grows with the file."""
-    if offset < _WORTH_NUMPY_BYTES:
-        return 1 + sum(bytes(block).count(b"\n") for block in _blocks_before(path, offset))
-    import numpy as np
-
-    newline = ord("\n")
-    blocks = (np.frombuffer(block, np.uint8) for block in _blocks_before(path, offset))
-    return 1 + sum(int(np.count_nonzero(block == newline)) for block in blocks)
+    return 1 + sum(map(count_newlines, _blocks_before(path, offset)))
 
 
 def _blocks_before(path: Path, offset: int) -> Iterator[memoryview]:

@@ -8,6 +8,7 @@ import re
 
 from ykreplay.eventstore.ingest.documents import is_json
 from ykreplay.eventstore.ingest.withholding import bracketed, indented, printed, spark
+from ykreplay.eventstore.scanning import contains
 
 _MOST_PASSES = 5
 _NOT_A_RECORD = re.compile(rb"\n(?!\d{4}-\d\d-\d\dT)[^\n]+")
@@ -33,6 +34,6 @@ def _one_pass(text: str) -> str:
 def keep_listed_in_log(data: bytes) -> bytes:
     """As `keep_listed`, for a log. Its records are searched only for whole objects."""
     others = b"".join([data[: data.find(b"\n") + 1] or data, *_NOT_A_RECORD.findall(data)]).decode(errors="replace")
-    if any(sign in data for sign in _OBJECT_IN_RECORD) or bracketed.may_hold_object(others):
+    if any(contains(data, sign) for sign in _OBJECT_IN_RECORD) or bracketed.may_hold_object(others):
         return keep_listed(data)
     return keep_listed(data) if indented.SIGN.search(f"\n{others}") or spark.has_statements(others) else data

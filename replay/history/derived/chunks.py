@@ -6,11 +6,11 @@ would cost `stats` 0.1 s for every 100 MB of log.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter
-from struct import pack, unpack
+from struct import pack, unpack, unpack_from
 from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -50,8 +50,10 @@ class Columns(Struct, array_like=True, gc=False):
         """Stores 0 for a step that was not seen, and minus its event's number for one of unknown time."""
         self.put_numbers(name, [0 if mark is None else mark.time or -mark.seq for mark in marks])
 
-    def unpacked(self, name: str) -> Sequence[int]:
+    def unpacked(self, name: str, rows: Sequence[int] | None = None) -> Sequence[int]:
         packed = self.numbers[name]
+        if rows is not None:
+            return [unpack_from("<q", packed, 8 * row)[0] for row in rows]
         return unpack(f"<{len(packed) // 8}q", packed)
 
     def labels_of(self, name: str) -> list[Any]:
@@ -122,15 +124,19 @@ def _change_pods(columns: Columns, change: Callable[[Any], Any]) -> None:
     _put_pod_names(columns, values["uid"], values["name"])
 
 
-def pods_in(chunks: Iterable[bytes], field: str, wanted: Container[Any]) -> list[PodHistory]:
+def pods_in(chunks: Iterable[bytes], field: str, wanted: Collection[Any]) -> list[PodHistory]:
     """The parts whose field has one of those values, or for a mark one of those times. Only they become objects."""
     parts = []
+    numbers: Collection[int]
+    identities = set(map(identity, wanted)) if field == "uid" else set()
     for columns in filter(None, (columns_in(chunk, PodHistory) for chunk in chunks)):
-        if _fields(PodHistory)[field][0] == "mark":
-            values = columns.unpacked(field)
+        if field == "uid":
+            numbers, column = identities, "identity"
+        elif field in columns.labels:
+            numbers, column = {code for code, label in enumerate(columns.labels_of(field)) if label in wanted}, field
         else:
-            [values] = fields_in(PodHistory, columns, [field])
-        if rows := [row for row, value in enumerate(values) if value in wanted]:
+            numbers, column = wanted, field
+        if rows := [row for row, number in enumerate(columns.unpacked(column)) if number in numbers]:
             parts += from_columns(PodHistory, columns, rows)
     return parts
 
@@ -188,6 +194,7 @@ def columns_in(chunk: bytes, kind: type[History]) -> Columns | None:
 
 _decode_sections = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 _decode_columns = msgspec.msgpack.Decoder(Columns).decode
+_split_json_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def parts_in(chunk: bytes, kind: type[Part]) -> list[Part]:
@@ -205,19 +212,24 @@ def fields_in(
 ) -> Iterator[Sequence[Any]]:
     """The values of each of those fields, in those rows or in all."""
 
-    def chosen(values: Sequence[Any]) -> Sequence[Any]:
-        return values if rows is None else [values[row] for row in rows]
-
     rest = msgspec.msgpack.decode(decompress(columns.rest))
     for name in names:
         form, decode = _fields(kind)[name]
         if form == "mark":
-            pairs = zip(chosen(msgspec.json.decode(rest[name])), chosen(columns.unpacked(name)), strict=True)
+            pairs = zip(msgspec.json.decode(_only(rows, rest[name])), columns.unpacked(name, rows), strict=True)
             yield [None if seq == _NO_MARK else Mark(seq, 0 if time == -seq else time) for seq, time in pairs]
         elif form == "text":
-            yield list(map(columns.labels_of(name).__getitem__, chosen(columns.unpacked(name))))
+            yield list(map(columns.labels_of(name).__getitem__, columns.unpacked(name, rows)))
         else:
-            yield chosen(decode(rest[name]))
+            yield decode(_only(rows, rest[name]))
+
+
+def _only(rows: Sequence[int] | None, json_list: bytes) -> bytes:
+    """The list with only those rows, none of which is decoded."""
+    if rows is None:
+        return json_list
+    items = _split_json_list(json_list)
+    return msgspec.json.encode([items[row] for row in rows])
 
 
 @cache

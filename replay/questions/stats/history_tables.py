@@ -215,3 +215,8 @@ class HistoryTables:
         changes = np.diff(fits.astype(np.int8), prepend=np.int8(0))[by_time]
         moved = np.flatnonzero(changes)
         return Series(curves.times[by_time[moved]], np.cumsum(changes[moved], dtype=float))
+
+
+def shared_tables(incident: Navigator, chunks: list[bytes]) -> HistoryTables:
+    """An answer or a report asks for the same chunks many times over, and in a large cluster each time is slow."""
+    return incident.latest(chunks, lambda: HistoryTables(incident, chunks))

@@ -16,7 +16,7 @@ from ykreplay.replay.questions.configuration import SettledPeriod
 from ykreplay.replay.questions.stats import GROUPINGS, reasons
 from ykreplay.replay.questions.stats.curves import Amounts, Curves, highest, summed
 from ykreplay.replay.questions.stats.figures import LATEST, Figures, figures, first_sight, rounded, within
-from ykreplay.replay.questions.stats.history_tables import HistoryTables
+from ykreplay.replay.questions.stats.history_tables import shared_tables
 from ykreplay.replay.questions.stats.table import Mask, Numbers
 from ykreplay.replay.questions.stats.trend import Holdings, trend
 from ykreplay.replay.scheduling.over_time import Series
@@ -25,14 +25,7 @@ _USAGE_COLUMNS = ("mean", "peak", "guaranteed", "maximum", "mean_placeholders", 
 
 
 class Statistics:
-    def __init__(
-        self,
-        incident: Navigator,
-        by: str,
-        start: Position = "start",
-        end: Position = "end",
-        tables: HistoryTables | None = None,
-    ) -> None:
+    def __init__(self, incident: Navigator, by: str, start: Position = "start", end: Position = "end") -> None:
         if by not in GROUPINGS:
             raise UsageError(f"there are no figures by {by!r}; there are {', '.join(GROUPINGS)}")
         self.incident, self.by = incident, by
@@ -42,7 +35,7 @@ class Statistics:
             raise UsageError(f"the range from {start} to {end} ends before it starts")
         self.end = min(self._range[1], incident.conclusions.end)
         self.start = min(max(self._range[0], incident.conclusions.start), self.end)
-        self.tables = tables = tables or HistoryTables(incident)
+        self.tables = tables = shared_tables(incident, incident.history_chunks())
         if by in ATTRIBUTES:
             tables.add_attribute(by)
         self._codes, self._group = tables.pods.codes[by], tables.pods[by]

@@ -59,10 +59,13 @@ def _held_during(explained: Explained, blockage: Blockage) -> dict[Owner, float]
         weights = _overlap(blockage, tables.ending(table["running"]), tables.ending(table["idle"]))
         weights *= totals.applications_in(refusal.period, refusal.quota.pool)
     names, users = table.labels(column), table.labels("user")
+    rows = np.flatnonzero(weights > 0)
     held: dict[Owner, float] = {}
-    for row in np.flatnonzero(weights > 0).tolist():
-        owner = names[table[column][row]], users[table["user"][row]]
-        held[owner] = held.get(owner, 0) + float(weights[row])
+    for name, user, weight in zip(
+        *(some[rows].tolist() for some in (table[column], table["user"], weights)), strict=True
+    ):
+        owner = names[name], users[user]
+        held[owner] = held.get(owner, 0) + weight
     return held
 
 

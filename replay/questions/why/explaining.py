@@ -8,7 +8,6 @@ from ykreplay.fsm.history import PodHistory, of_pod
 from ykreplay.fsm.state import Pod, State, latest
 from ykreplay.replay.diagnosis import complaints, facts
 from ykreplay.replay.diagnosis.findings import Link
-from ykreplay.replay.history.cursor import Cursor
 from ykreplay.replay.history.describe import describe
 from ykreplay.replay.history.focus import Focus
 from ykreplay.replay.history.navigator import Navigator
@@ -20,18 +19,18 @@ from ykreplay.replay.questions.why.story import PodLife
 from ykreplay.replay.scheduling.survey import Survey
 
 
-def explain(incident: Navigator, identifier: str, seq: int, time: int = 0, cursor: Cursor | None = None) -> Answer:
+def explain(incident: Navigator, identifier: str, seq: int, time: int = 0, survey: Survey | None = None) -> Answer:
     """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`.
 
-    Questions about one moment can share a `cursor`, so that a large state is loaded once.
+    Questions about one moment can share its `survey`, so that a large state is loaded and searched once.
     """
-    focus, state = incident.focus(identifier), (cursor or incident.cursor()).seek(seq)
+    focus, state = incident.focus(identifier), survey.state if survey else incident.cursor().seek(seq)
     state.time = max(state.time, min(time, incident.conclusions.end))
     if focus.queue is not None or (focus.nodes and not focus.uids):
         use_next_dump(incident.ordered, state)
         answer = holders.who_holds(incident, state, focus, focus.queue or identifier.strip())
     else:
-        answer = _about_pods(incident, focus, state)
+        answer = _about_pods(incident, focus, state, survey)
     answer.seq = seq
     blame.add_changed_setting(incident, state, answer)
     blame.add_findings(incident, answer, state.time)
@@ -43,7 +42,7 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0, curso
     return answer
 
 
-def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
+def _about_pods(incident: Navigator, focus: Focus, state: State, survey: Survey | None) -> Answer:
     events = [event for event in focus.events if event.seq <= state.seq]
     pod = _choose(state, focus)
     if not events and pod is None:
@@ -53,12 +52,12 @@ def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
         if pod := _choose(told, focus):
             state = told
     if not (focus.applications and events):
-        return _about_pod(incident, focus, state, pod, events)
+        return _about_pod(incident, focus, state, pod, events, survey)
     name = min(focus.applications)
     members = lives.histories(incident, "application", name, _times(focus), state.seq)
     path = critical_path(incident, name, members, state.time)
     if focus.uids or (pod and waits.is_waiting(pod)):
-        answer = _about_pod(incident, focus, state, pod, events)
+        answer = _about_pod(incident, focus, state, pod, events, survey)
     else:
         answer = applications.reserved_again(name, events) or applications.summary(
             incident, state, name, events, members, path
@@ -67,7 +66,9 @@ def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
     return answer
 
 
-def _about_pod(incident: Navigator, focus: Focus, present: State, pod: Pod | None, events: list[Event]) -> Answer:
+def _about_pod(
+    incident: Navigator, focus: Focus, present: State, pod: Pod | None, events: list[Event], survey: Survey | None
+) -> Answer:
     state = present
     if pod is None:  # it has left the state, which still had it at its last event
         own = [event for event in events if event.pod in focus.uids] if focus.applications else []
@@ -81,8 +82,10 @@ def _about_pod(incident: Navigator, focus: Focus, present: State, pod: Pod | Non
     life.history.name = pod.name
     answer = outcomes.outcome(incident, state, pod, life, present)
     if answer is None:
-        use_next_dump(incident.ordered, state)
-        answer = waits.wait(Survey(state), pod, life.history.arrived)
+        if survey is None or survey.state is not state:
+            use_next_dump(incident.ordered, state)
+            survey = Survey(state)
+        answer = waits.wait(survey, pod, life.history.arrived)
     if pod.only_in_kubectl:
         kubectl_only.add_rows(answer, pod, events)
     else:

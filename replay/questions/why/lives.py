@@ -11,7 +11,7 @@ from ykreplay.fsm.state import Mark, Stage
 from ykreplay.replay.history.derived.chunks import identity, narrowed, pods_in
 from ykreplay.replay.history.navigator import Navigator
 from ykreplay.replay.questions.stats import reasons
-from ykreplay.replay.questions.stats.history_tables import HistoryTables
+from ykreplay.replay.questions.stats.history_tables import HistoryTables, shared_tables
 from ykreplay.replay.questions.stats.pools import PoolTotals
 from ykreplay.replay.questions.stats.reasons import Blocked, LifeStretch
 from ykreplay.replay.questions.stats.table import Numbers
@@ -125,7 +125,7 @@ def _tables_during(incident: Navigator, stretches: Iterable[LifeStretch]) -> His
     # A queue that a fault leaves charged for a pod is so long after that pod's history has ended.
     leaks = [fault.first.time for fault in incident.conclusions.faults if fault.retains == "charge"]
     since, until = min(times + leaks), max(times)
-    return HistoryTables(incident, [narrowed(chunk, since, until) for chunk in incident.history_chunks()])
+    return shared_tables(incident, [narrowed(chunk, since, until) for chunk in incident.history_chunks()])
 
 
 def _laid_out(parts: list[Part], since: int) -> Iterator[Part]:

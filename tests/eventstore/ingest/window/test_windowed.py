@@ -131,9 +131,7 @@ def bytes_read(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("worth_numpy", [0, 2**40])
-def test_a_plain_file_is_not_read_up_to_the_window(worth_numpy, small_chunks, bytes_read, tmp_path, monkeypatch):
-    monkeypatch.setattr(seeking, "_WORTH_NUMPY_BYTES", worth_numpy)
+def test_a_plain_file_is_not_read_up_to_the_window(small_chunks, bytes_read, tmp_path):
     with replay.load(write(tmp_path / "a.log", each(str, LONG)), since="5s") as incident:
         assert incident.source(list(incident.events())[-1]) == "a.log:3000"
         assert incident.files[0].tally.lines < 300
