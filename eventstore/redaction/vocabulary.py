@@ -37,9 +37,15 @@ _WORDS = """
     age applicationrejected current gates larger over puts requested usage
     hard soft nodeaffinity nodename nodeports tainttoleration interpodaffinity podtopologyspread volumebinding
 """
+# Without these, what every healthy scheduler prints would not be known again, and would be listed as a complaint.
+_OF_ROUTINE_WARNINGS = """
+    setting ga deprecated feature gate neither kubeconfig nor master specified authentication-kubeconfig
+    authorization-kubeconfig provided app manager registered adding creationtime set object event published because
+    nodeinfo annotation get configmap
+"""
 _MESSAGES = " ".join([*messages.READERS, *messages.START_MESSAGES, *messages.NOTICE_MEANINGS])
 
-SAFE_WORDS = frozenset(_WORDS.split()) | frozenset(re.findall(r"[a-z]+", _MESSAGES.lower()))
+SAFE_WORDS = frozenset([*_WORDS.split(), *_OF_ROUTINE_WARNINGS.split(), *re.findall(r"[a-z]+", _MESSAGES.lower())])
 
 _STATES = """
     New Accepted Starting Running Completing Completed Failing Failed Rejected Expired Resuming Submitted Recovering

@@ -18,7 +18,7 @@ _ROUTINE = re.compile(
     r"Setting (?:GA|deprecated) feature gate |Neither --kubeconfig nor --master was specified"
     r"|No auth(?:entic|oriz)ation-kubeconfig provided|App manager is not registered|adding node to cache"
     r"|CreationTime is not set on the Allocation object|node event is not published because nodeInfo is not found"
-    r'|Unable to process namespace\.\w+ annotation .*is": ""|failed to get configmap .*not found'
+    r'|Unable to process \S+ annotation .*is": ""|failed to get configmap .*not found'
 )
 _VARYING = re.compile(r"\S*\d\S*")
 _ERROR = re.compile(r'"(?:error|err|reason)":\s*"((?:[^"\\]|\\.)*)')

@@ -36,6 +36,10 @@ def real_names(folder):
     return names - uids - {"root", "default", "root.default", "map"}
 
 
+def complaints_of(incident):
+    return sum(found.count for found in incident.conclusions.complaints)
+
+
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_no_name_survives_redaction_and_the_findings_are_the_same(recordings, name, tmp_path):
     with replay.load(*evidence_of(recordings / name)) as incident:
@@ -49,6 +53,7 @@ def test_no_name_survives_redaction_and_the_findings_are_the_same(recordings, na
         (tmp_path / "all.jsonl").write_text(events)
         with replay.load(tmp_path / "all.jsonl") as again:
             assert redacting.same_findings(incident, again)
+            assert complaints_of(again) == complaints_of(incident)
 
 
 def test_free_text_keeps_only_known_words():
