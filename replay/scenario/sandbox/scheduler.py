@@ -77,11 +77,15 @@ class Scheduler:
     def snapshot(self) -> None:
         """Saves a dump and the lists of pods and nodes. They replace the last ones, unless those were kept."""
         number = self._kept + 1
-        dump = self.evidence / f"dump-{number}.json"
+        dump, stacks = self.evidence / f"dump-{number}.json", self.evidence / f"stack-{number}.txt"
         dump.unlink(missing_ok=True)
+        stacks.unlink(missing_ok=True)
         if self.running and self.is_yunikorn:
             with closing(Client.at(f"http://127.0.0.1:{_PORT}")) as client, suppress(Unavailable):
-                dump.write_bytes(_marked(client.dump()))
+                try:
+                    dump.write_bytes(_marked(client.dump()))
+                except Unavailable:  # a dump waits for every lock, and the stacks show who has one
+                    stacks.write_bytes(REPRODUCED_LOG.encode() + client.stack())
         for collection in ("pods", "nodes"):
             listed = json.dumps(self._api.listed(collection)).encode()
             (self.evidence / f"{collection}-{number}.json").write_bytes(_marked(listed))
