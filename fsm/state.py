@@ -224,6 +224,10 @@ class Node(Struct, omit_defaults=True, gc=False):
     uncounted: dict[str, list[Mark]] = {}  # foreign pods that were seen before the node
     uncharged: dict[str, list[Mark]] = {}  # foreign pods by UID: when the node left, and when it came back with each
     returned: list[Mark] = []  # up to 1.4, when it was removed and when it registered again, with nothing occupied
+    # Up to 1.4 the shim gives the core a node as it recovers, but caches and follows that node only afterwards.
+    is_unfollowed: bool = False
+    followed_time: int = 0
+    has_early_swap: bool = False  # a placeholder on it was swapped just as the shim began to follow it
     reservations: dict[str, None] = {}
     roomier: int = 0  # when it last gained room
     set_time: int = 0  # when it was last added, resized, opened or closed

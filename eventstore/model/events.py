@@ -119,7 +119,9 @@ class Notice(Event):
     level: str = "WARN"
     message: str = ""
     fields: str = ""
-    meaning: Literal["", "negative-total", "deadlock", "reserved-again", "refusal", "flood", "foreign-uncharged"] = ""
+    meaning: Literal[
+        "", "negative-total", "deadlock", "reserved-again", "refusal", "flood", "foreign-uncharged", "node-followed"
+    ] = ""
     count: int = 1
     until: int = 0
 

@@ -113,3 +113,8 @@ def _in_units(match: re.Match[str]) -> str:
     """A map of resources in people's units, if every entry of it can be read."""
     amounts = _amounts(match[0])
     return f"[{format_resource(amounts)}]" if len(amounts) == len(match[0].split()) else match[0]
+
+
+def refuses_a_gang(rejection: str) -> bool:
+    """Whether an application was placed in a queue, which is too small for its gang or does not sort by arrival."""
+    return "task group request" in rejection

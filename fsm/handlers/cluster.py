@@ -102,6 +102,7 @@ def node_added(ledgers: Ledgers, event: e.NodeAdded) -> None:
     if node.in_core and node.capacity is not None:
         return
     node.in_core = node.whole = True
+    node.is_unfollowed = ledgers.state.recovering and ledgers.state.must_be(RECOVERY_BEFORE_SCHEDULING)
     if removed := ledgers.state.left_nodes.pop(node.name, None):
         node.returned = [removed, ledgers.now]
     # Up to 1.4 the shim counts foreign pods before it adds their node.
@@ -297,16 +298,21 @@ def foreign_pod_skipped(ledgers: Ledgers, event: e.ForeignPodSkipped) -> None:
 
 @applies(e.Notice)
 def notice(ledgers: Ledgers, event: e.Notice) -> None:
-    """One warning changes the state: the core has put a foreign pod on a node without charging the node for it."""
+    if event.meaning == "foreign-uncharged" and event.pod:
+        _add_without_charge(ledgers, event.pod)
+    elif event.meaning == "node-followed" and (node := ledgers.state.nodes.get(event.node or "")):
+        node.is_unfollowed, node.followed_time = False, event.time
+
+
+def _add_without_charge(ledgers: Ledgers, uid: str) -> None:
+    """The core has put a foreign pod on a node without charging the node for it."""
     state = ledgers.state
-    if event.meaning != "foreign-uncharged" or not event.pod:
-        return
     # The line names no node. It follows the pod's adoption by a node that has registered again.
-    left = state.left_foreign.pop(event.pod, None) or LeftForeignPod(state.last_adopter, None, NEVER)
+    left = state.left_foreign.pop(uid, None) or LeftForeignPod(state.last_adopter, None, NEVER)
     if left.node:
         node = ledgers.node(left.node)
-        node.foreign[event.pod] = ForeignPod(left.resource, ledgers.now)
-        node.uncharged[event.pod] = [left.removed_at, ledgers.now]
+        node.foreign[uid] = ForeignPod(left.resource, ledgers.now)
+        node.uncharged[uid] = [left.removed_at, ledgers.now]
 
 
 @applies(e.OrphanAdopted)

@@ -1,6 +1,7 @@
 """Where a state dump contradicts itself."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from ykreplay.eventstore.model.events import DumpTaken, UsageListed
 from ykreplay.eventstore.model.observations import DumpedApplication, DumpedNode, DumpedQueue
@@ -59,11 +60,11 @@ class Discrepancy(Evidence):
     counts: tuple[int, int] = (0, 0)
     at_limit: bool = False  # the count has reached the queue's maximum of applications
     right_at: Mark = NEVER
-    has_repeated_victim: bool = False
+    sign: Literal["", "repeated-victim", "early-swap"] = ""  # in the log, of a known way to this
 
     @property
     def telltale(self) -> str:
-        return "repeated-victim" if self.has_repeated_victim else ""
+        return self.sign
 
     @property
     def key(self) -> str:

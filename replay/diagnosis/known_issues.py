@@ -87,7 +87,7 @@ KNOWN_ISSUES = (
         "stale-setting/node-removal-missed", (),
         "The shim follows the nodes only once it has recovered, so one that is deleted during recovery stays for good",
         OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler."),
-        commits="k8shim:d79cafc824de",
+        commits="k8shim:d79cafc824de", telltale="unfollowed",
     ),
     KnownIssue(
         "stale-setting/queue-drained-away", (2527,),
@@ -161,7 +161,19 @@ KNOWN_ISSUES = (
         "Recovery places applications as if they were new, and fails the pods of one that it cannot place",
         "1.5.0", "1.5.2", "1.6.0",
         Remedy("resubmit", "Submit the application again. Remove a queue only when it is empty."),
-        commits="k8shim:aa20c7b0cfc4",
+        commits="k8shim:aa20c7b0cfc4", telltale="not-placed",
+    ),
+    KnownIssue(
+        "application-state/rejected-on-restart", (),
+        "Recovery checks a gang against its queue as if it were new, and rejects it if the queue has since changed",
+        OLDEST, NEWEST, "",
+        Remedy("resubmit", "Submit it again. Lower a queue's maximum only as far as its running gangs still fit."),
+        telltale="gang-refused",
+    ),
+    KnownIssue(
+        "ledger-mismatch/node-total", (),
+        "A placeholder's node that is refused and then accepted within one swap is charged for both pods, for good",
+        OLDEST, "1.4.0", "", Remedy("restart", "A restart rebuilds the total."), telltale="early-swap",
     ),
     KnownIssue(
         "starved-ask/over-in-other-resource queue-over-maximum/refuses-others", (2790,),

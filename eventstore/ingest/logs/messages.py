@@ -20,6 +20,7 @@ NOTICE_MEANINGS: dict[str, Any] = {
     "released allocation is larger than parent queue allocated resource": "negative-total",
     "POTENTIAL DEADLOCK": "deadlock",
     "BUG: previous allocation not found during update": "foreign-uncharged",
+    "adding node to cache": "node-followed",
 }
 
 BANNER = "Build info"

@@ -1,6 +1,7 @@
 """The swap of a placeholder for its real pod."""
 
 from ykreplay.eventstore.model import events as e
+from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm import completeness as line
 from ykreplay.fsm.handlers.registry import applies
 from ykreplay.fsm.ledgers import Ledgers
@@ -18,6 +19,9 @@ def replacement_started(ledgers: Ledgers, event: e.ReplacementStarted) -> None:
     real.lines |= line.PAIRED
     if real.phase != "allocated":
         ledgers.set_phase(real, "replacing")
+    node = ledgers.state.nodes.get(placeholder.on_node or "")
+    if node and node.followed_time and event.time - node.followed_time < SECOND:
+        node.has_early_swap = True
 
 
 @applies(e.ReplacementConfirmed)

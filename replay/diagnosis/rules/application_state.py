@@ -1,5 +1,6 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import loggers
+from ykreplay.eventstore.model.shortages import refuses_a_gang
 from ykreplay.fsm.state import Application, Mark, Pod, latest
 from ykreplay.fsm.tables import Core, Shim, Task
 from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
@@ -26,6 +27,10 @@ class Misfit(Evidence):
     entered: Mark | None
     pods: list[Pod]
     reason: str = ""
+
+    @property
+    def telltale(self) -> str:
+        return "gang-refused" if refuses_a_gang(self.reason) else "not-placed"
 
     @property
     def label(self) -> str:

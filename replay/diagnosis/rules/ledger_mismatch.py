@@ -171,8 +171,7 @@ class LedgerMismatch(Rule):
     def check_dump(self, dump: e.DumpTaken) -> None:
         explained = [violation for violation in self.context.ongoing(self.name) if violation.owner.startswith("pod:")]
         for found in audit(dump):
-            if found.pattern == "queue-preempting":
-                found.has_repeated_victim = any(queue.has_repeated_victim for queue in self.state.subtree(found.name))
+            self._add_sign(found)
             found.right_at = self.right_until(found.key)
             if named := self.state.pods.get(found.pod):
                 found.pod = named.name or found.pod
@@ -187,6 +186,15 @@ class LedgerMismatch(Rule):
         for node in dump.nodes or []:
             if any(amount < 0 for amount in (node.available or {}).values()):
                 self.context.recheck(self.state.clock, f"node:{node.name}")
+
+    def _add_sign(self, found: Discrepancy) -> None:
+        if found.pattern == "queue-preempting":
+            if any(queue.has_repeated_victim for queue in self.state.subtree(found.name)):
+                found.sign = "repeated-victim"
+        elif found.pattern == "node-total" and (node := self.state.nodes.get(found.name)):
+            is_overcharged = all(amount > 0 for amount in found.excess.values())
+            if node.has_early_swap and is_overcharged:
+                found.sign = "early-swap"
 
     def _moved(self, dump: e.DumpTaken, found: Discrepancy) -> bool:
         """Any change near the subject while the dump was written excuses it."""

@@ -37,6 +37,11 @@ class StaleCopy(Evidence):
     set_at: Mark | None  # when the core last took it in
     by_release: bool
     drained: Mark | None = None  # when the queue was taken out of an earlier configuration
+    is_unfollowed: bool = False  # a node that the shim recovered, and never went on to follow
+
+    @property
+    def telltale(self) -> str:
+        return "unfollowed" if self.is_unfollowed else ""
 
     @property
     def key(self) -> str:
@@ -171,6 +176,7 @@ class StaleSetting(Rule):
 
     def _report(self, setting: CopiedSetting, basis: Basis, listed: Mark | None = None) -> None:
         pod = self.state.pods.get(setting.subject) if setting.kind == "pod" else None
+        node = self.state.nodes.get(setting.subject) if setting.kind == "node" else None
         reloaded = self.state.configured_at if setting.kind == "queue" else None
         asked = pod.asked_at if pod and setting.name == "size" else None
         set_at = reloaded or asked
@@ -195,6 +201,7 @@ class StaleSetting(Rule):
             set_at=set_at,
             by_release=setting.by_release,
             drained=drained,
+            is_unfollowed=bool(node and node.is_unfollowed),
         )
         self.report(stale, basis)
 

@@ -301,3 +301,43 @@ def test_an_ask_that_reaches_the_core_after_its_pod_has_ended_was_overtaken(is_o
     s.wait(20)
     [found] = s.findings()
     assert (found.rule, found.known_issues) == ("ask-without-pod", tickets)
+
+
+@pytest.mark.parametrize(("swapped_after", "is_known"), [(0, True), (5, False)])
+def test_a_node_s_wrong_total_is_the_known_race_only_if_a_swap_met_its_caching(swapped_after, is_known):
+    s = gang("1.4.0")
+    s.ask("member", "gang")
+    s.add(e.Notice, node="n1", meaning="node-followed")
+    s.wait(swapped_after)
+    s.add(e.ReplacementStarted, pod=uid("member"), application="gang", peer=uid("tg-0"))
+    s.add(e.PodEnded, pod=uid("tg-0"))
+    s.task("tg-0", "Bound", "Completed", "gang")
+    s.add(e.ReplacementConfirmed, pod=uid("tg-0"), application="gang")
+    s.add(e.PlaceholderReplaced, pod=uid("tg-0"), node="n1")
+    s.task("member", "Scheduling", "Allocated", "gang")
+    s.task("member", "Allocated", "Bound", "gang")
+    s.wait(20)
+    [node] = s.dump().nodes
+    node.allocated = {"vcore": 2000, "pods": 2}
+    [found] = [found for found in s.findings() if found.pattern == "node-total"]
+    assert bool(found.upstream) == is_known
+
+
+@pytest.mark.parametrize(
+    ("release", "reason", "tickets"),
+    [
+        ("1.5.2", "application 'app' rejected, cannot create queue 'root.a'", [["YUNIKORN-2498"]]),
+        ("1.8.0", "application 'app' rejected, cannot create queue 'root.a'", []),
+        ("1.5.2", "queue root.a cannot fit application app: task group request map[vcore:3] larger than max", [[]]),
+        ("1.8.0", "queue root.a cannot run application app with task group request: unsupported sort type", [[]]),
+    ],
+)
+def test_a_rejection_on_restart_is_known_by_its_reason(release, reason, tickets):
+    s = Scenario(release)
+    s.application()
+    s.run("first")
+    s.start()
+    s.add(e.PodAdded, pod=uid("first"), application="app")
+    s.add(e.ApplicationRejected, application="app", reason=reason)
+    [found] = s.findings()
+    assert (found.pattern, [issue.tickets for issue in found.upstream]) == ("rejected-on-restart", tickets)

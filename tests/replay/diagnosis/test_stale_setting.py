@@ -140,10 +140,16 @@ def test_a_pod_that_the_core_has_at_another_size_is_suspected():
     ]
 
 
-@pytest.mark.parametrize(("release", "is_known"), [("1.4.0", True), ("1.8.0", False)])
-def test_a_node_that_only_the_scheduler_has_is_a_known_issue_up_to_1_4(release, is_known):
+@pytest.mark.parametrize(
+    ("release", "is_followed", "is_known"), [("1.4.0", False, True), ("1.4.0", True, False), ("1.8.0", False, False)]
+)
+def test_a_node_that_only_the_scheduler_has_is_the_known_issue_if_it_went_in_recovery(release, is_followed, is_known):
     s = started(release)
+    s.add(e.RecoveryStarted)
     s.node("deleted")
+    s.add(e.RecoveryFinished)
+    if is_followed:
+        s.add(e.Notice, node="deleted", meaning="node-followed")
     s.wait(30)
     snapshot(s)
     [found] = s.findings()
