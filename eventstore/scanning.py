@@ -3,8 +3,12 @@
 import stringzilla
 
 
+def occurrences(data: bytes | memoryview, text: bytes) -> int:
+    return int(stringzilla.count(data, text))
+
+
 def count_newlines(data: bytes | memoryview) -> int:
-    return int(stringzilla.count(data, b"\n"))
+    return occurrences(data, b"\n")
 
 
 def contains(data: bytes, text: bytes) -> bool:

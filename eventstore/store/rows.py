@@ -6,14 +6,13 @@ fields. Those other fields repeat (one edge, one size), so a few thousand texts 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count
-from operator import attrgetter
+from itertools import count, islice
 from typing import Any
 
 import msgspec
 from blake3 import blake3
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event, Notice
@@ -68,8 +67,8 @@ def pack(events: Sequence[Event], complain: Callable[[Notice], None]) -> Rows:
 
 def _pack_checked(events: Sequence[Event]) -> Rows:
     bare = [replace(e, time=0, line=0, pod=None, application=None, node=None, alias=None, peer=None) for e in events]
-    times, lines, *columns = (list(map(attrgetter(field), events)) for field in ("time", "line", *NAME_FIELDS))
-    rows = number(times, lines, columns, map(codec.encode, bare))
+    times, lines, *columns = islice(zip(*map(astuple, events), strict=False), 2 + len(NAME_FIELDS))
+    rows = number(list(times), list(lines), columns, map(codec.encode, bare))
     for name in rows.names[1:]:
         if type(name) is not str or len(name) > MAX_NAME_LENGTH or "\0" in name:
             raise ValueError("not a name")

@@ -8,10 +8,11 @@ import re
 
 from ykreplay.eventstore.ingest.documents import is_json
 from ykreplay.eventstore.ingest.withholding import bracketed, indented, printed, spark
-from ykreplay.eventstore.scanning import contains
+from ykreplay.eventstore.scanning import contains, count_newlines, occurrences
 
 _MOST_PASSES = 5
-_NOT_A_RECORD = re.compile(rb"\n(?!\d{4}-\d\d-\d\dT)[^\n]+")
+_DATE = re.compile(rb"\d{4}-\d\d-\d\dT")
+_NOT_A_RECORD = re.compile(rb"\n(?!%s)[^\n]+" % _DATE.pattern)
 _OBJECT_IN_RECORD = (b'"metadata', *map(str.encode, printed.SIGNS))
 
 
@@ -33,7 +34,15 @@ def _one_pass(text: str) -> str:
 
 def keep_listed_in_log(data: bytes) -> bytes:
     """As `keep_listed`, for a log. Its records are searched only for whole objects."""
-    others = b"".join([data[: data.find(b"\n") + 1] or data, *_NOT_A_RECORD.findall(data)]).decode(errors="replace")
+    others = b"".join([data[: data.find(b"\n") + 1] or data, *_lines_without_a_date(data)]).decode(errors="replace")
     if any(contains(data, sign) for sign in _OBJECT_IN_RECORD) or bracketed.may_hold_object(others):
         return keep_listed(data)
     return keep_listed(data) if indented.SIGN.search(f"\n{others}") or spark.has_statements(others) else data
+
+
+def _lines_without_a_date(data: bytes) -> list[bytes]:
+    """After the first. In most chunks all begin with the same date, and counting shows that much sooner."""
+    later_lines = count_newlines(data) - data.endswith(b"\n")
+    if (date := _DATE.match(data)) and occurrences(data, b"\n" + date[0]) == later_lines:
+        return []
+    return _NOT_A_RECORD.findall(data)
