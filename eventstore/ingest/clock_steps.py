@@ -67,6 +67,11 @@ class _Timer(NamedTuple):
     fired_at: int | None
 
 
+class _Lateness(NamedTuple):
+    by: int
+    set_within: int  # from the first to the last of the timers that are so late
+
+
 def mark_steps(track: list[e.Event], silences: list[LogGap]) -> None:
     """Inserts a ClockStepped for each silence that is one, and a LogPaused for each that may be."""
     inserted = 0
@@ -78,7 +83,7 @@ def mark_steps(track: list[e.Event], silences: list[LogGap]) -> None:
         after = _near(track, range(position, len(track)), silence.end)
         if not before or not after:
             continue
-        if found := _step_in(silence, before, after) or _pause_in(silence, before, after):
+        if found := _judged(silence, before, after):
             track.insert(position, found)
             inserted += 1
 
@@ -94,42 +99,54 @@ def _is_name(value: object) -> bool:
     return value is None or isinstance(value, str)
 
 
-def _step_in(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> e.ClockStepped | None:
-    length = silence.end - silence.start
-    timers = _timers_across(silence, before, after)
+def _judged(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> e.ClockStepped | e.LogPaused | None:
+    length, timers = silence.end - silence.start, _timers_across(silence, before, after)
     fired = [(timer.set_at, timer.fired_at) for timer in timers if timer.fired_at]
-    if fired:
-        precision = _AT_ONCE if silence.start % SECOND or silence.end % SECOND else SECOND
-        lateness = {set_at: fired_at - set_at - COMPLETING_TIMER for set_at, fired_at in fired}
-        late = median_low(lateness.values())
-        agreeing = [set_at for set_at, its in lateness.items() if abs(its - late) <= precision]
-        if len(agreeing) * 2 <= len(lateness) or not LEAST_STEP <= late <= length + precision:
-            return None
-        # At the end of a stall all that was held up comes at once, whenever it was due.
-        is_spread = max(agreeing) - min(agreeing) > 2 * precision
-        is_alone = not any(event.pod and abs(event.time - fired[0][1]) <= precision for event in after)
-        fills_the_silence = length - late <= SECOND and fired[0][1] > silence.end + SECOND
-        if is_spread or is_alone or fills_the_silence:
-            return e.ClockStepped(silence.end, silence.line, by=min(late, length), basis="timer")
-    parts = _parts_in_mid_step(silence, before, after)
+    lateness = _shared_lateness(silence, fired) if fired else None
+    if lateness and _shows_a_step(silence, lateness, fired[0][1], after):
+        return e.ClockStepped(silence.end, silence.line, by=min(lateness.by, length), basis="timer")
+    if _catches_up(silence, before, after):
+        return None
+    in_mid_step = _parts_in_mid_step(silence, before, after)
+    parts = set(in_mid_step)
     # A timer that is late may also be one that the log ends too soon for, once the silence is taken out.
     if fired or any(after[-1].time - length < timer.set_at + COMPLETING_TIMER < silence.end for timer in timers):
         parts.add("a timer")
     if parts and _has_news_soon(silence, before, after):
         parts.add("Kubernetes")
-    if (len(parts) > 1 or parts & _NEVER_WAITING) and not _catches_up(silence, before, after):
+    timers_deny_it = bool(fired) and lateness is None
+    if not timers_deny_it and (len(parts) > 1 or parts & _NEVER_WAITING):
         return e.ClockStepped(silence.end, silence.line, by=length, basis="pace")
+    if in_mid_step or _only_follows(after[0]):
+        return e.LogPaused(silence.start, silence.line, length=length)
     return None
 
 
-def _pause_in(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> e.LogPaused | None:
-    first = after[0]
-    follows = isinstance(first, _FOLLOWING) or (isinstance(first, e.TaskMoved) and first.to_state != "Completed")
-    if not follows and not _parts_in_mid_step(silence, before, after):
+def _precision(silence: LogGap) -> int:
+    return _AT_ONCE if silence.start % SECOND or silence.end % SECOND else SECOND
+
+
+def _shared_lateness(silence: LogGap, fired: list[tuple[int, int]]) -> _Lateness | None:
+    """By when each timer was set and fired. None unless most are late alike, by no more than the silence."""
+    lateness = {set_at: fired_at - set_at - COMPLETING_TIMER for set_at, fired_at in fired}
+    late, precision = median_low(lateness.values()), _precision(silence)
+    agreeing = [set_at for set_at, its in lateness.items() if abs(its - late) <= precision]
+    if len(agreeing) * 2 <= len(lateness) or not LEAST_STEP <= late <= silence.end - silence.start + precision:
         return None
-    if _catches_up(silence, before, after):
-        return None
-    return e.LogPaused(silence.start, silence.line, length=silence.end - silence.start)
+    return _Lateness(late, set_within=max(agreeing) - min(agreeing))
+
+
+def _shows_a_step(silence: LogGap, lateness: _Lateness, first_fired: int, after: list[e.Event]) -> bool:
+    """At the end of a stall all that was held up comes at once, whenever it was due."""
+    precision = _precision(silence)
+    is_spread = lateness.set_within > 2 * precision
+    is_alone = not any(event.pod and abs(event.time - first_fired) <= precision for event in after)
+    fills_the_silence = silence.end - silence.start - lateness.by <= SECOND and first_fired > silence.end + SECOND
+    return is_spread or is_alone or fills_the_silence
+
+
+def _only_follows(event: e.Event) -> bool:
+    return isinstance(event, _FOLLOWING) or (isinstance(event, e.TaskMoved) and event.to_state != "Completed")
 
 
 def _timers_across(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> list[_Timer]:

@@ -107,11 +107,13 @@ class Clocks(Struct, omit_defaults=True):
             else:
                 shift = shift_in(periods, event.time, not_after)
             time = event.time + shift if event.time else 0
-            not_after = time or not_after
+            next_time, not_after = not_after, time or not_after
             copy = self._inside(event, not_after) if isinstance(event, _WITH_INNER_TIMES) else replace(event)
             copy.time = time
             if isinstance(copy, e.Flood) and copy.until:
                 copy.until += shift
+            elif isinstance(copy, e.LogPaused):  # as far as it was a step of the clock, it has just been taken out
+                copy.length = min(copy.length, max(0, next_time - time))
             corrected.append(copy)
         return corrected[::-1]
 

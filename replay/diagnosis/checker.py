@@ -86,9 +86,6 @@ class Checker:
     def _tick(self) -> None:
         state, memory = self.fold.state, self.memory
         pods, when = state.pods, (memory.last_tick or state.clock - SECOND) + SECOND + GRACE
-        if (pause := memory.last_pause) and memory.last_tick <= pause.at.time:
-            # Other files may have shown the pause to be a step of the clock, which is then already taken out.
-            memory.last_pause = Pause(pause.at, min(pause.length, state.clock - pause.at.time))
         self._context.begin_round(after=memory.last_tick)
         memory.last_tick = state.clock
         every = bool(self._settled_checks)

@@ -18,11 +18,11 @@ def table(heading, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
 
 
+_OF_EVIDENCE = ("--db", "--incident", "--release", "--since", "--until")
 # The page explains these once, and each command only names those that it takes.
-COMMON_OPTIONS = ("--json", "--force", "--db", "--incident", "--release", "--redact", "--mapping", "--source", "--all")
-COMMON_OPTIONS += ("--since", "--until")
+COMMON_OPTIONS = (*_OF_EVIDENCE, "--json", "--force", "--redact", "--mapping", "--source", "--all")
 # Every command that answers about an incident takes all of these, so the page gives them one name.
-READING_OPTIONS = ("--db", "--incident", "--release", "--scheduler", "--since", "--until")
+READING_OPTIONS = (*_OF_EVIDENCE, "--scheduler")
 
 
 def commands(command=ykreplay, parent=None):
@@ -35,7 +35,9 @@ def commands(command=ykreplay, parent=None):
 def one_command(command, context):
     options = [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
     names = [name for option in options for name in option.opts]
-    reading = READING_OPTIONS if "--incident" in names and "--scheduler" in names and command.name != "hunt" else ()
+    # Where it is no number, `--scheduler` is a program to run.
+    picks_a_scheduler = any("--scheduler" in option.opts and "integer" in option.type.name for option in options)
+    reading = READING_OPTIONS if picks_a_scheduler else ()
     common = [name for name in names if name in COMMON_OPTIONS and name not in reading]
     own = [option.get_help_record(context) for option in options if not set(option.opts) & {*common, *reading}]
     if reading:
