@@ -99,6 +99,7 @@ class Pod(Struct, array_like=True, gc=False):
     confirmed_at: Mark | None = None
     termination: str | None = None
     release_asked_at: Mark | None = None
+    deletion_failed_at: Mark | None = None  # the shim's last try to delete it, as the core had asked
     released: bool = False  # the core has proved that the allocation is over
     unseen_ask_removed: bool = False  # the core dropped an ask from before the log's beginning
     preemptor: str | None = None
@@ -134,7 +135,12 @@ class Pod(Struct, array_like=True, gc=False):
         """Whether it is running and everyone agrees, or is gone from every ledger."""
         if self.phase == "allocated":
             alive = self.ended_at is None and self.missing_at is None and self.preempted_at is None
-            return alive and self.on_node is not None and self.task in (Task.BOUND, None)
+            return (
+                alive
+                and self.deletion_failed_at is None
+                and self.on_node is not None
+                and self.task in (Task.BOUND, None)
+            )
         if self.phase is not None or self.on_node is not None or self.in_queue is not None:
             return False
         return self.ended_at is not None or (self.task is None and self.info is None)

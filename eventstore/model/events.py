@@ -120,8 +120,9 @@ class Notice(Event):
     message: str = ""
     fields: str = ""
     meaning: Literal[
-        "", "negative-total", "deadlock", "reserved-again", "refusal", "flood", "foreign-uncharged", "node-followed"
-    ] = ""
+        "", "negative-total", "deadlock", "reserved-again", "refusal", "flood", "foreign-uncharged", "node-followed",
+        "deletion-failed",
+    ] = ""  # fmt: skip
     count: int = 1
     until: int = 0
 

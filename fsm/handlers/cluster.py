@@ -302,6 +302,15 @@ def notice(ledgers: Ledgers, event: e.Notice) -> None:
         _add_without_charge(ledgers, event.pod)
     elif event.meaning == "node-followed" and (node := ledgers.state.nodes.get(event.node or "")):
         node.is_unfollowed, node.followed_time = False, event.time
+    elif event.meaning == "deletion-failed":
+        _fail_deletion(ledgers, event)
+
+
+def _fail_deletion(ledgers: Ledgers, event: e.Notice) -> None:
+    """The line has only the pod's name. If it repeats, the shim is cleaning up a gang, and does try again."""
+    newest_first = reversed(ledgers.state.pods.values())
+    if pod := next((pod for pod in newest_first if pod.release_asked_at and pod.name == event.alias), None):
+        ledgers.pod(pod.uid).deletion_failed_at = ledgers.now if event.count == 1 else None
 
 
 def _add_without_charge(ledgers: Ledgers, uid: str) -> None:

@@ -125,6 +125,11 @@ KNOWN_ISSUES = (
         commits="k8shim:6aa6afed0ccc", telltale="in-reload",
     ),
     KnownIssue(
+        "request-backlog/deletion-failed", (),
+        "The shim tries only once to delete a victim or a placeholder, so what waits for its room waits for good",
+        OLDEST, NEWEST, "", Remedy("delete-pods", "Delete the pod yourself."),
+    ),
+    KnownIssue(
         "ask-without-pod/pod-ended", (2329,),
         "The core can take the shim's requests out of order, so an ask that is overtaken by its release stays",
         OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler."),

@@ -21,6 +21,7 @@ NOTICE_MEANINGS: dict[str, Any] = {
     "POTENTIAL DEADLOCK": "deadlock",
     "BUG: previous allocation not found during update": "foreign-uncharged",
     "adding node to cache": "node-followed",
+    "failed to delete pod": "deletion-failed",
 }
 
 BANNER = "Build info"

@@ -122,7 +122,7 @@ def release_requested(ledgers: Ledgers, event: e.ReleaseRequested) -> None:
     if event.pod:
         pod = ledgers.pod(event.pod, event.application)
         pod.termination, pod.release_asked_at = event.termination, pod.release_asked_at or ledgers.now
-        ledgers.state.shim_calling_time = event.time
+        ledgers.state.shim_calling_time, pod.deletion_failed_at = event.time, None
         if event.termination == "PREEMPTED_BY_SCHEDULER":
             pod.victim_at = pod.victim_at or ledgers.now
 

@@ -1,10 +1,11 @@
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model import loggers
 from ykreplay.eventstore.model.observations import StackGroup
+from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.model.times import SECOND
 from ykreplay.fsm.state import Application, Mark, Pod, latest
 from ykreplay.fsm.tables import Core, Shim, Task
-from ykreplay.replay.diagnosis.context import PATIENCE
+from ykreplay.replay.diagnosis.context import GRACE, PATIENCE
 from ykreplay.replay.diagnosis.evidence import STATED, Evidence, PodEvidence, Story, full_names, silence, suspected
 from ykreplay.replay.diagnosis.facts import Fact
 from ykreplay.replay.diagnosis.findings import Remedy, cite
@@ -73,6 +74,27 @@ class UnansweredPod(PodEvidence):
         return story._replace(remedy=remedy, doubt="Binding can wait minutes for volumes or for the API server.")
 
 
+class UndeletedPod(PodEvidence):
+    exists_at: Mark | None  # Kubernetes is seen to have it, and no deletion
+
+    @property
+    def held(self) -> Resource:
+        return (self.pod.resource or {}) if self.pod.phase == "allocated" else {}
+
+    @property
+    def scope(self) -> str:
+        return self.pod.in_queue or ""
+
+    def tell(self) -> Story:
+        pod = self.pod
+        chain = cite(pod.release_asked_at, f"the core asks the shim to delete {pod.short}")
+        chain += cite(self.first, "the API server fails that call, and the shim does not try again")
+        chain += cite(self.exists_at, "Kubernetes still has the pod, and is not deleting it")
+        remedy = Remedy("delete-pods", "Delete the pod yourself.", full_names(pod))
+        doubt = "" if self.exists_at else "The call may have taken effect, on a pod that is slow to terminate."
+        return Story(f"{pod.label} stays, although the core wants it deleted", chain, remedy, doubt)
+
+
 class HeldLock(Evidence):
     waiters: StackGroup | None  # None where the scheduler itself reports it
 
@@ -97,10 +119,10 @@ class HeldLock(Evidence):
 
 class RequestBacklog(Rule):
     name = "request-backlog"
-    invariant = "The core answers each request of the shim."
+    invariant = "The core and the shim each answer the other's requests."
     evidence = "The log, with both halves at INFO. A goroutine dump shows where the core is held up."
     remedy = Remedy("look", "Take a goroutine dump, which shows whether the core is busy or locked.")
-    reports = (UnansweredApplication, UnansweredPod, HeldLock)
+    reports = (UnansweredApplication, UnansweredPod, UndeletedPod, HeldLock)
     needs = (Fact.SHIM_STEPS,)
     relies_on = loggers.OF_TASKS
     after_kinds = (e.StacksDumped, e.Notice)
@@ -132,7 +154,9 @@ class RequestBacklog(Rule):
         moved, placed, preempted = pod.task_at, pod.phase_at, pod.preempted_at
         if pod.gone or moved is None or pod.failed_at:
             return
-        if pod.task == Task.SCHEDULING and placed is None and self.overdue(moved):
+        if pod.deletion_failed_at:
+            self._undeleted(pod, pod.deletion_failed_at)
+        elif pod.task == Task.SCHEDULING and placed is None and self.overdue(moved):
             found = UnansweredPod("ask-unanswered", moved, pod, in_reload=self._met_a_reload(moved))
             self.report(found, silence(moved, e.AskAdded, e.Allocated))
         elif (
@@ -149,6 +173,14 @@ class RequestBacklog(Rule):
         elif preempted and not pod.release_asked_at and pod.phase == "allocated" and self.shim_overdue(preempted):
             basis = silence(preempted, e.ReleaseRequested, e.AllocationReleased, dump_tells=False)
             self.report(UnansweredPod("preemption-unheard", preempted, pod), basis)
+
+    def _undeleted(self, pod: Pod, failed: Mark) -> None:
+        if pod.info and pod.info.deleted:
+            self.explain_away(pod.uid)
+        elif pod.seen_at and pod.seen_at.time >= failed.time + GRACE:
+            self.report(UndeletedPod("deletion-failed", failed, pod, pod.seen_at), STATED)
+        elif self.overdue(failed, PATIENCE):
+            self.report(UndeletedPod("deletion-failed", failed, pod, None), suspected(Fact.POD_EXISTS))
 
     def _met_a_reload(self, sent: Mark) -> bool:
         began = self.state.reloaded_time

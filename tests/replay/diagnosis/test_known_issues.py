@@ -341,3 +341,24 @@ def test_a_rejection_on_restart_is_known_by_its_reason(release, reason, tickets)
     s.add(e.ApplicationRejected, application="app", reason=reason)
     [found] = s.findings()
     assert (found.pattern, [issue.tickets for issue in found.upstream]) == ("rejected-on-restart", tickets)
+
+
+@pytest.mark.parametrize(
+    ("then", "severities"),
+    [("nothing", ["warning"]), ("a dump", ["fault"]), ("it ends", []), ("it terminates", []), ("more tries", [])],
+)
+def test_a_victim_whose_deletion_fails_stays(s, then, severities):
+    s.add(e.ReleaseRequested, pod=uid("first"), application="app", termination="PREEMPTED_BY_SCHEDULER")
+    failure = s.add(e.Notice, alias="ns/first", meaning="deletion-failed", count=12 if then == "more tries" else 1)
+    if then == "it ends":
+        s.task("first", "Bound", "Completed")
+        s.release("first")
+        s.move("app", "Running", "Completing")
+        s.wait(30)
+        s.move("app", "Completing", "Completed")
+    s.wait(70)
+    if then in ("a dump", "it terminates"):
+        s.dump().cached_pods[0].deleted = failure.time if then == "it terminates" else 0
+    findings = s.findings()
+    assert [found.severity for found in findings] == severities
+    assert all((found.first.seq, len(found.upstream)) == (failure.seq, 1) for found in findings)
