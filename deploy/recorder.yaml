@@ -67,7 +67,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: recorder
-          image: registry.example/ykreplay:0.2.0
+          image: registry.example/ykreplay:0.2.1
           args:
             - record
             - http://yunikorn-service:9080

@@ -48,6 +48,7 @@ class Navigator:
         return f"<Incident {self.name}: {len(self):,} events; {wording.verdict(self.conclusions)}>"
 
     def close(self) -> None:
+        self._latest = None
         self.ordered.log.database.close()
 
     def __enter__(self) -> Self:
