@@ -24,7 +24,7 @@ class Cost(NamedTuple):
 
 def collect_garbage_as_the_command_does() -> None:
     """Makes work that is timed in this process comparable with the same work in `ykreplay`."""
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(400_000, 50, 100)
 
 
 def timed(action: Callable[[], object]) -> float:

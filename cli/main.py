@@ -97,7 +97,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> None:
     # Events are made by the million and form no cycles, so frequent collections would only cost time.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(400_000, 50, 100)
     # Once glibc has freed a block this large, it keeps the memory of a log's chunks, and does not fault it in anew.
     bytes(16 * 2**20)
     # numpy's BLAS is never called, but would start a busy thread for each core as it loads.

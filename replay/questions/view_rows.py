@@ -1,7 +1,6 @@
 """The rows under the SQL views. A column shows the attribute of its name, unless it is given a getter here."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -90,15 +89,18 @@ def _pod_slabs(incident: Navigator) -> Iterator[Slab]:
     """Each pod's history, with the figures that `stats` adds up."""
     tables, pods = HistoryTables(incident), incident.each_pod()
     spent = reasons.split(tables).spent
-    known, charged, credited = tables.pods["identity"], tables.since, tables.charged_until
+    known, waits = tables.pods["identity"], tables.pods["wait"]
+    charged, credited = tables.since, tables.charged_until
     del tables  # its columns take more memory than all the rest
     by_identity = np.argsort(known)
     while some := list(islice(pods, SLAB_ROWS)):
         rows = by_identity[np.searchsorted(known, identities(pod.uid for pod in some), sorter=by_identity)]
         figures = {
+            "wait_ns": [None if wait < 0 else wait for wait in waits[rows].tolist()],
             "charged_ms": _milliseconds(charged[rows]),
             "credited_ms": _milliseconds(credited[rows]),
             "waits": _waits(some, {reason: times[rows] for reason, times in spent.items()}),
+            **{name: [pod.attributes.get(name) for pod in some] for name in ATTRIBUTES},
         }
         columns = given_columns(schema.pod_rows)
         yield [figures.get(column.name) or _cells(column.name, some, _OF_POD) for column in columns]
@@ -129,10 +131,6 @@ def _cells(column: str, subjects: list[Any], getters: Getters) -> list[Any]:
 
 def _amount(resource: Resource | None, name: str) -> int | None:
     return None if resource is None else resource.get(name, 0)
-
-
-def _attribute(name: str, pod: PodHistory) -> str | None:
-    return pod.attributes.get(name)
 
 
 def _first_running(application: ApplicationHistory) -> Mark | None:
@@ -171,8 +169,6 @@ _OF_POD: Getters = {
     "user_name": attrgetter("user"),
     "vcore": lambda pod: _amount(pod.resource, "vcore"),
     "memory": lambda pod: _amount(pod.resource, "memory"),
-    "wait_ns": attrgetter("wait"),
-    **{name: partial(_attribute, name) for name in ATTRIBUTES},
 }
 _OF_APPLICATION: Getters = {
     "application": attrgetter("id"),
