@@ -67,7 +67,7 @@ class Navigator:
     def cursor(self) -> Cursor:
         return Cursor(self.ordered, self.store, self.snapshots)
 
-    def latest(self, key: object, work_out: Callable[[], Result]) -> Result:
+    def remembered(self, key: object, work_out: Callable[[], Result]) -> Result:
         """The result of `work_out`, which is called unless the key is the same as last time."""
         if self._latest is None or self._latest[0] != key:
             self._latest = key, work_out()

@@ -60,6 +60,9 @@ class Columns(Struct, array_like=True, gc=False):
         labels: list[Any] = msgspec.json.decode(self.labels[name])
         return labels
 
+    def codes_of(self, name: str, wanted: Collection[Any]) -> set[int]:
+        return {code for code, label in enumerate(self.labels_of(name)) if label in wanted}
+
 
 def identity(name: str) -> int:
     """A number that stands for a UID or a name in a column."""
@@ -126,17 +129,12 @@ def _change_pods(columns: Columns, change: Callable[[Any], Any]) -> None:
 
 def pods_in(chunks: Iterable[bytes], field: str, wanted: Collection[Any]) -> list[PodHistory]:
     """The parts whose field has one of those values, or for a mark one of those times. Only they become objects."""
+    if field == "uid":
+        field, wanted = "identity", set(map(identity, wanted))
     parts = []
-    numbers: Collection[int]
-    identities = set(map(identity, wanted)) if field == "uid" else set()
     for columns in filter(None, (columns_in(chunk, PodHistory) for chunk in chunks)):
-        if field == "uid":
-            numbers, column = identities, "identity"
-        elif field in columns.labels:
-            numbers, column = {code for code, label in enumerate(columns.labels_of(field)) if label in wanted}, field
-        else:
-            numbers, column = wanted, field
-        if rows := [row for row, number in enumerate(columns.unpacked(column)) if number in numbers]:
+        numbers = columns.codes_of(field, wanted) if field in columns.labels else wanted
+        if rows := [row for row, number in enumerate(columns.unpacked(field)) if number in numbers]:
             parts += from_columns(PodHistory, columns, rows)
     return parts
 
@@ -211,7 +209,6 @@ def fields_in(
     kind: type[History], columns: Columns, names: Iterable[str], rows: Sequence[int] | None = None
 ) -> Iterator[Sequence[Any]]:
     """The values of each of those fields, in those rows or in all."""
-
     rest = msgspec.msgpack.decode(decompress(columns.rest))
     for name in names:
         form, decode = _fields(kind)[name]

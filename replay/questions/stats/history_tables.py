@@ -219,4 +219,4 @@ class HistoryTables:
 
 def shared_tables(incident: Navigator, chunks: list[bytes]) -> HistoryTables:
     """An answer or a report asks for the same chunks many times over, and in a large cluster each time is slow."""
-    return incident.latest(chunks, lambda: HistoryTables(incident, chunks))
+    return incident.remembered(chunks, lambda: HistoryTables(incident, chunks))

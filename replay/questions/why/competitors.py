@@ -60,10 +60,9 @@ def _held_during(explained: Explained, blockage: Blockage) -> dict[Owner, float]
         weights *= totals.applications_in(refusal.period, refusal.quota.pool)
     names, users = table.labels(column), table.labels("user")
     rows = np.flatnonzero(weights > 0)
+    codes = zip(table[column][rows].tolist(), table["user"][rows].tolist(), strict=True)
     held: dict[Owner, float] = {}
-    for name, user, weight in zip(
-        *(some[rows].tolist() for some in (table[column], table["user"], weights)), strict=True
-    ):
+    for (name, user), weight in zip(codes, weights[rows].tolist(), strict=True):
         owner = names[name], users[user]
         held[owner] = held.get(owner, 0) + weight
     return held

@@ -524,3 +524,11 @@ def test_no_database_export_or_report_has_a_secret(cli, tmp_path):
     assert SECRET not in "".join([*blocks, rows, exported, (tmp_path / "page.html").read_text()])
     assert cli("reread").status == 0
     assert cli("export", "-o", "-").out == exported
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+@pytest.mark.parametrize("place", range(4))
+def test_one_line_among_records_of_one_day_is_searched_wherever_it_stands(place, ending):
+    lines = [RECORD.strip()] * 3
+    lines.insert(place, f"spark-submit --conf spark.hadoop.fs.s3a.secret.key={SECRET} job.py")
+    assert SECRET.encode() not in keep_listed_in_log(("\n".join(lines) + ending).encode())
