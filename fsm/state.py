@@ -234,6 +234,7 @@ class Node(Struct, omit_defaults=True, gc=False):
     is_unfollowed: bool = False
     followed_time: int = 0
     has_early_swap: bool = False  # a placeholder on it was swapped just as the shim began to follow it
+    has_lost_uncordon: bool = False  # the shim heard of it before it had acted on the cordon
     reservations: dict[str, None] = {}
     roomier: int = 0  # when it last gained room
     set_time: int = 0  # when it was last added, resized, opened or closed

@@ -121,7 +121,7 @@ class Notice(Event):
     fields: str = ""
     meaning: Literal[
         "", "negative-total", "deadlock", "reserved-again", "refusal", "flood", "foreign-uncharged", "node-followed",
-        "deletion-failed",
+        "deletion-failed", "node-missing",
     ] = ""  # fmt: skip
     count: int = 1
     until: int = 0
@@ -183,6 +183,10 @@ class NodeSchedulable(Event):
     """A node was enabled or cordoned."""
 
     schedulable: bool = True
+
+
+class UncordonSeen(Event):
+    """Up to 1.4, the shim hears that a node is no longer cordoned."""
 
 
 class ClusterResized(Event):

@@ -46,7 +46,7 @@ _WRITES: dict[str, tuple[type[e.Event], ...]] = {
     SHIM_CONTEXT: (e.ApplicationAdded, e.PodAdded, e.DumpRequested, e.ForeignPodSkipped, e.OrphanAdopted),
     SHIM_EXTERNAL: (),
     SHIM_FSM: (e.TaskMoved,),
-    SHIM_NODE: (e.RunningPodFound, e.OccupiedReported),
+    SHIM_NODE: (e.RunningPodFound, e.OccupiedReported, e.UncordonSeen),
     SHIM_PLACEHOLDER: (e.PlaceholderCreated,),
 }  # fmt: skip
 LOGGERS = tuple(_WRITES)

@@ -57,6 +57,7 @@ _TRIGGERS = """
     RejectApplication CompleteApplication FailApplication KillApplication KilledApplication ReleaseAppAllocation
     ReleaseAppAllocationAsk AppStateChange ResumingApplication AppTaskCompleted
     InitTask SubmitTask TaskAllocated TaskRejected TaskBound CompleteTask TaskFail KillTask TaskKilled Remove Start Stop
+    RestoreNode
 """
 _OF_YUNIKORN = """
     DEBUG INFO WARN ERROR DPANIC PANIC FATAL Hard Soft fair binpacking default fence disabled
@@ -86,7 +87,9 @@ CONSTANTS = frozenset(
 )
 
 # Log fields whose values are constants in YuniKorn's source.
-CONSTANT_FIELDS = frozenset({"source", "destination", "event", "taskState", "podStatus", "terminationType", "askAge"})
+CONSTANT_FIELDS = frozenset(
+    {"transition to ", "source", "destination", "event", "taskState", "podStatus", "terminationType", "askAge"}
+)
 
 # With the safe words, these make up the names of YuniKorn's log fields. A fork or a collector may add any other.
 _FIELD_WORDS = """
@@ -97,7 +100,7 @@ _FIELD_WORDS = """
     new nr num old original parameters passed path planned pods policy port preemptable previous priority processing
     property provisions queues ratio ready recoverable releases remaining remove replaced requests res reservations
     reserved result seconds selected service si source spark static status str string style tag target termination
-    timestamp trackers tracking triggered type uid usage using val values
+    timestamp trackers tracking transition triggered type uid usage using val values
 """
 FIELD_WORDS = SAFE_WORDS | frozenset(_FIELD_WORDS.split())
 # A number under a field with one of these in its name is a count, a time or a constant. Any other may be a name.

@@ -196,10 +196,17 @@ def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
     if event.node:
         node = ledgers.node(event.node)
         node.schedulable = event.schedulable
+        node.has_lost_uncordon &= not event.schedulable
         if any(resize.kind == "add" and resize.node == node.name for resize in ledgers.state.resizes):
             blame_silence(ledgers.state, [CORE_QUEUE], ledgers.now, ledgers.now)  # it owes the cluster's new total
         node.roomier = node.set_time = ledgers.now.time
         ledgers.hand_out_node(node)
+
+
+@applies(e.UncordonSeen)
+def uncordon_seen(ledgers: Ledgers, event: e.UncordonSeen) -> None:
+    if node := ledgers.state.nodes.get(event.node or ""):
+        node.has_lost_uncordon = node.schedulable is True
 
 
 @applies(e.NodeCharged)

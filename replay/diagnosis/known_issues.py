@@ -90,6 +90,18 @@ KNOWN_ISSUES = (
         commits="k8shim:d79cafc824de", telltale="unfollowed",
     ),
     KnownIssue(
+        "stale-setting/node-state", (),
+        "The shim drops an uncordon that comes before it has acted on the cordon, so the node stays closed",
+        OLDEST, "1.4.0", "1.5.0", Remedy("configure", "Cordon the node and uncordon it again."),
+        commits="k8shim:d79cafc824de", telltale="lost-uncordon",
+    ),
+    KnownIssue(
+        "pod-without-ask/not-recovered", (),
+        "Recovery leaves out a running pod whose node is absent, and does not count it when the node returns",
+        OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler once the node is back."),
+        commits="k8shim:d79cafc824de", telltale="orphaned",
+    ),
+    KnownIssue(
         "stale-setting/queue-drained-away", (2527,),
         "A queue that is configured again while it drains goes on draining, and is removed once it is empty",
         OLDEST, "1.5.2", "1.6.0", Remedy("configure", "Change the configuration once more; the reload adds the queue."),

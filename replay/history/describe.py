@@ -30,6 +30,7 @@ _PHRASES: dict[type[e.Event], tuple[str, ...]] = {
     e.NodeRemoved: ("node {node} is removed",),
     e.NodeResized: ("node {node} is resized", " to {capacity}"),
     e.NodeSchedulable: ("node {node} is {open}",),
+    e.UncordonSeen: ("the shim hears that {node} is uncordoned",),
     e.ClusterResized: ("the cluster's total changes", " to {capacity}"),
     e.NodeCharged: ("{node} is charged for {pod}", ": {resource}"),
     e.NodeCredited: ("{node} is credited for {pod}", ": {resource}"),

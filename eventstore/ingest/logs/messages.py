@@ -22,12 +22,14 @@ NOTICE_MEANINGS: dict[str, Any] = {
     "BUG: previous allocation not found during update": "foreign-uncharged",
     "adding node to cache": "node-followed",
     "failed to delete pod": "deletion-failed",
+    "Failed to add existing allocation": "node-missing",
 }
 
 BANNER = "Build info"
 # Written once by every run, for logs whose banner was cut off.
 START_MESSAGES = frozenset({"ServiceContext start all services", "register RM to the scheduler"})
 _KEY_IN_TEXT = re.compile(r'(?:allocationKey[= ]|allocation key": ")([\w-]+)')
+_ORPHAN = re.compile(r'orphan allocation .*?allocationKey:\s*"([\w-]+)')
 _BANNER_VERSION = re.compile(r"version=(\S*)")
 
 
@@ -47,6 +49,8 @@ def notice(time: int, line: int, level: str, message: str, text: str, fields: Fi
     pod = name("taskID", "allocationKey", "allocationID", "allocationId", "ask", "askKey", "podUID")
     if pod is None and level == "INFO" and (inside := _KEY_IN_TEXT.search(text)):
         pod = inside[1]
+    elif pod is None and (orphan := _ORPHAN.match(name("error") or "")):
+        pod = orphan[1]
     # Beside a UID, a name without its namespace would be taken for an allocation's id.
     alias = pod_name(fields) or name("taskAlias") or (None if pod else name("podName", "taskName", "pod"))
     return e.Notice(

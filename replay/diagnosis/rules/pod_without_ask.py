@@ -37,6 +37,11 @@ class ForgottenPod(PodEvidence):
     has_claims: bool | None = None
     runs: bool = False
     found_again_at: Mark | None = None  # by a later run, which shows that it was still there
+    orphaned_at: Mark | None = None  # recovery found it on a node that did not exist
+
+    @property
+    def telltale(self) -> str:
+        return "orphaned" if self.orphaned_at else ""
 
     @property
     def strands(self) -> bool:
@@ -81,6 +86,7 @@ class ForgottenPod(PodEvidence):
             case "not-recovered":
                 summary = f"{pod.label} runs with no allocation"
                 chain = cite(pod.task_at, f"the shim finds {pod.short} running; the core never takes it on")
+                chain += cite(self.orphaned_at, "its node does not exist just then, so the shim leaves it out")
             case "unknown-to-core":
                 summary = f"{pod.label} is {'running' if self.runs else 'Pending'}, and the core does not know it"
                 chain = cite(self.first, f"Kubernetes has {pod.short}; the core has neither ask nor allocation for it")
@@ -133,10 +139,16 @@ class PodWithoutAsk(Rule):
     needs = (Fact.CORE_BOOKS, Fact.POD_ENDS)
     wants = (Fact.POD_EXISTS,)
     relies_on = (*loggers.OF_LEDGERS, *loggers.OF_TASKS, loggers.CORE_FSM)
-    after_kinds = (e.PodAdded,)
+    after_kinds = (e.PodAdded, e.Notice)
     skips_settled = True
 
-    def after(self, added: e.PodAdded) -> None:
+    def after(self, event: e.PodAdded | e.Notice) -> None:
+        if isinstance(event, e.PodAdded):
+            self._found_again(event)
+        elif event.meaning == "node-missing" and event.pod:
+            self.context.memory.notes[f"orphaned {event.pod}"] = Mark(event.seq, event.time)
+
+    def _found_again(self, added: e.PodAdded) -> None:
         """A later run that takes on a pod which was given up shows that the pod had been there all along."""
         memory = self.context.memory
         if not memory.violations or added.state != Task.NEW:
@@ -171,6 +183,7 @@ class PodWithoutAsk(Rule):
         found = ForgottenPod(pattern, first, pod, application, exists_at, pod.info.claims if pod.info else None)
         # The shim's cache gives a pod its node before it is bound, and keeps that if the binding fails.
         found.runs = bool(pod.info and pod.info.node and pod.info.phase != "Pending")
+        found.orphaned_at = self.context.memory.notes.get(f"orphaned {pod.uid}")
         self.report(found, basis)
 
     def _replacing(self, pod: Pod) -> None:

@@ -1,9 +1,10 @@
 from collections.abc import Iterable
+from typing import Literal
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.resources import Resource
 from ykreplay.fsm.handlers.dumps import is_whole
-from ykreplay.fsm.state import Mark, latest
+from ykreplay.fsm.state import Mark, Node, latest
 from ykreplay.replay.diagnosis import copies
 from ykreplay.replay.diagnosis.context import GRACE
 from ykreplay.replay.diagnosis.copies import CopiedSetting, SubjectKind
@@ -24,6 +25,15 @@ _RENEWED_BY: dict[type[e.Event], tuple[str, ...]] = {
 }
 
 
+Sign = Literal["", "unfollowed", "lost-uncordon"]  # in the log, of a known way to a stale node
+
+
+def _sign_of(node: Node | None) -> Sign:
+    if node and node.is_unfollowed:
+        return "unfollowed"
+    return "lost-uncordon" if node and node.has_lost_uncordon else ""
+
+
 class StaleCopy(Evidence):
     kind: SubjectKind
     subject: str
@@ -37,11 +47,11 @@ class StaleCopy(Evidence):
     set_at: Mark | None  # when the core last took it in
     by_release: bool
     drained: Mark | None = None  # when the queue was taken out of an earlier configuration
-    is_unfollowed: bool = False  # a node that the shim recovered, and never went on to follow
+    sign: Sign = ""
 
     @property
     def telltale(self) -> str:
-        return "unfollowed" if self.is_unfollowed else ""
+        return self.sign
 
     @property
     def key(self) -> str:
@@ -201,7 +211,7 @@ class StaleSetting(Rule):
             set_at=set_at,
             by_release=setting.by_release,
             drained=drained,
-            is_unfollowed=bool(node and node.is_unfollowed),
+            sign=_sign_of(node),
         )
         self.report(stale, basis)
 

@@ -362,3 +362,15 @@ def test_a_victim_whose_deletion_fails_stays(s, then, severities):
     findings = s.findings()
     assert [found.severity for found in findings] == severities
     assert all((found.first.seq, len(found.upstream)) == (failure.seq, 1) for found in findings)
+
+
+@pytest.mark.parametrize("is_orphan", [True, False])
+def test_a_pod_that_was_not_recovered_is_the_known_issue_only_if_its_node_was_absent(is_orphan):
+    s = Scenario("1.4.0")
+    s.application()
+    s.add(e.PodAdded, pod=uid("first"), application="app", state="Bound")
+    if is_orphan:
+        s.add(e.Notice, pod=uid("first"), meaning="node-missing")
+    s.wait(70)
+    [found] = [found for found in s.findings() if found.rule == "pod-without-ask"]
+    assert (found.pattern, bool(found.upstream)) == ("not-recovered", is_orphan)

@@ -167,3 +167,16 @@ def test_a_queue_that_is_configured_again_while_it_drains_is_lost(is_dynamic, pa
     configure(s.dump(), resources={"max": {"vcore": "2"}})
     [found] = s.findings()
     assert (found.pattern, found.known_issues) == (pattern, ["YUNIKORN-2527"] if is_dynamic else [])
+
+
+@pytest.mark.parametrize("overtakes", [True, False])
+def test_a_node_that_stays_closed_is_the_known_issue_only_if_the_uncordon_overtook_the_cordon(overtakes):
+    s = started("1.4.0")
+    s.add(e.NodeSchedulable, node="n2")
+    steps = [(e.NodeSchedulable, {"schedulable": False}), (e.UncordonSeen, {})]
+    for kind, fields in reversed(steps) if overtakes else steps:
+        s.add(kind, node="n2", **fields)
+    s.wait(30)
+    snapshot(s, closed=True)
+    [found] = s.findings()
+    assert (found.pattern, bool(found.upstream)) == ("node-state", overtakes)

@@ -67,6 +67,10 @@ def _schedulable(field: str, schedulable: bool) -> Reader:
     return lambda time, line, f: e.NodeSchedulable(time, line, node=f[field], schedulable=schedulable)
 
 
+def _node_event(time: int, line: int, f: Fields) -> e.Event | None:
+    return e.UncordonSeen(time, line, node=f["name"]) if f["transition to "] == "RestoreNode" else None
+
+
 MESSAGES = [
     Message(lambda t, n, f: e.NodeAdded(t, n, node=f["nodeID"]), "adding node to partition"),
     Message(
@@ -76,6 +80,7 @@ MESSAGES = [
     Message(_schedulable("name", True), "Enabling node"),
     Message(_schedulable("nodeID", True), "restore node from draining mode"),
     Message(_schedulable("nodeID", False), "node enters draining mode"),
+    Message(_node_event, "scheduler node event ", "scheduler node event"),  # a paste may lose the space
     Message(
         lambda t, n, f: e.NodeRemoved(t, n, node=f["nodeID"]),
         "removing node from partition",

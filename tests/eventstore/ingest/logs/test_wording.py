@@ -61,6 +61,9 @@ CASES = [
     (NODE | {"schedulable": False}, e.NodeSchedulable(node="n", schedulable=False), "successfully added node"),
     ({"name": "n"}, e.NodeSchedulable(node="n"), "Enabling node"),
     (NODE, e.NodeSchedulable(node="n", schedulable=False), "node enters draining mode"),
+    ({"name": "n", "transition to ": "RestoreNode"}, e.UncordonSeen(node="n"),
+     "scheduler node event ", "scheduler node event"),
+    ({"name": "n", "transition to ": "DrainNode"}, None, "scheduler node event "),
     (NODE, e.NodeRemoved(node="n"), "removing node from partition", "Removing node from partition"),
     ({"current max": "nil resource", "new max": TEXT}, e.ClusterResized(previous={}, capacity=SIZE),
      "updating root queue max resources"),
@@ -240,3 +243,9 @@ def test_a_wording_becomes_its_event(wording, fields, event):
         expected = [replace(event, time=parse_time(STAMP), line=len(before) + 1)] if event else []
         assert events_of(*before, line) == expected
     assert [type(read) for read in events_of(redact_line(line, Pseudonyms()))] == [type(one) for one in expected]
+
+
+def test_a_pod_that_recovery_leaves_out_is_named_by_its_warning():
+    fields = {"error": f'orphan allocation allocationKey:"{UID}"  nodeID:"n"'}
+    [notice] = events_of(record("Failed to add existing allocation", fields).replace("INFO", "WARN"))
+    assert (notice.pod, notice.meaning) == (UID, "node-missing")
