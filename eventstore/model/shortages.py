@@ -8,6 +8,7 @@ from ykreplay.eventstore.model.resources import Resource, exceeded, format_amoun
 
 _MAP = r"map\[[^\[\]]{0,2000}\]"
 _ENTRY = re.compile(r"([\w./-]+):\s?(-?\d{1,19})(?=[\s\]])")
+_NODE_REASON = re.compile(r"node\(s\) [^;,\n]*|Insufficient")
 _SENTENCES = [
     re.compile(pattern.replace("MAP", _MAP))
     for pattern in (
@@ -118,3 +119,9 @@ def _in_units(match: re.Match[str]) -> str:
 def refuses_a_gang(rejection: str) -> bool:
     """Whether an application was placed in a queue, which is too small for its gang or does not sort by arrival."""
     return "task group request" in rejection
+
+
+def is_only_about_selection(refusal: str) -> bool:
+    """Whether Kubernetes gives no reason but selectors and taints, as it does for any node that is not for the pod."""
+    reasons = _NODE_REASON.findall(refusal)
+    return bool(reasons) and all("match Pod's node" in reason or "taint" in reason for reason in reasons)

@@ -7,6 +7,7 @@ otherwise proves no lost line, since a bug or a race would look the same.
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.observations import Claim, DumpedApplication, DumpedNode, DumpedQueue
 from ykreplay.eventstore.model.resources import Resource, fits, minus, total, without_zeros
+from ykreplay.eventstore.model.shortages import is_only_about_selection
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
 from ykreplay.fsm.handlers.lists import see_cache, see_nodes
 from ykreplay.fsm.handlers.quiet import see_levels
@@ -373,7 +374,7 @@ def take_refusal(pod: Pod, claim: Claim, dump: e.DumpTaken) -> None:
     latest = max((refusal.time for refusal in claim.refusals), default=0)
     current = [r for r in claim.refusals if r.cause in _TELLING_CAUSES and r.time > latest - 5 * SECOND]
     if current and not 0 < latest < dump.time - MINUTE:
-        best = min(current, key=lambda refusal: _TELLING_CAUSES.index(refusal.cause))
+        best = min(current, key=lambda one: (_TELLING_CAUSES.index(one.cause), is_only_about_selection(one.reason)))
         pod.refusal, pod.refusal_cause, pod.refused_at = best.reason, best.cause, Mark(dump.seq, best.time)
     elif pod.refused_at and pod.refused_at.time < dump.time - MINUTE:
         pod.refusal, pod.refusal_cause, pod.refused_at = "", "", None

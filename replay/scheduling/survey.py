@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ykreplay.eventstore.model.resources import Resource
-from ykreplay.eventstore.model.shortages import shortage_in
+from ykreplay.eventstore.model.shortages import is_only_about_selection, shortage_in
 from ykreplay.eventstore.model.times import MINUTE
 from ykreplay.fsm.state import Application, Pod, State, within
 from ykreplay.replay.scheduling.in_queues import InQueues
@@ -93,7 +93,8 @@ class Survey:
         elif not in_queues:
             # Root's maximum is the nodes' sum, so it refuses a pod that a node has room for only if its total is wrong.
             at_root = self._queues.over_capacity(size) if on_nodes.kind == "nothing" else None
-            yield at_root or self._refusal(pod) or self._back_off(application) or self._none_found(on_nodes, queue)
+            said = None if _is_refused_only_elsewhere(pod, on_nodes) else self._refusal(pod)
+            yield at_root or said or self._back_off(application) or self._none_found(on_nodes, queue)
 
     def _back_off(self, application: Application) -> Obstacle | None:
         since = application.backed_off_at
@@ -145,3 +146,9 @@ class Survey:
     def _share_a_user(self, pod: Pod, other: Pod) -> bool:
         mine, theirs = self.state.application_of(pod), self.state.application_of(other)
         return bool(mine and theirs and (mine is theirs or (mine.user and mine.user == theirs.user)))
+
+
+def _is_refused_only_elsewhere(pod: Pod, on_nodes: Obstacle) -> bool:
+    """Whether a node with room is known to suit the pod's selector and tolerations, so that other nodes refused it."""
+    suits = on_nodes.kind == "nothing" and not on_nodes.unknowns
+    return suits and pod.refusal_cause == "predicate" and is_only_about_selection(pod.refusal)

@@ -10,6 +10,7 @@ from ykreplay.eventstore.model.observations import (
     HealthFailure,
     PodInfo,
     QueueSettings,
+    Refusal,
     Requirement,
     StackGroup,
     Taint,
@@ -290,6 +291,31 @@ def test_an_ask_is_starved_only_if_nothing_is_in_its_way(s, dump, obstacle):
     s.wait(70)
     assert s.verdicts() == ["warning starved-ask/fits waiter"]
     s.dump(**dump)
+    state = s.state()
+    assert Survey(state).obstacle(state.pods[uid("waiter")]).kind == obstacle
+    assert s.verdicts() == ["fault starved-ask/fits waiter"] * (obstacle == "nothing")
+
+
+SELECTOR = "node(s) didn't match Pod's node affinity/selector"
+PORTS = "node(s) didn't have free ports for the requested pod ports"
+
+
+@pytest.mark.parametrize(
+    ("reasons", "facts", "obstacle"),
+    [
+        ([SELECTOR], {}, "nothing"),
+        ([SELECTOR, "node(s) had untolerated taint {gpu: yes}"], {}, "nothing"),
+        ([SELECTOR], {"claims": True}, "predicate"),
+        ([SELECTOR, "Insufficient cpu"], {}, "predicate"),
+        ([f"{SELECTOR} (3x); {PORTS} (1x)"], {}, "predicate"),
+    ],
+)
+def test_a_refusal_by_the_nodes_that_a_pod_does_not_select_explains_no_wait(s, reasons, facts, obstacle):
+    s.application("other")
+    s.ask("waiter", "other")
+    s.wait(70)
+    dump = s.dump(pod={"selector": {"zone": "a"}, **facts}, node={"labels": {"zone": "a"}})
+    dump.applications[1].asks[0].refusals = [Refusal("predicate", reason, dump.time) for reason in reasons]
     state = s.state()
     assert Survey(state).obstacle(state.pods[uid("waiter")]).kind == obstacle
     assert s.verdicts() == ["fault starved-ask/fits waiter"] * (obstacle == "nothing")
