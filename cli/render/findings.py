@@ -11,7 +11,7 @@ from ykreplay.cli.render.terminal import Line, Piece, clock, count, table
 from ykreplay.eventstore.model.events import StacksDumped
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.diagnosis import facts, wording
-from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link, Upstream
+from ykreplay.replay.diagnosis.findings import Conclusions, Finding, Link
 from ykreplay.replay.history.verify import DumpComparison
 from ykreplay.replay.incident import Incident
 from ykreplay.replay.questions import shown
@@ -57,13 +57,14 @@ def finding_lines(finding: Finding, others: Sequence[Finding] = ()) -> Iterator[
     ):
         if sentence:
             yield f"  {sentence}"
+    told = {issue.mechanism for issue in finding.upstream}
     for other in others:
         yield ["  With it: ", *headline(other)]
         yield f"    {wording.harm(other)} {wording.healing(other)}"
-    known: dict[str, Upstream] = {}
-    for issue in (issue for found in (finding, *others) for issue in found.upstream):
-        known.setdefault(issue.mechanism, issue)
-    issues = map(wording.upstream, known.values())
+        # A known issue of its own stands under it, so that it is not taken for the leader's.
+        yield from (f"    {wording.upstream(issue)}" for issue in other.upstream if issue.mechanism not in told)
+        told.update(issue.mechanism for issue in other.upstream)
+    issues = map(wording.upstream, finding.upstream)
     yield from (f"  {sentence}" for sentence in (*issues, finding.advice, *wording.safety(finding.remedy)))
     yield from command_lines(finding.remedy.commands)
 

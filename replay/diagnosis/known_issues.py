@@ -237,6 +237,11 @@ KNOWN_ISSUES = (
         OLDEST, "1.4.0", "1.5.0", Remedy("restart", "Restart the scheduler once the gang's placeholders are gone."),
     ),
     KnownIssue(
+        "ledger-mismatch/completed-in-swap", (),
+        "The swap of its last placeholder ends an application that is Completing, and the real pod's charge stays",
+        OLDEST, NEWEST, "", Remedy("restart", "A restart frees the room."),
+    ),
+    KnownIssue(
         "ledger-mismatch/admitted-count-above", (),
         "An application that reserves room and never runs stays counted against the maxapplications of parent queues",
         OLDEST, NEWEST, "", Remedy("configure", "Raise that maxapplications by the number of applications named."),

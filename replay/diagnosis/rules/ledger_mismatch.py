@@ -64,7 +64,11 @@ class StrayCharge(PodEvidence):
             return Story(f"{pod.in_queue} is charged for {pod.label}, which is on no node", chain)
         holders = " and ".join(filter(None, (pod.on_node, pod.in_queue)))
         chain = cite(pod.on_node_at, f"{pod.short} is charged to {holders}")
-        chain += cite(self.ended_at, f"{pod.application} fails, although it still holds {pod.short}")
+        if self.pattern == "completed-in-swap":
+            chain += cite(pod.replacing_at, f"{pod.short} starts to replace its placeholder")
+            chain += cite(self.ended_at, f"{pod.application} becomes Completed, although {pod.short} is on its way in")
+        else:
+            chain += cite(self.ended_at, f"{pod.application} fails, although it still holds {pod.short}")
         chain += cite(pod.phase_at, f"its application lets it go; the charge stays on {holders}")
         return Story(f"{pod.label} has no allocation, but is still charged to {holders}", chain)
 
@@ -135,7 +139,7 @@ class LedgerMismatch(Rule):
     needs = (Fact.CORE_BOOKS,)
     wants = (Fact.TOTALS,)
     relies_on = (*loggers.OF_LEDGERS, loggers.CORE_FSM)
-    after_kinds = (e.Notice, e.HealthChecked, e.NodeResized, e.AllocationRecovered, e.UsageListed)
+    after_kinds = (e.Notice, e.HealthChecked, e.NodeResized, e.AllocationRecovered, e.UsageListed, e.ApplicationMoved)
     skips_settled = True
 
     def check_pod(self, pod: Pod) -> None:
@@ -161,7 +165,9 @@ class LedgerMismatch(Rule):
         )
         if not self.overdue(since) or since.seq == latest(self.state.dump_at).seq:
             return
-        if application and application.state == Core.FAILED and application.state_at and not pod.in_queue:
+        if completed := self.context.memory.notes.get(f"completed {pod.uid}"):
+            charge = StrayCharge("completed-in-swap", completed, pod, completed)
+        elif application and application.state == Core.FAILED and application.state_at and not pod.in_queue:
             charge = StrayCharge("failed-with-allocations", application.state_at, pod, application.state_at)
         else:
             charge = StrayCharge("charge-outlives-allocation", since, pod)
@@ -217,7 +223,10 @@ class LedgerMismatch(Rule):
 
     def after(self, event: e.Event) -> None:
         now = Mark(event.seq, event.time or self.state.time)
-        if isinstance(event, e.HealthChecked):
+        if isinstance(event, e.ApplicationMoved):
+            if event.to_state == Core.COMPLETED:
+                self._note_unfinished_swaps(event.application or "", now)
+        elif isinstance(event, e.HealthChecked):
             self._health(event, now)
         elif isinstance(event, e.Notice):
             if event.meaning == "negative-total":
@@ -228,6 +237,13 @@ class LedgerMismatch(Rule):
             self.context.recheck(event.time + GRACE, f"node:{event.node}")
         elif (pod := self.state.pods.get(event.pod or "")) and pod.on_node:
             self.context.recheck(event.time, f"node:{pod.on_node}")
+
+    def _note_unfinished_swaps(self, name: str, completed: Mark) -> None:
+        """By the time that their charge is overdue, another application may have the id."""
+        application = self.state.applications.get(name)
+        for pod in self.state.pods_of(application) if application else ():
+            if pod.phase == "replacing" and not pod.gone:
+                self.context.memory.notes[f"completed {pod.uid}"] = completed
 
     def _check_users(self, listed: e.UsageListed) -> None:
         """The answer has no time, so it is held only against a dump beside it in which nothing moved."""

@@ -374,3 +374,21 @@ def test_a_pod_that_was_not_recovered_is_the_known_issue_only_if_its_node_was_ab
     s.wait(70)
     [found] = [found for found in s.findings() if found.rule == "pod-without-ask"]
     assert (found.pattern, bool(found.upstream)) == ("not-recovered", is_orphan)
+
+
+def test_a_gang_that_is_completed_by_its_last_swap_leaves_the_real_pod_on_its_node():
+    s = gang("1.8.0")
+    s.start_running("gang")
+    s.ask("member", "gang")
+    s.add(e.ReplacementStarted, pod=uid("member"), application="gang", peer=uid("tg-0"))
+    s.move("gang", "Running", "Completing")
+    s.add(e.PodEnded, pod=uid("tg-0"))
+    s.task("tg-0", "Bound", "Completed", "gang")
+    s.add(e.ReplacementConfirmed, pod=uid("tg-0"), application="gang")
+    s.move("gang", "Completing", "Completed")
+    completed = s.events[-1]
+    s.add(e.PlaceholderReplaced, pod=uid("tg-0"), node="n1")
+    s.add(e.ApplicationLeftQueue, application="gang")
+    s.wait(20)
+    [found] = [found for found in s.findings() if found.rule == "ledger-mismatch"]
+    assert (found.pattern, found.first.seq, len(found.upstream)) == ("completed-in-swap", completed.seq, 1)
