@@ -242,7 +242,7 @@ class LedgerMismatch(Rule):
         """By the time that their charge is overdue, another application may have the id."""
         application = self.state.applications.get(name)
         for pod in self.state.pods_of(application) if application else ():
-            if pod.phase == "replacing" and not pod.gone:
+            if pod.phase == "replacing":
                 self.context.memory.notes[f"completed {pod.uid}"] = completed
 
     def _check_users(self, listed: e.UsageListed) -> None:

@@ -1,3 +1,5 @@
+from math import inf
+
 from msgspec import Struct, field
 
 from ykreplay.eventstore.model import loggers
@@ -160,8 +162,11 @@ class StarvedAsk(Rule):
         return self.overdue(Mark(self.state.seq, asked.time) if self.state.whole else asked, PATIENCE)
 
     def _starved(self, pod: Pod, asked: Mark, room_since: int, application: Application, obstacle: Obstacle) -> None:
-        state, survey, pinned = self.state, self.context.survey, pod.required_node is not None
-        oddity = survey.once((application.id, pinned), lambda: self._oddity(application, pinned))
+        state, survey = self.state, self.context.survey
+        # The core tries an application's asks in order, so one that requires a node holds up only those after it.
+        first_pinned = survey.once((application.id, "pinned"), lambda: self._first_pinned(application))
+        may_be_behind = pod.required_node is not None or first_pinned < asked.seq
+        oddity = survey.once((application.id, may_be_behind), lambda: self._oddity(application, may_be_behind))
         if oddity.holder and oddity.holder.uid == pod.uid:
             oddity = Oddity()
         unknowns = obstacle.unknowns + survey.once(application.queue, lambda: self._other_doubts(application))
@@ -229,11 +234,16 @@ class StarvedAsk(Rule):
                 return Oddity("behind-missing-node", sibling.asked_at, sibling=as_it_is_now(sibling))
         return None
 
-    def _oddity(self, application: Application, pinned: bool) -> Oddity:
+    def _first_pinned(self, application: Application) -> float:
+        """The position of its first pending ask that requires a node."""
+        pinned = (pod for pod in self.state.pods_of(application) if pod.required_node and pod.phase == "pending")
+        return min((pod.asked_at.seq for pod in pinned if pod.asked_at), default=inf)
+
+    def _oddity(self, application: Application, may_be_behind: bool) -> Oddity:
         state = self.state
         if application.too_small_at:
             return Oddity("placeholder-too-small", application.too_small_at)
-        if pinned and (reservation := self._behind_reservation(application)):
+        if may_be_behind and (reservation := self._behind_reservation(application)):
             return reservation
         if state.whole and (missing := self._behind_missing_node(application)):
             return missing

@@ -376,11 +376,14 @@ def test_a_pod_that_was_not_recovered_is_the_known_issue_only_if_its_node_was_ab
     assert (found.pattern, bool(found.upstream)) == ("not-recovered", is_orphan)
 
 
-def test_a_gang_that_is_completed_by_its_last_swap_leaves_the_real_pod_on_its_node():
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_gang_that_is_completed_by_its_last_swap_leaves_the_real_pod_on_its_node(has_ended):
     s = gang("1.8.0")
     s.start_running("gang")
     s.ask("member", "gang")
     s.add(e.ReplacementStarted, pod=uid("member"), application="gang", peer=uid("tg-0"))
+    if has_ended:
+        s.add(e.PodEnded, pod=uid("member"))
     s.move("gang", "Running", "Completing")
     s.add(e.PodEnded, pod=uid("tg-0"))
     s.task("tg-0", "Bound", "Completed", "gang")
@@ -392,3 +395,21 @@ def test_a_gang_that_is_completed_by_its_last_swap_leaves_the_real_pod_on_its_no
     s.wait(20)
     [found] = [found for found in s.findings() if found.rule == "ledger-mismatch"]
     assert (found.pattern, found.first.seq, len(found.upstream)) == ("completed-in-swap", completed.seq, 1)
+
+
+@pytest.mark.parametrize(
+    ("order", "pattern"), [(["pinned", "free"], "behind-reservation"), (["free", "pinned"], "fits")]
+)
+def test_a_pod_that_requires_a_full_node_holds_up_only_the_later_pods_of_its_application(order, pattern):
+    s = Scenario("1.4.0")
+    s.node("n2")
+    s.application()
+    s.run("filler", size={"vcore": 4000})
+    for name in order:
+        s.ask(name)
+    s.add(e.Reserved, pod=uid("pinned"), node="n1")
+    s.wait(70)
+    s.dump().applications[0].asks[order.index("pinned")].required_node = "n1"
+    s.wait(70)
+    [found] = s.conclusions().faults
+    assert (found.pattern, found.keys) == (pattern, [uid("free")])
