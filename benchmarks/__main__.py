@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchmarks import commands, growth, synthetic, window
-from benchmarks.measuring import collect_garbage_as_the_command_does, median_seconds, run
+from benchmarks.measuring import median_seconds, run
 from benchmarks.recorder import measure_recorder
 from benchmarks.tables import Times, format_growth, format_times, print_table
+from ykreplay.cli.main import tune_process
 
 _PARTS = ("busy", "large", "small", "window", "growth")
 _BUSY_RECORDING = "recordings/healthy-busy-1.8.0"
@@ -89,7 +90,7 @@ def main() -> None:
     for program in ("lnav", "ykreplay"):
         if not shutil.which(program):
             sys.exit(f"{program} must be on PATH")
-    collect_garbage_as_the_command_does()
+    tune_process()
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "scheduler.log")
         db = Path(folder, "benchmark.db")

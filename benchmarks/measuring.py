@@ -1,6 +1,5 @@
 """Measures the time and memory of whole processes. Linux only."""
 
-import gc
 import resource
 import shlex
 import statistics
@@ -20,11 +19,6 @@ class Cost(NamedTuple):
     seconds: float
     processor: float  # seconds, of all its processes
     peak_bytes: int
-
-
-def collect_garbage_as_the_command_does() -> None:
-    """Makes work that is timed in this process comparable with the same work in `ykreplay`."""
-    gc.set_threshold(400_000, 50, 100)
 
 
 def timed(action: Callable[[], object]) -> float:

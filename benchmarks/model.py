@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from random import Random
 
-from benchmarks.measuring import collect_garbage_as_the_command_does
+from ykreplay.cli.main import tune_process
 from ykreplay.eventstore.model.configuration import Configuration, Limit, Partition, QueueConfig
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
 from ykreplay.replay.scenario.format.reading import parse_scenario
@@ -115,7 +115,7 @@ def _job(name: str, arrival: int, random: Random) -> ApplicationSpec:
 
 def measure_run(pods: int, load: float) -> tuple[float, str]:
     """The CPU seconds of one run, and a summary of its memory and outcome."""
-    collect_garbage_as_the_command_does()
+    tune_process()
     scenario = workload(pods, load)
     start = time.process_time()
     queues = run_once(scenario, 0).values()
@@ -129,7 +129,7 @@ def measure_run(pods: int, load: float) -> tuple[float, str]:
 
 def measure_file(pods: int) -> str:
     """Says how large a scenario's file is, and how long it takes to write and to read."""
-    collect_garbage_as_the_command_does()
+    tune_process()
     scenario = workload(pods, load=1)
     start = time.process_time()
     text = format_scenario(scenario)

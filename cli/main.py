@@ -95,13 +95,18 @@ def run(arguments: list[str] | None = None) -> int:
     return status or 0
 
 
-def main() -> None:
+def tune_process() -> None:
+    """Suits the interpreter and the allocator to our work. A benchmark that works in its own process calls it too."""
     # Events are made by the million and form no cycles, so frequent collections would only cost time.
     gc.set_threshold(400_000, 50, 100)
     # Once glibc has freed a block this large, it keeps the memory of a log's chunks, and does not fault it in anew.
     bytes(16 * 2**20)
     # numpy's BLAS is never called, but would start a busy thread for each core as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def main() -> None:
+    tune_process()
     for name in ("SIGTERM", "SIGHUP"):  # leave as after Ctrl-C, so that scratch files are removed
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))

@@ -241,14 +241,12 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         ending=ending,
         preemptor=pod.preemptor,
         evicted=pod.release_asked_at,
-        preempted=_first_preempted(pod, released if ending == "preempted" else None),
+        preempted=_first(pod.preempted_at, pod.victim_at, released if ending == "preempted" else None),
     )
 
 
-def _first_preempted(pod: Pod, released: Mark | None) -> Mark | None:
-    if not (pod.preempted_at or pod.victim_at):
-        return released
-    return min(filter(None, (pod.preempted_at, pod.victim_at, released)), key=lambda mark: mark.seq)
+def _first(*marks: Mark | None) -> Mark | None:
+    return min(filter(None, marks), key=lambda mark: mark.seq, default=None)
 
 
 def _ending(pod: Pod) -> Ending:

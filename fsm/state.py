@@ -434,6 +434,10 @@ class State(Struct, gc=False):
         application = self.application_of(pod)
         return pod.in_queue or (application.queue if application else None)
 
+    def pods_called(self, name: str | None) -> Iterator[Pod]:
+        """The newest first. This looks at every pod, so it is for the rare lines that give only a name."""
+        return (pod for pod in reversed(self.pods.values()) if name and pod.name == name)
+
     def pods_of(self, application: Application) -> Iterator[Pod]:
         return map(self.pods.__getitem__, application.pods)
 

@@ -196,7 +196,8 @@ def node_schedulable(ledgers: Ledgers, event: e.NodeSchedulable) -> None:
     if event.node:
         node = ledgers.node(event.node)
         node.schedulable = event.schedulable
-        node.has_lost_uncordon &= not event.schedulable
+        if event.schedulable:
+            node.has_lost_uncordon = False
         if any(resize.kind == "add" and resize.node == node.name for resize in ledgers.state.resizes):
             blame_silence(ledgers.state, [CORE_QUEUE], ledgers.now, ledgers.now)  # it owes the cluster's new total
         node.roomier = node.set_time = ledgers.now.time
@@ -315,8 +316,7 @@ def notice(ledgers: Ledgers, event: e.Notice) -> None:
 
 def _fail_deletion(ledgers: Ledgers, event: e.Notice) -> None:
     """The line has only the pod's name. If it repeats, the shim is cleaning up a gang, and does try again."""
-    newest_first = reversed(ledgers.state.pods.values())
-    if pod := next((pod for pod in newest_first if pod.release_asked_at and pod.name == event.alias), None):
+    if pod := next((pod for pod in ledgers.state.pods_called(event.alias) if pod.release_asked_at), None):
         ledgers.pod(pod.uid).deletion_failed_at = ledgers.now if event.count == 1 else None
 
 

@@ -163,8 +163,7 @@ def task_failed(ledgers: Ledgers, event: e.TaskFailed | e.BindFailed | e.AskReje
 
 def _binding(ledgers: Ledgers, name: str | None) -> Pod | None:
     """Finds the pod that is being bound. The line that gives the API server's answer has only the pod's name."""
-    newest_first = reversed(ledgers.state.pods.values())
-    return next((pod for pod in newest_first if pod.task == Task.ALLOCATED and name and pod.name == name), None)
+    return next((pod for pod in ledgers.state.pods_called(name) if pod.task == Task.ALLOCATED), None)
 
 
 @applies(e.PodFailed)
