@@ -9,7 +9,8 @@ from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.redaction.events import EventNamer, EventRedactor
 from ykreplay.eventstore.redaction.lines import redact_line
 from ykreplay.eventstore.redaction.pseudonyms import Pseudonyms
-from ykreplay.eventstore.store.event_log import BatchInfo, EventLog, Source
+from ykreplay.eventstore.store.batch_info import BatchInfo
+from ykreplay.eventstore.store.event_log import EventLog, Source
 from ykreplay.eventstore.store.rows import NAME_FIELDS, Rows, picked, templates
 
 LONG_INCIDENT = 100_000  # events; reading or folding more of them again would double the time of a command

@@ -41,11 +41,21 @@ def insert_columns(
 
 
 def select_columns(connection: Connection, table: str, names: list[str], where: str) -> list[list[int]]:
-    """Reads columns of numbers, sorted by the first. Each comes as one JSON list, which saves 3% of an export."""
-    gather = "json_group_array({})" if connection.dialect.name == "sqlite" else "coalesce(json_agg({})::text, '[]')"
-    cursor = connection.connection.cursor()
-    cursor.execute(f"SELECT {', '.join(map(gather.format, names))} FROM {table} WHERE {where}")
-    columns = list(map(_decode_numbers, cursor.fetchone() or ()))
+    """Reads columns of numbers, sorted by the first."""
+    columns = _gathered(connection, table, names, where)
     if columns[0] == sorted(columns[0]):
         return columns
     return list(map(list, zip(*sorted(zip(*columns, strict=True)), strict=True)))
+
+
+def select_distinct(connection: Connection, table: str, names: list[str], where: str) -> list[set[int]]:
+    """The numbers that each of those columns has, from one pass over the rows."""
+    return list(map(set, _gathered(connection, table, [f"DISTINCT {name}" for name in names], where)))
+
+
+def _gathered(connection: Connection, table: str, terms: list[str], where: str) -> list[list[int]]:
+    """Each term's numbers come as one JSON list, which saves 3% of an export."""
+    gather = "json_group_array({})" if connection.dialect.name == "sqlite" else "coalesce(json_agg({})::text, '[]')"
+    cursor = connection.connection.cursor()
+    cursor.execute(f"SELECT {', '.join(map(gather.format, terms))} FROM {table} WHERE {where}")
+    return list(map(_decode_numbers, cursor.fetchone() or ()))

@@ -13,7 +13,8 @@ from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model.events import Event
 from ykreplay.eventstore.model.window import Window
 from ykreplay.eventstore.store import schema, scratch
-from ykreplay.eventstore.store.bulk import select_columns
+from ykreplay.eventstore.store.batch_info import BatchInfo
+from ykreplay.eventstore.store.bulk import select_columns, select_distinct
 from ykreplay.eventstore.store.database import Database
 from ykreplay.eventstore.store.pieces import DATED, Tally, decompress
 from ykreplay.eventstore.store.provenance import latest, provenances
@@ -33,23 +34,6 @@ class Source(Struct):
     cursor: str | None
     reader: str
     release: str | None
-
-
-class BatchInfo(Struct, frozen=True):
-    id: int
-    source: int
-    source_name: str
-    source_kind: str
-    first_id: int
-    count: int
-    earliest: int
-    latest: int
-    opens_track: bool
-    kinds: str
-    block: int
-
-    def has(self, kind: type[Event]) -> bool:
-        return kind.__name__ in self.kinds.split()
 
 
 class EventLog:
@@ -153,17 +137,14 @@ class EventLog:
 
     def names_by_field(self) -> dict[str, list[str]]:
         """Every name, under each field that has it. `alias` stands for `peer` too. Not for a scratch database."""
-        batches, found, placed = self.batches(), {}, set[int]()
+        batches, fields = self.batches(), ("pod", "application", "node")
         span = f"id BETWEEN {batches[0].first_id:d} AND {batches[-1].first_id + batches[-1].count:d}"
         with self.database.reading() as connection:
             query = f"SELECT id, prefix || name FROM names WHERE incident_id = {self.id:d} ORDER BY id"
             names = dict(_fetch(connection, query))
-            for field in ("pod", "application", "node"):
-                query = f"SELECT DISTINCT {field}_id FROM event_rows WHERE {span}"
-                ids = {number for (number,) in _fetch(connection, query)}
-                found[field] = [names[number] for number in sorted(ids & names.keys())]
-                placed |= ids
-        return found | {"alias": [name for number, name in names.items() if number not in placed]}
+            in_use = select_distinct(connection, "event_rows", [f"{field}_id" for field in fields], span)
+        ids = dict(zip(fields, in_use, strict=True)) | {"alias": set(names).difference(*in_use)}
+        return {field: [name for number, name in names.items() if number in own] for field, own in ids.items()}
 
     def details(self) -> list[str]:
         """The JSON of the other fields of every event, without most repeats. Not for a scratch database."""

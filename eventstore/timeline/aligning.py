@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, SECOND
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.clocks import Clocks, ClockStep, Period, SourceLine
 from ykreplay.eventstore.timeline.matching import (
     LEAST_KUBERNETES_OFFSET,

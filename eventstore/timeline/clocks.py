@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.tracks import END_OF_TIME, Read
 
 # The fields that hold a time, at any depth inside an event of these kinds.

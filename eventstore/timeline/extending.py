@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model.events import ConfigurationReloaded, DumpTaken
 from ykreplay.eventstore.model.times import MINUTE
-from ykreplay.eventstore.store.event_log import BatchInfo, EventLog
+from ykreplay.eventstore.store.batch_info import BatchInfo
+from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.pieces import UNDATED
 from ykreplay.eventstore.timeline.aligning import align
 from ykreplay.eventstore.timeline.ordering import CORE_KINDS, order

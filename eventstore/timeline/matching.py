@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import MILLISECOND, SECOND
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.clocks import Offset, SourceLine
 from ykreplay.eventstore.timeline.tracks import Read
 

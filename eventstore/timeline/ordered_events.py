@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.model.events import Event
-from ykreplay.eventstore.store.event_log import BatchInfo, EventLog
+from ykreplay.eventstore.store.batch_info import BatchInfo
+from ykreplay.eventstore.store.event_log import EventLog
 from ykreplay.eventstore.store.json_lines import lines_of_events, lines_of_rows
 from ykreplay.eventstore.timeline.extending import Extent
 from ykreplay.eventstore.timeline.ranges import Timeline

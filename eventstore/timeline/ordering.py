@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ykreplay.eventstore.model import codec
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import MILLISECOND, MINUTE, SECOND
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.store.pieces import UNDATED, snapshot_suffix
 from ykreplay.eventstore.timeline.clocks import Clocks
 from ykreplay.eventstore.timeline.ranges import Timeline

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from blake3 import blake3
 
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.clocks import Clocks
 from ykreplay.eventstore.timeline.schedulers import SchedulerEvidence
 

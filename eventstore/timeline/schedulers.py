@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, MILLISECOND, MINUTE, SECOND
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.store.pieces import snapshot_suffix
 from ykreplay.eventstore.timeline.matching import Witness, core_agreements
 from ykreplay.eventstore.timeline.tracks import Read, Track, events_of, tracks_of

@@ -2,7 +2,7 @@
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK, SECOND
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.matching import ONCE_PER_POD
 from ykreplay.eventstore.timeline.tracks import Read
 

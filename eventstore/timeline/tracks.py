@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ykreplay.eventstore.model import events as e
 from ykreplay.eventstore.model.times import JUMP_BACK
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 
 END_OF_TIME = 2**63
 _WRITTEN: tuple[type[e.Event], ...] = (e.ConfigurationGiven, e.SettingsGiven, e.WorkloadsGiven)

@@ -7,7 +7,7 @@ from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.ingest.callers import Caller, caller_in
 from ykreplay.eventstore.ingest.logs.remarks import read_record
 from ykreplay.eventstore.model.events import Notice
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 LinesIn = Callable[[BatchInfo], dict[int, str]]  # the wanted lines of a batch's text, by number

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 
 LinesOf = Callable[[BatchInfo], Iterable[int]]  # the numbers of the wanted lines in a batch's text

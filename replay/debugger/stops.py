@@ -7,7 +7,7 @@ from typing import Any
 
 from ykreplay.eventstore.errors import UsageError
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.fsm.state import State
 from ykreplay.fsm.tables import MACHINES
 from ykreplay.replay.debugger import log_lines

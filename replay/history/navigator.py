@@ -39,9 +39,10 @@ class Navigator:
         self.name = log.name
         self.files: list[FileReport] = []  # what the import that opened it read
         self.store = store or DerivedStore(log, code_version())
-        self.ordered, self.conclusions, self._known_histories = derive(log, self.store, scheduler=scheduler)
+        self.ordered, self.conclusions = derive(log, self.store, scheduler=scheduler)
         self.naming = Naming(self.ordered)
         self.window = window_of(self.ordered.sources.values())
+        self._known_histories: Histories | None = None
         self._latest: tuple[object, Any] | None = None
 
     def __repr__(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ykreplay.eventstore.model import events as e
-from ykreplay.eventstore.store.event_log import BatchInfo
+from ykreplay.eventstore.store.batch_info import BatchInfo
 from ykreplay.eventstore.timeline.ordered_events import OrderedEvents
 from ykreplay.fsm.state import within
 
