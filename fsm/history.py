@@ -241,12 +241,13 @@ def of_pod(state: State, pod: Pod, restart: Mark | None = None) -> PodHistory | 
         ending=ending,
         preemptor=pod.preemptor,
         evicted=pod.release_asked_at,
-        preempted=_first(pod.preempted_at, pod.victim_at, released if ending == "preempted" else None),
+        preempted=_chosen_as_victim(pod, released if ending == "preempted" else None),
     )
 
 
-def _first(*marks: Mark | None) -> Mark | None:
-    return min(filter(None, marks), key=lambda mark: mark.seq, default=None)
+def _chosen_as_victim(pod: Pod, released_as_one: Mark | None) -> Mark | None:
+    signs = (pod.preempted_at, pod.victim_at, released_as_one)
+    return min(filter(None, signs), key=lambda mark: mark.seq) if any(signs) else None
 
 
 def _ending(pod: Pod) -> Ending:

@@ -1,6 +1,6 @@
 """The rows under the SQL views. A column shows the attribute of its name, unless it is given a getter here."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -24,11 +24,13 @@ from ykreplay.replay.questions.configuration import periods
 from ykreplay.replay.questions.stats import reasons
 from ykreplay.replay.questions.stats.figures import LATEST
 from ykreplay.replay.questions.stats.history_tables import HistoryTables
-from ykreplay.replay.questions.stats.leaks import identities
 from ykreplay.replay.questions.stats.table import Numbers
 
 # By column, the function that gives its value. For a column of times, that is a mark.
 Getters = Mapping[str, Callable[[Any], Any]]
+
+_POD_FIELDS = ("uid", "name", "application", "queue", "user", "node", "ending", "priority", "resource", "placeholder")
+_POD_STEPS = ("added", "asked", "placed", "bound", "ended", "released")
 
 
 class _Node(NamedTuple):
@@ -86,39 +88,43 @@ def _slabs(table: Table, subjects: Iterator[Any], getters: Getters) -> Iterator[
 
 
 def _pod_slabs(incident: Navigator) -> Iterator[Slab]:
-    """Each pod's history, with the figures that `stats` adds up."""
-    tables, pods = HistoryTables(incident), incident.each_pod()
-    spent = reasons.split(tables).spent
-    known, waits = tables.pods["identity"], tables.pods["wait"]
-    charged, credited = tables.since, tables.charged_until
-    del tables  # its columns take more memory than all the rest
-    by_identity = np.argsort(known)
-    while some := list(islice(pods, SLAB_ROWS)):
-        rows = by_identity[np.searchsorted(known, identities(pod.uid for pod in some), sorter=by_identity)]
-        figures = {
-            "wait_ns": [None if wait < 0 else wait for wait in waits[rows].tolist()],
-            "charged_ms": _milliseconds(charged[rows]),
-            "credited_ms": _milliseconds(credited[rows]),
-            "waits": _waits(some, {reason: times[rows] for reason, times in spent.items()}),
-            **{name: [pod.attributes.get(name) for pod in some] for name in ATTRIBUTES},
-        }
-        columns = given_columns(schema.pod_rows)
-        yield [figures.get(column.name) or _cells(column.name, some, _OF_POD) for column in columns]
+    """Each pod's history, with the figures that `stats` adds up. No pod becomes an object."""
+    tables = HistoryTables(incident)
+    pods, spent = tables.pods, reasons.split(tables).spent
+    unread, rows = pods.each_row(PodHistory, _POD_FIELDS), slice(0, 0)
+    while some := list(islice(unread, SLAB_ROWS)):
+        rows = slice(rows.stop, rows.stop + len(some))
+        cells: dict[str, Sequence[Any]] = dict(zip(_POD_FIELDS, zip(*some, strict=True), strict=True))
+        cells["user_name"] = cells["user"]
+        for name in ("vcore", "memory"):
+            cells[name] = [_amount(resource, name) for resource in cells["resource"]]
+        for step in _POD_STEPS:
+            cells[f"{step}_ms"] = _milliseconds(pods[step][rows], unseen=0)
+        for name in ATTRIBUTES:
+            cells[name] = [incident.pod_attributes.get(uid, {}).get(name) for uid in cells["uid"]]
+        cells["wait_ns"] = [None if wait < 0 else wait for wait in pods["wait"][rows].tolist()]
+        cells["charged_ms"] = _milliseconds(tables.since[rows], unseen=LATEST)
+        cells["credited_ms"] = _milliseconds(tables.charged_until[rows], unseen=LATEST)
+        cells["waits"] = _waits(cells["placeholder"], {reason: times[rows] for reason, times in spent.items()})
+        yield [cells[column.name] for column in given_columns(schema.pod_rows)]
 
 
-def _milliseconds(times: Numbers) -> list[Any]:
-    return [None if time == LATEST else time // MILLISECOND for time in times.tolist()]
+def _milliseconds(times: Numbers, unseen: int) -> list[int | None]:
+    """A negative time is that of a step with no date, which the views give as 0."""
+    cells: list[Any] = (times.clip(min=0) // MILLISECOND).tolist()
+    for row in np.flatnonzero(times == unseen).tolist():
+        cells[row] = None
+    return cells
 
 
-def _waits(pods: list[PodHistory], spent: dict[str, Numbers]) -> list[str | None]:
-    found: list[dict[str, float]] = [{} for _ in pods]
+def _waits(are_placeholders: Sequence[bool | None], spent: dict[str, Numbers]) -> list[str | None]:
+    found: list[dict[str, float]] = [{} for _ in are_placeholders]
     for reason, times in spent.items():
         rows = np.flatnonzero(times)
         for row, seconds in zip(rows.tolist(), (times[rows] / SECOND).tolist(), strict=True):
             found[row][reason] = seconds
-    return [
-        None if pod.placeholder else msgspec.json.encode(own).decode() for pod, own in zip(pods, found, strict=True)
-    ]
+    pairs = zip(are_placeholders, found, strict=True)
+    return [None if is_placeholder else msgspec.json.encode(own).decode() for is_placeholder, own in pairs]
 
 
 def _cells(column: str, subjects: list[Any], getters: Getters) -> list[Any]:
@@ -164,11 +170,6 @@ _OF_FINDING: Getters = {
     "first_seq": attrgetter("first.seq"),
     "first_time": lambda finding: format_time(finding.first.time),
     "first_source": attrgetter("first.source"),
-}
-_OF_POD: Getters = {
-    "user_name": attrgetter("user"),
-    "vcore": lambda pod: _amount(pod.resource, "vcore"),
-    "memory": lambda pod: _amount(pod.resource, "memory"),
 }
 _OF_APPLICATION: Getters = {
     "application": attrgetter("id"),

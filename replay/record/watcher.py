@@ -41,7 +41,7 @@ class Watcher:
         """Goes on from what an incident already holds."""
         if log is None:
             return cls(Checker(), Origins(), set())
-        ordered, *_ = derive(log, store := DerivedStore(log, code_version()))
+        ordered, _ = derive(log, store := DerivedStore(log, code_version()))
         checker = fold_to_end(ordered, store, trusting=True)
         checker.fold.histories = None
         return cls(checker, Origins(len(ordered), ordered.source_at, log.name), ordered.kinds())

@@ -42,4 +42,4 @@ class Obstacle:
 
 def uses(pod: Pod, names: list[str]) -> bool:
     """Whether the pod has some of one of these resources, or may have."""
-    return pod.resource is None or any(pod.resource.get(name) for name in names)
+    return pod.resource is None or any(map(pod.resource.get, names))

@@ -108,7 +108,7 @@ class UsageCharts:
         for resource in self.resources:
             used = Series(curves.times, curves.values(self._tables.amounts(resource)[rows]))
             measures[resource] = self._measures(kind, name, resource, used, leaked, most)
-        rows = rows[pods.having("size", [None])[rows]]
+        rows = rows[pods.having("resource", [None])[rows]]
         unsized = summed(since[rows], until[rows])
         findings = [number for number, subjects in self._findings if name in subjects]
         return Chart(kind, name, findings, measures, self._points(unsized, self._grain(unsized, _LEAST_POINTS)))
@@ -148,12 +148,13 @@ class UsageCharts:
     def _offered(self, node: str | None, resource: str, most: int) -> Points:
         """By one node or by all, less what other schedulers' pods take. Unknown while any part of it is."""
         tables = self._tables
-        spells = [
-            spell for spell in tables.node_spells if node is None or spell.node == tables.pods.codes["node"][node]
-        ]
-        since, until = np.array([spell[1:3] for spell in spells], np.int64).reshape(-1, 2).T
-        amounts = np.array([(spell[3] or {}).get(resource, 0) for spell in spells], float)
-        unsized = np.array([spell[3] is None for spell in spells], float)
+        spells = tables.node_spells
+        if node is not None:
+            code = tables.pods.codes["node"][node]
+            spells = [spell for spell in spells if spell.node == code]
+        since, until = np.array([(spell.since, spell.until) for spell in spells], np.int64).reshape(-1, 2).T
+        amounts = np.array([(spell.offered or {}).get(resource, 0) for spell in spells], float)
+        unsized = np.array([spell.offered is None for spell in spells], float)
         times = np.unique(np.clip(np.concatenate([since, until, tables.whole.times, [0]]), self._start, self._end))
         if len(times) > most:
             times = np.unique(np.linspace(0, self._end - self._start, most).astype(np.int64)) + self._start

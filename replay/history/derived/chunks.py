@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from ykreplay.eventstore.model.resources import Resource
 from ykreplay.eventstore.store.pieces import compress, decompress
 from ykreplay.fsm.history import ApplicationHistory, History, PodHistory, ReservationHistory, SettingsHistory
 from ykreplay.fsm.state import Mark
@@ -36,10 +37,10 @@ class Columns(Struct, array_like=True, gc=False):
 
     numbers: dict[str, bytes] = {}  # little-endian, of 64 bits
     labels: dict[str, bytes] = {}  # a JSON list, into which the numbers of the same name are indexes
-    rest: bytes = b""  # what only objects need, compressed apart: a JSON list for each field
+    rest: bytes = b""  # what only objects need, compressed apart: the marks' events, and JSON lists
 
     def put_numbers(self, name: str, numbers: Sequence[int]) -> None:
-        self.numbers[name] = pack(f"<{len(numbers)}q", *numbers)
+        self.numbers[name] = _packed(numbers)
 
     def put_labels(self, name: str, labels: Iterable[Any]) -> None:
         codes: dict[Any, int] = defaultdict(count().__next__)
@@ -51,10 +52,7 @@ class Columns(Struct, array_like=True, gc=False):
         self.put_numbers(name, [0 if mark is None else mark.time or -mark.seq for mark in marks])
 
     def unpacked(self, name: str, rows: Sequence[int] | None = None) -> Sequence[int]:
-        packed = self.numbers[name]
-        if rows is not None:
-            return [unpack_from("<q", packed, 8 * row)[0] for row in rows]
-        return unpack(f"<{len(packed) // 8}q", packed)
+        return _unpacked(self.numbers[name], rows)
 
     def labels_of(self, name: str) -> list[Any]:
         labels: list[Any] = msgspec.json.decode(self.labels[name])
@@ -62,6 +60,16 @@ class Columns(Struct, array_like=True, gc=False):
 
     def codes_of(self, name: str, wanted: Collection[Any]) -> set[int]:
         return {code for code, label in enumerate(self.labels_of(name)) if label in wanted}
+
+
+def _packed(numbers: Sequence[int]) -> bytes:
+    return pack(f"<{len(numbers)}q", *numbers)
+
+
+def _unpacked(packed: bytes, rows: Sequence[int] | None) -> Sequence[int]:
+    if rows is not None:
+        return [unpack_from("<q", packed, 8 * row)[0] for row in rows]
+    return unpack(f"<{len(packed) // 8}q", packed)
 
 
 def identity(name: str) -> int:
@@ -114,17 +122,16 @@ def changed(chunk: bytes, change: Callable[[Any], Any]) -> bytes:
 
 def _change_pods(columns: Columns, change: Callable[[Any], Any]) -> None:
     """Column by column, which takes a third of the time of going through objects."""
-    for name in columns.labels.keys() - {"ending", "size"}:  # an ending is a word of ours
+    for name in columns.labels.keys() - {"ending", "resource"}:  # an ending is a word of ours
         columns.labels[name] = msgspec.json.encode(change(columns.labels_of(name)))
-    sizes = [size and list(change(dict(size)).items()) for size in columns.labels_of("size")]
-    columns.labels["size"] = msgspec.json.encode(sizes)
-    rest, values = msgspec.msgpack.decode(decompress(columns.rest)), {}
+    sizes = [size and list(change(dict(size)).items()) for size in columns.labels_of("resource")]
+    columns.labels["resource"] = msgspec.json.encode(sizes)
+    rest = msgspec.msgpack.decode(decompress(columns.rest))
     for name, (form, decode) in _fields(PodHistory).items():
-        if form == "other":
-            values[name] = change(decode(rest[name]))
-            rest[name] = msgspec.json.encode(values[name])
+        if form == "other" and b'"' in rest[name]:  # JSON without a quote has no text
+            rest[name] = msgspec.json.encode(change(decode(rest[name])))
     columns.rest = compress(msgspec.msgpack.encode(rest))
-    _put_pod_names(columns, values["uid"], values["name"])
+    _put_pod_names(columns, msgspec.json.decode(rest["uid"]), msgspec.json.decode(rest["name"]))
 
 
 def pods_in(chunks: Iterable[bytes], field: str, wanted: Collection[Any]) -> list[PodHistory]:
@@ -145,11 +152,13 @@ def to_columns(kind: type[Part], parts: Sequence[Part]) -> Columns:
         values = list(map(attrgetter(name), parts))
         if form == "mark":
             columns.put_times(name, values)
-            rest[name] = msgspec.json.encode([_NO_MARK if mark is None else mark.seq for mark in values])
+            rest[name] = _packed([_NO_MARK if mark is None else mark.seq for mark in values])
         elif form == "text":
             columns.put_labels(name, values)
+        elif form == "size":
+            columns.put_labels(name, [None if size is None else tuple(size.items()) for size in values])
         else:
-            rest[name] = msgspec.json.encode(values)  # JSON, as a size can outgrow 64 bits
+            rest[name] = msgspec.json.encode(values)  # JSON, as an amount can outgrow 64 bits
     columns.rest = compress(msgspec.msgpack.encode(rest))
     if kind in _FOR_FIGURES:
         _FOR_FIGURES[kind](columns, parts)
@@ -163,7 +172,6 @@ def _pod_figures(columns: Columns, pods: Sequence[PodHistory]) -> None:
     columns.put_numbers("interrupted", [bool(pod.steps_across_runs) for pod in pods])
     _put_pod_names(columns, [pod.uid for pod in pods], [pod.name for pod in pods])
     columns.put_labels("namespace", [pod.namespace for pod in pods])
-    columns.put_labels("size", [None if pod.resource is None else tuple(pod.resource.items()) for pod in pods])
 
 
 def _put_pod_names(columns: Columns, uids: Sequence[str], names: Sequence[str | None]) -> None:
@@ -213,10 +221,13 @@ def fields_in(
     for name in names:
         form, decode = _fields(kind)[name]
         if form == "mark":
-            pairs = zip(msgspec.json.decode(_only(rows, rest[name])), columns.unpacked(name, rows), strict=True)
+            pairs = zip(_unpacked(rest[name], rows), columns.unpacked(name, rows), strict=True)
             yield [None if seq == _NO_MARK else Mark(seq, 0 if time == -seq else time) for seq, time in pairs]
         elif form == "text":
             yield list(map(columns.labels_of(name).__getitem__, columns.unpacked(name, rows)))
+        elif form == "size":
+            sizes = [None if items is None else dict(items) for items in columns.labels_of(name)]
+            yield [size and size.copy() for size in map(sizes.__getitem__, columns.unpacked(name, rows))]
         else:
             yield decode(_only(rows, rest[name]))
 
@@ -238,9 +249,11 @@ def _fields(kind: type[History]) -> dict[str, tuple[str, Callable[[bytes], list[
     }
 
 
-def _form_of(name: str, annotation: Any) -> Literal["mark", "text", "other"]:
+def _form_of(name: str, annotation: Any) -> Literal["mark", "size", "text", "other"]:
     if annotation in (Mark, Mark | None):
         return "mark"
+    if annotation == Resource | None:
+        return "size"
     return "text" if _is_text(annotation) and name not in _UNIQUE_TEXTS else "other"
 
 

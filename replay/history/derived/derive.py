@@ -38,19 +38,14 @@ def is_current(log: EventLog, store: DerivedStore) -> bool:
     return bool(stored and stored.head == log.head() and msgspec.msgpack.decode(stored.timeline, type=_Order).in_views)
 
 
-def derive(
-    log: EventLog, store: DerivedStore, scheduler: int = 1
-) -> tuple[OrderedEvents, Conclusions, Histories | None]:
-    """All but the rows of the SQL views, which stand on the figures, and so come later.
-
-    The histories are given if those rows are due, which saves decoding the last state again.
-    """
+def derive(log: EventLog, store: DerivedStore, scheduler: int = 1) -> tuple[OrderedEvents, Conclusions]:
+    """All but the rows of the SQL views, which stand on the figures, and so come later."""
     with log.database.frozen():
         head, stored = log.head(), store.load()
         known = msgspec.msgpack.decode(stored.timeline, type=_Order) if stored else None
         earlier = msgspec.json.decode(stored.conclusions, type=Conclusions) if stored else None
         if stored and known and earlier and stored.head == head:
-            return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier, None
+            return OrderedEvents(log, Timeline.from_bytes(known.ranges), known.extent), earlier
         timeline, extent, settled = _ordered(log, known, scheduler)
         ordered = OrderedEvents(log, timeline, extent)
     checker = fold_to_end(ordered, store, trusting=not store.keeps_histories or is_long_recording(ordered))
@@ -61,11 +56,9 @@ def derive(
     keep = {*_spaced(valid_snapshots(store, timeline)), *(leading_to(len(timeline), chunks) or ())}
     made = msgspec.msgpack.encode(_Order(timeline.to_bytes(), extent, in_views=False))
     store.save(Derived(head, made, msgspec.json.encode(conclusions)), keep)
-    if not store.has_views or is_long_recording(ordered):
-        return ordered, conclusions, None
-    histories = Histories(store, timeline, lambda: checker.fold.state)
-    histories.store_living()
-    return ordered, conclusions, histories
+    if store.has_views and not is_long_recording(ordered):
+        Histories(store, timeline, lambda: checker.fold.state).store_living()
+    return ordered, conclusions
 
 
 def _concluded(checker: Checker, ordered: OrderedEvents, source_of: Callable[[int, int], str]) -> Conclusions:

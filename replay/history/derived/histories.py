@@ -10,7 +10,7 @@ from ykreplay.eventstore.errors import StoreError
 from ykreplay.eventstore.store.derived import ChunkInfo, DerivedStore
 from ykreplay.eventstore.timeline.ranges import Timeline
 from ykreplay.fsm.circumstances import PodAttributes, joined_attributes
-from ykreplay.fsm.history import ApplicationHistory, History, PodHistory, joined_applications, joined_pods, living
+from ykreplay.fsm.history import ApplicationHistory, PodHistory, joined_applications, joined_pods, living
 from ykreplay.fsm.state import State
 from ykreplay.replay.history.derived.chunks import Part, columns_in, fields_in, parts_in, to_chunk
 from ykreplay.replay.history.derived.keys import snapshot_key, valid_chunks
@@ -38,10 +38,6 @@ class Histories:
         self.chain = leading_to(seq, valid_chunks(store, timeline))
         self._of_living = ChunkInfo(seq, seq, f"{snapshot_key(timeline, seq)} living")
 
-    @cached_property
-    def _living(self) -> list[History]:
-        return list(living(self._state()))
-
     def store_living(self) -> None:
         """Spares each question the decoding of the last state, which takes a second for 50,000 live pods."""
         self._store.add_chunk(self._of_living, self._living_chunk)
@@ -51,10 +47,7 @@ class Histories:
 
     def parts(self, kind: type[Part]) -> Iterator[Part]:
         """The parts of one kind, in the order in which they were handed out. Raises ChunkLost."""
-        return self._parts(self._stored(), kind)
-
-    def _parts(self, chunks: Iterable[bytes], kind: type[Part]) -> Iterator[Part]:
-        return chain(chain.from_iterable(parts_in(chunk, kind) for chunk in chunks), self._alive(kind))
+        return _parts(self.chunks(), kind)
 
     def pods(self) -> list[PodHistory]:
         return list(self._with_attributes(joined_pods(self.parts(PodHistory))))
@@ -74,24 +67,20 @@ class Histories:
 
     def _each(self, kind: type[Part], key: str, join: Callable[[list[Part]], list[Part]]) -> Iterator[Part]:
         """Whole histories. Those in several parts, as what lived through a restart is, are held back to the end."""
-        chunks = list(self._stored())  # compressed, they are a hundredth of the log
-        name_of = attrgetter(key)
-        counts = Counter(map(name_of, self._alive(kind)))
+        chunks = list(self.chunks())  # compressed, they are a hundredth of the log
+        name_of, counts = attrgetter(key), Counter[str]()
         for chunk in chunks:
             if columns := columns_in(chunk, kind):
                 counts.update(*fields_in(kind, columns, [key]))
         repeated = {name for name, parts in counts.items() if parts > 1}
         del counts
         held = []
-        for part in self._parts(chunks, kind):
+        for part in _parts(chunks, kind):
             if name_of(part) in repeated:
                 held.append(part)
             else:
                 yield part
         yield from join(held)
-
-    def _alive(self, kind: type[Part]) -> Iterator[Part]:
-        return (part for part in self._living if type(part) is kind)
 
     def chunks(self) -> Iterator[bytes]:
         yield from self._stored()
@@ -99,7 +88,7 @@ class Histories:
 
     @cached_property
     def _living_chunk(self) -> bytes:
-        return self._store.read_chunk(self._of_living) or to_chunk(self._living)
+        return self._store.read_chunk(self._of_living) or to_chunk(living(self._state()))
 
     def _stored(self) -> Iterator[bytes]:
         if self.chain is None:
@@ -109,3 +98,7 @@ class Histories:
             if not chunk:  # it is empty if the fold was told to keep no histories
                 raise ChunkLost("the stored histories changed while they were read; ask again")
             yield chunk
+
+
+def _parts(chunks: Iterable[bytes], kind: type[Part]) -> Iterator[Part]:
+    return chain.from_iterable(parts_in(chunk, kind) for chunk in chunks)

@@ -118,7 +118,7 @@ class HistoryTables:
 
     @cached_property
     def resources(self) -> list[str]:
-        names = {name for size in self.pods.labels("size") for name, _ in size or ()}
+        names = {name for size in self.pods.labels("resource") for name, _ in size or ()}
         return sorted(names, key=lambda name: (name != "vcore", name != "memory", name))
 
     @cached_property
@@ -136,8 +136,8 @@ class HistoryTables:
         return bool(self.whole.at(np.array([time]))[0])
 
     def _amounts(self, resource: str) -> Amounts:
-        by_size = [dict(size or ()).get(resource, 0) for size in self.pods.labels("size")]
-        return np.array(by_size, float)[self.pods["size"]]
+        by_size = [dict(size or ()).get(resource, 0) for size in self.pods.labels("resource")]
+        return np.array(by_size, float)[self.pods["resource"]]
 
     def _holding(self, queue: str) -> tuple[Mask, Curves]:
         inside = [path for path in self.pods.codes["queue"] if state.within(path, queue)]

@@ -156,7 +156,7 @@ def _add_interrupted(tables: HistoryTables, spent: dict[str, Numbers]) -> Pendin
 
 def explain(tables: HistoryTables, totals: PoolTotals, pending: PendingStretches) -> tuple[Iterator[Blocked], bool]:
     """The obstacles that the totals prove for those stretches, and whether there were too many to look at all."""
-    is_known = ~tables.pods.having("queue", [None]) & ~tables.pods.having("size", [None])
+    is_known = ~tables.pods.having("queue", [None]) & ~tables.pods.having("resource", [None])
     chosen = np.flatnonzero((pending.since < pending.until) & is_known[pending.rows])
     moments = _moments(tables, pending.since[chosen], pending.until[chosen])
     lengths = np.diff(moments, append=moments[-1:]) * tables.whole.at(moments).astype(bool)
@@ -202,12 +202,12 @@ def _kinds(
     tables: HistoryTables, totals: PoolTotals, pending: PendingStretches, chosen: Numbers, moments: Numbers
 ) -> list[_AlikeAsks]:
     """Sorts the chosen stretches into kinds. Those that waited longest come first."""
-    pods, sizes = tables.pods, tables.pods.labels("size")
+    pods, sizes = tables.pods, tables.pods.labels("resource")
     rows, asked, until = pending.rows[chosen], pending.since[chosen], pending.until[chosen]
     started = asked
     if totals.may_count_applications:
         started = np.clip(_application_starts(tables, rows, asked, moments), asked, until)
-    keys = totals.applicant_of_pod[rows] * len(sizes) + pods["size"][rows]
+    keys = totals.applicant_of_pod[rows] * len(sizes) + pods["resource"][rows]
     found = []
     for progress, since, end in ((Progress.WAITING, asked, started), (Progress.PLACED, started, until)):
         lasting = np.flatnonzero(since < end)

@@ -236,7 +236,7 @@ class Statistics:
             notes.append(f"Left out, with no {self.by} in the evidence: {ungrouped:,} of {self._arrived.sum():,} pods.")
         if untimed := int((self._arrived & ((pods["placed"] < 0) | (pods["bound"] < 0))).sum()):
             notes.append(f"Pods that were found running, and so have no wait: {untimed:,}.")
-        if unsized := int((self._held & pods.having("size", [None])).sum()):
+        if unsized := int((self._held & pods.having("resource", [None])).sum()):
             notes.append(f"Pods of unknown size, which usage leaves out: {unsized:,}.")
         if not tables.whole.at(np.append(self.start, np.clip(tables.whole.times, self.start, self.end))).all():
             notes.append("For part of the range the evidence lacks some running pods, so usage is inexact there.")

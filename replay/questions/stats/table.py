@@ -1,12 +1,14 @@
 """The columns of many chunks as one table of arrays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ykreplay.replay.history.derived.chunks import Columns
+from ykreplay.fsm.history import History
+from ykreplay.replay.history.derived.chunks import Columns, fields_in
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -41,7 +43,7 @@ class Table:
         if name not in piece.labels:
             return column
         labels = piece.labels_of(name)
-        if name == "size":
+        if name == "resource":
             labels = list(map(_size_label, labels))
         recoded: Numbers = self._coded(name, labels)[column]
         return recoded
@@ -56,6 +58,11 @@ class Table:
 
     def labels(self, name: str) -> list[Any]:
         return list(self.codes[name])
+
+    def each_row(self, kind: type[History], fields: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+        """The values of those fields as the histories have them, with one piece decoded at a time."""
+        rows = chain.from_iterable(zip(*fields_in(kind, piece, fields), strict=True) for piece in self._pieces)
+        return rows if self._rows is None else compress(rows, self._rows.tolist())
 
     def having(self, name: str, labels: Iterable[Any]) -> Mask:
         codes = self.codes[name]
