@@ -5,7 +5,7 @@ from ykreplay.eventstore.model.attributes import ATTRIBUTES
 from ykreplay.eventstore.model.events import Event, Notice
 from ykreplay.eventstore.model.shortages import readable
 from ykreplay.fsm.history import PodHistory, of_pod
-from ykreplay.fsm.state import Pod, State, latest
+from ykreplay.fsm.state import Pod, State
 from ykreplay.replay.diagnosis import complaints, facts
 from ykreplay.replay.diagnosis.findings import Link
 from ykreplay.replay.history.describe import describe
@@ -19,18 +19,15 @@ from ykreplay.replay.questions.why.story import PodLife
 from ykreplay.replay.scheduling.survey import Survey
 
 
-def explain(incident: Navigator, identifier: str, seq: int, time: int = 0, survey: Survey | None = None) -> Answer:
-    """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`.
-
-    Questions about one moment can share its `survey`, so that a large state is loaded and searched once.
-    """
-    focus, state = incident.focus(identifier), survey.state if survey else incident.cursor().seek(seq)
+def explain(incident: Navigator, identifier: str, seq: int, time: int = 0) -> Answer:
+    """`time` is the moment asked about, which in a quiet log can be long after the event at `seq`."""
+    focus, state = incident.focus(identifier), incident.cursor().seek(seq)
     state.time = max(state.time, min(time, incident.conclusions.end))
     if focus.queue is not None or (focus.nodes and not focus.uids):
         use_next_dump(incident.ordered, state)
         answer = holders.who_holds(incident, state, focus, focus.queue or identifier.strip())
     else:
-        answer = _about_pods(incident, focus, state, survey)
+        answer = _about_pods(incident, focus, state)
     answer.seq = seq
     blame.add_changed_setting(incident, state, answer)
     blame.add_findings(incident, answer, state.time)
@@ -42,7 +39,7 @@ def explain(incident: Navigator, identifier: str, seq: int, time: int = 0, surve
     return answer
 
 
-def _about_pods(incident: Navigator, focus: Focus, state: State, survey: Survey | None) -> Answer:
+def _about_pods(incident: Navigator, focus: Focus, state: State) -> Answer:
     events = [event for event in focus.events if event.seq <= state.seq]
     pod = _choose(state, focus)
     if not events and pod is None:
@@ -52,12 +49,12 @@ def _about_pods(incident: Navigator, focus: Focus, state: State, survey: Survey 
         if pod := _choose(told, focus):
             state = told
     if not (focus.applications and events):
-        return _about_pod(incident, focus, state, pod, events, survey)
+        return _about_pod(incident, focus, state, pod, events)
     name = min(focus.applications)
     members = lives.histories(incident, "application", name, _times(focus), state.seq)
     path = critical_path(incident, name, members, state.time)
     if focus.uids or (pod and waits.is_waiting(pod)):
-        answer = _about_pod(incident, focus, state, pod, events, survey)
+        answer = _about_pod(incident, focus, state, pod, events)
     else:
         answer = applications.reserved_again(name, events) or applications.summary(
             incident, state, name, events, members, path
@@ -66,9 +63,7 @@ def _about_pods(incident: Navigator, focus: Focus, state: State, survey: Survey 
     return answer
 
 
-def _about_pod(
-    incident: Navigator, focus: Focus, present: State, pod: Pod | None, events: list[Event], survey: Survey | None
-) -> Answer:
+def _about_pod(incident: Navigator, focus: Focus, present: State, pod: Pod | None, events: list[Event]) -> Answer:
     state = present
     if pod is None:  # it has left the state, which still had it at its last event
         own = [event for event in events if event.pod in focus.uids] if focus.applications else []
@@ -82,10 +77,8 @@ def _about_pod(
     life.history.name = pod.name
     answer = outcomes.outcome(incident, state, pod, life, present)
     if answer is None:
-        if survey is None or survey.state is not state:
-            use_next_dump(incident.ordered, state)
-            survey = Survey(state)
-        answer = waits.wait(survey, pod, life.history.arrived)
+        use_next_dump(incident.ordered, state)
+        answer = waits.wait(Survey(state), pod, life.history.arrived)
     if pod.only_in_kubectl:
         kubectl_only.add_rows(answer, pod, events)
     else:
@@ -128,11 +121,7 @@ def _choose(state: State, focus: Focus) -> Pod | None:
     if not pods:
         for name in focus.applications & state.applications.keys():
             pods += state.pods_of(state.applications[name])
-
-    def interest(pod: Pod) -> tuple[bool, bool, bool, int]:
-        return not pod.gone, waits.is_waiting(pod), not pod.placeholder, latest(pod.added_at).seq
-
-    return max(pods, key=interest, default=None)
+    return waits.most_telling(pods)
 
 
 def _absent(incident: Navigator, focus: Focus, events: list[Event]) -> Answer:

@@ -88,7 +88,7 @@ class Explained:
         """Moves time from the first of the parts, whose reason is unknown, to a new one for each obstacle."""
         unknown = parts[0]
         times, lengths, kinds = blocked.times[cells], blocked.lengths[cells], blocked.kinds[cells]
-        for kind in np.unique(kinds[lengths > 0]).tolist():
+        for kind in sorted(set(kinds[lengths > 0].tolist())):
             own = np.where(kinds == kind, lengths, 0)
             moment = int(times[own.argmax()] + own.max() // 2)
             if kind < 0:

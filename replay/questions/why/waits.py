@@ -1,6 +1,6 @@
 """Answers about a pod that waits. Each text goes on from the pod's name."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 from ykreplay.eventstore.model.resources import format_resource
@@ -22,6 +22,15 @@ def is_waiting(pod: Pod) -> bool:
     if pod.phase is not None or pod.placed_at:
         return pod.phase in ("pending", "replacing")
     return bool(pod.task or pod.only_in_kubectl or (pod.info and not pod.info.node))
+
+
+def most_telling(pods: Iterable[Pod]) -> Pod | None:
+    """The one that waits; else the newest."""
+
+    def interest(pod: Pod) -> tuple[bool, bool, bool, int]:
+        return not pod.gone, is_waiting(pod), not pod.placeholder, latest(pod.added_at).seq
+
+    return max(pods, key=interest, default=None)
 
 
 def wait(survey: Survey, pod: Pod, arrived: Mark | None) -> Answer:

@@ -10,6 +10,7 @@ from support.shapes import LINES
 from ykreplay.eventstore.model.times import format_time
 from ykreplay.replay.export.report import usage
 from ykreplay.replay.export.report.breaks import breaks
+from ykreplay.replay.export.report.jobs import slow_jobs
 from ykreplay.replay.export.report.lanes import lanes
 from ykreplay.replay.export.report.overview import overview
 from ykreplay.replay.export.report.walks import walks
@@ -95,3 +96,15 @@ def test_an_undated_wait_gets_no_date(tmp_path):
     with replay.load(tmp_path) as incident:
         said = {point.question: point.answer for point in overview(incident.stats(), incident.pending(), [])}
     assert said["Since when"] == "The evidence is undated. Its longest wait is 7 min."
+
+
+@pytest.mark.parametrize(
+    "name", ["2526-restart-drift-1.5.2", "2562-capacity-leak-1.5.2", "2860-hard-timeout-1.3.0", "healthy-mixed-1.8.0"]
+)
+def test_a_slow_job_has_the_path_the_causes_and_the_findings_that_why_tells(recordings, name):
+    with replay.import_files(recordings / name) as incident:
+        jobs = slow_jobs(incident.stats(), incident.pending().survey)
+        assert jobs
+        for path, answer in jobs:
+            told = incident.why(path.application)
+            assert (path.to_json(), answer.findings, answer.cure) == (told.path.to_json(), told.findings, told.cure)
