@@ -46,6 +46,6 @@ def _scalar(value: str | int | bool) -> yaml.ScalarEvent:
     if not isinstance(value, str):
         return yaml.ScalarEvent(None, None, (True, True), str(value).lower())
     # Other tools would take an unquoted `no` or `1.10` for something else.
-    tag = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
+    tag = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False))
     plain = tag.endswith(":str") or (value.isdecimal() and value == str(int(value)))
     return yaml.ScalarEvent(None, None, (plain, True), value, style="|" if "\n" in value else None)
