@@ -38,18 +38,25 @@ _PARTS: dict[tuple[type[e.Event], type[e.Event]], str] = {
 }
 # These only ever follow other work. A quiet hour ends with news from Kubernetes, a request or a timer instead.
 _FOLLOWING = (
-    e.ApplicationSubmitted,
+    e.AllocationReleased,
+    e.ApplicationLeftQueue,
     e.ApplicationPlaced,
+    e.ApplicationSubmitted,
     e.AskAdded,
+    e.AskRemoved,
     e.BindStarted,
+    e.NodeCredited,
     e.PlaceholderBound,
     e.PlaceholderCreated,
     e.PlaceholderReplaced,
+    e.PodFailed,
     e.ReleaseReceived,
     e.ReleaseRequested,
+    e.ReplacementConfirmed,
     e.ReplacementStarted,
     e.ShimApplicationMoved,
 )
+_STATES_WITHOUT_TIMER = ("Accepted", "Starting", "Completing")  # an application enters these only through other work
 _NEVER_WAITING = frozenset({"submitting applications", "allocating"})  # the others can stall, or wait for Kubernetes
 
 
@@ -146,7 +153,11 @@ def _shows_a_step(silence: LogGap, lateness: _Lateness, first_fired: int, after:
 
 
 def _only_follows(event: e.Event) -> bool:
-    return isinstance(event, _FOLLOWING) or (isinstance(event, e.TaskMoved) and event.to_state != "Completed")
+    if isinstance(event, e.TaskMoved):
+        return event.to_state != "Completed"
+    if isinstance(event, e.ApplicationMoved):
+        return event.to_state in _STATES_WITHOUT_TIMER
+    return isinstance(event, _FOLLOWING)
 
 
 def _timers_across(silence: LogGap, before: list[e.Event], after: list[e.Event]) -> list[_Timer]:

@@ -114,6 +114,26 @@ def test_a_silence_that_may_be_a_stall_or_a_step_is_only_a_warning(stalled, cli,
     )
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "ask removed successfully from application",
+        "replacing placeholder allocation\t",
+        "removing allocation from node",
+        "setting pod to failed",
+        "Application completed and removed from queue",
+        '"destination": "Completing"',
+    ],
+)
+def test_a_step_before_a_line_that_only_follows_other_work_gives_no_fault(recorded, diagnosed, message):
+    lines = recorded("2860-hard-timeout-fixed-1.5.2", LOG)["scheduler-1.log"].splitlines(keepends=True)
+    steps = [index for index, line in enumerate(lines) if message in line]
+    for step in (steps[0], steps[-1]):
+        later = moved({"scheduler": "".join(lines[step:])}, 3600)["scheduler"]
+        found, _ = diagnosed({"scheduler.log": "".join(lines[:step]) + later})
+        assert "fault" not in [severity for _, severity, _ in found[0]]
+
+
 def test_a_stall_of_the_core_while_the_shim_goes_on_is_a_fault(stalled, diagnosed):
     before, after = stalled
     last = parse_time(STAMP.findall(before)[-1])
