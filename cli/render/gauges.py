@@ -21,5 +21,10 @@ def sparkline(values: Sequence[float], top: float) -> str:
     return "".join(blocks[math.ceil(min(max(value / top, 0), 1) * 8) if top else 0] for value in values)
 
 
+def percent(share: float) -> str:
+    """Only nothing is 0%."""
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
 def seconds(value: float | None) -> str | None:
     return None if value is None else format_duration(round(value * SECOND))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ykreplay.cli.render.findings import chain
-from ykreplay.cli.render.gauges import bar, seconds, sparkline
+from ykreplay.cli.render.gauges import bar, percent, seconds, sparkline
 from ykreplay.cli.render.terminal import Line, table
 from ykreplay.eventstore.model.resources import format_amount, is_bytes, unit_of
 from ykreplay.eventstore.model.times import format_duration, format_time
@@ -77,7 +77,7 @@ def _reasons(groups: Groups) -> list[list[Any]]:
     spent = {name: figures["wait_seconds"] for name, figures in groups.items() if figures["wait_seconds"]}
     shares = {name: {key: time / sum(own.values()) for key, time in own.items()} for name, own in spent.items()}
     reasons = [reason for reason in REASONS if any(own.get(reason, 0) >= 0.005 for own in shares.values())]
-    rows = [[name, *(f"{own[r]:.0%}" if r in own else None for r in reasons)] for name, own in shares.items()]
+    rows = [[name, *(percent(own[r]) if r in own else None for r in reasons)] for name, own in shares.items()]
     return [["waited for", *reasons], *rows]
 
 
@@ -138,7 +138,7 @@ def _resource_hours(statistics: Statistics, everything: bool) -> list[list[Any]]
     for name in ranked if everything else ranked[:_MAX_ROWS]:
         cells = zip(resources, hours[name], totals, strict=True)
         rows.append(
-            [name, *(f"{_hours(kind, own)} ({own / whole:.0%})" if own else None for kind, own, whole in cells)]
+            [name, *(f"{_hours(kind, own)} ({percent(own / whole)})" if own else None for kind, own, whole in cells)]
         )
     if len(rows) > 2:
         rows.append(["all", *map(_hours, resources, totals)])

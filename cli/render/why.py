@@ -6,6 +6,7 @@ from typing import Any
 
 from ykreplay.cli.render import collecting
 from ykreplay.cli.render.findings import chain, command_lines, headline
+from ykreplay.cli.render.gauges import percent
 from ykreplay.cli.render.terminal import Line, clock, count, plain, table
 from ykreplay.eventstore.model.resources import format_resource
 from ykreplay.eventstore.model.times import format_duration
@@ -65,11 +66,11 @@ def _share_lines(path: CriticalPath) -> Iterator[Line]:
     rows = []
     for application, user, share in path.applications[:_MAX_SHARES]:
         name = f"{application} (itself)" if application == path.application else application
-        rows.append([name, user, f"{share:.0%}"])
+        rows.append([name, user, percent(share)])
     if others := path.applications[_MAX_SHARES:]:
-        rows.append([f"{len(others):,} more", "", f"{sum(other.share for other in others):.0%}"])
+        rows.append([f"{len(others):,} more", "", percent(sum(other.share for other in others))])
     yield from table([["application", "user", "share"], *rows], "  ")
-    users = ", ".join(f"{user or 'unknown'} {share:.0%}" for _, user, share in path.users[:_MAX_SHARES])
+    users = ", ".join(f"{user or 'unknown'} {percent(share)}" for _, user, share in path.users[:_MAX_SHARES])
     yield f"  by user: {users}"
 
 

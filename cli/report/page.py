@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from ykreplay.cli.render.gauges import seconds
+from ykreplay.cli.render.gauges import percent, seconds
 from ykreplay.cli.render.terminal import count, visible
 
 
@@ -32,7 +32,7 @@ def page(template: str, title: str, styles: Sequence[str] = (), scripts: Sequenc
         lstrip_blocks=True,
         finalize=_shown,
     )
-    environment.filters |= {"seconds": seconds, "counted": count, "number": "{:,}".format}
+    environment.filters |= {"seconds": seconds, "percent": percent, "counted": count, "number": "{:,}".format}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = "\n".join(_read(f"scripts/{name}.js") for name in scripts)
     return environment.get_template(f"{template}.html").render(
