@@ -101,7 +101,7 @@ def main() -> None:
         if "small" in arguments.parts:
             small(arguments.shared, log, db)
         if "window" in arguments.parts:
-            window.measure(arguments.shared / "enlarge.py", arguments.shared / _BUSY_RECORDING, log)
+            window.measure(arguments.shared / "enlarge.py", arguments.shared / _BUSY_RECORDING, Path(folder))
         if "growth" in arguments.parts:
             growth.measure()
 

@@ -4,6 +4,7 @@ import gzip
 import shutil
 import statistics
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,16 +23,22 @@ class _Seconds(NamedTuple):
     processor: float
 
 
-def measure(enlarge: Path, recording: Path, log: Path) -> None:
-    columns = {}
+def measure(enlarge: Path, recording: Path, folder: Path) -> None:
+    """The commands and the sizes take turns, so that a change in the machine's load affects them all."""
+    commands = {}
     for megabytes in _MEGABYTES:
+        log = folder / f"scheduler-{megabytes}.log"
         run(sys.executable, enlarge, recording, megabytes, log)
-        columns[f"Window, {log.stat().st_size / 1e6:,.0f} MB"] = measure_log(log, megabytes <= _PACKED_UP_TO_MEGABYTES)
-    print_table(columns)
+        commands[f"Window, {log.stat().st_size / 1e6:,.0f} MB"] = _commands(log, megabytes <= _PACKED_UP_TO_MEGABYTES)
+    runs: dict[str, dict[str, list[_Seconds]]] = {title: defaultdict(list) for title in commands}
+    for _ in range(_REPEATS):
+        for title, of_size in commands.items():
+            for label, command in of_size.items():
+                runs[title][label].append(_seconds_of(command))
+    print_table({title: _column(of_size) for title, of_size in runs.items()})
 
 
-def measure_log(log: Path, also_packed: bool) -> Column:
-    """The commands take turns, so that a change in the machine's load affects them all."""
+def _commands(log: Path, also_packed: bool) -> dict[str, list[object]]:
     # The recording itself ends every enlarged log, so the last five minutes are the same lines at each size.
     early = _time_at(log, 20_000_000)
     diagnose = ["ykreplay", "diagnose"]
@@ -45,10 +52,10 @@ def measure_log(log: Path, also_packed: bool) -> Column:
     }  # fmt: skip
     if also_packed:
         commands["The last five minutes, gzipped"] = [*diagnose, _packed(log), "--since", "5m"]
-    runs: dict[str, list[_Seconds]] = {label: [] for label in commands}
-    for _ in range(_REPEATS):
-        for label, command in commands.items():
-            runs[label].append(_seconds_of(command))
+    return commands
+
+
+def _column(runs: dict[str, list[_Seconds]]) -> Column:
     medians = {label: _Seconds(*map(statistics.median, zip(*seconds, strict=True))) for label, seconds in runs.items()}
     return {label: _in_words(seconds, medians[_LNAV]) for label, seconds in medians.items()}
 
