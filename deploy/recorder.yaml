@@ -67,7 +67,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: recorder
-          image: registry.example/ykreplay:0.2.1
+          image: registry.example/ykreplay:0.2.2
           args:
             - record
             - http://yunikorn-service:9080
