@@ -56,7 +56,7 @@ _FOLLOWING = (
     e.ReplacementStarted,
     e.ShimApplicationMoved,
 )
-_STATES_WITHOUT_TIMER = ("Accepted", "Starting", "Completing")  # an application enters these only through other work
+_FOLLOWING_STATES = ("Accepted", "Starting", "Completing")  # of an application; a timer can lead to the others
 _NEVER_WAITING = frozenset({"submitting applications", "allocating"})  # the others can stall, or wait for Kubernetes
 
 
@@ -156,7 +156,7 @@ def _only_follows(event: e.Event) -> bool:
     if isinstance(event, e.TaskMoved):
         return event.to_state != "Completed"
     if isinstance(event, e.ApplicationMoved):
-        return event.to_state in _STATES_WITHOUT_TIMER
+        return event.to_state in _FOLLOWING_STATES
     return isinstance(event, _FOLLOWING)
 
 
